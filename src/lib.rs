@@ -1,0 +1,1 @@
+//! A thread pool and scheduler in which no failure goes unseen.
