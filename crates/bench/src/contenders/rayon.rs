@@ -1,0 +1,14 @@
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+impl super::Pool for ThreadPool {
+    fn new(workers: usize) -> Self {
+        ThreadPoolBuilder::new()
+            .num_threads(workers)
+            .build()
+            .expect("cannot start rayon")
+    }
+
+    fn execute(&self, task: impl FnOnce() + Send + 'static) {
+        self.spawn(task);
+    }
+}

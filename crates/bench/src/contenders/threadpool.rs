@@ -1,0 +1,11 @@
+use threadpool::ThreadPool;
+
+impl super::Pool for ThreadPool {
+    fn new(workers: usize) -> Self {
+        ThreadPool::new(workers)
+    }
+
+    fn execute(&self, task: impl FnOnce() + Send + 'static) {
+        ThreadPool::execute(self, task);
+    }
+}

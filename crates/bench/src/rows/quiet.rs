@@ -1,0 +1,47 @@
+//! What a pool costs when it has little or nothing to do.
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use super::Setup;
+use crate::contenders::Pool;
+use crate::flags::Flags;
+use crate::os;
+
+const PERIOD: Duration = Duration::from_millis(1);
+
+/// Microseconds of process CPU time, which include the producer's own sleep and wake-up.
+pub fn cpu_per_task<P: Pool>(setup: Setup, tasks: usize) -> Vec<f64> {
+    let pool = setup.pool::<P>();
+    let mut flags = Flags::new(tasks);
+    setup.repeat(|| {
+        let before = os::cpu_time();
+        let mut next = Instant::now();
+        for index in 0..tasks {
+            pool.execute(flags.task(index));
+            // Fixed deadlines, so that oversleeping does not lower the rate.
+            next += PERIOD;
+            thread::sleep(next.saturating_duration_since(Instant::now()));
+        }
+        flags.wait();
+        let used = os::cpu_time() - before;
+        flags.end_round();
+        used.as_secs_f64() * 1e6 / tasks as f64
+    })
+}
+
+/// Context switches of the pool's threads in the third second after its last task.
+pub fn idle_wake_ups<P: Pool>(setup: Setup) -> f64 {
+    // Enough that a pool which starts its workers on demand has started them.
+    const TASKS: usize = 10_000;
+    let pool = setup.pool::<P>();
+    let mut flags = Flags::new(TASKS);
+    (0..TASKS).for_each(|index| pool.execute(flags.task(index)));
+    flags.wait();
+    thread::sleep(Duration::from_secs(2));
+    let before = os::other_threads_switches();
+    thread::sleep(Duration::from_secs(1));
+    let switches = os::other_threads_switches() - before;
+    flags.end_round();
+    switches as f64
+}
