@@ -27,12 +27,7 @@ impl Java {
     /// `None` if there is no JDK on `PATH`.
     pub fn compile() -> Result<Option<Self>> {
         let classes = std::env::current_exe()?.with_file_name("bench-java");
-        match Command::new("javac")
-            .arg("-d")
-            .arg(&classes)
-            .arg(SOURCE)
-            .status()
-        {
+        match Command::new("javac").arg("-d").arg(&classes).arg(SOURCE).status() {
             Ok(status) if status.success() => Ok(Some(Self { classes })),
             Ok(status) => Err(format!("javac failed ({status})").into()),
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),

@@ -13,14 +13,10 @@ pub struct Options {
 }
 
 pub fn usage() -> String {
-    let rows: String = ROWS
-        .iter()
-        .map(|row| format!("  {:<13}{}\n", row.name, row.title))
-        .collect();
-    let contenders: String = CONTENDERS
-        .iter()
-        .map(|contender| format!("  {}\n", contender.name))
-        .collect();
+    let rows: String =
+        ROWS.iter().map(|row| format!("  {:<13}{}\n", row.name, row.title)).collect();
+    let contenders: String =
+        CONTENDERS.iter().map(|contender| format!("  {}\n", contender.name)).collect();
     format!(
         "\
 Usage: scripts/bench [--rows A,B] [--only A,B] [--workers N] [--quick]
@@ -88,8 +84,5 @@ fn select<T>(all: &'static [T], name: fn(&T) -> &str, list: &str) -> Result<Vec<
     if let Some(word) = words().find(|word| !all.iter().any(|item| matches(item, word))) {
         return Err(format!("no name contains `{word}`; see --help").into());
     }
-    Ok(all
-        .iter()
-        .filter(|item| words().any(|word| matches(item, word)))
-        .collect())
+    Ok(all.iter().filter(|item| words().any(|word| matches(item, word))).collect())
 }

@@ -13,16 +13,11 @@ pub struct Results {
 
 impl Results {
     pub fn add(&mut self, row: &'static str, contender: &Contender, figure: f64) {
-        self.figures
-            .entry((row, contender.name))
-            .or_default()
-            .push(figure);
+        self.figures.entry((row, contender.name)).or_default().push(figure);
     }
 
     pub fn figure(&self, row: &'static str, contender: &Contender) -> Option<f64> {
-        self.figures
-            .get(&(row, contender.name))
-            .map(|figures| median(figures))
+        self.figures.get(&(row, contender.name)).map(|figures| median(figures))
     }
 
     /// The name and figure of the best contender that was measured in `role`.

@@ -35,10 +35,7 @@ pub fn run(options: &Options) -> Result<Results> {
                 let Some(rounds) = rounds(options, row, contender, pass) else {
                     continue;
                 };
-                let setup = Setup {
-                    workers: options.workers,
-                    rounds,
-                };
+                let setup = Setup { workers: options.workers, rounds };
                 let command = match &java {
                     _ if !contender.is_java() => child_command(row, contender, setup)?,
                     Some(java) => java.command(contender.name, row.workload, setup),
@@ -92,10 +89,7 @@ pub fn child(args: &[String]) -> Result<()> {
         .find(|c| c.name == contender)
         .and_then(|c| c.measure)
         .ok_or("no such Rust contender")?;
-    let setup = Setup {
-        workers: workers.parse()?,
-        rounds: rounds.parse()?,
-    };
+    let setup = Setup { workers: workers.parse()?, rounds: rounds.parse()? };
     for figure in measure(row.workload, setup) {
         println!("{figure}");
     }

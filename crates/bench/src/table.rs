@@ -18,19 +18,15 @@ pub fn print(options: &Options, results: &Results) {
 }
 
 fn figures(options: &Options, results: &Results) {
-    let titles: Vec<_> = once("Contender")
-        .chain(options.rows.iter().map(|row| row.title))
-        .collect();
+    let titles: Vec<_> =
+        once("Contender").chain(options.rows.iter().map(|row| row.title)).collect();
     header(&titles);
     for contender in &options.contenders {
-        let cells = options
-            .rows
-            .iter()
-            .map(|row| match results.figure(row.name, contender) {
-                Some(figure) => format!("{figure:.*}", row.decimals),
-                None if contender.runs(row.workload) => "missing".into(),
-                None => ABSENT.into(),
-            });
+        let cells = options.rows.iter().map(|row| match results.figure(row.name, contender) {
+            Some(figure) => format!("{figure:.*}", row.decimals),
+            None if contender.runs(row.workload) => "missing".into(),
+            None => ABSENT.into(),
+        });
         line(once(contender.name.into()).chain(cells));
     }
 }
@@ -53,10 +49,7 @@ fn notes(options: &Options, results: &Results) {
         .map(|row| row.name)
         .collect();
     if !rough.is_empty() {
-        println!(
-            "Peers ran a single round where no target depends on them: {}.",
-            rough.join(", ")
-        );
+        println!("Peers ran a single round where no target depends on them: {}.", rough.join(", "));
     }
     if options.contenders.iter().any(|c| c.role == Role::Baseline) {
         println!(
@@ -66,11 +59,7 @@ fn notes(options: &Options, results: &Results) {
     if results.jdk_missing {
         println!("The Java rows are missing: there is no JDK on PATH.");
     }
-    for row in options
-        .rows
-        .iter()
-        .filter(|row| !row.workload.is_supported())
-    {
+    for row in options.rows.iter().filter(|row| !row.workload.is_supported()) {
         println!("The {} row is missing: it needs Linux.", row.name);
     }
 }

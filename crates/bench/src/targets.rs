@@ -38,11 +38,8 @@ impl Target {
 
     /// The verdict on `own`, which is steadypool's figure in `row`.
     pub fn judge(self, row: &'static str, own: f64, results: &Results) -> String {
-        let beats = |role, factor: f64| {
-            results
-                .best(row, role)
-                .map(|(_, peer)| own * factor <= peer)
-        };
+        let beats =
+            |role, factor: f64| results.best(row, role).map(|(_, peer)| own * factor <= peer);
         match self {
             Self::Throughput => verdict(&[
                 beats(Role::RustPeer, 2.0),
@@ -53,11 +50,9 @@ impl Target {
             Self::NearBestPeer(factor) => verdict(&[beats(Role::RustPeer, 1.0 / factor)]),
             Self::AtMost(limit) => verdict(&[Some(own <= limit)]),
             Self::Growth { over, at_most } => match results.best(over, Role::Subject) {
-                Some((_, base)) => format!(
-                    "{} ({:.2}x)",
-                    verdict(&[Some(own <= base * at_most)]),
-                    own / base
-                ),
+                Some((_, base)) => {
+                    format!("{} ({:.2}x)", verdict(&[Some(own <= base * at_most)]), own / base)
+                }
                 None => verdict(&[None]),
             },
         }

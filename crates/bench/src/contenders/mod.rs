@@ -63,19 +63,11 @@ pub static CONTENDERS: &[Contender] = &[
 ];
 
 const fn rust<P: Pool>(name: &'static str, role: Role) -> Contender {
-    Contender {
-        name,
-        role,
-        measure: Some(measure::<P>),
-    }
+    Contender { name, role, measure: Some(measure::<P>) }
 }
 
 const fn java(name: &'static str, role: Role) -> Contender {
-    Contender {
-        name,
-        role,
-        measure: None,
-    }
+    Contender { name, role, measure: None }
 }
 
 impl Contender {

@@ -2,10 +2,7 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 
 impl super::Pool for ThreadPool {
     fn new(workers: usize) -> Self {
-        ThreadPoolBuilder::new()
-            .num_threads(workers)
-            .build()
-            .expect("cannot start rayon")
+        ThreadPoolBuilder::new().num_threads(workers).build().expect("cannot start rayon")
     }
 
     fn execute(&self, task: impl FnOnce() + Send + 'static) {

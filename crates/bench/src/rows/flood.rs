@@ -12,9 +12,7 @@ pub fn measure<P: Pool>(setup: Setup, tasks: usize, producers: usize) -> Vec<f64
     let pool = setup.pool::<P>();
     let mut flags = Flags::new(tasks);
     setup.repeat(|| {
-        let time = time_split(&flags, tasks, producers, |index| {
-            pool.execute(flags.task(index))
-        });
+        let time = time_split(&flags, tasks, producers, |index| pool.execute(flags.task(index)));
         flags.end_round();
         time.as_nanos() as f64 / tasks as f64
     })
@@ -36,9 +34,7 @@ pub fn time_split(
         start
     };
     let start = thread::scope(|scope| {
-        let handles: Vec<_> = (0..threads)
-            .map(|part| scope.spawn(move || run(part)))
-            .collect();
+        let handles: Vec<_> = (0..threads).map(|part| scope.spawn(move || run(part))).collect();
         handles
             .into_iter()
             .map(|handle| handle.join().expect("a producer panicked"))

@@ -39,10 +39,7 @@ pub static ROWS: &[Row] = &[
         name: "execute-1",
         title: "execute, 1 producer (ns)",
         decimals: 1,
-        workload: Workload::Flood {
-            tasks: FLOOD,
-            producers: 1,
-        },
+        workload: Workload::Flood { tasks: FLOOD, producers: 1 },
         rounds: 5,
         target: Target::Throughput,
     },
@@ -50,10 +47,7 @@ pub static ROWS: &[Row] = &[
         name: "execute-4",
         title: "execute, 4 producers (ns)",
         decimals: 1,
-        workload: Workload::Flood {
-            tasks: FLOOD,
-            producers: 4,
-        },
+        workload: Workload::Flood { tasks: FLOOD, producers: 4 },
         rounds: 5,
         target: Target::Throughput,
     },
@@ -61,10 +55,7 @@ pub static ROWS: &[Row] = &[
         name: "submit-join",
         title: "submit 1,000, join them (ns)",
         decimals: 1,
-        workload: Workload::Join {
-            tasks: 100_000,
-            batch: 1_000,
-        },
+        workload: Workload::Join { tasks: 100_000, batch: 1_000 },
         rounds: 5,
         target: Target::Throughput,
     },
@@ -72,10 +63,7 @@ pub static ROWS: &[Row] = &[
         name: "round-trip",
         title: "round trip (ns)",
         decimals: 0,
-        workload: Workload::Join {
-            tasks: 5_000,
-            batch: 1,
-        },
+        workload: Workload::Join { tasks: 5_000, batch: 1 },
         rounds: 5,
         target: Target::TwiceEveryPeer,
     },
@@ -107,9 +95,7 @@ pub static ROWS: &[Row] = &[
         name: "work-10us",
         title: "10 µs tasks (x plain threads)",
         decimals: 3,
-        workload: Workload::Work {
-            tasks_per_worker: 10_000,
-        },
+        workload: Workload::Work { tasks_per_worker: 10_000 },
         rounds: 5,
         target: Target::AtMost(1.03),
     },
@@ -117,15 +103,9 @@ pub static ROWS: &[Row] = &[
         name: "tenfold",
         title: "execute, 10x the tasks (ns)",
         decimals: 1,
-        workload: Workload::Flood {
-            tasks: 10 * FLOOD,
-            producers: 1,
-        },
+        workload: Workload::Flood { tasks: 10 * FLOOD, producers: 1 },
         rounds: 5,
-        target: Target::Growth {
-            over: "execute-1",
-            at_most: 1.5,
-        },
+        target: Target::Growth { over: "execute-1", at_most: 1.5 },
     },
 ];
 

@@ -1,0 +1,119 @@
+//! The timekeeping thread. It runs no task, so stuck workers cannot hold it up.
+
+use std::io;
+use std::sync::{Arc, Weak};
+use std::thread::{self, JoinHandle};
+
+use super::{Clock, Tick};
+use crate::role::{PoolId, Role};
+use crate::sync::{Condvar, Mutex};
+
+pub(crate) trait Timekeeper: Send + Sync {
+    /// Does whatever is due, and returns when something next will be.
+    fn keep_time(&self) -> Tick;
+}
+
+/// Calls a [`Timekeeper`] back on time, from a thread that starts at first need.
+pub(crate) struct Alarm {
+    pub(crate) clock: Clock,
+    pool: PoolId,
+    thread_name: String,
+    keeper: Weak<dyn Timekeeper>,
+    setting: Mutex<Setting>,
+    reset: Condvar,
+}
+
+struct Setting {
+    rings_at: Tick,
+    thread: Option<JoinHandle<()>>,
+    /// The pool is gone, so the thread ends as soon as nothing is pending.
+    released: bool,
+}
+
+impl Alarm {
+    pub(crate) fn new(
+        clock: Clock,
+        pool: PoolId,
+        pool_name: &str,
+        keeper: Weak<dyn Timekeeper>,
+    ) -> Self {
+        if let Clock::Manual(clock) = &clock {
+            clock.add_follower(keeper.clone());
+        }
+        let setting = Setting { rings_at: Tick::NEVER, thread: None, released: false };
+        Self {
+            clock,
+            pool,
+            thread_name: format!("{pool_name}-clock"),
+            keeper,
+            setting: Mutex::new(setting),
+            reset: Condvar::default(),
+        }
+    }
+
+    /// Has the timekeeper called no later than `tick`. Fails if no thread can be had for that.
+    pub(crate) fn ring_by(self: &Arc<Self>, tick: Tick) -> io::Result<()> {
+        if matches!(self.clock, Clock::Manual(_)) {
+            return Ok(());
+        }
+        let mut setting = self.setting.lock();
+        if tick >= setting.rings_at {
+            return Ok(());
+        }
+        if setting.thread.is_none() {
+            let keeper = self.keeper.upgrade().ok_or(io::ErrorKind::NotFound)?;
+            let alarm = Arc::clone(self);
+            let builder = thread::Builder::new().name(self.thread_name.clone());
+            setting.thread = Some(builder.spawn(move || alarm.run(&*keeper))?);
+        }
+        setting.rings_at = tick;
+        drop(setting);
+        self.reset.notify_one();
+        Ok(())
+    }
+
+    /// Lets the thread end once nothing is pending. A later `ring_by` starts another.
+    pub(crate) fn release(&self) {
+        let mut setting = self.setting.lock();
+        setting.released = true;
+        if setting.thread.is_some() {
+            // The time it is set for may belong to a timer that no longer exists.
+            setting.rings_at = Tick(0);
+            self.reset.notify_one();
+        }
+    }
+
+    /// Ends the thread now, whatever is pending, and waits for it.
+    pub(crate) fn stop(&self) {
+        let mut setting = self.setting.lock();
+        setting.released = true;
+        setting.rings_at = Tick::NEVER;
+        let thread = setting.thread.take();
+        drop(setting);
+        self.reset.notify_all();
+        if let Some(thread) = thread {
+            let _already_printed_by_the_hook = thread.join();
+        }
+    }
+
+    fn run(&self, keeper: &dyn Timekeeper) {
+        self.pool.adopt_thread(Role::Timekeeper);
+        let me = thread::current().id();
+        let mut setting = self.setting.lock();
+        let mut next = Tick::NEVER;
+        while setting.thread.as_ref().is_some_and(|thread| thread.thread().id() == me) {
+            setting.rings_at = setting.rings_at.min(std::mem::replace(&mut next, Tick::NEVER));
+            if setting.rings_at <= self.clock.now() {
+                setting.rings_at = Tick::NEVER;
+                drop(setting);
+                next = keeper.keep_time();
+                setting = self.setting.lock();
+            } else if setting.released && setting.rings_at == Tick::NEVER {
+                setting.thread = None;
+            } else {
+                let deadline = self.clock.deadline(setting.rings_at);
+                setting = self.reset.wait(setting, deadline);
+            }
+        }
+    }
+}

@@ -1,0 +1,40 @@
+//! Last words: what is still unsaid when the process exits.
+
+use std::io::{self, Write};
+use std::sync::{Mutex, Once, Weak};
+
+use crate::sync::{LOOM, unpoisoned};
+use crate::sys;
+
+pub(crate) trait LastWords: Send + Sync {
+    /// Writes to stderr, since the logger may be gone by now.
+    fn say_last_words(&self);
+}
+
+static SPEAKERS: Mutex<Vec<Weak<dyn LastWords>>> = Mutex::new(Vec::new());
+
+pub(crate) fn register(speaker: Weak<dyn LastWords>) {
+    static HOOK: Once = Once::new();
+    if LOOM {
+        return;
+    }
+    HOOK.call_once(|| sys::at_exit(hear_everyone));
+    let mut speakers = unpoisoned(SPEAKERS.lock());
+    // Pruning only when the list is about to grow keeps registration constant-time on average.
+    if speakers.len() == speakers.capacity() {
+        speakers.retain(|speaker| speaker.strong_count() > 0);
+    }
+    speakers.push(speaker);
+}
+
+extern "C" fn hear_everyone() {
+    let speakers = unpoisoned(SPEAKERS.lock()).clone();
+    for speaker in speakers.iter().filter_map(Weak::upgrade) {
+        speaker.say_last_words();
+    }
+}
+
+/// Writes one message in one piece. Unlike `eprintln!`, it survives a closed stderr.
+pub(crate) fn write_to_stderr(message: impl std::fmt::Display) {
+    let _nowhere_else_to_go = io::stderr().write_all(format!("steadypool: {message}\n").as_bytes());
+}

@@ -1,0 +1,292 @@
+//! What a failure is, and how it reaches someone.
+
+mod backtrace;
+mod fold;
+mod mailbox;
+mod origin;
+mod reporter;
+mod sink;
+
+use std::backtrace::Backtrace;
+use std::borrow::Cow;
+use std::error::Error;
+use std::fmt::{self, Display, Formatter};
+use std::panic::Location;
+use std::sync::Arc;
+
+pub(crate) use mailbox::{Handler, Patience};
+pub use origin::TaskInfo;
+pub(crate) use origin::{Name, Origin, Site, Span};
+pub(crate) use reporter::{Reporter, Unread};
+
+use crate::text::{Block, Line};
+use crate::unwind::{Panic, PanicLocation, Scene};
+
+/// An error's `source` can lead back to itself.
+const MOST_CAUSES: usize = 64;
+
+/// What went wrong.
+///
+/// ```
+/// # use steadypool::{FailureKind, Pool};
+/// let error = Pool::new(1).submit(|| Err::<(), _>("no route")).join().unwrap_err();
+/// assert_eq!(error.kind(), FailureKind::Errored);
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum FailureKind {
+    /// The task panicked, or other code that the pool called did: a destructor, a waker, the handler.
+    Panicked,
+    /// The task returned `Err`.
+    Errored,
+    /// The task was cancelled. A handle says so, but it is never reported: someone asked for it.
+    Cancelled,
+    /// The pool refused the task.
+    Rejected,
+    /// The pool shut down before the task could start.
+    Abandoned,
+    /// The task has not ended when it should have.
+    Stalled,
+    /// A periodic job stopped without being asked to.
+    JobStopped,
+    /// A worker thread could not be started.
+    ThreadRefused,
+}
+
+impl FailureKind {
+    fn predicate(self) -> &'static str {
+        match self {
+            Self::Panicked => "panicked",
+            Self::Errored => "returned an error",
+            Self::Cancelled => "was cancelled",
+            Self::Rejected => "was rejected",
+            Self::Abandoned => "was abandoned",
+            Self::Stalled => "is still running",
+            Self::JobStopped => "stopped",
+            Self::ThreadRefused => "could not be started",
+        }
+    }
+}
+
+/// The report of one failure. `Display` prints all of it, with users' text escaped.
+///
+/// ```
+/// use steadypool::{Failure, FailureKind, Pool};
+///
+/// let (sender, reports) = std::sync::mpsc::channel::<Failure>();
+/// let pool = Pool::builder()
+///     .name("billing")
+///     .on_failure(move |failure| sender.send(failure.clone()).unwrap())
+///     .build()?;
+/// pool.task("invoice").execute(|| Err::<(), _>(anyhow::anyhow!("timed out").context("no total")));
+///
+/// let failure = reports.recv()?;
+/// assert_eq!(failure.kind(), FailureKind::Errored);
+/// assert_eq!((failure.pool(), failure.task_name()), ("billing", Some("invoice")));
+/// assert_eq!(failure.submitted_at().file(), file!());
+/// assert_eq!((failure.worker(), failure.attempt()), (Some("billing-1"), 1));
+/// assert_eq!(failure.message(), "no total");
+/// assert!(failure.causes().eq(["timed out"]));
+/// assert!(failure.panic_location().is_none() && failure.backtrace().is_none());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone)]
+pub struct Failure(Arc<Facts>);
+
+#[derive(Clone)]
+struct Facts {
+    pool: Arc<str>,
+    origin: Origin,
+    cause: Cause,
+    /// What failed, if not the task itself.
+    culprit: Option<&'static str>,
+    worker: Option<Arc<str>>,
+    attempt: u32,
+    /// Why a failure that has a handle is reported.
+    unread: Option<&'static str>,
+    next: Option<Cow<'static, str>>,
+}
+
+/// The part of a failure that says what went wrong, apart from where.
+#[derive(Clone, Debug)]
+pub(crate) struct Cause {
+    pub(crate) kind: FailureKind,
+    message: Cow<'static, str>,
+    causes: Vec<String>,
+    scene: Option<Scene>,
+}
+
+impl Cause {
+    pub(crate) fn new(kind: FailureKind, message: impl Into<Cow<'static, str>>) -> Self {
+        Self { kind, message: message.into(), causes: Vec::new(), scene: None }
+    }
+
+    pub(crate) fn of_panic(panic: &Panic) -> Self {
+        let cause = Self::new(FailureKind::Panicked, panic.message().to_owned());
+        Self { scene: panic.scene.clone(), ..cause }
+    }
+
+    pub(crate) fn because_of(self, source: Option<&(dyn Error + 'static)>) -> Self {
+        Self { causes: error_chain(source).map(ToString::to_string).collect(), ..self }
+    }
+}
+
+/// `first`, its source, and so on.
+pub(crate) fn error_chain<'a>(
+    first: Option<&'a (dyn Error + 'static)>,
+) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
+    std::iter::successors(first, |&error| error.source()).take(MOST_CAUSES)
+}
+
+impl Failure {
+    /// Returns what went wrong. See the [example](Self).
+    pub fn kind(&self) -> FailureKind {
+        self.0.cause.kind
+    }
+
+    /// Returns the pool's name. See the [example](Self).
+    pub fn pool(&self) -> &str {
+        &self.0.pool
+    }
+
+    /// Returns the name of the task or job, if it has one. See the [example](Self).
+    pub fn task_name(&self) -> Option<&str> {
+        self.0.origin.task.name()
+    }
+
+    /// Returns the call that submitted the task or, where no task is at fault, the call that built
+    /// the pool. See the [example](Self).
+    pub fn submitted_at(&self) -> &'static Location<'static> {
+        self.0.origin.task.submitted_at()
+    }
+
+    /// Returns the name of the thread that ran the task, if one did. See the [example](Self).
+    pub fn worker(&self) -> Option<&str> {
+        self.0.worker.as_deref()
+    }
+
+    /// Returns which attempt at the task this was, counted from 1. See the [example](Self).
+    pub fn attempt(&self) -> u32 {
+        self.0.attempt
+    }
+
+    /// Returns the error's or panic's own message, unescaped. See the [example](Self).
+    pub fn message(&self) -> &str {
+        &self.0.cause.message
+    }
+
+    /// Returns the messages of the error's sources, outermost first. See the [example](Self).
+    pub fn causes(&self) -> impl Iterator<Item = &str> {
+        self.0.cause.causes.iter().map(String::as_str)
+    }
+
+    /// Returns where a panic began. It is unknown after `resume_unwind`, or if the panic hook was
+    /// replaced by one that does not call [`record_panic`](crate::record_panic).
+    /// See the [example](PanicLocation).
+    pub fn panic_location(&self) -> Option<&PanicLocation> {
+        self.0.cause.scene.as_ref().map(|scene| &scene.location)
+    }
+
+    /// Returns a panic's backtrace, whatever `RUST_BACKTRACE` says. Symbols are looked up only
+    /// when it is displayed.
+    ///
+    /// ```
+    /// let error = steadypool::Pool::new(1).submit(|| panic!("boom")).join().unwrap_err();
+    /// println!("{}", error.failure().backtrace().unwrap());
+    /// ```
+    pub fn backtrace(&self) -> Option<&Backtrace> {
+        self.0.cause.scene.as_ref().map(|scene| &*scene.backtrace)
+    }
+
+    pub(crate) fn new(pool: Arc<str>, origin: Origin, cause: Cause) -> Self {
+        let (culprit, worker, unread, next) = (None, None, None, None);
+        Self(Arc::new(Facts { pool, origin, cause, culprit, worker, attempt: 1, unread, next }))
+    }
+
+    pub(crate) fn on_worker(self, worker: &Arc<str>) -> Self {
+        self.amend(|facts| facts.worker = Some(Arc::clone(worker)))
+    }
+
+    /// Names what failed, in words that the task's description can follow.
+    pub(crate) fn blaming(self, culprit: &'static str) -> Self {
+        self.amend(|facts| facts.culprit = Some(culprit))
+    }
+
+    /// Says what the pool does about it.
+    pub(crate) fn followed_by(self, next: impl Into<Cow<'static, str>>) -> Self {
+        self.amend(|facts| facts.next = Some(next.into()))
+    }
+
+    pub(crate) fn origin(&self) -> &Origin {
+        &self.0.origin
+    }
+
+    fn unread_because(self, why: &'static str) -> Self {
+        self.amend(|facts| facts.unread = Some(why))
+    }
+
+    fn amend(mut self, change: impl FnOnce(&mut Facts)) -> Self {
+        change(Arc::make_mut(&mut self.0));
+        self
+    }
+
+    /// The first line of the report: what failed, and why.
+    pub(crate) fn headline(&self) -> Headline<'_> {
+        Headline(self)
+    }
+}
+
+pub(crate) struct Headline<'a>(&'a Failure);
+
+impl Display for Headline<'_> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let Facts { pool, origin, cause, culprit, .. } = &*self.0.0;
+        match (culprit, origin.is_pool()) {
+            (Some(culprit), true) => write!(f, "{culprit}")?,
+            (Some(culprit), false) => write!(f, "{culprit} {}", origin.task.subject())?,
+            (None, _) => write!(f, "{}", origin.task.subject())?,
+        }
+        write!(
+            f,
+            " in pool \"{}\" {}: {}",
+            Line(pool),
+            cause.kind.predicate(),
+            Block(&cause.message)
+        )
+    }
+}
+
+impl Display for Failure {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.headline())?;
+        for cause in self.causes() {
+            write!(f, "\n  caused by: {}", Block(cause))?;
+        }
+        if let Some(location) = self.panic_location() {
+            write!(f, "\n  panicked at: {location}")?;
+        } else if self.kind() == FailureKind::Panicked {
+            write!(
+                f,
+                "\n  panicked at: unknown (a resumed panic, or the panic hook was replaced)"
+            )?;
+        }
+        let verb = if self.0.origin.is_pool() { "pool built" } else { "submitted" };
+        write!(f, "\n  {verb} at: {}", self.submitted_at())?;
+        if let Some(worker) = self.worker() {
+            write!(f, "\n  worker: {}, attempt {}", Line(worker), self.attempt())?;
+        }
+        if let Some(why) = self.0.unread {
+            write!(f, "\n  reported because: {why}")?;
+        }
+        if let Some(next) = &self.0.next {
+            write!(f, "\n  next: {next}")?;
+        }
+        self.backtrace().map_or(Ok(()), |trace| backtrace::write_users_frames(f, trace))
+    }
+}
+
+impl fmt::Debug for Failure {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        Display::fmt(self, f)
+    }
+}

@@ -1,0 +1,261 @@
+//! Routes each failure to the handler or the default sink, and watches those that are yet unread.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::fold::{Folds, Summary};
+use super::mailbox::{Handler, Mailbox, Patience};
+use super::{Cause, Failure, Origin, Site, sink};
+use crate::clock::{Alarm, Tick};
+use crate::exit::{self, LastWords, write_to_stderr};
+use crate::role::{PoolId, Role};
+use crate::sync::{Deadline, Mutex};
+use crate::unwind::{self, Panic};
+
+/// How long a handle may hold a failure before it is reported all the same.
+const UNREAD_FOR: Duration = Duration::from_secs(10);
+
+/// A held failure's due time, and a serial number.
+type UnreadKey = (Tick, u64);
+
+pub(crate) struct Reporter {
+    pub(crate) pool_name: Arc<str>,
+    pool: PoolId,
+    built_at: Site,
+    alarm: Arc<Alarm>,
+    mailbox: Option<Mailbox>,
+    folds: Mutex<Folds>,
+    held: Mutex<Held>,
+}
+
+#[derive(Default)]
+struct Held {
+    failures: BTreeMap<UnreadKey, Failure>,
+    serial: u64,
+}
+
+impl Reporter {
+    pub(crate) fn new(
+        pool: PoolId,
+        pool_name: Arc<str>,
+        built_at: Site,
+        alarm: Arc<Alarm>,
+        handler: Option<Handler>,
+    ) -> Arc<Self> {
+        let (mailbox, folds, held) =
+            (handler.map(Mailbox::new), Mutex::default(), Mutex::default());
+        let reporter = Arc::new(Self { pool_name, pool, built_at, alarm, mailbox, folds, held });
+        exit::register(Arc::<Self>::downgrade(&reporter));
+        // Started now, since failures often come when the process has no thread to spare.
+        reporter.staffed_mailbox();
+        reporter
+    }
+
+    pub(crate) fn failure(&self, origin: Origin, cause: Cause) -> Failure {
+        Failure::new(Arc::clone(&self.pool_name), origin, cause)
+    }
+
+    pub(crate) fn own_origin(&self) -> Origin {
+        Origin::of_pool(self.built_at)
+    }
+
+    pub(crate) fn report(self: &Arc<Self>, failure: Failure, patience: Patience) {
+        let raised_in_handler = self.pool.role_here() == Some(Role::Reporter);
+        let outcome = match self.staffed_mailbox() {
+            Some(mailbox) if !raised_in_handler => mailbox.post(failure, patience),
+            _ => Err(failure),
+        };
+        if let Err(failure) = outcome {
+            self.write(&failure);
+        }
+    }
+
+    /// Runs user code other than a task, and reports its panic as one of `culprit`.
+    pub(crate) fn guard<R>(
+        self: &Arc<Self>,
+        culprit: &'static str,
+        origin: impl FnOnce() -> Origin,
+        code: impl FnOnce() -> R,
+    ) -> Option<R> {
+        unwind::catch(code).map_err(|panic| self.report_stray(culprit, origin(), *panic)).ok()
+    }
+
+    #[cold]
+    pub(crate) fn report_stray(
+        self: &Arc<Self>,
+        mut culprit: &'static str,
+        origin: Origin,
+        mut panic: Panic,
+    ) {
+        // A payload's destructor can panic with another such payload, without end.
+        for _ in 0..2 {
+            let failure = self.failure(origin.clone(), Cause::of_panic(&panic)).blaming(culprit);
+            self.report(failure.followed_by("the pool carries on"), Patience::NoWait);
+            let Err(next) = unwind::catch(|| drop(panic.payload)) else { return };
+            panic = *next;
+            culprit = if origin.is_pool() { "a destructor" } else { "a destructor of" };
+        }
+        std::mem::forget(panic.payload);
+    }
+
+    /// Keeps `failure` back while its handle may yet be read.
+    pub(crate) fn hold(self: &Arc<Self>, failure: Failure) -> Unread {
+        let due = self.alarm.clock.now().plus(UNREAD_FOR);
+        let mut held = self.held.lock();
+        held.serial += 1;
+        let key = (due, held.serial);
+        held.failures.insert(key, failure);
+        drop(held);
+        let unread = Unread { reporter: Arc::clone(self), key };
+        if self.alarm.ring_by(due).is_err() {
+            unread.report("no thread is left to watch its handle", Patience::NoWait);
+        }
+        unread
+    }
+
+    /// Reports what has waited long enough, and returns when more will have.
+    pub(crate) fn keep_time(self: &Arc<Self>, now: Tick) -> Tick {
+        while let Some(failure) = self.take_held(now) {
+            self.report(
+                failure.unread_because("no one read its handle for 10 s"),
+                Patience::NoWait,
+            );
+        }
+        self.write_summaries(now);
+        let next_held = self.held.lock().failures.keys().next().map_or(Tick::NEVER, |key| key.0);
+        next_held.min(self.folds.lock().next_end())
+    }
+
+    /// Reports all that is held back, because the pool has ended.
+    pub(crate) fn flush(self: &Arc<Self>, patience: Patience) {
+        while let Some(failure) = self.take_held(Tick::NEVER) {
+            self.report(failure.unread_because("its handle was unread at shutdown"), patience);
+        }
+        self.write_summaries(Tick::NEVER);
+    }
+
+    pub(crate) fn wait_until_delivered(&self, by: Deadline) {
+        if let Some(mailbox) = &self.mailbox
+            && self.pool.role_here() != Some(Role::Reporter)
+        {
+            mailbox.wait_until_delivered(by);
+        }
+    }
+
+    /// Lets the handler finish in its own time. Later reports go to the default sink.
+    pub(crate) fn release(&self) {
+        self.mailbox.iter().for_each(Mailbox::close);
+    }
+
+    /// Waits for the handler to finish; what it does not take in time goes to the default sink.
+    pub(crate) fn finish(&self, by: Deadline) {
+        for failure in self.mailbox.iter().flat_map(|mailbox| mailbox.finish(by)) {
+            self.write(&failure);
+        }
+        self.write_summaries(Tick::NEVER);
+    }
+
+    fn take_held(&self, due_by: Tick) -> Option<Failure> {
+        let mut held = self.held.lock();
+        let first = held.failures.first_entry().filter(|first| first.key().0 <= due_by)?;
+        Some(first.remove())
+    }
+
+    fn staffed_mailbox(self: &Arc<Self>) -> Option<&Mailbox> {
+        let mailbox = self.mailbox.as_ref()?;
+        mailbox.staff(|| {
+            let reporter = Arc::clone(self);
+            (format!("{}-report", self.pool_name), move || reporter.serve())
+        });
+        Some(mailbox)
+    }
+
+    fn serve(self: Arc<Self>) {
+        self.pool.adopt_thread(Role::Reporter);
+        let Some(mailbox) = &self.mailbox else { return };
+        mailbox.serve(|handler, failure| {
+            if self
+                .guard("the failure handler", || self.own_origin(), || handler(failure))
+                .is_none()
+            {
+                self.write(failure);
+            }
+        });
+    }
+
+    /// Writes to the default sink, folding floods.
+    fn write(&self, failure: &Failure) {
+        let now = self.alarm.clock.now();
+        let verdict = self.folds.lock().admit(failure, now);
+        if verdict.write_in_full {
+            sink::write(failure, failure);
+        }
+        if self.alarm.ring_by(verdict.window_ends).is_err() {
+            // With no thread to close windows on time, each report closes those that have ended.
+            self.write_summaries(now);
+        }
+    }
+
+    fn take_summaries(&self, due_by: Tick) -> impl Iterator<Item = Summary> {
+        let closed = self.folds.lock().close(due_by);
+        closed.into_iter().filter(|summary| summary.folded() > 0)
+    }
+
+    fn write_summaries(&self, due_by: Tick) {
+        for summary in self.take_summaries(due_by) {
+            sink::write(summary.latest(), &summary);
+        }
+    }
+}
+
+impl LastWords for Reporter {
+    fn say_last_words(&self) {
+        for failure in self.mailbox.iter().flat_map(Mailbox::take_undelivered) {
+            write_to_stderr(failure.unread_because("the process exits before the handler had it"));
+        }
+        while let Some(failure) = self.take_held(Tick::NEVER) {
+            write_to_stderr(failure.unread_because("the process exits with its handle unread"));
+        }
+        self.take_summaries(Tick::NEVER).for_each(write_to_stderr);
+    }
+}
+
+impl Drop for Reporter {
+    fn drop(&mut self) {
+        self.write_summaries(Tick::NEVER);
+    }
+}
+
+/// The duty to report a failure that waits in a handle. Dropping it does the duty.
+pub(crate) struct Unread {
+    reporter: Arc<Reporter>,
+    key: UnreadKey,
+}
+
+impl Unread {
+    pub(crate) fn mark_read(&self) {
+        self.take();
+    }
+
+    pub(crate) fn handle_dropped(&self, patience: Patience) {
+        self.report("its handle was dropped unread", patience);
+    }
+
+    fn report(&self, why: &'static str, patience: Patience) {
+        if let Some(failure) = self.take() {
+            self.reporter.report(failure.unread_because(why), patience);
+        }
+    }
+
+    /// Whoever takes the failure out reads or reports it, so that happens once.
+    fn take(&self) -> Option<Failure> {
+        self.reporter.held.lock().failures.remove(&self.key)
+    }
+}
+
+impl Drop for Unread {
+    fn drop(&mut self) {
+        self.handle_dropped(Patience::NoWait);
+    }
+}

@@ -1,0 +1,19 @@
+//! Says so when the process exits with accepted tasks unfinished.
+
+use super::Dump;
+use crate::exit::{LastWords, write_to_stderr};
+use crate::pool::Shared;
+use crate::text::Count;
+
+impl LastWords for Shared {
+    fn say_last_words(&self) {
+        let dump = Dump::of(self);
+        let unfinished = dump.stats.scheduled + dump.stats.queued + dump.stats.running;
+        if unfinished > 0 {
+            write_to_stderr(format_args!(
+                "the process exits with {} unfinished in {dump}",
+                Count(unfinished, "task")
+            ));
+        }
+    }
+}

@@ -1,0 +1,276 @@
+//! Waiting for a pool to go idle, and ending it.
+
+use std::fmt::{self, Display, Formatter};
+use std::time::Duration;
+
+use super::roster::Roster;
+use super::{Shared, ShutdownReport};
+use crate::clock::{Tick, Timekeeper};
+use crate::failure::{Cause, FailureKind, Origin, Patience, Span, TaskInfo};
+use crate::role::Role;
+use crate::sync::{Deadline, MutexGuard, Ordering};
+use crate::task::{Discard, Owner};
+
+/// How long `close` gives running tasks to notice that they are asked to stop.
+const WIND_DOWN: Duration = Duration::from_millis(100);
+/// How long `close` gives the handler, however short the grace was.
+const LAST_REPORTS: Duration = Duration::from_secs(1);
+
+/// How far a pool is in its life. It only moves forward, and may skip `Stopping`.
+///
+/// ```
+/// use steadypool::{Lifecycle, Pool};
+///
+/// let pool = Pool::new(1);
+/// assert_eq!(pool.lifecycle(), Lifecycle::Running);
+/// pool.shutdown();
+/// assert_eq!(pool.lifecycle(), Lifecycle::Terminated);
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Lifecycle {
+    /// It takes new tasks.
+    Running,
+    /// It refuses new tasks, and is finishing the queue.
+    ShuttingDown,
+    /// It has abandoned the queue, and asked running tasks to stop.
+    Stopping,
+    /// Every task has an outcome, and no worker is left.
+    Terminated,
+}
+
+impl Display for Lifecycle {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Running => "running",
+            Self::ShuttingDown => "shutting down",
+            Self::Stopping => "stopping",
+            Self::Terminated => "terminated",
+        })
+    }
+}
+
+/// What began a shutdown.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Ending {
+    Asked,
+    Dropped,
+}
+
+impl Display for Ending {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Asked => "the pool was shut down",
+            Self::Dropped => "the `Pool` was dropped",
+        })
+    }
+}
+
+/// Keeps the pool from counting as idle or terminated while reports are being made.
+pub(super) struct Settling<'a>(&'a Shared);
+
+impl Drop for Settling<'_> {
+    fn drop(&mut self) {
+        let mut roster = self.0.roster.lock();
+        roster.settlers -= 1;
+        self.0.review(roster);
+    }
+}
+
+impl Shared {
+    pub(super) fn start_settling(&self, mut roster: MutexGuard<'_, Roster>) -> Settling<'_> {
+        roster.settlers += 1;
+        Settling(self)
+    }
+
+    /// Follows any change that may have left the pool idle or finished.
+    pub(super) fn review<'a>(&'a self, mut roster: MutexGuard<'a, Roster>) {
+        let ending = matches!(roster.lifecycle, Lifecycle::ShuttingDown | Lifecycle::Stopping);
+        if ending && roster.members.is_empty() && self.is_idle(&roster) {
+            roster.settlers += 1;
+            drop(roster);
+            let on_worker = self.id.role_here() == Some(Role::Worker);
+            self.ledger.reporter.flush(if on_worker { Patience::Wait } else { Patience::NoWait });
+            roster = self.roster.lock();
+            roster.settlers -= 1;
+            roster.lifecycle = Lifecycle::Terminated;
+            if roster.ownerless {
+                self.release_helpers();
+            }
+        }
+        if roster.watchers > 0 && self.is_idle(&roster) {
+            roster.times_idle += 1;
+        }
+        self.tell_watchers(&roster);
+    }
+
+    pub(super) fn tell_watchers(&self, roster: &Roster) {
+        if roster.watchers > 0 {
+            self.changed.notify_all();
+        }
+    }
+
+    fn is_idle(&self, roster: &Roster) -> bool {
+        roster.parked.len() == roster.members.len() && roster.settlers == 0 && self.queue.is_empty()
+    }
+
+    /// Whether nothing more can happen until the workers that wait here go on.
+    fn is_idle_but_for_watchers(&self, roster: &Roster) -> bool {
+        roster.parked.len() + roster.watching_workers >= roster.members.len()
+            && (self.queue.is_empty() || !roster.has_spare() || roster.threads_refused)
+    }
+
+    /// Waits until `done`, and returns whether it holds.
+    fn watch(&self, by: Deadline, mut done: impl FnMut(&Roster) -> bool) -> bool {
+        let as_worker = usize::from(self.id.role_here() == Some(Role::Worker));
+        let mut roster = self.roster.lock();
+        roster.watchers += 1;
+        roster.watching_workers += as_worker;
+        self.watched.store(true, Ordering::Relaxed);
+        let mut is_done = false;
+        roster = self.changed.wait_for(roster, by, |roster| {
+            is_done = done(roster);
+            is_done
+        });
+        roster.watchers -= 1;
+        roster.watching_workers -= as_worker;
+        self.watched.store(roster.watchers > 0, Ordering::Relaxed);
+        is_done
+    }
+
+    pub(super) fn wait_idle(&self) {
+        if self.id.role_here() == Some(Role::Worker) {
+            self.watch(Deadline::NEVER, |roster| self.is_idle_but_for_watchers(roster));
+        } else {
+            let mut times_before = None;
+            self.watch(Deadline::NEVER, |roster| {
+                self.is_idle(roster)
+                    || roster.times_idle > *times_before.get_or_insert(roster.times_idle)
+            });
+        }
+        self.ledger.reporter.wait_until_delivered(Deadline::NEVER);
+    }
+
+    pub(super) fn await_termination(&self, timeout: Duration) -> bool {
+        let on_worker = self.id.role_here() == Some(Role::Worker);
+        let by = Deadline::after(if on_worker { Duration::ZERO } else { timeout });
+        let terminated = self.watch(by, |roster| roster.lifecycle == Lifecycle::Terminated);
+        if terminated {
+            self.ledger.reporter.wait_until_delivered(by);
+        }
+        terminated
+    }
+
+    /// Moves the pool on to `ShuttingDown` or `Stopping`.
+    pub(super) fn shut_down(&self, stage: Lifecycle, ending: Ending) {
+        let _settling = self.start_settling(self.roster.lock());
+        let timers = self.close_timers(ending);
+        self.queue.close();
+        let mut queued = Vec::new();
+        if stage == Lifecycle::Stopping {
+            // Drained first, or tasks that obey would make way for queued ones.
+            queued = self.queue.drain();
+            self.stopping.store(true, Ordering::Release);
+            self.rouse_sleepers();
+        }
+
+        let mut roster = self.roster.lock();
+        roster.lifecycle = roster.lifecycle.max(stage);
+        self.wake_all(&mut roster);
+        self.door.room.notify_all();
+        drop(roster);
+        // For timers that came due just now.
+        self.wake_if_needed();
+
+        let cause = Cause::new(FailureKind::Abandoned, format!("{ending} while it was queued"));
+        let discard = Discard { ledger: &self.ledger, cause };
+        queued.into_iter().for_each(|task| self.note_abandoned(task.discard(&discard)));
+        self.abandon_timers(timers, ending);
+    }
+
+    pub(super) fn note_abandoned(&self, task: Option<TaskInfo>) {
+        self.roster.lock().undone.abandoned.extend(task);
+    }
+
+    pub(crate) fn note_stopped(&self, job: TaskInfo) {
+        self.roster.lock().undone.stopped_jobs.push(job);
+    }
+
+    pub(super) fn take_report(&self) -> ShutdownReport {
+        let mut roster = self.roster.lock();
+        ShutdownReport { running: roster.running_tasks(), ..std::mem::take(&mut roster.undone) }
+    }
+
+    /// Finishes the queue and joins the threads.
+    pub(super) fn finish(&self) {
+        self.shut_down(Lifecycle::ShuttingDown, Ending::Dropped);
+        if self.id.role_here().is_none() {
+            self.watch(Deadline::NEVER, |roster| roster.lifecycle == Lifecycle::Terminated);
+        }
+        self.disown(Deadline::NEVER);
+    }
+
+    /// Finishes what it can within `grace`, stops the rest, and leaves behind what will not stop.
+    pub(super) fn close(&self, grace: Duration, ending: Ending) -> ShutdownReport {
+        let (grace_ends, on_the_pools_clock) =
+            (Deadline::after(grace), self.clock().now().plus(grace));
+        let on_worker = self.id.role_here() == Some(Role::Worker);
+        let has_ended = |roster: &Roster| {
+            roster.lifecycle == Lifecycle::Terminated || (on_worker && roster.members.len() <= 1)
+        };
+        self.shut_down(Lifecycle::ShuttingDown, ending);
+        self.watch(grace_ends, |roster| {
+            has_ended(roster) || self.clock().now() >= on_the_pools_clock
+        });
+
+        self.shut_down(Lifecycle::Stopping, ending);
+        let asked_to_stop = self.roster.lock().running_tasks().len();
+        self.watch(Deadline::after(WIND_DOWN), has_ended);
+        let mut report = self.take_report();
+        report.stopped_early = asked_to_stop.saturating_sub(report.running.len());
+        // A worker that closes its own pool cannot be told from one that is stuck.
+        if !(on_worker && report.running.len() == 1) {
+            report.running.iter().for_each(|task| self.report_left_running(task, grace));
+        }
+        self.disown(grace_ends.later(Deadline::after(LAST_REPORTS)));
+        report
+    }
+
+    fn report_left_running(&self, task: &TaskInfo, grace: Duration) {
+        let reporter = &self.ledger.reporter;
+        let why = format!("it did not end within the {grace:?} that closing the pool allowed");
+        let origin = Origin::of_task(task.clone(), Span::default());
+        let failure = reporter.failure(origin, Cause::new(FailureKind::Stalled, why));
+        reporter
+            .report(failure.followed_by("its thread is detached, and runs on"), Patience::NoWait);
+    }
+
+    /// The `Pool` is gone. Its helper threads end now or, if this is one of its threads, with the
+    /// last worker.
+    fn disown(&self, reports_by: Deadline) {
+        let terminated = self.roster.lock().lifecycle == Lifecycle::Terminated;
+        if self.id.role_here().is_none() {
+            let reporter = &self.ledger.reporter;
+            if terminated {
+                self.threads.join_all();
+            }
+            reporter.flush(Patience::NoWait);
+            reporter.finish(reports_by);
+            self.alarm.stop();
+            // Detached tasks and spawners can still give it something to do.
+            let next = self.keep_time();
+            if next != Tick::NEVER {
+                let _said_at_exit_instead = self.alarm.ring_by(next);
+            }
+        }
+        let mut roster = self.roster.lock();
+        roster.ownerless = true;
+        if roster.lifecycle == Lifecycle::Terminated {
+            self.release_helpers();
+        }
+    }
+
+    fn release_helpers(&self) {
+        self.ledger.reporter.release();
+        self.alarm.release();
+    }
+}

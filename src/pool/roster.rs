@@ -1,0 +1,208 @@
+//! Who works for a pool, and how far the pool is in its life. Plain data under one lock.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{Lifecycle, ShutdownReport};
+use crate::clock::Tick;
+use crate::failure::TaskInfo;
+use crate::queue::Ages;
+use crate::stats::Stats;
+use crate::task::Seat;
+use crate::wait::Parker;
+
+/// How many ended workers a dump remembers.
+const DEPARTURES_KEPT: usize = 8;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Sizes {
+    pub(crate) core_threads: usize,
+    pub(crate) max_threads: usize,
+    pub(crate) keep_alive: Duration,
+    pub(crate) queue_capacity: usize,
+}
+
+/// A worker's place in the pool. A worker that panics hands it to its successor.
+pub(crate) struct Desk {
+    pub(crate) seat: Seat,
+    pub(super) parker: Parker<Order>,
+}
+
+/// Why a parked worker is woken. Whoever sends it has already updated the roster.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Order {
+    Search,
+    Retire,
+}
+
+pub(crate) struct Member {
+    pub(crate) name: Arc<str>,
+    pub(crate) desk: Arc<Desk>,
+    /// Which run the timekeeper saw under way, and when it first did.
+    sighting: Option<(u64, Tick)>,
+}
+
+impl Member {
+    /// The earliest time at which the present task is known to have been running.
+    pub(crate) fn running_since(&self) -> Option<Tick> {
+        let (run, since) = self.sighting?;
+        (run == self.desk.seat.runs()).then_some(since)
+    }
+
+    pub(super) fn sample(&mut self, now: Tick) {
+        let run = self.desk.seat.runs();
+        let since = self.running_since().unwrap_or(now);
+        self.sighting = self.desk.seat.is_running().then_some((run, since));
+    }
+}
+
+/// Why a worker ended. See the example of [`Dump`](crate::Dump).
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum ExitReason {
+    /// This task panicked on it.
+    Panicked(TaskInfo),
+    /// It was idle for the whole keep-alive.
+    Idle,
+    /// The pool shut down.
+    Shutdown,
+}
+
+pub(crate) struct Departure {
+    pub(crate) name: Arc<str>,
+    pub(crate) reason: ExitReason,
+    pub(crate) at: Tick,
+}
+
+pub(crate) struct Roster {
+    pub(crate) sizes: Sizes,
+    pub(crate) lifecycle: Lifecycle,
+    /// Includes workers whose threads are still starting.
+    pub(crate) members: Vec<Member>,
+    pub(crate) departures: VecDeque<Departure>,
+    pub(crate) queue_ages: Ages,
+    /// Longest idle first. The newest is woken, so that spare workers reach their keep-alive.
+    pub(super) parked: VecDeque<(Arc<Desk>, Tick)>,
+    pub(super) blocked_submitters: usize,
+    /// Threads that wait on `changed`, and how many of them are workers.
+    pub(super) watchers: usize,
+    pub(super) watching_workers: usize,
+    /// Threads that hold tasks which are out of the queue but not yet settled.
+    pub(super) settlers: usize,
+    /// Grows whenever the pool is found idle.
+    pub(super) times_idle: u64,
+    /// Set from one refused thread until one starts, so that a streak is reported once.
+    pub(super) threads_refused: bool,
+    /// What shutdown has left undone, until someone asks.
+    pub(super) undone: ShutdownReport,
+    /// The `Pool` has been closed or dropped.
+    pub(super) ownerless: bool,
+    pool_name: Arc<str>,
+    names_given: u64,
+    peak: usize,
+    departed_runs: u64,
+    departed_successes: u64,
+}
+
+impl Roster {
+    pub(super) fn new(pool_name: Arc<str>, sizes: Sizes) -> Self {
+        Self {
+            sizes,
+            lifecycle: Lifecycle::Running,
+            members: Vec::new(),
+            departures: VecDeque::new(),
+            queue_ages: Ages::default(),
+            parked: VecDeque::new(),
+            blocked_submitters: 0,
+            watchers: 0,
+            watching_workers: 0,
+            settlers: 0,
+            times_idle: 0,
+            threads_refused: false,
+            undone: ShutdownReport::default(),
+            ownerless: false,
+            pool_name,
+            names_given: 0,
+            peak: 0,
+            departed_runs: 0,
+            departed_successes: 0,
+        }
+    }
+
+    pub(super) fn has_spare(&self) -> bool {
+        !self.parked.is_empty() || self.members.len() < self.sizes.max_threads
+    }
+
+    pub(super) fn fresh_name(&mut self) -> Arc<str> {
+        self.names_given += 1;
+        format!("{}-{}", self.pool_name, self.names_given).into()
+    }
+
+    pub(super) fn enrol(&mut self) -> (Arc<str>, Arc<Desk>) {
+        let name = self.fresh_name();
+        let desk = Arc::new(Desk { seat: Seat::new(), parker: Parker::new() });
+        self.members.push(Member {
+            name: Arc::clone(&name),
+            desk: Arc::clone(&desk),
+            sighting: None,
+        });
+        (name, desk)
+    }
+
+    pub(super) fn note_started(&mut self) {
+        self.threads_refused = false;
+        self.peak = self.peak.max(self.members.len());
+    }
+
+    /// Gives `desk` to another thread, and returns the name of the one that had it.
+    pub(super) fn rename(&mut self, desk: &Arc<Desk>, name: Arc<str>) -> Arc<str> {
+        let index = self.index_of(desk);
+        std::mem::replace(&mut self.members[index].name, name)
+    }
+
+    /// Removes a worker that is not parked, and returns its name.
+    pub(super) fn strike(&mut self, desk: &Arc<Desk>) -> Arc<str> {
+        self.departed_runs += desk.seat.runs();
+        self.departed_successes += desk.seat.succeeded();
+        self.members.remove(self.index_of(desk)).name
+    }
+
+    pub(super) fn record_departure(&mut self, name: Arc<str>, reason: ExitReason, at: Tick) {
+        if self.departures.len() == DEPARTURES_KEPT {
+            self.departures.pop_front();
+        }
+        self.departures.push_back(Departure { name, reason, at });
+    }
+
+    /// When the longest idle worker is due to retire.
+    pub(super) fn next_retirement(&self) -> Tick {
+        let oldest = self.parked.front().filter(|_| self.members.len() > self.sizes.core_threads);
+        oldest.map_or(Tick::NEVER, |(_, since)| since.plus(self.sizes.keep_alive))
+    }
+
+    /// How many runs have ended, on any worker there ever was.
+    pub(super) fn runs(&self) -> u64 {
+        self.departed_runs + self.seats().map(Seat::runs).sum::<u64>()
+    }
+
+    pub(super) fn running_tasks(&self) -> Vec<TaskInfo> {
+        self.seats().filter_map(Seat::running).collect()
+    }
+
+    pub(super) fn count_into(&self, stats: &mut Stats) {
+        stats.threads = self.members.len();
+        stats.peak_threads = self.peak.max(stats.threads);
+        stats.succeeded = self.departed_successes + self.seats().map(Seat::succeeded).sum::<u64>();
+        stats.running = self.seats().filter(|seat| seat.is_running()).count() as u64;
+    }
+
+    fn seats(&self) -> impl Iterator<Item = &Seat> {
+        self.members.iter().map(|member| &member.desk.seat)
+    }
+
+    fn index_of(&self, desk: &Arc<Desk>) -> usize {
+        let index = self.members.iter().position(|member| Arc::ptr_eq(&member.desk, desk));
+        index.expect("a worker is struck off once")
+    }
+}

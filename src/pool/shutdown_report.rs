@@ -1,0 +1,96 @@
+//! What a shutdown left undone.
+
+use std::collections::BTreeMap;
+use std::fmt::{self, Display, Formatter};
+
+use crate::failure::TaskInfo;
+use crate::text::Count;
+
+/// How many different tasks `Display` names under each heading.
+const MOST_LINES: usize = 20;
+
+/// What a shutdown left undone. `Display` names it.
+///
+/// ```
+/// use std::time::Duration;
+/// use steadypool::{Pool, Schedule};
+///
+/// let hour = Duration::from_secs(3600);
+/// let pool = Pool::new(1);
+/// pool.schedule("refresh", Schedule::every(hour), || ())?;
+/// pool.task("remind").after(hour, || ());
+///
+/// let report = pool.close(Duration::from_secs(5));
+/// assert_eq!(report.stopped_jobs()[0].name(), Some("refresh"));
+/// assert_eq!(report.abandoned()[0].name(), Some("remind"));
+/// assert!(report.still_running().is_empty());
+/// assert!(!report.is_clean());
+/// # Ok::<(), steadypool::Error>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct ShutdownReport {
+    pub(super) abandoned: Vec<TaskInfo>,
+    pub(super) stopped_jobs: Vec<TaskInfo>,
+    pub(super) running: Vec<TaskInfo>,
+    /// Tasks that outran the grace, but ended when asked to.
+    pub(super) stopped_early: usize,
+}
+
+impl ShutdownReport {
+    /// Returns the tasks that never started, the queued ones in their order. See the
+    /// [example](Self).
+    pub fn abandoned(&self) -> &[TaskInfo] {
+        &self.abandoned
+    }
+
+    /// Returns the periodic jobs that the shutdown has stopped. See the [example](Self).
+    pub fn stopped_jobs(&self) -> &[TaskInfo] {
+        &self.stopped_jobs
+    }
+
+    /// Returns the tasks that were asked to stop and have not yet. See the [example](Self).
+    pub fn still_running(&self) -> &[TaskInfo] {
+        &self.running
+    }
+
+    /// Returns whether every task ran to its own end. Stopped jobs do not count against that. See
+    /// the [example](Self).
+    pub fn is_clean(&self) -> bool {
+        self.abandoned.is_empty() && self.running.is_empty() && self.stopped_early == 0
+    }
+}
+
+impl Display for ShutdownReport {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        f.write_str(if self.is_clean() { "every task finished" } else { "work was left undone" })?;
+        if self.stopped_early > 0 {
+            write!(
+                f,
+                "\n  ended when asked to stop: {}",
+                Count(self.stopped_early as u64, "task")
+            )?;
+        }
+        write_tasks(f, "still running", &self.running)?;
+        write_tasks(f, "abandoned", &self.abandoned)?;
+        write_tasks(f, "stopped", &self.stopped_jobs)
+    }
+}
+
+fn write_tasks(f: &mut Formatter<'_>, heading: &str, tasks: &[TaskInfo]) -> fmt::Result {
+    let mut alike = BTreeMap::new();
+    for task in tasks {
+        alike.entry((task.site, task.name())).or_insert((task, 0)).1 += 1;
+    }
+    let mut unnamed = tasks.len();
+    for (task, count) in alike.into_values().take(MOST_LINES) {
+        unnamed -= count;
+        write!(f, "\n  {heading}: {task}")?;
+        if count > 1 {
+            write!(f, " ({count} times)")?;
+        }
+    }
+    if unnamed > 0 {
+        write!(f, "\n  {heading}: {unnamed} more")?;
+    }
+    Ok(())
+}

@@ -1,0 +1,215 @@
+//! Waking, starting, parking, replacing and retiring workers.
+//!
+//! Every such step happens under the roster's lock. A parked worker has no timeout of its own: the
+//! timekeeper retires it, so being woken and timing out cannot race. Retiring turns a parked worker
+//! into one that may be started, which leaves the pool just as able to take a task.
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::admission::Refusal;
+use super::roster::{Desk, ExitReason, Order, Roster};
+use super::{Lifecycle, Shared, worker};
+use crate::clock::Tick;
+use crate::failure::{Cause, FailureKind, Patience, TaskInfo};
+use crate::sync::MutexGuard;
+use crate::task::Discard;
+use crate::text::Count;
+
+/// How often the timekeeper looks at a busy pool, which bounds the error in a task's age.
+const SAMPLE_EVERY: Duration = Duration::from_millis(250);
+
+/// What a worker that found nothing to do does next.
+pub(super) enum Rest {
+    /// A task has come after all; the worker still counts as searching.
+    KeepSearching,
+    Park,
+    /// The worker is off the roster.
+    Leave,
+}
+
+impl Shared {
+    /// The caller has fenced since it queued a task, or since it stopped searching.
+    #[inline]
+    pub(super) fn wake_if_needed(&self) {
+        if self.idle.needs_waking() {
+            self.wake_one();
+        }
+    }
+
+    #[cold]
+    fn wake_one(&self) {
+        let mut roster = self.roster.lock();
+        if !self.idle.needs_waking() || self.queue.is_empty() {
+            return;
+        }
+        if let Some((desk, _)) = roster.parked.pop_back() {
+            self.idle.start_searching();
+            self.mirror(&roster);
+            drop(roster);
+            desk.parker.unpark(Order::Search);
+        } else if let Err(error) = self.start_worker(roster) {
+            self.report_refusal(
+                &error,
+                "queued tasks wait for the other workers, and the pool tries again",
+            );
+        }
+    }
+
+    pub(super) fn start_first_worker(&self) -> io::Result<()> {
+        let roster = self.roster.lock();
+        if roster.members.is_empty() && roster.lifecycle == Lifecycle::Running {
+            self.start_worker(roster)?;
+        }
+        Ok(())
+    }
+
+    fn start_worker(&self, mut roster: MutexGuard<'_, Roster>) -> io::Result<()> {
+        let (name, desk) = roster.enrol();
+        self.idle.start_searching();
+        self.mirror(&roster);
+        drop(roster);
+        self.launch(name, &desk).inspect_err(|error| self.undo_start(&desk, error))
+    }
+
+    fn launch(&self, name: Arc<str>, desk: &Arc<Desk>) -> io::Result<()> {
+        let shared = self.me.upgrade().expect("the caller holds the pool");
+        let (desk, thread_name) = (Arc::clone(desk), name.to_string());
+        self.threads.spawn(thread_name, &self.ledger, move || worker::run(&shared, &desk, name))
+    }
+
+    /// Submitters took the worker that never came for a searcher, so its duties fall to this call.
+    fn undo_start(&self, desk: &Arc<Desk>, error: &io::Error) {
+        let mut roster = self.roster.lock();
+        roster.strike(desk);
+        self.mirror(&roster);
+        self.idle.stop_searching();
+        let stranded = if roster.members.is_empty() { self.queue.drain() } else { Vec::new() };
+        let anyone_parked = !roster.parked.is_empty();
+        let _settling = self.start_settling(roster);
+        if anyone_parked {
+            self.wake_if_needed();
+        }
+        let discard = Discard { ledger: &self.ledger, cause: Refusal::no_thread(error).cause() };
+        self.free_places(stranded.into_iter().filter_map(|task| task.discard(&discard)).count());
+    }
+
+    fn report_refusal(&self, error: &io::Error, next: &str) {
+        let mut roster = self.roster.lock();
+        let workers = Count(roster.members.len() as u64, "worker");
+        // With no worker left, the rejection of each task has said why.
+        if roster.members.is_empty() || std::mem::replace(&mut roster.threads_refused, true) {
+            return;
+        }
+        let _settling = self.start_settling(roster);
+        let reporter = &self.ledger.reporter;
+        let cause = Cause::new(FailureKind::ThreadRefused, error.to_string());
+        let failure = reporter.failure(reporter.own_origin(), cause).blaming("a worker");
+        reporter.report(failure.followed_by(format!("with {workers}, {next}")), Patience::NoWait);
+    }
+
+    /// Called by a worker as it starts or wakes.
+    pub(super) fn note_activity(&self) {
+        // Without a timekeeper only ages and retirement wait, and the next call tries again.
+        let _refused = self.alarm.ring_by(self.clock().now().plus(SAMPLE_EVERY));
+    }
+
+    /// Called by a searching worker that has found nothing.
+    pub(super) fn rest(&self, desk: &Arc<Desk>) -> Rest {
+        let now = self.clock().now();
+        let mut roster = self.roster.lock();
+        if self.work_has_ended(&roster) {
+            self.idle.stop_searching();
+            self.dismiss(roster, desk, ExitReason::Shutdown);
+            return Rest::Leave;
+        }
+        roster.parked.push_back((Arc::clone(desk), now));
+        self.mirror(&roster);
+        self.idle.stop_searching();
+        // During a shutdown no one would come to wake it.
+        if !self.queue.is_empty() || roster.lifecycle != Lifecycle::Running {
+            roster.parked.pop_back();
+            self.idle.start_searching();
+            self.mirror(&roster);
+            return Rest::KeepSearching;
+        }
+        let next_retirement = self.retire_idle(&mut roster, now);
+        self.review(roster);
+        let _tried_again_at_the_next_wake = self.alarm.ring_by(next_retirement);
+        Rest::Park
+    }
+
+    /// Hands `desk` to a fresh thread. Returns false if none can start, and the worker must stay.
+    pub(super) fn replace(&self, desk: &Arc<Desk>, culprit: TaskInfo) -> bool {
+        let reason = ExitReason::Panicked(culprit);
+        let mut roster = self.roster.lock();
+        if self.work_has_ended(&roster) {
+            self.dismiss(roster, desk, reason);
+            return true;
+        }
+        // Recorded first, since the successor may leave the pool idle before this thread runs again.
+        let successor = roster.fresh_name();
+        let name = roster.rename(desk, Arc::clone(&successor));
+        roster.record_departure(Arc::clone(&name), reason, self.clock().now());
+        drop(roster);
+        // The desk counts as searching from here on, whichever thread ends up with it.
+        self.idle.start_searching();
+        let Err(error) = self.launch(successor, desk) else { return true };
+        let mut roster = self.roster.lock();
+        roster.departures.retain(|departure| departure.name != name);
+        roster.rename(desk, name);
+        drop(roster);
+        self.report_refusal(&error, "the one that panicked stays on");
+        false
+    }
+
+    /// Has every parked worker look at the pool again.
+    pub(super) fn wake_all(&self, roster: &mut Roster) {
+        for (desk, _) in std::mem::take(&mut roster.parked) {
+            self.idle.start_searching();
+            desk.parker.unpark(Order::Search);
+        }
+        self.mirror(roster);
+    }
+
+    /// The timekeeper's round. Returns when the next is due.
+    pub(super) fn tend_workers(&self, now: Tick) -> Tick {
+        // Tries again for a thread that was refused.
+        self.wake_if_needed();
+        let mut roster = self.roster.lock();
+        roster.members.iter_mut().for_each(|member| member.sample(now));
+        roster.queue_ages.note(&self.queue, now);
+        let is_busy = roster.parked.len() < roster.members.len();
+        let next_sample = if is_busy { now.plus(SAMPLE_EVERY) } else { Tick::NEVER };
+        self.retire_idle(&mut roster, now).min(next_sample)
+    }
+
+    fn retire_idle(&self, roster: &mut Roster, now: Tick) -> Tick {
+        while roster.next_retirement() <= now
+            && let Some((desk, _)) = roster.parked.pop_front()
+        {
+            let name = roster.strike(&desk);
+            roster.record_departure(name, ExitReason::Idle, now);
+            self.mirror(roster);
+            desk.parker.unpark(Order::Retire);
+        }
+        roster.next_retirement()
+    }
+
+    /// The queue is closed before the lifecycle moves on, so once empty it stays so.
+    fn work_has_ended(&self, roster: &Roster) -> bool {
+        roster.lifecycle != Lifecycle::Running && self.queue.is_empty()
+    }
+
+    fn dismiss(&self, mut roster: MutexGuard<'_, Roster>, desk: &Arc<Desk>, reason: ExitReason) {
+        let name = roster.strike(desk);
+        roster.record_departure(name, reason, self.clock().now());
+        self.mirror(&roster);
+        self.review(roster);
+    }
+
+    fn mirror(&self, roster: &Roster) {
+        self.idle.mirror(roster.has_spare(), roster.members.is_empty());
+    }
+}

@@ -1,0 +1,364 @@
+//! The task queue: first in, first out, for any number of submitters and workers.
+//!
+//! Every task has a *position*, counted from 0. A push takes the next one from `tail` and a pop the
+//! oldest from `head`, with one compare-and-swap each. Positions map to slots in fixed-size
+//! segments, and only the step from one segment to the next takes a lock. Closing sets a bit in
+//! `tail`, so a task is either in the queue or refused, never in between.
+//!
+//! # Rules
+//!
+//! 1. Moving `tail` past a position gives the right to fill its slot, once. Setting the slot's call
+//!    site publishes the task and ends that right.
+//! 2. Moving `head` past a published position gives the right to empty its slot, once.
+//! 3. A segment stays in the chain until `head` has passed it, which by rule 2 is after it is
+//!    filled. So a submitter needs no reference count. Anyone else who reads it holds an `Arc`, and
+//!    it is reused only when none does.
+//! 4. Workers are given only the first segment of the chain. A later one, once full, belongs to the
+//!    holder of the chain's lock, though others may still read its call sites.
+
+#![allow(unsafe_code)]
+
+mod ages;
+
+use std::collections::VecDeque;
+use std::mem::MaybeUninit;
+use std::ptr;
+use std::time::Duration;
+
+pub(crate) use ages::Ages;
+use crossbeam_utils::CachePadded;
+
+use crate::atomic_site::AtomicSite;
+use crate::failure::Site;
+use crate::sync::{
+    AtomicPtr, AtomicU64, LOOM, Mutex, Ordering, OrderingArc, UnsafeCell, fence_after_rmw, thread,
+};
+use crate::task::{Body, Task};
+use crate::wait;
+
+/// Slots in a segment.
+const SEGMENT: usize = if LOOM { 2 } else { 512 };
+/// Spent segments kept for reuse, so that a queue that keeps up allocates nothing.
+const SPARE_SEGMENTS: usize = 4;
+/// The bit of `tail` that says the queue is closed.
+const CLOSED: u64 = 1 << 63;
+/// How long the loser of a race stands back. Taking turns in runs is many times faster than
+/// passing the cache line to and fro for each task.
+const STAND_BACK: Duration = Duration::from_micros(2);
+
+struct Slot {
+    site: AtomicSite,
+    body: UnsafeCell<MaybeUninit<Body>>,
+}
+
+// SAFETY: rules 1, 2 and 4 give `body`, which is `Send`, to one thread at a time.
+unsafe impl Sync for Slot {}
+
+impl Slot {
+    fn vacant() -> Self {
+        Self { site: AtomicSite::empty(), body: UnsafeCell::new(MaybeUninit::uninit()) }
+    }
+
+    #[inline]
+    fn site(&self) -> Option<Site> {
+        self.site.get().map(|(site, _)| site)
+    }
+
+    /// # Safety
+    ///
+    /// The slot must be the caller's under rule 1 or 4, and hold no task.
+    #[inline]
+    unsafe fn fill(&self, site: Site, body: Body) {
+        // SAFETY: the caller's promise.
+        self.body.with_mut(|slot| unsafe { slot.cast::<Body>().write(body) });
+        self.site.set(site, false);
+    }
+
+    /// # Safety
+    ///
+    /// The slot must be the caller's under rule 2 or 4, and `site` must have been read from it.
+    #[inline]
+    unsafe fn empty(&self, site: Site) -> Task {
+        // SAFETY: the caller's promise; acquiring the site has made the body visible.
+        Task::new(site, self.body.with_mut(|slot| unsafe { slot.cast::<Body>().read() }))
+    }
+}
+
+#[derive(Clone)]
+struct Segment {
+    /// The position of the first slot, a multiple of `SEGMENT`.
+    start: u64,
+    slots: OrderingArc<Vec<Slot>>,
+}
+
+impl Segment {
+    fn end(&self) -> u64 {
+        self.start + SEGMENT as u64
+    }
+}
+
+#[derive(Default)]
+struct Chain {
+    /// In order of position. Only a sweep leaves a gap, and only after the first.
+    segments: VecDeque<Segment>,
+    spare: Vec<OrderingArc<Vec<Slot>>>,
+    withdrawn_since_sweep: usize,
+}
+
+struct Tail {
+    position: AtomicU64,
+    /// Where the newest segment ends, and its slots.
+    end: AtomicU64,
+    slots: AtomicPtr<Slot>,
+}
+
+pub(crate) struct Queue {
+    tail: CachePadded<Tail>,
+    head: CachePadded<AtomicU64>,
+    chain: Mutex<Chain>,
+}
+
+/// The segment that a worker last popped from.
+#[derive(Default)]
+pub(crate) struct Cursor(Option<Segment>);
+
+impl Cursor {
+    #[inline]
+    fn slot(&self, position: u64) -> Option<&Slot> {
+        let segment = self.0.as_ref()?;
+        segment.slots.get(usize::try_from(position.checked_sub(segment.start)?).ok()?)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum NoPlace {
+    Full,
+    Closed,
+}
+
+/// A position in the queue. No later task can be popped until it is filled.
+#[must_use]
+pub(crate) struct Place<'a>(&'a Slot);
+
+impl Place<'_> {
+    #[inline]
+    pub(crate) fn fill(self, site: Site, body: Body) {
+        // SAFETY: rule 1; `reserve` makes one `Place` for each position, and this consumes it.
+        unsafe { self.0.fill(site, body) };
+    }
+}
+
+impl Queue {
+    pub(crate) fn new() -> Self {
+        let slots = AtomicPtr::new(ptr::null_mut());
+        let tail = Tail { position: AtomicU64::new(0), end: AtomicU64::new(0), slots };
+        let head = CachePadded::new(AtomicU64::new(0));
+        Self { tail: CachePadded::new(tail), head, chain: Mutex::default() }
+    }
+
+    /// Takes the next position if it is below `limit`. Success includes a `SeqCst` fence.
+    #[inline]
+    pub(crate) fn reserve(&self, limit: u64) -> Result<Place<'_>, NoPlace> {
+        let tail = &*self.tail;
+        loop {
+            // Relaxed: the compare-and-swap checks it.
+            let position = tail.position.load(Ordering::Relaxed);
+            if position >= limit.min(CLOSED) {
+                return Err(if position & CLOSED == 0 { NoPlace::Full } else { NoPlace::Closed });
+            }
+            // Acquire, and in this order: `slots` is then no older than `end`. Nor is it newer if
+            // the swap succeeds, since `extend` changes it only after `position` has reached `end`.
+            let end = tail.end.load(Ordering::Acquire);
+            let slots = tail.slots.load(Ordering::Acquire);
+            if position >= end {
+                self.extend(position);
+            } else if advance(&tail.position, position) {
+                // SAFETY: `slots` holds this position, and by rule 3 lives until it is filled.
+                return Ok(Place(unsafe { &*slots.add(position as usize % SEGMENT) }));
+            }
+        }
+    }
+
+    /// Adds the segment that starts at `start`, unless another submitter has.
+    #[cold]
+    fn extend(&self, start: u64) {
+        let mut chain = self.chain.lock();
+        // Relaxed: it is written only under this lock.
+        if self.tail.end.load(Ordering::Relaxed) != start {
+            return;
+        }
+        // `get_mut` acquires the release of the last worker to let go of the segment.
+        let unused = chain.spare.iter_mut().position(|slots| OrderingArc::get_mut(slots).is_some());
+        let slots = match unused.map(|index| chain.spare.swap_remove(index)) {
+            Some(slots) => {
+                slots.iter().for_each(|slot| slot.site.clear());
+                slots
+            }
+            None => OrderingArc::new((0..SEGMENT).map(|_| Slot::vacant()).collect()),
+        };
+        let segment = Segment { start, slots };
+        // Release: publishes the vacant slots to `reserve`.
+        self.tail.slots.store(segment.slots.as_ptr().cast_mut(), Ordering::Release);
+        self.tail.end.store(segment.end(), Ordering::Release);
+        chain.segments.push_back(segment);
+    }
+
+    /// Takes the oldest task, unless there is none or it is still being written. Success includes a
+    /// `SeqCst` fence.
+    #[inline]
+    pub(crate) fn pop(&self, cursor: &mut Cursor) -> Option<Task> {
+        loop {
+            // Relaxed: the compare-and-swap checks it.
+            let position = self.head.load(Ordering::Relaxed);
+            let Some(slot) = cursor.slot(position) else {
+                self.seek(cursor, position)?;
+                continue;
+            };
+            let site = slot.site()?;
+            if advance(&self.head, position) {
+                // SAFETY: rule 2.
+                return Some(unsafe { slot.empty(site) });
+            }
+        }
+    }
+
+    /// Whether `pop` would find a task without changing segment. Only a hint.
+    #[inline]
+    pub(crate) fn has_next(&self, cursor: &Cursor) -> bool {
+        cursor.slot(self.head.load(Ordering::Relaxed)).is_some_and(|slot| slot.site().is_some())
+    }
+
+    /// Moves `cursor` to the segment that holds the head, if there is one yet.
+    #[cold]
+    fn seek(&self, cursor: &mut Cursor, position: u64) -> Option<()> {
+        // Keeps a searching worker off the lock. A stale value is no worse than an unfilled slot.
+        if self.tail.end.load(Ordering::Relaxed) <= position {
+            return None;
+        }
+        cursor.0 = None;
+        let mut chain = self.chain.lock();
+        let head = self.head.load(Ordering::Relaxed);
+        if chain.segments.front()?.end() <= head {
+            let spent = chain.segments.pop_front()?;
+            if chain.spare.len() == SPARE_SEGMENTS {
+                // The oldest may be held for good by a worker that is stuck.
+                chain.spare.remove(0);
+            }
+            chain.spare.push(spent.slots);
+        }
+        let first = chain.segments.front()?;
+        if first.start > head {
+            // Steps over a sweep's gap. No cursor covers it, so no one else can be moving the head.
+            self.head.store(first.start, Ordering::Relaxed);
+        }
+        cursor.0 = Some(first.clone());
+        Some(())
+    }
+
+    /// Takes tasks until the queue is empty, waiting for any that are still being written.
+    pub(crate) fn drain(&self) -> Vec<Task> {
+        let (mut tasks, mut cursor) = (Vec::new(), Cursor::default());
+        while !self.is_empty() {
+            match self.pop(&mut cursor) {
+                Some(task) => tasks.push(task),
+                None => thread::yield_now(),
+            }
+        }
+        tasks
+    }
+
+    pub(crate) fn close(&self) {
+        // Relaxed: what matters is its place among the other writes to this one word.
+        self.tail.position.fetch_or(CLOSED, Ordering::Relaxed);
+    }
+
+    /// How many tasks were ever pushed. Callers who need it fresh fence or lock first.
+    #[inline]
+    pub(crate) fn pushed(&self) -> u64 {
+        self.tail.position.load(Ordering::Relaxed) & !CLOSED
+    }
+
+    /// How many tasks were ever popped or swept out.
+    #[inline]
+    pub(crate) fn popped(&self) -> u64 {
+        self.head.load(Ordering::Relaxed)
+    }
+
+    /// A reserved place counts as a task.
+    #[inline]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.popped() >= self.pushed()
+    }
+
+    /// Shows the position and call site of each queued task, oldest first, and holds no one up.
+    pub(crate) fn inspect(&self, mut visit: impl FnMut(u64, Site)) {
+        let segments = self.chain.lock().segments.clone();
+        let head = self.popped();
+        for segment in &segments {
+            let slots = (segment.start..).zip(segment.slots.iter());
+            for (position, slot) in slots.filter(|&(position, _)| position >= head) {
+                slot.site().into_iter().for_each(|site| visit(position, site));
+            }
+        }
+    }
+
+    /// Notes that a cancel has left a husk in the queue. When husks may fill half of it, sweeps out
+    /// whole segments' worth and returns them, so that they cannot pile up behind stuck workers.
+    pub(crate) fn note_withdrawn(&self) -> Vec<Task> {
+        let mut chain = self.chain.lock();
+        chain.withdrawn_since_sweep += 1;
+        if chain.withdrawn_since_sweep < chain.segments.len().max(2) * SEGMENT / 2 {
+            return Vec::new();
+        }
+        chain.withdrawn_since_sweep = 0;
+        chain.sweep()
+    }
+}
+
+/// Moves `index` on from `position`, then fences. If someone else was faster, stands back.
+#[inline]
+fn advance(index: &AtomicU64, position: u64) -> bool {
+    let won =
+        index.compare_exchange(position, position + 1, Ordering::SeqCst, Ordering::Relaxed).is_ok();
+    if won {
+        fence_after_rmw();
+    } else {
+        wait::pause(STAND_BACK);
+    }
+    won
+}
+
+impl Chain {
+    /// Moves live tasks towards the tail, in order, and unlinks the segments that this frees.
+    fn sweep(&mut self) -> Vec<Task> {
+        let is_full = |segment: &&Segment| segment.slots.iter().all(|slot| slot.site().is_some());
+        // The first segment is the workers', and the last the submitters'.
+        let inner = self.segments.iter().skip(1).take(self.segments.len().saturating_sub(2));
+        let full = inner.take_while(is_full).count();
+        if full == 0 {
+            return Vec::new();
+        }
+        let slots = self.segments.range(1..=full).flat_map(|segment| segment.slots.iter());
+        // SAFETY: rule 4. Below, each of these slots is filled again or its segment is unlinked.
+        let mut tasks: Vec<_> =
+            slots.filter_map(|slot| Some(unsafe { slot.empty(slot.site()?) })).collect();
+
+        let freed = tasks.iter_mut().map(Task::is_withdrawn).filter(|&husk| husk).count() / SEGMENT;
+        let husks = tasks.extract_if(.., Task::is_withdrawn).take(freed * SEGMENT).collect();
+        self.segments.drain(1..1 + freed);
+        let slots = self.segments.iter().skip(1).flat_map(|segment| segment.slots.iter());
+        for (task, slot) in tasks.into_iter().zip(slots) {
+            let (site, body) = task.into_parts();
+            // SAFETY: rule 4; the tasks that remain are exactly as many as the slots emptied above.
+            unsafe { slot.fill(site, body) };
+        }
+        husks
+    }
+}
+
+impl Drop for Queue {
+    fn drop(&mut self) {
+        // A pool leaves none behind, but any that it did would report themselves.
+        drop(self.drain());
+    }
+}

@@ -1,0 +1,144 @@
+//! Synchronisation primitives: std's, or loom's under `--cfg steadypool_loom`.
+
+use std::sync::PoisonError;
+use std::time::{Duration, Instant};
+
+#[cfg(steadypool_loom)]
+use loom::sync as base;
+#[cfg(not(steadypool_loom))]
+use std::sync as base;
+
+pub(crate) use base::atomic::{
+    AtomicBool, AtomicPtr, AtomicU32, AtomicU64, AtomicUsize, Ordering, fence,
+};
+/// An `Arc` whose count orders memory accesses, which loom must therefore see.
+pub(crate) use base::{Arc as OrderingArc, MutexGuard};
+#[cfg(steadypool_loom)]
+pub(crate) use loom::{cell::UnsafeCell, thread};
+#[cfg(not(steadypool_loom))]
+pub(crate) use std::thread;
+
+/// True in a model-checked build, where sizes shrink and nothing spins.
+pub(crate) const LOOM: bool = cfg!(steadypool_loom);
+
+/// Declares const-initialised thread-locals that loom's threads do not share.
+macro_rules! per_thread {
+    ($($(#[$doc:meta])* static $name:ident: $type:ty = $init:expr;)+) => {$(
+        #[cfg(not(steadypool_loom))]
+        std::thread_local!($(#[$doc])* static $name: $type = const { $init });
+        #[cfg(steadypool_loom)]
+        loom::thread_local!(static $name: $type = $init);
+    )+};
+}
+pub(crate) use per_thread;
+
+/// A `SeqCst` fence, for use only right after a `SeqCst` read-modify-write.
+///
+/// On x86 that instruction is already a full barrier, so only the compiler needs telling.
+#[inline]
+pub(crate) fn fence_after_rmw() {
+    if cfg!(any(target_arch = "x86", target_arch = "x86_64")) && !LOOM {
+        std::sync::atomic::compiler_fence(Ordering::SeqCst);
+    } else {
+        fence(Ordering::SeqCst);
+    }
+}
+
+/// A mutex without poisoning: no user code runs under the pool's locks.
+#[derive(Debug, Default)]
+pub(crate) struct Mutex<T>(base::Mutex<T>);
+
+impl<T> Mutex<T> {
+    pub(crate) fn new(value: T) -> Self {
+        Self(base::Mutex::new(value))
+    }
+
+    pub(crate) fn lock(&self) -> MutexGuard<'_, T> {
+        unpoisoned(self.0.lock())
+    }
+}
+
+pub(crate) fn unpoisoned<G>(guard: Result<G, PoisonError<G>>) -> G {
+    guard.unwrap_or_else(PoisonError::into_inner)
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Condvar(base::Condvar);
+
+impl Condvar {
+    /// Waits once, so it may return early.
+    pub(crate) fn wait<'a, T>(&self, guard: MutexGuard<'a, T>, by: Deadline) -> MutexGuard<'a, T> {
+        match by.remaining() {
+            None => unpoisoned(self.0.wait(guard)),
+            Some(left) => unpoisoned(self.0.wait_timeout(guard, left)).0,
+        }
+    }
+
+    /// Waits until `ready` holds or the deadline passes, whichever is first.
+    pub(crate) fn wait_for<'a, T>(
+        &self,
+        mut guard: MutexGuard<'a, T>,
+        by: Deadline,
+        mut ready: impl FnMut(&mut T) -> bool,
+    ) -> MutexGuard<'a, T> {
+        while !ready(&mut guard) && !by.has_passed() {
+            guard = self.wait(guard, by);
+        }
+        guard
+    }
+
+    pub(crate) fn notify_one(&self) {
+        self.0.notify_one();
+    }
+
+    pub(crate) fn notify_all(&self) {
+        self.0.notify_all();
+    }
+}
+
+/// The real time at which a wait gives up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Deadline(Option<Instant>);
+
+impl Deadline {
+    pub(crate) const NEVER: Self = Self(None);
+
+    /// A timeout too long for `Instant` means never.
+    pub(crate) fn after(timeout: Duration) -> Self {
+        Self(Instant::now().checked_add(timeout))
+    }
+
+    pub(crate) fn has_passed(self) -> bool {
+        self.remaining().is_some_and(|left| left.is_zero())
+    }
+
+    pub(crate) fn earlier(self, other: Self) -> Self {
+        Self(self.0.into_iter().chain(other.0).min())
+    }
+
+    pub(crate) fn later(self, other: Self) -> Self {
+        Self(self.0.zip(other.0).map(|(one, other)| one.max(other)))
+    }
+
+    fn remaining(self) -> Option<Duration> {
+        self.0.map(|at| at.saturating_duration_since(Instant::now()))
+    }
+}
+
+/// `std::cell::UnsafeCell` behind loom's closure-style interface.
+#[cfg(not(steadypool_loom))]
+#[derive(Debug)]
+pub(crate) struct UnsafeCell<T>(std::cell::UnsafeCell<T>);
+
+#[cfg(not(steadypool_loom))]
+impl<T> UnsafeCell<T> {
+    #[inline]
+    pub(crate) fn new(value: T) -> Self {
+        Self(std::cell::UnsafeCell::new(value))
+    }
+
+    #[inline]
+    pub(crate) fn with_mut<R>(&self, access: impl FnOnce(*mut T) -> R) -> R {
+        access(self.0.get())
+    }
+}

@@ -1,0 +1,137 @@
+//! A unit of work with its type erased, stored inline when it is small.
+//!
+//! # Rules
+//!
+//! 1. A `Body` holds one live value, of the type that its vtable was made for, at the start of
+//!    `data`, and `data` is large and aligned enough for that type.
+//! 2. `run` and `discard` move that value out, so each body sees at most one of them, once.
+
+#![allow(unsafe_code)]
+
+use std::mem::{ManuallyDrop, MaybeUninit};
+
+use super::{Discard, Finished, Ledger, Runner};
+use crate::failure::{Cause, FailureKind, Site, TaskInfo};
+
+/// Room for a `String` and an `Arc`, or a literal name and two words.
+type Inline = MaybeUninit<[u64; 4]>;
+
+/// Something that the pool can queue.
+pub(crate) trait Work: Send + Sized {
+    /// Runs it. If it has a handle, the outcome is returned for the worker to publish.
+    fn run(self, site: Site, runner: &mut Runner<'_>) -> Option<Finished>;
+
+    /// Settles it without running it. Returns `None` if a cancel had settled it already.
+    fn discard(self, site: Site, discard: &Discard<'_>) -> Option<TaskInfo>;
+
+    /// Whether a cancel has settled it, leaving only a husk in the queue.
+    fn is_withdrawn(&mut self) -> bool {
+        false
+    }
+}
+
+impl<W: Work> Work for Box<W> {
+    fn run(self, site: Site, runner: &mut Runner<'_>) -> Option<Finished> {
+        W::run(*self, site, runner)
+    }
+
+    fn discard(self, site: Site, discard: &Discard<'_>) -> Option<TaskInfo> {
+        W::discard(*self, site, discard)
+    }
+
+    fn is_withdrawn(&mut self) -> bool {
+        W::is_withdrawn(self)
+    }
+}
+
+struct VTable {
+    run: unsafe fn(&mut Inline, Site, &mut Runner<'_>) -> Option<Finished>,
+    discard: unsafe fn(&mut Inline, Site, &Discard<'_>) -> Option<TaskInfo>,
+    is_withdrawn: unsafe fn(&mut Inline) -> bool,
+}
+
+/// A task without its call site, as the queue stores it. Dropping one leaks the work.
+pub(crate) struct Body {
+    vtable: &'static VTable,
+    data: Inline,
+}
+
+impl Body {
+    #[inline]
+    pub(crate) fn new<W: Work + 'static>(work: W) -> Self {
+        if fits::<W>() { Self::inline(work) } else { Self::inline(Box::new(work)) }
+    }
+
+    #[inline]
+    fn inline<W: Work>(work: W) -> Self {
+        assert!(fits::<W>());
+        let vtable = const {
+            &VTable {
+                // SAFETY: rules 1 and 2.
+                run: |data, site, runner| unsafe { cast::<W>(data).read() }.run(site, runner),
+                // SAFETY: rules 1 and 2.
+                discard: |data, site, how| unsafe { cast::<W>(data).read() }.discard(site, how),
+                // SAFETY: rule 1.
+                is_withdrawn: |data| unsafe { &mut *cast::<W>(data) }.is_withdrawn(),
+            }
+        };
+        let mut data = Inline::uninit();
+        // SAFETY: `W` fits, as just asserted. This establishes rule 1.
+        unsafe { cast::<W>(&mut data).write(work) };
+        Self { vtable, data }
+    }
+}
+
+const fn fits<W>() -> bool {
+    size_of::<W>() <= size_of::<Inline>() && align_of::<W>() <= align_of::<Inline>()
+}
+
+fn cast<W>(data: &mut Inline) -> *mut W {
+    data.as_mut_ptr().cast()
+}
+
+/// Accepted work that has no outcome yet. Dropping it gives it one: abandoned, and reported.
+pub(crate) struct Task {
+    site: Site,
+    body: Body,
+}
+
+impl Task {
+    #[inline]
+    pub(crate) fn new(site: Site, body: Body) -> Self {
+        Self { site, body }
+    }
+
+    pub(crate) fn into_parts(self) -> (Site, Body) {
+        let task = ManuallyDrop::new(self);
+        (task.site, Body { vtable: task.body.vtable, data: task.body.data })
+    }
+
+    #[inline]
+    pub(crate) fn run(self, runner: &mut Runner<'_>) -> Option<Finished> {
+        let task = &mut *ManuallyDrop::new(self);
+        // SAFETY: rule 2; the task is consumed, and its destructor will not run.
+        unsafe { (task.body.vtable.run)(&mut task.body.data, task.site, runner) }
+    }
+
+    pub(crate) fn discard(self, discard: &Discard<'_>) -> Option<TaskInfo> {
+        let task = &mut *ManuallyDrop::new(self);
+        // SAFETY: rule 2; the task is consumed, and its destructor will not run.
+        unsafe { (task.body.vtable.discard)(&mut task.body.data, task.site, discard) }
+    }
+
+    pub(crate) fn is_withdrawn(&mut self) -> bool {
+        // SAFETY: rule 1.
+        unsafe { (self.body.vtable.is_withdrawn)(&mut self.body.data) }
+    }
+}
+
+impl Drop for Task {
+    #[cold]
+    fn drop(&mut self) {
+        let cause = Cause::new(FailureKind::Abandoned, "it was dropped before it could run");
+        let discard = Discard { ledger: &Ledger::of_no_pool(self.site), cause };
+        // SAFETY: rule 2; nothing follows the destructor.
+        unsafe { (self.body.vtable.discard)(&mut self.body.data, self.site, &discard) };
+    }
+}

@@ -1,0 +1,147 @@
+//! The error that a handle yields.
+
+use std::any::Any;
+use std::convert::Infallible;
+use std::error::Error;
+use std::fmt::{self, Debug, Display, Formatter};
+use std::sync::Mutex;
+
+use super::Ledger;
+use super::output::ErrorView;
+use crate::failure::{Failure, FailureKind, Patience, Unread};
+use crate::sync::unpoisoned;
+
+/// Why a task gave no value, with the task's own error inside if it returned one.
+///
+/// `Display` is one line that ends with that error's message, and [`source`](Error::source)
+/// continues with its causes. `Debug` is the whole report.
+///
+/// ```
+/// use std::{fs, io};
+/// use steadypool::{FailureKind, Pool};
+///
+/// let error = Pool::new(1).submit(|| fs::read("no such file")).join().unwrap_err();
+/// assert_eq!(error.kind(), FailureKind::Errored);
+/// assert_eq!(error.failure().submitted_at().file(), file!());
+/// assert_eq!(error.error().unwrap().kind(), io::ErrorKind::NotFound);
+/// let typed: io::Error = error.into_error().unwrap();
+/// ```
+pub struct JoinError<E = Infallible>(Box<Inner<E>>);
+
+struct Inner<E> {
+    /// Present while the error waits in a handle. First, so that it reports before the rest drops.
+    unread: Option<Unread>,
+    failure: Failure,
+    remains: Remains<E>,
+}
+
+/// What the task left behind.
+enum Remains<E> {
+    Nothing,
+    Error(E, fn(&E) -> ErrorView<'_>),
+    /// The mutex is never locked; it makes the payload `Sync`.
+    Payload(Mutex<Box<dyn Any + Send>>),
+}
+
+impl<E> JoinError<E> {
+    /// Returns what went wrong. See the [example](Self).
+    pub fn kind(&self) -> FailureKind {
+        self.0.failure.kind()
+    }
+
+    /// Returns the whole report. See the [example](Self).
+    pub fn failure(&self) -> &Failure {
+        &self.0.failure
+    }
+
+    /// Returns the task's own error, if it returned one. See the [example](Self).
+    pub fn error(&self) -> Option<&E> {
+        match &self.0.remains {
+            Remains::Error(error, _) => Some(error),
+            _ => None,
+        }
+    }
+
+    /// Takes out the task's own error, if it returned one. See the [example](Self).
+    pub fn into_error(self) -> Option<E> {
+        match self.0.remains {
+            Remains::Error(error, _) => Some(error),
+            _ => None,
+        }
+    }
+
+    /// Takes out the payload, if the task panicked, as for [`std::panic::resume_unwind`].
+    ///
+    /// ```
+    /// let error = steadypool::Pool::new(1).submit(|| panic!("boom")).join().unwrap_err();
+    /// assert_eq!(error.into_panic().unwrap().downcast_ref(), Some(&"boom"));
+    /// ```
+    pub fn into_panic(self) -> Option<Box<dyn Any + Send>> {
+        match self.0.remains {
+            Remains::Payload(payload) => Some(unpoisoned(payload.into_inner())),
+            _ => None,
+        }
+    }
+
+    pub(super) fn new(failure: Failure) -> Self {
+        Self(Box::new(Inner { unread: None, failure, remains: Remains::Nothing }))
+    }
+
+    pub(super) fn with_error(mut self, error: E, view: fn(&E) -> ErrorView<'_>) -> Self {
+        self.0.remains = Remains::Error(error, view);
+        self
+    }
+
+    pub(super) fn with_payload(mut self, payload: Box<dyn Any + Send>) -> Self {
+        self.0.remains = Remains::Payload(Mutex::new(payload));
+        self
+    }
+
+    /// Keeps the report, and drops what the task left behind.
+    pub(crate) fn into_failure(self, ledger: &Ledger) -> Failure {
+        let Inner { failure, remains, .. } = *self.0;
+        ledger.dispose(remains, || failure.origin().clone());
+        failure
+    }
+
+    /// Makes the error report itself unless it is read.
+    pub(super) fn await_reader(&mut self, ledger: &Ledger) {
+        if self.kind() != FailureKind::Cancelled {
+            self.0.unread = Some(ledger.reporter.hold(self.0.failure.clone()));
+        }
+    }
+
+    pub(super) fn mark_read(&mut self) {
+        if let Some(unread) = self.0.unread.take() {
+            unread.mark_read();
+        }
+    }
+
+    pub(super) fn report_unread(&mut self, patience: Patience) {
+        if let Some(unread) = self.0.unread.take() {
+            unread.handle_dropped(patience);
+        }
+    }
+}
+
+impl<E> Display for JoinError<E> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        Display::fmt(&self.0.failure.headline(), f)
+    }
+}
+
+impl<E> Debug for JoinError<E> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        Display::fmt(&self.0.failure, f)
+    }
+}
+
+impl<E> Error for JoinError<E> {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        let Remains::Error(error, view) = &self.0.remains else { return None };
+        match view(error) {
+            ErrorView::Error(error) => error.source(),
+            ErrorView::Text(_) => None,
+        }
+    }
+}

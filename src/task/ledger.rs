@@ -1,0 +1,85 @@
+//! Where bad outcomes are counted and reported.
+
+use std::sync::{Arc, Weak};
+
+use super::{Label, Owner};
+use crate::clock::{Alarm, Clock, Tick, Timekeeper};
+use crate::failure::{Cause, Failure, FailureKind, Origin, Patience, Reporter, Site};
+use crate::role::PoolId;
+use crate::stats::BadOutcomes;
+use crate::unwind;
+
+pub(crate) struct Ledger {
+    pub(crate) reporter: Arc<Reporter>,
+    pub(crate) outcomes: BadOutcomes,
+}
+
+impl Ledger {
+    pub(crate) fn new(reporter: Arc<Reporter>) -> Self {
+        Self { reporter, outcomes: BadOutcomes::default() }
+    }
+
+    /// For a task that is no longer in a pool. It reports to the default sink.
+    #[cold]
+    pub(super) fn of_no_pool(site: Site) -> Self {
+        let (pool, name) = (PoolId::fresh(), "(gone)");
+        let alarm = Alarm::new(Clock::real(), pool, name, Weak::<NoKeeper>::new());
+        Self::new(Reporter::new(pool, name.into(), site, Arc::new(alarm), None))
+    }
+
+    /// Counts a task's bad outcome, and returns the report of it.
+    pub(super) fn settle(&self, origin: Origin, cause: Cause) -> Failure {
+        self.outcomes.count(cause.kind);
+        self.reporter.failure(origin, cause)
+    }
+
+    /// Reports a bad outcome that no handle can read, unless someone asked for it.
+    pub(crate) fn report(&self, failure: Failure, patience: Patience) {
+        if failure.kind() != FailureKind::Cancelled {
+            self.reporter.report(failure, patience);
+        }
+    }
+
+    /// Drops a value of the user's, and reports a panic in its destructor.
+    pub(crate) fn dispose<V>(&self, value: V, origin: impl FnOnce() -> Origin) {
+        self.reporter.guard(DESTRUCTOR, origin, || drop(value));
+    }
+}
+
+const DESTRUCTOR: &str = "a destructor of";
+
+/// Like [`Ledger::dispose`], but looks the pool up only if there is a panic to report.
+pub(super) fn dispose_for<V>(pool: PoolId, value: V, label: &Label, site: Site) {
+    if let Err(panic) = unwind::catch(|| drop(value)) {
+        let reporter = match <dyn Owner>::find(pool) {
+            Some(owner) => Arc::clone(&owner.ledger().reporter),
+            None => Ledger::of_no_pool(site).reporter,
+        };
+        reporter.report_stray(DESTRUCTOR, label.origin(site), *panic);
+    }
+}
+
+struct NoKeeper;
+
+impl Timekeeper for NoKeeper {
+    fn keep_time(&self) -> Tick {
+        Tick::NEVER
+    }
+}
+
+/// The decision that a task will not run, and the reason.
+pub(crate) struct Discard<'a> {
+    pub(crate) ledger: &'a Ledger,
+    pub(crate) cause: Cause,
+}
+
+impl<'a> Discard<'a> {
+    pub(crate) fn of_cancelled(ledger: &'a Ledger) -> Self {
+        Self { ledger, cause: Cause::new(FailureKind::Cancelled, "it had not started") }
+    }
+
+    /// Counts the outcome, and returns the report of it.
+    pub(crate) fn settle(&self, origin: Origin) -> Failure {
+        self.ledger.settle(origin, self.cause.clone()).followed_by("the task will never run")
+    }
+}

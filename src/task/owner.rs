@@ -1,0 +1,54 @@
+//! How a task reaches its pool.
+//!
+//! A task holds only the pool's id. An `Arc` in each would put two more writes to a shared cache
+//! line on every submission, for the sake of the few tasks that are cancelled.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, RwLock, Weak};
+use std::time::Duration;
+
+use super::{Ledger, TimerSlot};
+use crate::role::PoolId;
+use crate::sync::unpoisoned;
+
+/// What a task needs from the pool above it.
+pub(crate) trait Owner: Send + Sync {
+    fn ledger(&self) -> &Ledger;
+
+    /// Frees the place of a task that was cancelled while it waited.
+    fn withdraw(&self, task: &TimerSlot);
+
+    /// Whether running tasks have been told to stop.
+    fn is_stopping(&self) -> bool;
+
+    /// Sleeps on the pool's clock, until `cancelled` holds at the latest.
+    fn sleep(&self, span: Duration, cancelled: &dyn Fn() -> bool);
+
+    /// Has every `sleep` check again whether it is cancelled.
+    fn rouse_sleepers(&self);
+}
+
+static OWNERS: RwLock<BTreeMap<PoolId, Weak<dyn Owner>>> = RwLock::new(BTreeMap::new());
+
+impl dyn Owner {
+    /// A pool settles its tasks before it goes, so this finds the pool of any unsettled task.
+    pub(super) fn find(pool: PoolId) -> Option<Arc<Self>> {
+        unpoisoned(OWNERS.read()).get(&pool)?.upgrade()
+    }
+}
+
+/// Keeps a pool findable by its id.
+pub(crate) struct Registration(PoolId);
+
+impl Registration {
+    pub(crate) fn new(pool: PoolId, owner: Weak<dyn Owner>) -> Self {
+        unpoisoned(OWNERS.write()).insert(pool, owner);
+        Self(pool)
+    }
+}
+
+impl Drop for Registration {
+    fn drop(&mut self) {
+        unpoisoned(OWNERS.write()).remove(&self.0);
+    }
+}

@@ -1,0 +1,192 @@
+//! The state word of a task that has a handle. Each method is one transition, and returns what its
+//! caller must do next. The cell's access rules rest on these.
+
+use crate::sync::{AtomicUsize, Ordering};
+
+/// Someone has won the closure, to run it or to drop it. Never cleared.
+const CLAIMED: usize = 1;
+/// The outcome is written. Set once, by the claimant.
+const DONE: usize = 1 << 1;
+/// Someone has asked the task to stop.
+const CANCEL_ASKED: usize = 1 << 2;
+/// The waker slot is filled, and belongs to whoever sets `DONE`. Frozen from then on.
+const WAKER: usize = 1 << 3;
+/// The handle still wants the outcome. Frozen once `DONE` is set.
+const HANDLE: usize = 1 << 4;
+/// A thread is in a join with no timeout, so the outcome is sure to be read.
+const JOINING: usize = 1 << 5;
+/// The remaining bits count references to the cell.
+const REFERENCE: usize = 1 << 6;
+
+/// How far a task has come.
+///
+/// ```
+/// # use {std::time::Duration, steadypool::{Pool, TaskState}};
+/// let pool = Pool::new(1);
+/// let timer = pool.after(Duration::from_secs(60), || ());
+/// assert_eq!(timer.state(), TaskState::Waiting);
+/// timer.cancel();
+/// assert_eq!(timer.state(), TaskState::Finished);
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum TaskState {
+    /// It waits for its time or for a worker.
+    Waiting,
+    /// A worker is running it.
+    Running,
+    /// It has been asked to stop, and has not stopped yet.
+    Cancelling,
+    /// It has an outcome, and joining will not block.
+    Finished,
+}
+
+/// What a request to cancel found.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Cancel {
+    /// The task had not started. The caller is now its claimant.
+    Claimed,
+    Running,
+    TooLate,
+}
+
+/// What is left to do after setting `DONE`.
+pub(super) struct Done {
+    pub(super) wake: bool,
+    pub(super) drop_outcome: bool,
+}
+
+/// The transition was refused because `DONE` is set.
+pub(super) struct AlreadyDone;
+
+#[derive(Debug)]
+pub(crate) struct State(AtomicUsize);
+
+impl State {
+    /// With one reference for the handle and one for the ticket.
+    #[inline]
+    pub(crate) fn new() -> Self {
+        Self(AtomicUsize::new(HANDLE | (2 * REFERENCE)))
+    }
+
+    /// Returns whether the caller is the claimant.
+    #[inline]
+    pub(super) fn claim(&self) -> bool {
+        // Relaxed: whatever gave the caller its reference also published the closure.
+        self.0.fetch_or(CLAIMED, Ordering::Relaxed) & CLAIMED == 0
+    }
+
+    pub(crate) fn cancel(&self) -> Cancel {
+        // Release: a task that sees the request sees what its canceller did before.
+        let before = self.0.fetch_or(CLAIMED | CANCEL_ASKED, Ordering::Release);
+        match (before & CLAIMED != 0, before & DONE != 0) {
+            (false, _) => Cancel::Claimed,
+            (true, false) => Cancel::Running,
+            (true, true) => Cancel::TooLate,
+        }
+    }
+
+    /// Sets `DONE` and gives up the caller's reference in one step, if nothing else is left to do.
+    /// The handle's reference then keeps the cell alive.
+    #[inline]
+    pub(super) fn finish_quietly(&self) -> bool {
+        // Release: publishes the outcome, and ends the caller's use of the cell.
+        let finish = |state| is_quiet(state).then(|| (state | DONE) - REFERENCE);
+        self.0.fetch_update(Ordering::Release, Ordering::Relaxed, finish).is_ok()
+    }
+
+    pub(super) fn finish(&self) -> Done {
+        // Release publishes the outcome; Acquire receives the waker.
+        let before = self.0.fetch_or(DONE, Ordering::AcqRel);
+        Done { wake: before & WAKER != 0, drop_outcome: before & HANDLE == 0 }
+    }
+
+    /// Hands the filled waker slot to the finisher.
+    pub(super) fn offer_waker(&self) -> Result<(), AlreadyDone> {
+        self.unless_done(|state| state | WAKER).map(drop)
+    }
+
+    /// Makes the waker slot the handle's.
+    pub(super) fn retract_waker(&self) -> Result<(), AlreadyDone> {
+        if self.load() & (WAKER | DONE) == 0 {
+            return Ok(());
+        }
+        self.unless_done(|state| state & !WAKER).map(drop)
+    }
+
+    /// Leaves the outcome to the finisher. The handle's reference remains to be released.
+    pub(super) fn give_up_handle(&self) -> Result<(), AlreadyDone> {
+        self.unless_done(|state| state & !HANDLE).map(drop)
+    }
+
+    pub(super) fn promise_to_join(&self) {
+        // Relaxed: a finisher that misses this only keeps watch over a failure for longer.
+        self.0.fetch_or(JOINING, Ordering::Relaxed);
+    }
+
+    pub(super) fn retain(&self) {
+        // Relaxed: the caller's own reference keeps the cell alive.
+        if self.0.fetch_add(REFERENCE, Ordering::Relaxed) > usize::MAX / 2 {
+            // Only leaking tokens without end gets here, and wrapping round would free a live cell.
+            std::process::abort();
+        }
+    }
+
+    /// Gives up a reference, and returns whether it was the last.
+    #[inline]
+    pub(super) fn release(&self) -> bool {
+        // A sole reference cannot be copied meanwhile, so it needs no write. Acquire and Release:
+        // every other holder's use of the cell comes before it is freed.
+        self.load() / REFERENCE == 1
+            || self.0.fetch_sub(REFERENCE, Ordering::AcqRel) / REFERENCE == 1
+    }
+
+    #[inline]
+    pub(super) fn is_done(&self) -> bool {
+        self.load() & DONE != 0
+    }
+
+    #[inline]
+    pub(super) fn is_quiet(&self) -> bool {
+        is_quiet(self.load())
+    }
+
+    pub(super) fn is_claimed(&self) -> bool {
+        self.load() & CLAIMED != 0
+    }
+
+    pub(super) fn is_being_joined(&self) -> bool {
+        self.load() & JOINING != 0
+    }
+
+    pub(crate) fn cancel_asked(&self) -> bool {
+        self.load() & CANCEL_ASKED != 0
+    }
+
+    pub(super) fn progress(&self) -> TaskState {
+        match self.load() {
+            state if state & DONE != 0 => TaskState::Finished,
+            state if state & CANCEL_ASKED != 0 => TaskState::Cancelling,
+            state if state & CLAIMED != 0 => TaskState::Running,
+            _ => TaskState::Waiting,
+        }
+    }
+
+    /// Acquire: whoever sees `DONE` may go on to read the outcome.
+    #[inline]
+    fn load(&self) -> usize {
+        self.0.load(Ordering::Acquire)
+    }
+
+    /// Release hands over the waker slot; Acquire is as for `load`.
+    fn unless_done(&self, change: impl Fn(usize) -> usize) -> Result<usize, AlreadyDone> {
+        let update = |state| (state & DONE == 0).then(|| change(state));
+        self.0.fetch_update(Ordering::AcqRel, Ordering::Acquire, update).map_err(|_| AlreadyDone)
+    }
+}
+
+/// Whether finishing needs no waker called and no outcome dropped.
+#[inline]
+fn is_quiet(state: usize) -> bool {
+    state & (HANDLE | WAKER) == HANDLE
+}

@@ -1,0 +1,212 @@
+//! Pending timers: a hierarchical wheel with constant-time insert and remove, exact to the nanosecond.
+//!
+//! Times are read as digits in base 64. A timer sits at the level of the highest digit in which its
+//! deadline differs from `cursor`, in the bucket for that digit. So the first occupied bucket holds
+//! the earliest timer. When that is due, the cursor moves to it and the bucket is dealt out to lower
+//! levels. Buckets are lists that keep their order, so timers with one deadline leave as they came.
+
+use crate::clock::Tick;
+
+const DIGIT_BITS: u32 = 6;
+const BUCKETS_PER_LEVEL: usize = 1 << DIGIT_BITS;
+const LEVELS: usize = u64::BITS.div_ceil(DIGIT_BITS) as usize;
+/// Nodes are allocated this many at a time, so that growing never copies or doubles.
+const CHUNK: usize = 256;
+const NIL: u32 = u32::MAX;
+
+struct Node<T> {
+    deadline: u64,
+    previous: u32,
+    /// Also links the free nodes.
+    next: u32,
+    value: Option<T>,
+}
+
+#[derive(Clone, Copy)]
+struct Bucket {
+    first: u32,
+    last: u32,
+    /// No timer here is earlier, though the one that set this may have been removed.
+    earliest: u64,
+}
+
+impl Bucket {
+    const EMPTY: Self = Self { first: NIL, last: NIL, earliest: u64::MAX };
+}
+
+pub(crate) struct Wheel<T> {
+    /// No deadline is earlier.
+    cursor: u64,
+    /// Empty until the first timer, as most pools never have one.
+    buckets: Vec<Bucket>,
+    /// For each level, a bit for each bucket that holds a timer.
+    occupied: [u64; LEVELS],
+    chunks: Vec<Vec<Node<T>>>,
+    free: u32,
+    len: usize,
+}
+
+impl<T> Wheel<T> {
+    pub(crate) fn new() -> Self {
+        let (buckets, chunks) = (Vec::new(), Vec::new());
+        Self { cursor: 0, buckets, occupied: [0; LEVELS], chunks, free: NIL, len: 0 }
+    }
+
+    /// Returns the timer's index, which is reused once it has left.
+    pub(crate) fn insert(&mut self, deadline: Tick, make: impl FnOnce(u32) -> T) -> u32 {
+        if self.free == NIL {
+            self.grow();
+        }
+        let (index, deadline) = (self.free, deadline.0.max(self.cursor));
+        let node = self.node(index);
+        (node.deadline, node.value) = (deadline, Some(make(index)));
+        self.free = node.next;
+        self.len += 1;
+        self.link(index);
+        index
+    }
+
+    /// Removes the timer at `index`, if `is_it` recognises it.
+    pub(crate) fn remove(&mut self, index: u32, is_it: impl FnOnce(&T) -> bool) -> Option<T> {
+        let node = self.chunks.get_mut(index as usize / CHUNK)?.get_mut(index as usize % CHUNK)?;
+        let value = node.value.take_if(|value| is_it(value))?;
+        let (deadline, previous, next) = (node.deadline, node.previous, node.next);
+        node.next = std::mem::replace(&mut self.free, index);
+
+        let bucket = self.bucket_for(deadline);
+        match previous {
+            NIL => self.buckets[bucket].first = next,
+            _ => self.node(previous).next = next,
+        }
+        match next {
+            NIL => self.buckets[bucket].last = previous,
+            _ => self.node(next).previous = previous,
+        }
+        if self.buckets[bucket].first == NIL {
+            self.take_bucket(bucket);
+        }
+        self.len -= 1;
+        if self.len == 0 && self.chunks.len() > 1 {
+            (self.chunks, self.free) = (Vec::new(), NIL);
+        }
+        Some(value)
+    }
+
+    /// Removes the earliest timer if it is due by `now`.
+    pub(crate) fn pop_due(&mut self, now: Tick) -> Option<T> {
+        loop {
+            let bucket = self.first_occupied()?;
+            let Bucket { first, last, earliest } = self.buckets[bucket];
+            if earliest > now.0 {
+                return None;
+            }
+            // A bucket of the lowest level holds one deadline, and a lone timer needs no sorting.
+            if bucket < BUCKETS_PER_LEVEL || (first == last && self.node(first).deadline <= now.0) {
+                return self.remove(first, |_| true);
+            }
+            self.cursor = earliest;
+            let mut index = self.take_bucket(bucket).first;
+            while index != NIL {
+                let next = self.node(index).next;
+                self.link(index);
+                index = next;
+            }
+        }
+    }
+
+    /// No timer is due before this.
+    pub(crate) fn next_due(&self) -> Tick {
+        self.first_occupied().map_or(Tick::NEVER, |bucket| Tick(self.buckets[bucket].earliest))
+    }
+
+    fn link(&mut self, index: u32) {
+        let deadline = self.node(index).deadline;
+        let number = self.bucket_for(deadline);
+        self.occupied[number / BUCKETS_PER_LEVEL] |= 1 << (number % BUCKETS_PER_LEVEL);
+        let bucket = &mut self.buckets[number];
+        bucket.earliest = bucket.earliest.min(deadline);
+        let previous = std::mem::replace(&mut bucket.last, index);
+        match previous {
+            NIL => bucket.first = index,
+            _ => self.node(previous).next = index,
+        }
+        let node = self.node(index);
+        (node.previous, node.next) = (previous, NIL);
+    }
+
+    fn take_bucket(&mut self, number: usize) -> Bucket {
+        self.occupied[number / BUCKETS_PER_LEVEL] &= !(1 << (number % BUCKETS_PER_LEVEL));
+        std::mem::replace(&mut self.buckets[number], Bucket::EMPTY)
+    }
+
+    fn bucket_for(&self, deadline: u64) -> usize {
+        let level = ((deadline ^ self.cursor) | 1).ilog2() / DIGIT_BITS;
+        let digit = (deadline >> (level * DIGIT_BITS)) as usize % BUCKETS_PER_LEVEL;
+        level as usize * BUCKETS_PER_LEVEL + digit
+    }
+
+    fn first_occupied(&self) -> Option<usize> {
+        let level = self.occupied.iter().position(|&bits| bits != 0)?;
+        Some(level * BUCKETS_PER_LEVEL + self.occupied[level].trailing_zeros() as usize)
+    }
+
+    fn grow(&mut self) {
+        self.buckets.resize(LEVELS * BUCKETS_PER_LEVEL, Bucket::EMPTY);
+        let end = u32::try_from((self.chunks.len() + 1) * CHUNK).expect("fewer than 2^32 timers");
+        self.free = end - CHUNK as u32;
+        let links = (self.free + 1..end).chain([NIL]);
+        self.chunks.push(
+            links.map(|next| Node { deadline: 0, previous: NIL, next, value: None }).collect(),
+        );
+    }
+
+    fn node(&mut self, index: u32) -> &mut Node<T> {
+        &mut self.chunks[index as usize / CHUNK][index as usize % CHUNK]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A number with a random count of digits, so that every level is used.
+    fn any_magnitude(random: &mut fastrand::Rng) -> u64 {
+        random.u64(..) >> random.u32(8..64)
+    }
+
+    #[test]
+    fn behaves_like_a_sorted_list() {
+        for seed in 0..40 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let (mut wheel, mut now) = (Wheel::new(), 0_u64);
+            let mut list: Vec<(u64, u32, u32)> = Vec::new();
+            for serial in 0..2000 {
+                match random.u8(..10) {
+                    0..6 => {
+                        let tie =
+                            random.choice(&list).map(|timer| timer.0).filter(|_| random.bool());
+                        let deadline =
+                            tie.unwrap_or(now.saturating_add(any_magnitude(&mut random)));
+                        list.push((deadline, serial, wheel.insert(Tick(deadline), |_| serial)));
+                        list.sort_unstable();
+                    }
+                    6..8 if !list.is_empty() => {
+                        let (_, serial, index) = list.remove(random.usize(..list.len()));
+                        assert_eq!(wheel.remove(index, |&other| other != serial), None);
+                        assert_eq!(wheel.remove(index, |_| true), Some(serial), "seed {seed}");
+                    }
+                    _ => {
+                        now = now.saturating_add(any_magnitude(&mut random) >> (seed % 5 * 8));
+                        let due = list.drain(..list.partition_point(|timer| timer.0 <= now));
+                        let expected: Vec<_> = due.map(|timer| timer.1).collect();
+                        let fired: Vec<_> =
+                            std::iter::from_fn(|| wheel.pop_due(Tick(now))).collect();
+                        assert_eq!(fired, expected, "seed {seed}");
+                        assert!(wheel.next_due() > Tick(now), "seed {seed}");
+                    }
+                }
+                assert!(wheel.next_due().0 <= list.first().map_or(u64::MAX, |timer| timer.0));
+            }
+        }
+    }
+}
