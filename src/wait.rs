@@ -14,6 +14,10 @@ const LONGEST_SPIN: Duration = Duration::from_micros(30);
 const SHORT_SLEEP: Duration = Duration::from_micros(60);
 /// After this long, the awaited thread may be waiting for this very core.
 const YIELD_AFTER: Duration = Duration::from_micros(2);
+const HEAD_START: Duration = Duration::from_micros(2);
+const SHORTEST_STAND: Duration = Duration::from_nanos(250);
+const LONGEST_STAND: Duration = Duration::from_micros(32);
+const LOST_AGAIN_WITHIN: Duration = Duration::from_micros(2);
 const POLLS_PER_CLOCK_READ: u32 = 16;
 
 /// A thread's memory of whether spinning pays.
@@ -49,6 +53,14 @@ impl Spinner {
         }
     }
 
+    /// Gives a thread that is producing fast a head start. A consumer on its heels takes each cache
+    /// line from it as it writes, which slows both.
+    pub(crate) fn let_producer_lead(self) {
+        if !self.budget.is_zero() {
+            pause(Instant::now(), HEAD_START);
+        }
+    }
+
     /// Runs `sleep`, and learns from how long it takes.
     pub(crate) fn sleep<T>(&mut self, sleep: impl FnOnce() -> T) -> T {
         let began = Instant::now();
@@ -59,10 +71,31 @@ impl Spinner {
     }
 }
 
-/// Stays off the shared cache lines for about `span`.
-pub(crate) fn pause(span: Duration) {
-    let began = Instant::now();
-    while !LOOM && began.elapsed() < span {
+/// Keeps the loser of a race off the contested cache line, for longer each time that it loses again
+/// straight away. Taking turns in runs is many times faster than passing the line to and fro.
+#[cold]
+pub(crate) fn stand_back() {
+    if LOOM {
+        return;
+    }
+    let now = Instant::now();
+    let span = match LAST_STAND.with(Cell::get) {
+        Some((ended, span)) if now < ended + LOST_AGAIN_WITHIN => LONGEST_STAND.min(span * 2),
+        _ => SHORTEST_STAND,
+    };
+    LAST_STAND.with(|last| last.set(Some((pause(now, span), span))));
+}
+
+/// Does nothing for `span` from `began`, and returns the time.
+fn pause(began: Instant, span: Duration) -> Instant {
+    loop {
+        if span > YIELD_AFTER {
+            thread::yield_now();
+        }
+        let now = Instant::now();
+        if now >= began + span {
+            return now;
+        }
         hint::spin_loop();
     }
 }
@@ -98,6 +131,8 @@ impl Wake for Parker<()> {
 }
 
 per_thread! {
+    /// When this thread last finished standing back, and for how long it had.
+    static LAST_STAND: Cell<Option<(Instant, Duration)>> = Cell::new(None);
     static SPINNER: Cell<Spinner> = Cell::new(Spinner::new());
     static PARKER: RefCell<Option<Arc<Parker<()>>>> = RefCell::new(None);
 }

@@ -108,13 +108,14 @@ pub(crate) struct Span(#[cfg(feature = "tracing")] Option<tracing::Span>);
 
 #[cfg(feature = "tracing")]
 impl Span {
+    /// One relaxed load, which says no in a process with no subscriber.
     #[inline]
-    pub(crate) fn current() -> Option<Self> {
+    pub(crate) fn may_exist() -> bool {
         use tracing::level_filters::LevelFilter;
-        // One relaxed load, in a process with no subscriber.
-        if LevelFilter::current() == LevelFilter::OFF {
-            return None;
-        }
+        LevelFilter::current() != LevelFilter::OFF
+    }
+
+    pub(crate) fn current() -> Option<Self> {
         let span = tracing::Span::current();
         (!span.is_disabled()).then(|| Self(Some(span)))
     }
@@ -142,6 +143,10 @@ impl Drop for Span {
 #[cfg(not(feature = "tracing"))]
 impl Span {
     #[inline]
+    pub(crate) fn may_exist() -> bool {
+        false
+    }
+
     pub(crate) fn current() -> Option<Self> {
         None
     }

@@ -85,20 +85,21 @@ impl Shared {
             .discard(site, &Discard { ledger: &self.ledger, cause: rejected.refusal.cause() });
     }
 
-    #[inline]
+    #[inline(always)]
     fn reserve(&self, if_full: IfFull) -> Result<Place<'_>, Box<Refusal>> {
         if !self.idle.is_deserted()
             && let Ok(place) = self.queue.reserve(self.door.limit.load(Ordering::Relaxed))
         {
             return Ok(place);
         }
-        self.reserve_slowly(if_full).map_err(|refusal| {
-            self.door.refused.add(1);
-            Box::new(refusal)
-        })
+        self.reserve_or_refuse(if_full)
     }
 
     #[cold]
+    fn reserve_or_refuse(&self, if_full: IfFull) -> Result<Place<'_>, Box<Refusal>> {
+        self.reserve_slowly(if_full).map_err(Box::new).inspect_err(|_| self.door.refused.add(1))
+    }
+
     fn reserve_slowly(&self, if_full: IfFull) -> Result<Place<'_>, Refusal> {
         // Starting the first worker beforehand lets a task be refused while the caller still has it.
         if self.idle.is_deserted() {

@@ -8,7 +8,7 @@ use super::sizing::Rest;
 use crate::queue::Cursor;
 use crate::role::Role;
 use crate::sync::{Deadline, Ordering, thread};
-use crate::task::{self, Finished, Runner, Task};
+use crate::task::{self, Body, Finished, Runner, Task};
 use crate::text::Line;
 use crate::unwind;
 use crate::wait::Spinner;
@@ -31,7 +31,6 @@ pub(super) fn run(shared: &Arc<Shared>, desk: &Arc<Desk>, name: Arc<str>) {
         shared,
         desk,
         runner: Runner::new(&shared.ledger, &desk.seat, name),
-        cursor: Cursor::default(),
         spinner: Spinner::new(),
         searching: true,
         may_spin: true,
@@ -44,7 +43,6 @@ struct Worker<'a> {
     shared: &'a Shared,
     desk: &'a Arc<Desk>,
     runner: Runner<'a>,
-    cursor: Cursor,
     spinner: Spinner,
     /// Whether the pool counts this worker as searching.
     searching: bool,
@@ -53,29 +51,40 @@ struct Worker<'a> {
 
 impl Worker<'_> {
     fn work(&mut self) {
-        while let Some(task) = self.shared.queue.pop(&mut self.cursor).or_else(|| self.search()) {
-            self.stop_searching();
-            // The pop has fenced since the previous task was counted.
-            self.shared.offer_room();
-            if let Some(finished) = task.run(&mut self.runner) {
-                self.publish(finished);
-            }
-            if let Some(culprit) = self.runner.panicked_in.take() {
-                if self.shared.replace(self.desk, culprit) {
+        let mut cursor = Cursor::default();
+        loop {
+            let mut streak = 0_u32;
+            while let Some(finished) = self.shared.queue.pop(&mut cursor).map(|task| self.run(task))
+            {
+                streak = streak.saturating_add(1);
+                if let Some(finished) = finished {
+                    self.publish(finished, &mut cursor);
+                }
+                if self.runner.panicked_in.is_some() && self.step_down() {
                     return;
                 }
-                self.searching = true;
+            }
+            if !self.search(&mut cursor, streak) {
+                return;
             }
         }
     }
 
     #[inline]
-    fn publish(&mut self, finished: Finished) {
+    fn run(&mut self, task: Task<&mut Body>) -> Option<Finished> {
+        self.stop_searching();
+        // The pop has fenced since the previous task was counted.
+        self.shared.offer_room();
+        task.run(&mut self.runner)
+    }
+
+    #[inline]
+    fn publish(&mut self, finished: Finished, cursor: &mut Cursor) {
         // A joiner often submits again at once. Were this worker not searching by then, that would
         // wake another for nothing.
-        if finished.is_quiet()
+        if !self.shared.queue.has_next(cursor)
+            && finished.is_quiet()
             && self.runner.panicked_in.is_none()
-            && !self.shared.queue.has_next(&self.cursor)
         {
             self.start_searching();
         }
@@ -85,30 +94,39 @@ impl Worker<'_> {
         }
     }
 
-    /// Waits for a task. Returns `None` once the worker is off the roster.
+    /// After a panic, returns whether this thread has left the pool.
+    #[cold]
+    fn step_down(&mut self) -> bool {
+        self.searching = true;
+        self.runner
+            .panicked_in
+            .take()
+            .is_some_and(|culprit| self.shared.replace(self.desk, culprit))
+    }
+
+    /// Waits until there may be a task. Returns false once the worker is off the roster.
     #[inline(never)]
-    fn search(&mut self) -> Option<Task> {
+    fn search(&mut self, cursor: &mut Cursor, streak: u32) -> bool {
         let shared = self.shared;
         self.start_searching();
         shared.offer_room();
-        loop {
-            // Relaxed: seeing this late costs only one more spin.
-            if self.may_spin
-                && !shared.watched.load(Ordering::Relaxed)
-                && let Some(task) = self.spinner.spin(|| shared.queue.pop(&mut self.cursor))
-            {
-                return Some(task);
+        // Relaxed: seeing this late costs only one more spin.
+        if self.may_spin && !shared.watched.load(Ordering::Relaxed) {
+            if streak > 1 {
+                self.spinner.let_producer_lead();
             }
-            match shared.rest(self.desk) {
-                // Its submitter may have lost its core between reserving a place and filling it.
-                Rest::KeepSearching => thread::yield_now(),
-                Rest::Park if self.park() == Order::Search => shared.note_activity(),
-                Rest::Park | Rest::Leave => return None,
-            }
-            if let Some(task) = shared.queue.pop(&mut self.cursor) {
-                return Some(task);
+            if self.spinner.spin(|| shared.queue.has_next(cursor).then_some(())).is_some() {
+                return true;
             }
         }
+        match shared.rest(self.desk) {
+            // Its submitter may have lost its core between reserving a place and filling it.
+            Rest::KeepSearching if !shared.queue.has_next(cursor) => thread::yield_now(),
+            Rest::KeepSearching => {}
+            Rest::Park if self.park() == Order::Search => shared.note_activity(),
+            Rest::Park | Rest::Leave => return false,
+        }
+        true
     }
 
     fn park(&mut self) -> Order {

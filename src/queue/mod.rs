@@ -23,7 +23,6 @@ mod ages;
 use std::collections::VecDeque;
 use std::mem::MaybeUninit;
 use std::ptr;
-use std::time::Duration;
 
 pub(crate) use ages::Ages;
 use crossbeam_utils::CachePadded;
@@ -42,9 +41,6 @@ const SEGMENT: usize = if LOOM { 2 } else { 512 };
 const SPARE_SEGMENTS: usize = 4;
 /// The bit of `tail` that says the queue is closed.
 const CLOSED: u64 = 1 << 63;
-/// How long the loser of a race stands back. Taking turns in runs is many times faster than
-/// passing the cache line to and fro for each task.
-const STAND_BACK: Duration = Duration::from_micros(2);
 
 struct Slot {
     site: AtomicSite,
@@ -78,9 +74,9 @@ impl Slot {
     ///
     /// The slot must be the caller's under rule 2 or 4, and `site` must have been read from it.
     #[inline]
-    unsafe fn empty(&self, site: Site) -> Task {
+    unsafe fn empty(&self, site: Site) -> Task<&mut Body> {
         // SAFETY: the caller's promise; acquiring the site has made the body visible.
-        Task::new(site, self.body.with_mut(|slot| unsafe { slot.cast::<Body>().read() }))
+        self.body.with_mut(|slot| unsafe { Task::in_place(site, &mut *slot.cast()) })
     }
 }
 
@@ -206,26 +202,32 @@ impl Queue {
     /// Takes the oldest task, unless there is none or it is still being written. Success includes a
     /// `SeqCst` fence.
     #[inline]
-    pub(crate) fn pop(&self, cursor: &mut Cursor) -> Option<Task> {
+    pub(crate) fn pop<'c>(&self, cursor: &'c mut Cursor) -> Option<Task<&'c mut Body>> {
         loop {
-            // Relaxed: the compare-and-swap checks it.
-            let position = self.head.load(Ordering::Relaxed);
-            let Some(slot) = cursor.slot(position) else {
-                self.seek(cursor, position)?;
-                continue;
-            };
-            let site = slot.site()?;
+            let (position, site) = self.peek(cursor)?;
             if advance(&self.head, position) {
-                // SAFETY: rule 2.
-                return Some(unsafe { slot.empty(site) });
+                // SAFETY: rule 2; the borrow of the cursor keeps the segment from being reused.
+                return Some(unsafe { cursor.slot(position)?.empty(site) });
             }
         }
     }
 
-    /// Whether `pop` would find a task without changing segment. Only a hint.
+    /// Whether `pop` would find a task.
     #[inline]
-    pub(crate) fn has_next(&self, cursor: &Cursor) -> bool {
-        cursor.slot(self.head.load(Ordering::Relaxed)).is_some_and(|slot| slot.site().is_some())
+    pub(crate) fn has_next(&self, cursor: &mut Cursor) -> bool {
+        self.peek(cursor).is_some()
+    }
+
+    #[inline]
+    fn peek(&self, cursor: &mut Cursor) -> Option<(u64, Site)> {
+        loop {
+            // Relaxed: the compare-and-swap in `pop` checks it.
+            let position = self.head.load(Ordering::Relaxed);
+            match cursor.slot(position) {
+                Some(slot) => return Some((position, slot.site()?)),
+                None => self.seek(cursor, position)?,
+            }
+        }
     }
 
     /// Moves `cursor` to the segment that holds the head, if there is one yet.
@@ -260,7 +262,7 @@ impl Queue {
         let (mut tasks, mut cursor) = (Vec::new(), Cursor::default());
         while !self.is_empty() {
             match self.pop(&mut cursor) {
-                Some(task) => tasks.push(task),
+                Some(task) => tasks.push(task.into_owned()),
                 None => thread::yield_now(),
             }
         }
@@ -323,7 +325,7 @@ fn advance(index: &AtomicU64, position: u64) -> bool {
     if won {
         fence_after_rmw();
     } else {
-        wait::pause(STAND_BACK);
+        wait::stand_back();
     }
     won
 }
@@ -340,8 +342,9 @@ impl Chain {
         }
         let slots = self.segments.range(1..=full).flat_map(|segment| segment.slots.iter());
         // SAFETY: rule 4. Below, each of these slots is filled again or its segment is unlinked.
-        let mut tasks: Vec<_> =
-            slots.filter_map(|slot| Some(unsafe { slot.empty(slot.site()?) })).collect();
+        let mut tasks: Vec<_> = slots
+            .filter_map(|slot| Some(unsafe { slot.empty(slot.site()?) }.into_owned()))
+            .collect();
 
         let freed = tasks.iter_mut().map(Task::is_withdrawn).filter(|&husk| husk).count() / SEGMENT;
         let husks = tasks.extract_if(.., Task::is_withdrawn).take(freed * SEGMENT).collect();

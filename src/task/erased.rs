@@ -8,6 +8,7 @@
 
 #![allow(unsafe_code)]
 
+use std::borrow::BorrowMut;
 use std::mem::{ManuallyDrop, MaybeUninit};
 
 use super::{Discard, Finished, Ledger, Runner};
@@ -91,47 +92,66 @@ fn cast<W>(data: &mut Inline) -> *mut W {
 }
 
 /// Accepted work that has no outcome yet. Dropping it gives it one: abandoned, and reported.
-pub(crate) struct Task {
+///
+/// It owns the work even where `B` is a reference.
+pub(crate) struct Task<B: BorrowMut<Body> = Body> {
     site: Site,
-    body: Body,
+    body: B,
 }
 
-impl Task {
+impl<'a> Task<&'a mut Body> {
+    /// Takes over the work where it lies. Copying it out first would double a small task's cost.
+    ///
+    /// # Safety
+    ///
+    /// The caller must treat `body` as moved from (rule 2).
     #[inline]
-    pub(crate) fn new(site: Site, body: Body) -> Self {
+    pub(crate) unsafe fn in_place(site: Site, body: &'a mut Body) -> Self {
         Self { site, body }
     }
+}
 
+impl<B: BorrowMut<Body>> Task<B> {
     pub(crate) fn into_parts(self) -> (Site, Body) {
         let task = ManuallyDrop::new(self);
-        (task.site, Body { vtable: task.body.vtable, data: task.body.data })
+        let Body { vtable, data } = *task.body.borrow();
+        (task.site, Body { vtable, data })
+    }
+
+    pub(crate) fn into_owned(self) -> Task {
+        let (site, body) = self.into_parts();
+        Task { site, body }
     }
 
     #[inline]
     pub(crate) fn run(self, runner: &mut Runner<'_>) -> Option<Finished> {
-        let task = &mut *ManuallyDrop::new(self);
+        let Self { site, body } = &mut *ManuallyDrop::new(self);
+        let Body { vtable, data } = body.borrow_mut();
         // SAFETY: rule 2; the task is consumed, and its destructor will not run.
-        unsafe { (task.body.vtable.run)(&mut task.body.data, task.site, runner) }
+        unsafe { (vtable.run)(data, site, runner) }
     }
 
     pub(crate) fn discard(self, discard: &Discard<'_>) -> Option<TaskInfo> {
-        let task = &mut *ManuallyDrop::new(self);
+        let Self { site, body } = &mut *ManuallyDrop::new(self);
+        let Body { vtable, data } = body.borrow_mut();
         // SAFETY: rule 2; the task is consumed, and its destructor will not run.
-        unsafe { (task.body.vtable.discard)(&mut task.body.data, task.site, discard) }
+        unsafe { (vtable.discard)(data, site, discard) }
     }
 
     pub(crate) fn is_withdrawn(&mut self) -> bool {
+        let Body { vtable, data } = self.body.borrow_mut();
         // SAFETY: rule 1.
-        unsafe { (self.body.vtable.is_withdrawn)(&mut self.body.data) }
+        unsafe { (vtable.is_withdrawn)(data) }
     }
 }
 
-impl Drop for Task {
+impl<B: BorrowMut<Body>> Drop for Task<B> {
     #[cold]
     fn drop(&mut self) {
         let cause = Cause::new(FailureKind::Abandoned, "it was dropped before it could run");
         let discard = Discard { ledger: &Ledger::of_no_pool(self.site), cause };
+        let Body { vtable, data } = self.body.borrow_mut();
         // SAFETY: rule 2; nothing follows the destructor.
-        unsafe { (self.body.vtable.discard)(&mut self.body.data, self.site, &discard) };
+        unsafe { (vtable.discard)(data, self.site, &discard) };
     }
 }

@@ -26,17 +26,24 @@ impl Label {
     pub(crate) fn named(name: Cow<'static, str>) -> Self {
         match name {
             Cow::Borrowed(name) => Self::Literal(name),
-            Cow::Owned(name) if name.is_empty() => Self::BLANK,
-            Cow::Owned(name) => {
-                let name = Some(Name::Shared(name.into()));
-                Self::Detailed(Box::new(Details { name, ..Details::default() }))
-            }
+            Cow::Owned(name) => Self::with_owned_name(name),
         }
+    }
+
+    #[inline(never)]
+    fn with_owned_name(name: String) -> Self {
+        Self::BLANK
+            .with(|details| details.name = (!name.is_empty()).then(|| Name::Shared(name.into())))
     }
 
     /// Adds what the submitting thread has in scope.
     #[inline]
     pub(crate) fn with_context(self) -> Self {
+        if Span::may_exist() { self.with_span() } else { self }
+    }
+
+    #[inline(never)]
+    fn with_span(self) -> Self {
         match Span::current() {
             None => self,
             Some(span) => self.with(|details| details.span = span),
