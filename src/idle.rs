@@ -1,7 +1,7 @@
 //! Decides, without a lock, whether a new task needs a worker woken or started.
 //!
-//! A worker is *busy*, *searching* (awake, and sure to look at the queue before it does anything
-//! that can block) or *parked*. Nobody is woken while somebody searches.
+//! A worker is *starting*, *busy*, *searching* (awake, and sure to look at the queue before it does
+//! anything that can block) or *parked*. Nobody is woken while somebody searches.
 //!
 //! # Why no wake-up is lost
 //!
@@ -12,9 +12,9 @@
 //! One of the two fences comes first. If the searcher's does, the submitter sees that nobody
 //! searches, and wakes a worker. If the submitter's does, the searcher sees the task: it takes it
 //! instead of parking or, if it has another and was the last searcher, wakes a successor. If there
-//! is no worker to wake or start, all are busy, and each looks at the queue before it parks.
+//! is no worker to wake or start, all are busy or starting, and each searches before it parks.
 //!
-//! A woken or started worker is counted as searching by whoever wakes it, under the roster's lock,
+//! A woken worker is counted as searching by whoever wakes it, under the roster's lock,
 //! so an idle worker is claimed exactly once. The fences do all the ordering; accesses are relaxed.
 
 use crate::sync::{AtomicBool, AtomicUsize, Ordering, fence_after_rmw};

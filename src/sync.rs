@@ -37,7 +37,7 @@ pub(crate) use per_thread;
 /// On x86 that instruction is already a full barrier, so only the compiler needs telling.
 #[inline]
 pub(crate) fn fence_after_rmw() {
-    if cfg!(any(target_arch = "x86", target_arch = "x86_64")) && !LOOM {
+    if cfg!(any(target_arch = "x86", target_arch = "x86_64")) && !LOOM && !cfg!(miri) {
         std::sync::atomic::compiler_fence(Ordering::SeqCst);
     } else {
         fence(Ordering::SeqCst);

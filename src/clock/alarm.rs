@@ -37,9 +37,6 @@ impl Alarm {
         pool_name: &str,
         keeper: Weak<dyn Timekeeper>,
     ) -> Self {
-        if let Clock::Manual(clock) = &clock {
-            clock.add_follower(keeper.clone());
-        }
         let setting = Setting { rings_at: Tick::NEVER, thread: None, released: false };
         Self {
             clock,
@@ -48,6 +45,13 @@ impl Alarm {
             keeper,
             setting: Mutex::new(setting),
             reset: Condvar::default(),
+        }
+    }
+
+    /// Has a manual clock call the timekeeper, which must be fully built, whenever it moves.
+    pub(crate) fn follow_manual_clock(&self) {
+        if let Clock::Manual(clock) = &self.clock {
+            clock.add_follower(self.keeper.clone());
         }
     }
 

@@ -8,7 +8,8 @@ use super::Failure;
 use crate::sync::{Condvar, Deadline, Mutex, MutexGuard};
 use crate::unwind;
 
-const CAPACITY: usize = 4096;
+/// How many reports may wait besides the one that the handler has.
+const CAPACITY: u64 = 4096;
 /// A handler that spends this long, in real time, on one report counts as stalled.
 const STALL: Duration = Duration::from_secs(5);
 
@@ -39,6 +40,8 @@ struct Inbox {
     delivered: u64,
     thread: Option<JoinHandle<()>>,
     closed: bool,
+    /// The thread has dropped the handler.
+    ended: bool,
 }
 
 impl Inbox {
@@ -71,7 +74,7 @@ impl Mailbox {
 
     /// Hands `failure` back if the handler cannot have it.
     pub(super) fn post(&self, failure: Failure, patience: Patience) -> Result<(), Failure> {
-        let has_room = |inbox: &Inbox| inbox.waiting.len() < CAPACITY;
+        let has_room = |inbox: &Inbox| inbox.posted.saturating_sub(inbox.delivered) <= CAPACITY;
         let mut inbox = self.inbox.lock();
         if patience == Patience::Wait {
             inbox = self.wait_unless_stalled(inbox, Deadline::NEVER, has_room);
@@ -98,6 +101,8 @@ impl Mailbox {
             self.progressed.notify_all();
         }
         unwind::contain(|| drop(handler));
+        self.inbox.lock().ended = true;
+        self.progressed.notify_all();
     }
 
     fn collect(&self) -> Option<Failure> {
@@ -124,9 +129,9 @@ impl Mailbox {
     /// Closes and joins the thread, or gives up on the handler and returns what it has not finished.
     pub(super) fn finish(&self, by: Deadline) -> Vec<Failure> {
         self.close();
-        let drained = |inbox: &Inbox| inbox.delivered >= inbox.posted;
-        let mut inbox = self.wait_unless_stalled(self.inbox.lock(), by, drained);
-        let thread = inbox.thread.take().filter(|_| drained(&inbox));
+        let ended = |inbox: &Inbox| inbox.ended || inbox.thread.is_none();
+        let mut inbox = self.wait_unless_stalled(self.inbox.lock(), by, ended);
+        let thread = inbox.thread.take().filter(|_| inbox.ended);
         drop(inbox);
         if let Some(thread) = thread {
             let _never_panics = thread.join();

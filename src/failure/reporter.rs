@@ -27,6 +27,8 @@ pub(crate) struct Reporter {
     mailbox: Option<Mailbox>,
     folds: Mutex<Folds>,
     held: Mutex<Held>,
+    /// Reports that are being written or posted, in case the process exits meanwhile.
+    in_flight: Mutex<Vec<Failure>>,
 }
 
 #[derive(Default)]
@@ -45,7 +47,16 @@ impl Reporter {
     ) -> Arc<Self> {
         let (mailbox, folds, held) =
             (handler.map(Mailbox::new), Mutex::default(), Mutex::default());
-        let reporter = Arc::new(Self { pool_name, pool, built_at, alarm, mailbox, folds, held });
+        let reporter = Arc::new(Self {
+            pool_name,
+            pool,
+            built_at,
+            alarm,
+            mailbox,
+            folds,
+            held,
+            in_flight: Mutex::default(),
+        });
         exit::register(Arc::<Self>::downgrade(&reporter));
         // Started now, since failures often come when the process has no thread to spare.
         reporter.staffed_mailbox();
@@ -61,6 +72,12 @@ impl Reporter {
     }
 
     pub(crate) fn report(self: &Arc<Self>, failure: Failure, patience: Patience) {
+        self.in_flight.lock().push(failure.clone());
+        self.route(failure.clone(), patience);
+        self.in_flight.lock().retain(|other| !Arc::ptr_eq(&other.0, &failure.0));
+    }
+
+    fn route(self: &Arc<Self>, failure: Failure, patience: Patience) {
         let raised_in_handler = self.pool.role_here() == Some(Role::Reporter);
         let outcome = match self.staffed_mailbox() {
             Some(mailbox) if !raised_in_handler => mailbox.post(failure, patience),
@@ -211,8 +228,9 @@ impl Reporter {
 
 impl LastWords for Reporter {
     fn say_last_words(&self) {
-        for failure in self.mailbox.iter().flat_map(Mailbox::take_undelivered) {
-            write_to_stderr(failure.unread_because("the process exits before the handler had it"));
+        let in_flight = std::mem::take(&mut *self.in_flight.lock());
+        for failure in self.mailbox.iter().flat_map(Mailbox::take_undelivered).chain(in_flight) {
+            write_to_stderr(failure.unread_because("the process exits before it was dealt with"));
         }
         while let Some(failure) = self.take_held(Tick::NEVER) {
             write_to_stderr(failure.unread_because("the process exits with its handle unread"));

@@ -1,50 +1,46 @@
-//! Where reports go by default: the first of `tracing`, `log` and stderr that would record them.
+//! Where reports go by default: the first of `tracing`, `log` and stderr that records them.
 
-use std::fmt::Display;
+use std::cell::Cell;
+use std::fmt::{self, Display, Formatter};
 
 use super::Failure;
 use crate::exit::write_to_stderr;
 use crate::unwind;
 
+/// Text that knows whether anyone has formatted it. Asking a subscriber whether it is enabled will
+/// not do: with per-layer filters it says yes to events that no layer records.
+struct Witnessed<'a> {
+    text: &'a dyn Display,
+    formatted: Cell<bool>,
+}
+
+impl Display for Witnessed<'_> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        self.formatted.set(true);
+        self.text.fmt(f)
+    }
+}
+
 /// Writes `text`, which is about `failure`.
 pub(super) fn write(failure: &Failure, text: &dyn Display) {
-    let mut recorded = false;
-    // A logger that panics has recorded nothing.
-    unwind::contain(|| {
-        recorded = failure.origin().span.in_scope(|| to_tracing(failure, text)) || to_log(text);
+    let text = Witnessed { text, formatted: Cell::new(false) };
+    let survived = unwind::contain(|| {
+        failure.origin().span.in_scope(|| {
+            #[cfg(feature = "tracing")]
+            tracing::error!(
+                target: "steadypool",
+                pool = failure.pool(),
+                task = failure.task_name(),
+                kind = ?failure.kind(),
+                "{text}"
+            );
+            #[cfg(feature = "log")]
+            if !text.formatted.get() {
+                log::error!(target: "steadypool", "{text}");
+            }
+        });
     });
-    if !recorded {
+    if !(survived && text.formatted.get()) {
         write_to_stderr(text);
     }
-}
-
-#[cfg(feature = "tracing")]
-fn to_tracing(failure: &Failure, text: &dyn Display) -> bool {
-    let enabled = tracing::event_enabled!(
-        target: "steadypool", tracing::Level::ERROR, message, pool, task, kind
-    );
-    if enabled {
-        let (pool, task, kind) = (failure.pool(), failure.task_name(), failure.kind());
-        tracing::error!(target: "steadypool", pool, task, ?kind, "{text}");
-    }
-    enabled
-}
-
-#[cfg(not(feature = "tracing"))]
-fn to_tracing(_: &Failure, _: &dyn Display) -> bool {
-    false
-}
-
-#[cfg(feature = "log")]
-fn to_log(text: &dyn Display) -> bool {
-    let enabled = log::log_enabled!(target: "steadypool", log::Level::Error);
-    if enabled {
-        log::error!(target: "steadypool", "{text}");
-    }
-    enabled
-}
-
-#[cfg(not(feature = "log"))]
-fn to_log(_: &dyn Display) -> bool {
-    false
 }

@@ -172,7 +172,7 @@ impl Shared {
     }
 
     /// Gives back the places of queued tasks that will not run.
-    pub(super) fn free_places(&self, count: usize) {
+    pub(crate) fn free_places(&self, count: usize) {
         self.door.withdrawn.add(count as u64);
         fence(Ordering::SeqCst);
         self.offer_room();

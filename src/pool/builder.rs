@@ -202,6 +202,7 @@ impl Builder {
             thread_spawner: self.thread_spawner,
         };
         let shared = Shared::new(settings, Location::caller());
+        shared.alarm.follow_manual_clock();
         exit::register(Arc::<Shared>::downgrade(&shared));
         Ok(Pool { spawner: Spawner { shared } })
     }

@@ -169,6 +169,10 @@ impl Shared {
         if stage == Lifecycle::Stopping {
             // Drained first, or tasks that obey would make way for queued ones.
             queued = self.queue.drain();
+            let mut roster = self.roster.lock();
+            roster.undone.asked_to_stop =
+                roster.undone.asked_to_stop.max(roster.running_tasks().len());
+            drop(roster);
             self.stopping.store(true, Ordering::Release);
             self.rouse_sleepers();
         }
@@ -215,7 +219,7 @@ impl Shared {
             (Deadline::after(grace), self.clock().now().plus(grace));
         let on_worker = self.id.role_here() == Some(Role::Worker);
         let has_ended = |roster: &Roster| {
-            roster.lifecycle == Lifecycle::Terminated || (on_worker && roster.members.len() <= 1)
+            roster.lifecycle == Lifecycle::Terminated || (on_worker && roster.others().count() == 0)
         };
         self.shut_down(Lifecycle::ShuttingDown, ending);
         self.watch(grace_ends, |roster| {
@@ -223,25 +227,33 @@ impl Shared {
         });
 
         self.shut_down(Lifecycle::Stopping, ending);
-        let asked_to_stop = self.roster.lock().running_tasks().len();
         self.watch(Deadline::after(WIND_DOWN), has_ended);
         let mut report = self.take_report();
-        report.stopped_early = asked_to_stop.saturating_sub(report.running.len());
-        // A worker that closes its own pool cannot be told from one that is stuck.
-        if !(on_worker && report.running.len() == 1) {
-            report.running.iter().for_each(|task| self.report_left_running(task, grace));
-        }
+        let workers_left = self.roster.lock().others().count();
+        report.stuck_between_tasks = workers_left.saturating_sub(report.running.len());
+        self.report_left_behind(&report, grace);
         self.disown(grace_ends.later(Deadline::after(LAST_REPORTS)));
         report
     }
 
-    fn report_left_running(&self, task: &TaskInfo, grace: Duration) {
+    fn report_left_behind(&self, report: &ShutdownReport, grace: Duration) {
         let reporter = &self.ledger.reporter;
         let why = format!("it did not end within the {grace:?} that closing the pool allowed");
-        let origin = Origin::of_task(task.clone(), Span::default());
-        let failure = reporter.failure(origin, Cause::new(FailureKind::Stalled, why));
-        reporter
-            .report(failure.followed_by("its thread is detached, and runs on"), Patience::NoWait);
+        let stalled =
+            |origin| reporter.failure(origin, Cause::new(FailureKind::Stalled, why.clone()));
+        let tasks = report
+            .running
+            .iter()
+            .map(|task| stalled(Origin::of_task(task.clone(), Span::default())));
+        let workers = (0..report.stuck_between_tasks).map(|_| {
+            stalled(reporter.own_origin()).blaming("a destructor, waker or logger on a worker")
+        });
+        for failure in tasks.chain(workers) {
+            reporter.report(
+                failure.followed_by("its thread is detached, and runs on"),
+                Patience::NoWait,
+            );
+        }
     }
 
     /// The `Pool` is gone. Its helper threads end now or, if this is one of its threads, with the

@@ -9,6 +9,7 @@ use crate::clock::Tick;
 use crate::failure::TaskInfo;
 use crate::queue::Ages;
 use crate::stats::Stats;
+use crate::sync::thread;
 use crate::task::Seat;
 use crate::wait::Parker;
 
@@ -39,6 +40,7 @@ pub(super) enum Order {
 pub(crate) struct Member {
     pub(crate) name: Arc<str>,
     pub(crate) desk: Arc<Desk>,
+    thread: Option<thread::ThreadId>,
     /// Which run the timekeeper saw under way, and when it first did.
     sighting: Option<(u64, Tick)>,
 }
@@ -84,6 +86,8 @@ pub(crate) struct Roster {
     pub(crate) queue_ages: Ages,
     /// Longest idle first. The newest is woken, so that spare workers reach their keep-alive.
     pub(super) parked: VecDeque<(Arc<Desk>, Tick)>,
+    /// Workers whose threads have yet to reach the queue.
+    pub(super) starting: usize,
     pub(super) blocked_submitters: usize,
     /// Threads that wait on `changed`, and how many of them are workers.
     pub(super) watchers: usize,
@@ -114,6 +118,7 @@ impl Roster {
             departures: VecDeque::new(),
             queue_ages: Ages::default(),
             parked: VecDeque::new(),
+            starting: 0,
             blocked_submitters: 0,
             watchers: 0,
             watching_workers: 0,
@@ -145,14 +150,25 @@ impl Roster {
         self.members.push(Member {
             name: Arc::clone(&name),
             desk: Arc::clone(&desk),
+            thread: None,
             sighting: None,
         });
+        self.starting += 1;
         (name, desk)
     }
 
-    pub(super) fn note_started(&mut self) {
-        self.threads_refused = false;
+    /// The current thread has taken up `desk`.
+    pub(super) fn note_arrival(&mut self, desk: &Arc<Desk>) {
+        let index = self.index_of(desk);
+        self.members[index].thread = Some(thread::current().id());
         self.peak = self.peak.max(self.members.len());
+        self.starting -= 1;
+    }
+
+    /// Every worker but the caller.
+    pub(super) fn others(&self) -> impl Iterator<Item = &Member> {
+        let me = Some(thread::current().id());
+        self.members.iter().filter(move |member| member.thread != me)
     }
 
     /// Gives `desk` to another thread, and returns the name of the one that had it.
@@ -186,8 +202,9 @@ impl Roster {
         self.departed_runs + self.seats().map(Seat::runs).sum::<u64>()
     }
 
+    /// What the workers other than the caller are running.
     pub(super) fn running_tasks(&self) -> Vec<TaskInfo> {
-        self.seats().filter_map(Seat::running).collect()
+        self.others().filter_map(|member| member.desk.seat.running()).collect()
     }
 
     pub(super) fn count_into(&self, stats: &mut Stats) {

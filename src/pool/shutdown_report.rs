@@ -32,8 +32,10 @@ pub struct ShutdownReport {
     pub(super) abandoned: Vec<TaskInfo>,
     pub(super) stopped_jobs: Vec<TaskInfo>,
     pub(super) running: Vec<TaskInfo>,
-    /// Tasks that outran the grace, but ended when asked to.
-    pub(super) stopped_early: usize,
+    /// How many tasks were running when they were asked to stop.
+    pub(super) asked_to_stop: usize,
+    /// Workers that `close` left behind in user code other than a task.
+    pub(super) stuck_between_tasks: usize,
 }
 
 impl ShutdownReport {
@@ -56,18 +58,24 @@ impl ShutdownReport {
     /// Returns whether every task ran to its own end. Stopped jobs do not count against that. See
     /// the [example](Self).
     pub fn is_clean(&self) -> bool {
-        self.abandoned.is_empty() && self.running.is_empty() && self.stopped_early == 0
+        self.abandoned.is_empty()
+            && self.running.is_empty()
+            && self.asked_to_stop + self.stuck_between_tasks == 0
     }
 }
 
 impl Display for ShutdownReport {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         f.write_str(if self.is_clean() { "every task finished" } else { "work was left undone" })?;
-        if self.stopped_early > 0 {
+        let obeyed = self.asked_to_stop.saturating_sub(self.running.len());
+        if obeyed > 0 {
+            write!(f, "\n  ended when asked to stop: {}", Count(obeyed as u64, "task"))?;
+        }
+        if self.stuck_between_tasks > 0 {
             write!(
                 f,
-                "\n  ended when asked to stop: {}",
-                Count(self.stopped_early as u64, "task")
+                "\n  stuck between tasks: {}",
+                Count(self.stuck_between_tasks as u64, "worker")
             )?;
         }
         write_tasks(f, "still running", &self.running)?;

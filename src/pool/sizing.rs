@@ -13,12 +13,14 @@ use super::roster::{Desk, ExitReason, Order, Roster};
 use super::{Lifecycle, Shared, worker};
 use crate::clock::Tick;
 use crate::failure::{Cause, FailureKind, Patience, TaskInfo};
-use crate::sync::MutexGuard;
+use crate::sync::{MutexGuard, Ordering, fence};
 use crate::task::Discard;
 use crate::text::Count;
 
 /// How often the timekeeper looks at a busy pool, which bounds the error in a task's age.
 const SAMPLE_EVERY: Duration = Duration::from_millis(250);
+
+const OTHERS_CARRY_ON: &str = "queued tasks wait for those, and the pool tries again";
 
 /// What a worker that found nothing to do does next.
 pub(super) enum Rest {
@@ -49,11 +51,10 @@ impl Shared {
             self.mirror(&roster);
             drop(roster);
             desk.parker.unpark(Order::Search);
-        } else if let Err(error) = self.start_worker(roster) {
-            self.report_refusal(
-                &error,
-                "queued tasks wait for the other workers, and the pool tries again",
-            );
+        } else if self.queue.len() > roster.starting
+            && let Err(error) = self.start_worker(roster)
+        {
+            self.report_refusal(&error, OTHERS_CARRY_ON);
         }
     }
 
@@ -67,7 +68,6 @@ impl Shared {
 
     fn start_worker(&self, mut roster: MutexGuard<'_, Roster>) -> io::Result<()> {
         let (name, desk) = roster.enrol();
-        self.idle.start_searching();
         self.mirror(&roster);
         drop(roster);
         self.launch(name, &desk).inspect_err(|error| self.undo_start(&desk, error))
@@ -76,21 +76,33 @@ impl Shared {
     fn launch(&self, name: Arc<str>, desk: &Arc<Desk>) -> io::Result<()> {
         let shared = self.me.upgrade().expect("the caller holds the pool");
         let (desk, thread_name) = (Arc::clone(desk), name.to_string());
-        self.threads.spawn(thread_name, &self.ledger, move || worker::run(&shared, &desk, name))
+        self.threads.spawn(thread_name, &self.ledger, move |thread| match thread {
+            Ok(()) => worker::run(&shared, &desk, name),
+            Err(error) => {
+                let _settling = shared.start_settling(shared.roster.lock());
+                shared.undo_start(&desk, &error);
+                shared.report_refusal(&error, OTHERS_CARRY_ON);
+            }
+        })
     }
 
-    /// Submitters took the worker that never came for a searcher, so its duties fall to this call.
+    /// Turns a worker that was starting into one that searches.
+    pub(super) fn arrive(&self, desk: &Arc<Desk>) {
+        let mut roster = self.roster.lock();
+        roster.note_arrival(desk);
+        self.idle.start_searching();
+    }
+
+    /// Submitters have counted on the worker that never came, so its duties fall to this call.
     fn undo_start(&self, desk: &Arc<Desk>, error: &io::Error) {
         let mut roster = self.roster.lock();
         roster.strike(desk);
+        roster.starting -= 1;
         self.mirror(&roster);
-        self.idle.stop_searching();
+        // Pairs with the fence of a submitter that saw no spare worker.
+        fence(Ordering::SeqCst);
         let stranded = if roster.members.is_empty() { self.queue.drain() } else { Vec::new() };
-        let anyone_parked = !roster.parked.is_empty();
         let _settling = self.start_settling(roster);
-        if anyone_parked {
-            self.wake_if_needed();
-        }
         let discard = Discard { ledger: &self.ledger, cause: Refusal::no_thread(error).cause() };
         self.free_places(stranded.into_iter().filter_map(|task| task.discard(&discard)).count());
     }
@@ -152,15 +164,15 @@ impl Shared {
         let successor = roster.fresh_name();
         let name = roster.rename(desk, Arc::clone(&successor));
         roster.record_departure(Arc::clone(&name), reason, self.clock().now());
+        roster.starting += 1;
         drop(roster);
-        // The desk counts as searching from here on, whichever thread ends up with it.
-        self.idle.start_searching();
         let Err(error) = self.launch(successor, desk) else { return true };
         let mut roster = self.roster.lock();
         roster.departures.retain(|departure| departure.name != name);
         roster.rename(desk, name);
         drop(roster);
         self.report_refusal(&error, "the one that panicked stays on");
+        self.arrive(desk);
         false
     }
 

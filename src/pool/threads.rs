@@ -4,7 +4,7 @@ use std::io;
 use std::sync::Arc;
 
 use crate::sync::thread::{Builder, JoinHandle};
-use crate::sync::{Mutex, unpoisoned};
+use crate::sync::{Condvar, Deadline, Mutex, unpoisoned};
 use crate::task::Ledger;
 
 pub(super) type ThreadBody = Box<dyn FnOnce() + Send>;
@@ -13,56 +13,83 @@ pub(super) type ThreadSpawner =
 
 pub(super) struct Threads {
     spawner: ThreadSpawner,
-    handles: Mutex<Vec<JoinHandle<()>>>,
+    handles: Mutex<Handles>,
+    spawned: Condvar,
+}
+
+#[derive(Default)]
+struct Handles {
+    stored: Vec<JoinHandle<()>>,
+    /// Calls of the spawner that have yet to return one.
+    awaited: usize,
+}
+
+/// What a new thread is for. It is told whether it has a thread, unless `spawn` returns an error.
+struct Errand(Option<Box<dyn FnOnce(io::Result<()>) + Send>>);
+
+impl Drop for Errand {
+    fn drop(&mut self) {
+        if let Some(errand) = self.0.take() {
+            errand(Err(io::Error::other("the thread spawner never ran the code it was given")));
+        }
+    }
 }
 
 impl Threads {
     pub(super) fn new(spawner: ThreadSpawner) -> Self {
-        Self { spawner, handles: Mutex::default() }
+        Self { spawner, handles: Mutex::default(), spawned: Condvar::default() }
     }
 
-    /// After an error, `body` has not run and never will.
+    /// Calls `errand` on a new thread, or with an error if that thread dies first. After an error
+    /// from here it is never called.
     pub(super) fn spawn(
         &self,
         name: String,
         ledger: &Ledger,
-        body: impl FnOnce() + Send + 'static,
+        errand: impl FnOnce(io::Result<()>) + Send + 'static,
     ) -> io::Result<()> {
-        // The user's spawner may start the thread and fail all the same; whoever takes `body` decides.
-        let body = Arc::new(std::sync::Mutex::new(Some(body)));
-        let take_body = move || unpoisoned(body.lock()).take();
-        let take_body_back = take_body.clone();
-        let run_body = Box::new(move || take_body().into_iter().for_each(|body| body()));
+        // The user's spawner may start the thread and still fail; whoever takes the errand decides.
+        let errand = Arc::new(std::sync::Mutex::new(Errand(Some(Box::new(errand)))));
+        let take_errand = move || unpoisoned(errand.lock()).0.take();
+        let take_errand_back = take_errand.clone();
+        let body = Box::new(move || take_errand().into_iter().for_each(|errand| errand(Ok(()))));
 
+        self.handles.lock().awaited += 1;
         let reporter = &ledger.reporter;
-        let spawn = || (self.spawner)(Builder::new().name(name), run_body);
+        let spawn = || (self.spawner)(Builder::new().name(name), body);
         let spawned = reporter.guard("the thread spawner", || reporter.own_origin(), spawn);
-        match spawned.unwrap_or_else(|| Err(io::Error::other("the thread spawner panicked"))) {
-            Ok(handle) => self.handles.lock().push(handle),
-            Err(error) if take_body_back().is_some() => return Err(error),
-            Err(_but_it_runs) => {}
-        }
-        Ok(())
+        let spawned = spawned.unwrap_or_else(|| Err(io::Error::other("the spawner panicked")));
+
+        let mut handles = self.handles.lock();
+        handles.awaited -= 1;
+        let spawned = spawned.map(|handle| handles.stored.push(handle));
+        drop(handles);
+        self.spawned.notify_all();
+        spawned.or_else(|error| take_errand_back().map_or(Ok(()), |_unrun| Err(error)))
     }
 
     /// Called by each worker as it ends, so that handles do not pile up.
     pub(super) fn join_finished(&self) {
         #[cfg(not(steadypool_loom))]
         {
-            let finished: Vec<_> =
-                self.handles.lock().extract_if(.., |handle| handle.is_finished()).collect();
-            finished.into_iter().for_each(join);
+            let mut handles = self.handles.lock();
+            let ended: Vec<_> = handles.stored.extract_if(.., |it| it.is_finished()).collect();
+            drop(handles);
+            ended.into_iter().for_each(join);
         }
     }
 
-    /// Waits for every thread to end, thread-local destructors included.
+    /// Waits for every thread of a terminated pool to end, thread-local destructors included.
     pub(super) fn join_all(&self) {
-        // A thread stores its successor's handle before it ends, so the loop finds that too.
-        std::iter::from_fn(|| self.handles.lock().pop()).for_each(join);
+        let all_stored = |handles: &mut Handles| handles.awaited == 0;
+        let mut handles = self.spawned.wait_for(self.handles.lock(), Deadline::NEVER, all_stored);
+        let stored = std::mem::take(&mut handles.stored);
+        drop(handles);
+        stored.into_iter().for_each(join);
     }
 }
 
 fn join(handle: JoinHandle<()>) {
-    // Only code that the user's spawner wrapped round the worker can panic, and the hook has said so.
+    // Only code that the user's spawner wrapped round the worker can have panicked.
     crate::unwind::contain(|| drop(handle.join()));
 }

@@ -16,10 +16,10 @@ use crate::wait::Spinner;
 /// More searchers than this only take cores from the threads that have work.
 const MOST_SPINNERS: usize = 4;
 
-/// The body of a worker thread, which starts out counted as searching.
+/// The body of a worker thread.
 pub(super) fn run(shared: &Arc<Shared>, desk: &Arc<Desk>, name: Arc<str>) {
     shared.id.adopt_thread(Role::Worker);
-    shared.roster.lock().note_started();
+    shared.roster.lock().threads_refused = false;
     shared.note_activity();
     let (own_desk, pool) = (Arc::clone(desk), shared.name().to_owned());
     unwind::set_abort_context(move || {
@@ -27,6 +27,7 @@ pub(super) fn run(shared: &Arc<Shared>, desk: &Arc<Desk>, name: Arc<str>) {
             own_desk.seat.running().map_or("a destructor".to_owned(), |task| task.to_string());
         format!("{task} in pool \"{}\"", Line(&pool))
     });
+    shared.arrive(desk);
     let mut worker = Worker {
         shared,
         desk,

@@ -74,6 +74,7 @@ impl Slot {
     ///
     /// The slot must be the caller's under rule 2 or 4, and `site` must have been read from it.
     #[inline]
+    #[allow(clippy::mut_from_ref, reason = "the rules make the access exclusive")]
     unsafe fn empty(&self, site: Site) -> Task<&mut Body> {
         // SAFETY: the caller's promise; acquiring the site has made the body visible.
         self.body.with_mut(|slot| unsafe { Task::in_place(site, &mut *slot.cast()) })
@@ -284,6 +285,11 @@ impl Queue {
     #[inline]
     pub(crate) fn popped(&self) -> u64 {
         self.head.load(Ordering::Relaxed)
+    }
+
+    /// How many places are taken, by husks too.
+    pub(crate) fn len(&self) -> usize {
+        usize::try_from(self.pushed().saturating_sub(self.popped())).unwrap_or(usize::MAX)
     }
 
     /// A reserved place counts as a task.

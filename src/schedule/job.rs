@@ -276,7 +276,11 @@ impl Work for Run {
                 let failure = discard.settle(job.label.origin(site));
                 job.conclude(body, job.shared.clock().now(), Some(failure), Patience::NoWait);
             }
-            None => discard.ledger.outcomes.count(FailureKind::Cancelled),
+            None => {
+                discard.ledger.outcomes.count(FailureKind::Cancelled);
+                job.shared.free_places(1);
+                return None;
+            }
         }
         Some(job.info())
     }

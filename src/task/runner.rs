@@ -102,7 +102,8 @@ impl<'a> Runner<'a> {
     /// Reports the failure of a task that has no handle.
     #[cold]
     pub(crate) fn report<E>(&self, error: JoinError<E>) {
-        self.ledger.report(error.into_failure(self.ledger), Patience::Wait);
+        self.ledger.report(error.failure().clone(), Patience::Wait);
+        error.into_failure(self.ledger);
     }
 
     /// Counts a task that turns out, when its turn comes, to have been cancelled.
