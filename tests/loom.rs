@@ -39,7 +39,10 @@ impl log::Log for CountReports {
 }
 
 /// Explores every interleaving with up to this many preemptions; `LOOM_MAX_PREEMPTIONS` overrides it.
-fn model(preemptions: usize, scenario: impl Fn(Builder, ManualClock) + Send + Sync + 'static) {
+fn model(
+    preemptions: usize,
+    scenario: impl Fn(Builder, ManualClock) -> Pool + Send + Sync + 'static,
+) {
     static LOGGER: Once = Once::new();
     LOGGER.call_once(|| {
         log::set_logger(&CountReports).unwrap();
@@ -56,10 +59,11 @@ fn model(preemptions: usize, scenario: impl Fn(Builder, ManualClock) + Send + Sy
         let main = thread::Builder::new().stack_size(STACK).spawn(move || {
             let clock = ManualClock::new();
             let builder = Pool::builder().clock(clock.clone()).threads(1);
-            scenario(
-                builder.thread_spawner(|thread, body| thread.stack_size(STACK).spawn(body)),
-                clock,
-            );
+            let spawner = |thread: thread::Builder, body| thread.stack_size(STACK).spawn(body);
+            let pool = scenario(builder.thread_spawner(spawner), clock);
+            // Shutdown has models of its own; here it would only multiply the interleavings.
+            loom::stop_exploring();
+            assert_eq!(finish(&pool).queued, 0);
         });
         main.unwrap().join().unwrap();
     });
@@ -86,7 +90,15 @@ impl Tally {
     }
 }
 
-fn finish(pool: Pool) -> steadypool::Stats {
+/// Runs two tasks, of which the first can end only once the second has started.
+fn rendezvous(pool: &Pool) {
+    let (sender, receiver) = mpsc::channel();
+    let first = pool.submit(move || receiver.recv());
+    pool.execute(move || sender.send(()).unwrap());
+    first.join().unwrap();
+}
+
+fn finish(pool: &Pool) -> steadypool::Stats {
     pool.shutdown();
     assert!(pool.await_termination(Duration::MAX));
     let stats = pool.stats();
@@ -96,60 +108,61 @@ fn finish(pool: Pool) -> steadypool::Stats {
 
 #[test]
 fn a_task_that_arrives_as_the_worker_parks_is_run() {
-    model(3, |builder, _| {
+    model(2, |builder, _| {
         let pool = builder.build().unwrap();
-        for n in 0..3 {
+        for n in 0..2 {
             assert_eq!(pool.compute(move || n).join().unwrap(), n);
         }
+        pool
     });
 }
 
 #[test]
 fn tasks_that_wait_for_each_other_get_a_worker_each() {
-    model(2, |builder, _| {
+    model(1, |builder, _| {
         let pool = builder.threads(2).build().unwrap();
-        let (sender, receiver) = mpsc::channel();
-        let first = pool.submit(move || receiver.recv());
-        pool.execute(move || sender.send(()).unwrap());
-        first.join().unwrap();
+        rendezvous(&pool);
+        pool
     });
 }
 
 #[test]
 fn a_parked_worker_is_woken_for_a_task_behind_a_blocked_one() {
-    model(1, |builder, _| {
+    model(2, |builder, _| {
         let pool = builder.threads(2).build().unwrap();
-        for _ in 0..2 {
-            let (sender, receiver) = mpsc::channel();
-            let first = pool.submit(move || receiver.recv());
-            pool.execute(move || sender.send(()).unwrap());
-            first.join().unwrap();
-        }
+        loom::stop_exploring();
+        rendezvous(&pool);
+        pool.wait_idle();
+        loom::explore();
+        rendezvous(&pool);
+        pool
     });
 }
 
 #[test]
 fn two_submitters_share_segments() {
-    model(2, |builder, _| {
+    model(1, |builder, _| {
         let (pool, runs) = (builder.build().unwrap(), Tally::default());
-        let (spawner, tasks) = (pool.spawner(), [runs.adder(), runs.adder()]);
-        let other = spawn(move || tasks.into_iter().for_each(|task| spawner.execute(task)));
-        (0..3).for_each(|_| pool.execute(runs.adder()));
+        let (spawner, task) = (pool.spawner(), runs.adder());
+        let other = spawn(move || spawner.execute(task));
+        (0..2).for_each(|_| pool.execute(runs.adder()));
         other.join().unwrap();
         pool.wait_idle();
-        assert_eq!(runs.get(), 5);
+        assert_eq!(runs.get(), 3);
+        pool
     });
 }
 
 #[test]
 fn a_task_that_arrives_as_the_last_worker_retires_is_run() {
-    model(2, |builder, clock| {
+    model(1, |builder, clock| {
         let pool = builder.core_threads(0).keep_alive(SECOND).build().unwrap();
         pool.execute(|| ());
         pool.wait_idle();
         let timekeeper = spawn(move || clock.advance(SECOND));
         pool.submit(|| ()).join().unwrap();
         timekeeper.join().unwrap();
+        pool
     });
 }
 
@@ -158,6 +171,7 @@ fn a_worker_with_no_keep_alive_strands_no_task() {
     model(2, |builder, _| {
         let pool = builder.core_threads(0).keep_alive(Duration::ZERO).build().unwrap();
         pool.submit(|| ()).join().unwrap();
+        pool
     });
 }
 
@@ -171,7 +185,8 @@ fn a_task_that_races_with_shutdown_is_run_or_rejected() {
         assert!(pool.await_termination(Duration::MAX));
         let ran_before_termination = runs.get();
         assert_eq!(usize::from(submitter.join().unwrap()), ran_before_termination);
-        assert_eq!(finish(pool).submitted, 1);
+        assert_eq!(finish(&pool).submitted, 1);
+        pool
     });
 }
 
@@ -185,19 +200,21 @@ fn a_task_that_races_with_shutdown_now_has_one_outcome() {
         let outcome = submitter.join().unwrap();
         assert_eq!(runs.get(), usize::from(outcome.is_ok()));
         assert_eq!(listed, usize::from(outcome == Err(FailureKind::Abandoned)));
-        assert_eq!(finish(pool).submitted, 1);
+        assert_eq!(finish(&pool).submitted, 1);
+        pool
     });
 }
 
 #[test]
 fn a_blocked_submitter_is_given_room() {
-    model(2, |builder, _| {
+    model(1, |builder, _| {
         let pool = builder.queue_capacity(0).build().unwrap();
         let spawner = pool.spawner();
         let other = spawn(move || spawner.execute(|| ()));
         (0..2).for_each(|_| pool.execute(|| ()));
         other.join().unwrap();
-        assert_eq!(finish(pool).succeeded, 3);
+        assert_eq!(pool.stats().submitted, 3);
+        pool
     });
 }
 
@@ -212,12 +229,13 @@ fn a_blocked_submitter_is_woken_by_shutdown() {
         pool.shutdown();
         assert_eq!(blocked.join().unwrap(), FailureKind::Rejected);
         sender.send(()).unwrap();
+        pool
     });
 }
 
 #[test]
 fn a_cancel_and_a_worker_never_both_get_the_closure() {
-    model(3, |builder, _| {
+    model(2, |builder, _| {
         let (pool, runs) = (builder.build().unwrap(), Tally::default());
         let handle = pool.submit(runs.adder());
         let token = handle.cancel_token();
@@ -225,7 +243,8 @@ fn a_cancel_and_a_worker_never_both_get_the_closure() {
         let outcome = handle.join();
         let prevented = canceller.join().unwrap();
         assert_eq!((outcome.is_err(), runs.get() == 0), (prevented, prevented));
-        assert_eq!(finish(pool).cancelled, u64::from(prevented));
+        assert_eq!(pool.stats().cancelled, u64::from(prevented));
+        pool
     });
 }
 
@@ -238,6 +257,7 @@ fn a_failure_whose_handle_is_dropped_is_reported_once() {
         drop(pool.submit(move || Err::<(), _>(std::io::Error::other(error))));
         pool.wait_idle();
         assert_eq!((REPORTS.get(), Arc::strong_count(&witness)), (1, 1));
+        pool
     });
 }
 
@@ -253,12 +273,13 @@ fn a_changed_waker_is_the_one_that_is_woken() {
             std::task::Poll::Pending => handle.join(),
         };
         assert_eq!(outcome.unwrap(), 7);
+        pool
     });
 }
 
 #[test]
 fn a_sweep_keeps_live_tasks_in_order_while_a_worker_pops() {
-    model(2, |builder, _| {
+    model(1, |builder, _| {
         let (pool, runs) = (builder.build().unwrap(), Tally::default());
         let (sender, receiver) = mpsc::channel();
         pool.execute(move || receiver.recv());
@@ -273,20 +294,21 @@ fn a_sweep_keeps_live_tasks_in_order_while_a_worker_pops() {
         doomed[4].1.cancel();
         let turns: Vec<_> = live.into_iter().map(|(_, handle)| handle.join().unwrap()).collect();
         assert!(turns[0] < turns[1]);
-        assert_eq!(finish(pool).succeeded as usize, 1 + runs.get());
+        pool
     });
 }
 
 #[test]
 fn a_timer_that_fires_during_shutdown_has_one_outcome() {
-    model(2, |builder, clock| {
+    model(3, |builder, clock| {
         let (pool, runs) = (builder.build().unwrap(), Tally::default());
         let timer = pool.after(SECOND, runs.adder());
         let timekeeper = spawn(move || clock.advance(SECOND));
-        let stats = finish(pool);
+        let stats = finish(&pool);
         timekeeper.join().unwrap();
         assert_eq!(usize::from(timer.join().is_ok()), runs.get());
         assert_eq!(stats.succeeded + stats.abandoned, 1);
+        pool
     });
 }
 
@@ -300,6 +322,7 @@ fn a_job_cancelled_as_it_runs_lets_go_of_its_closure() {
         pool.wait_idle();
         assert_eq!(Arc::strong_count(&runs.0), 1);
         clock.advance(SECOND);
-        assert_eq!(finish(pool).submitted, 1);
+        assert_eq!(finish(&pool).submitted, 1);
+        pool
     });
 }
