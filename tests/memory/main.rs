@@ -1,0 +1,136 @@
+//! What the pool allocates, and what it gives back. Each test measures in a process of its own.
+
+#![cfg(not(steadypool_loom))]
+
+mod allocator;
+#[path = "../pool/support/mod.rs"]
+#[allow(dead_code, unused_imports, reason = "this binary needs only part of it")]
+mod support;
+
+use std::hint::black_box;
+
+use allocator::{allocations_during, count_this_thread, live_bytes};
+use support::*;
+
+/// Room for what a pool may keep for reuse, far below what the tests would leak.
+const SLACK: usize = 512 << 10;
+const TASKS: usize = 100_000;
+
+/// The allocations of the submitter and the worker for 5,000 calls of `submit`, once warm.
+fn steady_allocations(submit: impl Fn(&Rig)) -> usize {
+    let rig = Rig::with(|pool| {
+        pool.threads(1).thread_spawner(|thread, body| {
+            thread.spawn(|| {
+                count_this_thread();
+                body();
+            })
+        })
+    });
+    let run = || {
+        for _ in 0..50 {
+            (0..100).for_each(|_| submit(&rig));
+            rig.wait_idle();
+        }
+    };
+    count_this_thread();
+    run();
+    allocations_during(run)
+}
+
+#[track_caller]
+fn assert_back_to(before: usize) {
+    let kept = live_bytes().saturating_sub(before);
+    assert!(kept < SLACK, "{kept} bytes are still held");
+}
+
+#[test]
+fn executing_a_small_closure_allocates_nothing() {
+    in_child(|| {
+        let words = [1_u64; 4];
+        let execute = |rig: &Rig| rig.execute(move || assert_eq!(black_box(words), [1; 4]));
+        assert_eq!(steady_allocations(execute), 0);
+    });
+}
+
+#[test]
+fn a_literal_name_allocates_nothing() {
+    in_child(|| assert_eq!(steady_allocations(|rig| rig.task("named").execute(|| ())), 0));
+}
+
+#[test]
+fn executing_a_large_closure_allocates_once() {
+    in_child(|| {
+        let words = [1_u64; 64];
+        let execute = |rig: &Rig| rig.execute(move || assert_eq!(black_box(words), [1; 64]));
+        assert_eq!(steady_allocations(execute), 5000);
+    });
+}
+
+#[test]
+fn submitting_allocates_once_whatever_the_size_of_closure_and_value() {
+    in_child(|| {
+        let words = [1_u64; 64];
+        assert_eq!(steady_allocations(|rig| drop(rig.compute(move || words))), 5000);
+    });
+}
+
+#[test]
+fn joining_adds_no_allocation_for_each_task() {
+    in_child(|| {
+        let count = steady_allocations(|rig| rig.submit(|| ()).join().unwrap());
+        // The first join that has to sleep sets up its thread for that, whenever it comes.
+        assert!((5000..5005).contains(&count), "{count}");
+    });
+}
+
+#[test]
+fn the_memory_of_a_burst_is_given_back() {
+    in_child(|| {
+        let rig = Rig::new(1);
+        let (gate, before) = (rig.occupy(1), live_bytes());
+        (0..TASKS).for_each(|_| rig.execute(|| ()));
+        assert!(live_bytes() > before + SLACK);
+        gate.open();
+        rig.settle();
+        assert_back_to(before);
+    });
+}
+
+#[test]
+fn endless_cancels_behind_a_stuck_worker_take_bounded_memory() {
+    in_child(|| {
+        let rig = Rig::with(|pool| pool.threads(1).queue_capacity(200));
+        let (gate, before) = (rig.occupy(1), live_bytes());
+        for _ in 0..100 {
+            rig.execute(|| ());
+            (0..TASKS / 100).for_each(|_| assert!(rig.submit(|| ()).cancel()));
+            assert_back_to(before);
+        }
+        gate.open();
+    });
+}
+
+#[test]
+fn the_memory_of_cancelled_timers_is_given_back() {
+    in_child(|| {
+        let (rig, before) = (Rig::new(1), live_bytes());
+        let timers = Vec::from_iter((0..TASKS).map(|_| rig.after(HOUR, || ())));
+        timers.into_iter().for_each(|timer| assert!(timer.cancel()));
+        assert_back_to(before);
+    });
+}
+
+#[test]
+fn a_dropped_pool_leaves_nothing_behind() {
+    in_child(|| {
+        let before = live_bytes();
+        for _ in 0..200 {
+            let rig = Rig::new(2);
+            rig.schedule("job", steadypool::Schedule::every(HOUR), || ()).unwrap();
+            rig.after(HOUR, || ());
+            rig.submit(fail);
+        }
+        let kept = live_bytes().saturating_sub(before);
+        assert!(kept < 200 * 200, "{kept} bytes are still held");
+    });
+}

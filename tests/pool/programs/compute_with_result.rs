@@ -1,0 +1,3 @@
+fn main() {
+    steadypool::Pool::new(1).compute(|| "7".parse::<u8>());
+}

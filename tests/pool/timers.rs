@@ -1,0 +1,104 @@
+//! Delayed tasks.
+
+use std::time::{Duration, Instant, UNIX_EPOCH};
+
+use steadypool::{FailureKind::*, sleep};
+
+use crate::support::*;
+
+#[test]
+fn a_timer_fires_at_its_time_and_not_before() {
+    let rig = Rig::new(1);
+    for delay in [MILLISECOND, SECOND, HOUR, 24 * 365 * HOUR] {
+        let timer = rig.after(delay, || ());
+        rig.step(delay - Duration::from_nanos(1));
+        assert!(!timer.is_finished(), "{delay:?}");
+        rig.step(Duration::from_nanos(1));
+        assert!(timer.is_finished(), "{delay:?}");
+    }
+}
+
+#[test]
+fn a_zero_delay_needs_no_tick_of_the_clock() {
+    assert!(Rig::new(1).after(Duration::ZERO, || ()).join_timeout(PATIENCE).unwrap().is_ok());
+}
+
+#[test]
+fn in_real_time_a_near_timer_overtakes_a_far_one_and_is_never_early() {
+    let rig = Rig::in_real_time(|pool| pool.threads(1));
+    let (far, start) = (rig.after(HOUR, || ()), Instant::now());
+    let near = rig.after(20 * MILLISECOND, move || Ok::<_, String>(start.elapsed()));
+    assert!(near.join().unwrap() >= 20 * MILLISECOND);
+    assert!(far.cancel());
+}
+
+#[test]
+fn timers_fire_in_order_of_time_whatever_is_cancelled_among_them() {
+    let (rig, ran, mut random) = (Rig::new(1), Log::new(), fastrand::Rng::with_seed(7));
+    let delays =
+        (0..2000).map(|_| Duration::from_micros(random.u64(1..1 << 32) >> random.u8(..20)));
+    let mut timers = Vec::from_iter(delays.map(|delay| (delay, rig.after(delay, ran.task(delay)))));
+    timers.retain(|(_, timer)| !(random.bool() && timer.cancel()));
+    let mut expected = Vec::from_iter(timers.iter().map(|(delay, _)| *delay));
+    expected.sort();
+    while ran.len() < expected.len() {
+        rig.step(rig.clock.elapsed() + MILLISECOND);
+        let due = expected.partition_point(|&delay| delay <= rig.clock.elapsed());
+        assert_eq!(ran.all(), expected[..due]);
+    }
+}
+
+#[test]
+fn cancelled_timers_let_go_of_their_closures_with_the_clock_standing_still() {
+    let (rig, drops) = (Rig::new(1), Drops::new());
+    let timers = Vec::from_iter((0..10_000).map(|_| rig.after(HOUR, drops.task())));
+    assert_eq!((rig.stats().scheduled, drops.count()), (10_000, 0));
+    assert!(timers.iter().all(|timer| timer.cancel()));
+    let stats = rig.settle();
+    assert_eq!((stats.scheduled, stats.cancelled, drops.count()), (0, 10_000, 10_000));
+}
+
+#[test]
+fn a_full_queue_loses_no_timer_and_a_queued_timer_can_be_cancelled() {
+    let rig = Rig::with(|pool| pool.threads(1).queue_capacity(0));
+    let gate = rig.occupy(1);
+    let [kept, cancelled] = [(); 2].map(|()| rig.after(SECOND, || ()));
+    rig.clock.advance(SECOND);
+    assert_eq!(rig.stats().queued, 2);
+    assert!(cancelled.cancel());
+    gate.open();
+    kept.join().unwrap();
+    assert_eq!(rig.settle().cancelled, 1);
+}
+
+#[test]
+fn a_timer_that_gets_no_thread_is_rejected_rather_than_stranded() {
+    let rig = Rig::new(1);
+    let timer = rig.after(SECOND, || ());
+    rig.threads.refuse();
+    rig.step(SECOND);
+    assert_eq!(timer.join().unwrap_err().kind(), Rejected);
+    assert_eq!(rig.settle().rejected, 1);
+}
+
+#[test]
+fn a_step_of_the_wall_clock_moves_no_timer() {
+    let rig = Rig::new(1);
+    let timer = rig.after(SECOND, || ());
+    rig.clock.set_wall(rig.clock.wall() + HOUR);
+    assert_eq!(rig.settle().scheduled, 1);
+    rig.clock.set_wall(UNIX_EPOCH);
+    rig.step(SECOND);
+    assert!(timer.is_finished());
+}
+
+#[test]
+fn sleep_follows_the_pools_clock() {
+    let rig = Rig::new(1);
+    let sleeper = rig.submit(|| sleep(24 * HOUR));
+    wait_until("the sleeper wakes", || {
+        rig.clock.advance(HOUR);
+        sleeper.is_finished()
+    });
+    assert!(sleeper.join().is_ok() && rig.clock.elapsed() >= 24 * HOUR);
+}
