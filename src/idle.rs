@@ -66,4 +66,8 @@ impl Idle {
         self.spare.store(spare, Ordering::Relaxed);
         self.deserted.store(deserted, Ordering::Relaxed);
     }
+
+    pub(crate) fn anyone_searches(&self) -> bool {
+        self.searching.load(Ordering::Relaxed) > 0
+    }
 }

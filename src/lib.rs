@@ -24,21 +24,30 @@ mod wheel;
 
 mod pool;
 
-mod inspect;
+mod group;
+
 mod schedule;
+mod scope;
+
+mod inspect;
+mod map;
 
 pub use clock::ManualClock;
 pub use error::Error;
 pub use failure::{Failure, FailureKind, TaskInfo};
+pub use group::{Failures, Group};
 pub use inspect::{Dump, QueuedTasks, WorkerInfo, WorkerState};
+pub use map::Map;
 pub use pool::{
-    Builder, ExitReason, Lifecycle, Pool, RejectReason, Rejected, ShutdownReport, Spawner,
-    TaskBuilder,
+    Builder, ExitReason, Lifecycle, Limits, Pool, RejectReason, Rejected, Retrying, ShutdownReport,
+    Spawner, TaskBuilder, WhenFull,
 };
-pub use schedule::{Job, JobState, JobStatus, Schedule};
+pub use schedule::{Job, JobRun, JobState, JobStatus, MissedTicks, Schedule, current_run};
+pub use scope::Scope;
 pub use stats::Stats;
 pub use task::{
-    CancelToken, Cancelled, Handle, JoinError, PlainValueUseSubmitForResult, TaskError, TaskOutput,
-    TaskResult, TaskState, is_cancelled, sleep,
+    CancelToken, Cancelled, FailedAttempt, Handle, JoinError, PlainValueUseSubmitForResult,
+    Priority, Retry, TaskError, TaskOutput, TaskResult, TaskState, WorkerLocal, is_cancelled,
+    sleep,
 };
 pub use unwind::{PanicLocation, record_panic};

@@ -22,6 +22,14 @@ impl PoolId {
         (pool == self).then_some(role)
     }
 
+    /// Runs `code` as a guest of this pool, unless the thread is one of the pool's own.
+    pub(crate) fn as_guest(self, code: impl FnOnce()) {
+        let role = self.role_here().unwrap_or(Role::Guest);
+        let before = ROLE.with(|here| here.replace(Some((self, role))));
+        code();
+        ROLE.with(|here| here.set(before));
+    }
+
     /// Marks the current thread for the rest of its life, thread-local destructors included.
     pub(crate) fn adopt_thread(self, role: Role) {
         ROLE.with(|here| here.set(Some((self, role))));
@@ -31,6 +39,8 @@ impl PoolId {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Role {
     Worker,
+    /// A submitter that is running its own task, because the pool was full.
+    Guest,
     Reporter,
     Timekeeper,
 }

@@ -29,9 +29,11 @@ pub struct Stats {
     pub peak_threads: usize,
     /// Tasks ever offered to the pool, rejected ones included.
     pub submitted: u64,
-    /// Tasks waiting for their time to come.
+    /// Submitters waiting for room in a full pool.
+    pub blocked_submitters: usize,
+    /// Tasks waiting for their time, or for their next attempt.
     pub scheduled: u64,
-    /// Tasks waiting for a worker.
+    /// Tasks waiting for a worker, or for their key.
     pub queued: u64,
     /// Tasks running now.
     pub running: u64,
@@ -43,10 +45,16 @@ pub struct Stats {
     pub panicked: u64,
     /// Tasks cancelled before they started, or that stopped because they were told to.
     pub cancelled: u64,
+    /// Tasks that missed their deadline to start, or outlasted their time limit.
+    pub timed_out: u64,
     /// Tasks that the pool refused.
     pub rejected: u64,
+    /// Tasks pushed out of a full queue.
+    pub evicted: u64,
     /// Tasks that a shutdown kept from starting.
     pub abandoned: u64,
+    /// Failed attempts that were followed by another, and so are no outcome.
+    pub retries: u64,
 }
 
 impl Stats {
@@ -61,13 +69,15 @@ impl Stats {
         self.outcomes().iter().map(|(_, count)| count).sum()
     }
 
-    fn outcomes(&self) -> [(&'static str, u64); 6] {
+    fn outcomes(&self) -> [(&'static str, u64); 8] {
         [
             ("succeeded", self.succeeded),
             ("errored", self.errored),
             ("panicked", self.panicked),
             ("cancelled", self.cancelled),
+            ("timed out", self.timed_out),
             ("rejected", self.rejected),
+            ("evicted", self.evicted),
             ("abandoned", self.abandoned),
         ]
     }
@@ -114,7 +124,10 @@ pub(crate) struct BadOutcomes {
     errored: Counter,
     panicked: Counter,
     cancelled: Counter,
+    timed_out: Counter,
     rejected: Counter,
+    evicted: Counter,
+    pub(crate) retries: Counter,
     abandoned: Counter,
 }
 
@@ -124,9 +137,11 @@ impl BadOutcomes {
             FailureKind::Errored => &self.errored,
             FailureKind::Panicked => &self.panicked,
             FailureKind::Cancelled => &self.cancelled,
+            FailureKind::TimedOut => &self.timed_out,
+            FailureKind::Evicted => &self.evicted,
             FailureKind::Rejected => &self.rejected,
             FailureKind::Abandoned => &self.abandoned,
-            FailureKind::Stalled | FailureKind::JobStopped | FailureKind::ThreadRefused => {
+            _ => {
                 unreachable!("{outcome:?} is not the outcome of a task")
             }
         };
@@ -140,6 +155,9 @@ impl BadOutcomes {
             cancelled: self.cancelled.get(),
             rejected: self.rejected.get(),
             abandoned: self.abandoned.get(),
+            timed_out: self.timed_out.get(),
+            evicted: self.evicted.get(),
+            retries: self.retries.get(),
             ..Stats::default()
         }
     }

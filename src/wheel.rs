@@ -6,6 +6,7 @@
 //! levels. Buckets are lists that keep their order, so timers with one deadline leave as they came.
 
 use crate::clock::Tick;
+use crate::sync::{AtomicU32, Ordering};
 
 const DIGIT_BITS: u32 = 6;
 const BUCKETS_PER_LEVEL: usize = 1 << DIGIT_BITS;
@@ -13,6 +14,26 @@ const LEVELS: usize = u64::BITS.div_ceil(DIGIT_BITS) as usize;
 /// Nodes are allocated this many at a time, so that growing never copies or doubles.
 const CHUNK: usize = 256;
 const NIL: u32 = u32::MAX;
+
+/// Where a wheel keeps something, noted in that thing. The slot's address identifies it.
+#[derive(Debug)]
+pub(crate) struct TimerSlot(AtomicU32);
+
+impl TimerSlot {
+    #[inline]
+    pub(crate) fn new() -> Self {
+        Self(AtomicU32::new(NIL))
+    }
+
+    /// Relaxed: it is set under the wheel's lock, and a stale index finds nothing.
+    pub(crate) fn set(&self, index: u32) {
+        self.0.store(index, Ordering::Relaxed);
+    }
+
+    pub(crate) fn get(&self) -> Option<u32> {
+        Some(self.0.load(Ordering::Relaxed)).filter(|&index| index != NIL)
+    }
+}
 
 struct Node<T> {
     deadline: u64,
@@ -112,6 +133,16 @@ impl<T> Wheel<T> {
                 index = next;
             }
         }
+    }
+
+    /// Takes out every timer, earliest first, with its deadline.
+    pub(crate) fn drain(&mut self) -> Vec<(Tick, T)> {
+        let wheel = std::mem::replace(self, Self::new());
+        let nodes = wheel.chunks.into_iter().flatten();
+        let mut timers: Vec<_> =
+            nodes.filter_map(|node| Some((Tick(node.deadline), node.value?))).collect();
+        timers.sort_by_key(|(deadline, _)| *deadline);
+        timers
     }
 
     /// No timer is due before this.

@@ -3,10 +3,15 @@
 use std::io;
 use std::sync::{Arc, Weak};
 use std::thread::{self, JoinHandle};
+use std::time::Duration;
 
 use super::{Clock, Tick};
 use crate::role::{PoolId, Role};
-use crate::sync::{Condvar, Mutex};
+use crate::sync::{Condvar, Mutex, MutexGuard};
+
+/// The most that the thread wakes early by, and so the longest that it spins.
+const LONGEST_HEAD_START: Duration = Duration::from_micros(120);
+const STEP: Duration = Duration::from_micros(1);
 
 pub(crate) trait Timekeeper: Send + Sync {
     /// Does whatever is due, and returns when something next will be.
@@ -104,7 +109,7 @@ impl Alarm {
         self.pool.adopt_thread(Role::Timekeeper);
         let me = thread::current().id();
         let mut setting = self.setting.lock();
-        let mut next = Tick::NEVER;
+        let (mut next, mut oversleep) = (Tick::NEVER, LONGEST_HEAD_START / 2);
         while setting.thread.as_ref().is_some_and(|thread| thread.thread().id() == me) {
             setting.rings_at = setting.rings_at.min(std::mem::replace(&mut next, Tick::NEVER));
             if setting.rings_at <= self.clock.now() {
@@ -115,9 +120,40 @@ impl Alarm {
             } else if setting.released && setting.rings_at == Tick::NEVER {
                 setting.thread = None;
             } else {
-                let deadline = self.clock.deadline(setting.rings_at);
-                setting = self.reset.wait(setting, deadline);
+                setting = self.sleep(setting, &mut oversleep);
             }
         }
+    }
+
+    /// Waits for the set time, or for it to change.
+    ///
+    /// The system wakes a thread some 60 µs late. So a long sleep aims early by about as much, and
+    /// spins away what is left; short ones would spend too much of their time so.
+    fn sleep<'a>(
+        &'a self,
+        setting: MutexGuard<'a, Setting>,
+        oversleep: &mut Duration,
+    ) -> MutexGuard<'a, Setting> {
+        let rings_at = setting.rings_at;
+        if rings_at == Tick::NEVER || rings_at.since(self.clock.now()) < 8 * *oversleep {
+            return self.reset.wait(setting, self.clock.deadline(rings_at));
+        }
+        let aim = rings_at.minus(*oversleep);
+        let setting = self.reset.wait(setting, self.clock.deadline(aim));
+        let now = self.clock.now();
+        if now < aim || setting.rings_at != rings_at {
+            return setting;
+        }
+        drop(setting);
+        // Creeps towards the usual lateness, so that an outlier counts for little.
+        *oversleep = if now > rings_at {
+            LONGEST_HEAD_START.min(*oversleep + STEP * 3)
+        } else {
+            oversleep.saturating_sub(STEP)
+        };
+        while self.clock.now() < rings_at {
+            std::hint::spin_loop();
+        }
+        self.setting.lock()
     }
 }

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::time::{Duration, SystemTime};
 
-use super::Timekeeper;
+use super::{Tick, Timekeeper};
 use crate::sync::unpoisoned;
 
 /// A clock that stands still until it is told to move, for testing timers without waiting.
@@ -104,6 +104,11 @@ impl ManualClock {
     /// ```
     pub fn wall(&self) -> SystemTime {
         self.face().wall
+    }
+
+    pub(super) fn both(&self) -> (Tick, SystemTime) {
+        let face = self.face();
+        (Tick::at(face.elapsed), face.wall)
     }
 
     pub(super) fn add_follower(&self, follower: Weak<dyn Timekeeper>) {

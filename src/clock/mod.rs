@@ -3,7 +3,7 @@
 mod alarm;
 mod manual;
 
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 pub(crate) use alarm::{Alarm, Timekeeper};
 pub use manual::ManualClock;
@@ -22,8 +22,21 @@ impl Tick {
         Self(0).plus(elapsed).min(Self(u64::MAX - 1))
     }
 
+    /// Wall time, counted from 1970.
+    pub(crate) fn of_wall(time: SystemTime) -> Self {
+        Self(0).plus(time.duration_since(UNIX_EPOCH).unwrap_or_default())
+    }
+
+    pub(crate) fn to_wall(self) -> Option<SystemTime> {
+        UNIX_EPOCH.checked_add(Duration::from_nanos(self.0)).filter(|_| self != Self::NEVER)
+    }
+
     pub(crate) fn plus(self, span: Duration) -> Self {
         Self(self.0.saturating_add(span.as_nanos().try_into().unwrap_or(u64::MAX)))
+    }
+
+    pub(crate) fn minus(self, span: Duration) -> Self {
+        Self(self.0.saturating_sub(Self(0).plus(span).0))
     }
 
     pub(crate) fn since(self, earlier: Self) -> Duration {
@@ -47,6 +60,14 @@ impl Clock {
             Self::Real { began } => began.elapsed(),
             Self::Manual(clock) => clock.elapsed(),
         })
+    }
+
+    /// Monotonic and wall time, read together.
+    pub(crate) fn both(&self) -> (Tick, SystemTime) {
+        match self {
+            Self::Real { .. } => (self.now(), SystemTime::now()),
+            Self::Manual(clock) => clock.both(),
+        }
     }
 
     /// How long to wait in real time for `tick`. A manual clock instead tells its pools when it moves.

@@ -12,6 +12,8 @@ use crate::unwind::PanicLocation;
 const WINDOW: Duration = Duration::from_secs(10);
 /// How many like failures are written in full in each window.
 const WRITTEN_IN_FULL: u64 = 5;
+/// How many notices are written in each window.
+const MOST_NOTICES: u64 = 50;
 /// Past this many groups the name no longer counts, so that generated names cannot fill memory.
 const MOST_GROUPS: usize = 256;
 
@@ -30,7 +32,11 @@ struct Group {
 }
 
 #[derive(Default)]
-pub(super) struct Folds(HashMap<Likeness, Group>);
+pub(super) struct Folds {
+    groups: HashMap<Likeness, Group>,
+    notices: u64,
+    notices_end_at: Tick,
+}
 
 pub(super) struct Verdict {
     /// False if the failure is only counted.
@@ -48,11 +54,11 @@ impl Folds {
             kind: failure.kind(),
             panic: failure.panic_location().cloned(),
         };
-        if self.0.len() >= MOST_GROUPS && !self.0.contains_key(&likeness) {
+        if self.groups.len() >= MOST_GROUPS && !self.groups.contains_key(&likeness) {
             likeness.name = None;
         }
         let ends_at = now.plus(WINDOW);
-        let group = self.0.entry(likeness);
+        let group = self.groups.entry(likeness);
         let group = group.or_insert_with(|| Group { seen: 0, latest: failure.clone(), ends_at });
         group.seen += 1;
         Verdict {
@@ -62,14 +68,24 @@ impl Folds {
         }
     }
 
+    /// Returns `None` if a notice should be skipped, and otherwise how many were before it.
+    pub(super) fn admit_notice(&mut self, now: Tick) -> Option<u64> {
+        if now < self.notices_end_at {
+            self.notices += 1;
+            return (self.notices <= MOST_NOTICES).then_some(0);
+        }
+        self.notices_end_at = now.plus(WINDOW);
+        Some(std::mem::replace(&mut self.notices, 1).saturating_sub(MOST_NOTICES))
+    }
+
     /// Closes the windows that end by `now`.
     pub(super) fn close(&mut self, now: Tick) -> Vec<Summary> {
-        let ended = self.0.extract_if(|_, group| group.ends_at <= now);
+        let ended = self.groups.extract_if(|_, group| group.ends_at <= now);
         ended.map(|(_, group)| Summary(group)).collect()
     }
 
     pub(super) fn next_end(&self) -> Tick {
-        self.0.values().map(|group| group.ends_at).min().unwrap_or(Tick::NEVER)
+        self.groups.values().map(|group| group.ends_at).min().unwrap_or(Tick::NEVER)
     }
 }
 

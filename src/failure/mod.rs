@@ -41,12 +41,20 @@ pub enum FailureKind {
     Errored,
     /// The task was cancelled. A handle says so, but it is never reported: someone asked for it.
     Cancelled,
+    /// The task did not start by its deadline, or ran past its time limit.
+    TimedOut,
     /// The pool refused the task.
     Rejected,
+    /// The task was pushed out of a full queue by a newer one.
+    Evicted,
     /// The pool shut down before the task could start.
     Abandoned,
     /// The task has not ended when it should have.
     Stalled,
+    /// A periodic job keeps missing its ticks.
+    JobBehind,
+    /// A periodic job has gone too long without a success.
+    JobOverdue,
     /// A periodic job stopped without being asked to.
     JobStopped,
     /// A worker thread could not be started.
@@ -59,6 +67,10 @@ impl FailureKind {
             Self::Panicked => "panicked",
             Self::Errored => "returned an error",
             Self::Cancelled => "was cancelled",
+            Self::TimedOut => "timed out",
+            Self::Evicted => "was evicted",
+            Self::JobBehind => "is falling behind",
+            Self::JobOverdue => "is overdue",
             Self::Rejected => "was rejected",
             Self::Abandoned => "was abandoned",
             Self::Stalled => "is still running",
@@ -102,6 +114,7 @@ struct Facts {
     culprit: Option<&'static str>,
     worker: Option<Arc<str>>,
     attempt: u32,
+    earlier: Vec<Failure>,
     /// Why a failure that has a handle is reported.
     unread: Option<&'static str>,
     next: Option<Cow<'static, str>>,
@@ -170,6 +183,12 @@ impl Failure {
         self.0.attempt
     }
 
+    /// Returns the failures of the attempts before this one, oldest first: at most the first and the
+    /// latest 99. See the example of [`Retry`](crate::Retry).
+    pub fn earlier_attempts(&self) -> &[Failure] {
+        &self.0.earlier
+    }
+
     /// Returns the error's or panic's own message, unescaped. See the [example](Self).
     pub fn message(&self) -> &str {
         &self.0.cause.message
@@ -200,11 +219,46 @@ impl Failure {
 
     pub(crate) fn new(pool: Arc<str>, origin: Origin, cause: Cause) -> Self {
         let (culprit, worker, unread, next) = (None, None, None, None);
-        Self(Arc::new(Facts { pool, origin, cause, culprit, worker, attempt: 1, unread, next }))
+        Self(Arc::new(Facts {
+            pool,
+            origin,
+            cause,
+            culprit,
+            worker,
+            attempt: 1,
+            earlier: Vec::new(),
+            unread,
+            next,
+        }))
     }
 
     pub(crate) fn on_worker(self, worker: &Arc<str>) -> Self {
         self.amend(|facts| facts.worker = Some(Arc::clone(worker)))
+    }
+
+    pub(crate) fn on_attempt(self, attempt: u32) -> Self {
+        self.amend(|facts| facts.attempt = attempt)
+    }
+
+    pub(crate) fn after(self, earlier: Vec<Self>) -> Self {
+        self.amend(|facts| facts.earlier = earlier)
+    }
+
+    /// Makes `cause` the failure, and what was the failure its cause.
+    pub(crate) fn overridden_by(self, cause: Cause) -> Self {
+        self.amend(|facts| {
+            let before = std::mem::replace(&mut facts.cause, cause);
+            facts.cause.causes =
+                [before.message.into_owned()].into_iter().chain(before.causes).collect();
+        })
+    }
+
+    /// What happened and why, in brief, without saying to what.
+    pub(crate) fn gist(&self) -> String {
+        let reasons = [self.message()].into_iter().chain(self.causes());
+        reasons.fold(self.kind().predicate().to_owned(), |gist, reason| {
+            format!("{gist}: {}", Line(reason))
+        })
     }
 
     /// Names what failed, in words that the task's description can follow.
@@ -274,6 +328,9 @@ impl Display for Failure {
         write!(f, "\n  {verb} at: {}", self.submitted_at())?;
         if let Some(worker) = self.worker() {
             write!(f, "\n  worker: {}, attempt {}", Line(worker), self.attempt())?;
+        }
+        for earlier in self.earlier_attempts() {
+            write!(f, "\n  attempt {} {}", earlier.attempt(), earlier.gist())?;
         }
         if let Some(why) = self.0.unread {
             write!(f, "\n  reported because: {why}")?;

@@ -1,7 +1,9 @@
 //! Routes each failure to the handler or the default sink, and watches those that are yet unread.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use super::fold::{Folds, Summary};
@@ -11,6 +13,7 @@ use crate::clock::{Alarm, Tick};
 use crate::exit::{self, LastWords, write_to_stderr};
 use crate::role::{PoolId, Role};
 use crate::sync::{Deadline, Mutex};
+use crate::text::{Count, Line};
 use crate::unwind::{self, Panic};
 
 /// How long a handle may hold a failure before it is reported all the same.
@@ -88,6 +91,23 @@ impl Reporter {
         }
     }
 
+    /// Logs news that is no failure, such as a recovery. A flood of it is cut short.
+    pub(crate) fn notice(&self, origin: &Origin, news: impl Display) {
+        let Some(skipped) = self.folds.lock().admit_notice(self.alarm.clock.now()) else { return };
+        let (task, pool) = (&origin.task, Line(&self.pool_name));
+        let subject = if origin.is_pool() {
+            format!("pool \"{pool}\"")
+        } else {
+            format!("{task} in pool \"{pool}\"")
+        };
+        let skipped = if skipped == 0 {
+            String::new()
+        } else {
+            format!(" ({} skipped)", Count(skipped, "earlier notice"))
+        };
+        sink::write_notice(origin, &format_args!("{subject} {news}{skipped}"));
+    }
+
     /// Runs user code other than a task, and reports its panic as one of `culprit`.
     pub(crate) fn guard<R>(
         self: &Arc<Self>,
@@ -117,14 +137,15 @@ impl Reporter {
     }
 
     /// Keeps `failure` back while its handle may yet be read.
-    pub(crate) fn hold(self: &Arc<Self>, failure: Failure) -> Unread {
+    pub(crate) fn hold(self: &Arc<Self>, failure: Failure) -> Arc<Unread> {
         let due = self.alarm.clock.now().plus(UNREAD_FOR);
         let mut held = self.held.lock();
         held.serial += 1;
         let key = (due, held.serial);
         held.failures.insert(key, failure);
         drop(held);
-        let unread = Unread { reporter: Arc::clone(self), key };
+        let unread =
+            Arc::new(Unread { reporter: Arc::clone(self), key, read: AtomicBool::new(false) });
         if self.alarm.ring_by(due).is_err() {
             unread.report("no thread is left to watch its handle", Patience::NoWait);
         }
@@ -245,15 +266,22 @@ impl Drop for Reporter {
     }
 }
 
-/// The duty to report a failure that waits in a handle. Dropping it does the duty.
+/// The duty to report a failure that waits to be read. Dropping it does the duty.
 pub(crate) struct Unread {
     reporter: Arc<Reporter>,
     key: UnreadKey,
+    /// Relaxed: a scope that misses this only lists the failure again.
+    read: AtomicBool,
 }
 
 impl Unread {
     pub(crate) fn mark_read(&self) {
+        self.read.store(true, Ordering::Relaxed);
         self.take();
+    }
+
+    pub(crate) fn is_read(&self) -> bool {
+        self.read.load(Ordering::Relaxed)
     }
 
     pub(crate) fn handle_dropped(&self, patience: Patience) {
@@ -274,6 +302,8 @@ impl Unread {
 
 impl Drop for Unread {
     fn drop(&mut self) {
-        self.handle_dropped(Patience::NoWait);
+        if !self.is_read() {
+            self.handle_dropped(Patience::NoWait);
+        }
     }
 }

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::fmt::{self, Display, Formatter};
 
-use super::Failure;
+use super::{Failure, Origin};
 use crate::exit::write_to_stderr;
 use crate::unwind;
 
@@ -43,4 +43,22 @@ pub(super) fn write(failure: &Failure, text: &dyn Display) {
     if !(survived && text.formatted.get()) {
         write_to_stderr(text);
     }
+}
+
+/// Writes news at the info level. It is no failure, so a logger may filter it out; only a process
+/// with no logger at all gets it on stderr.
+pub(super) fn write_notice(origin: &Origin, text: &dyn Display) {
+    unwind::contain(|| {
+        origin.span.in_scope(|| {
+            #[cfg(feature = "tracing")]
+            if super::Span::may_exist() {
+                return tracing::info!(target: "steadypool", task = origin.task.name(), "{text}");
+            }
+            #[cfg(feature = "log")]
+            if log::max_level() != log::LevelFilter::Off {
+                return log::info!(target: "steadypool", "{text}");
+            }
+            write_to_stderr(text);
+        });
+    });
 }

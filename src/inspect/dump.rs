@@ -3,11 +3,12 @@
 use std::collections::HashMap;
 use std::fmt::{self, Display, Formatter};
 use std::panic::Location;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use crate::clock::Tick;
 use crate::failure::TaskInfo;
-use crate::pool::{ExitReason, Lifecycle, Pool, Shared, Sizes};
+use crate::pool::{ExitReason, Lifecycle, Limits, Pool, Shared};
+use crate::schedule::{Job, JobStatus};
 use crate::stats::Stats;
 use crate::text::{Count, Line};
 
@@ -30,6 +31,7 @@ use crate::text::{Count, Line};
 /// assert!(matches!(dump.workers[1].state, WorkerState::Terminated { reason: ExitReason::Panicked(_), .. }));
 /// ```
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Dump {
     /// The pool's name.
     pub name: String,
@@ -41,7 +43,12 @@ pub struct Dump {
     pub workers: Vec<WorkerInfo>,
     /// The queue by call site, oldest first. Cancelled tasks may linger in it for a while.
     pub queue: Vec<QueuedTasks>,
-    sizes: Sizes,
+    /// The live jobs, by name.
+    pub jobs: Vec<JobStatus>,
+    /// The pool's sizes.
+    pub limits: Limits,
+    /// The time on the pool's wall clock.
+    pub taken_at: SystemTime,
 }
 
 /// One worker in a [`Dump`]; see the example there.
@@ -100,13 +107,13 @@ impl Pool {
 
 impl Dump {
     pub(super) fn of(shared: &Shared) -> Self {
-        let now = shared.clock().now();
+        let (now, taken_at) = shared.clock().both();
         let age = |since: Option<Tick>| since.map_or(Duration::ZERO, |since| now.since(since));
 
         let roster = shared.roster.lock();
         let live = roster.members.iter().map(|member| {
             let running = |task| WorkerState::Running { task, age: age(member.running_since()) };
-            (&member.name, member.desk.seat.running().map_or(WorkerState::Waiting, running))
+            (&member.name, member.desk.seat.tasks().pop().map_or(WorkerState::Waiting, running))
         });
         let ended = roster.departures.iter().rev().map(|gone| {
             (
@@ -118,35 +125,33 @@ impl Dump {
             .chain(ended)
             .map(|(name, state)| WorkerInfo { name: name.to_string(), state })
             .collect();
-        let (lifecycle, sizes, ages) = (roster.lifecycle, roster.sizes, roster.queue_ages.clone());
+        let (lifecycle, limits, ages) =
+            (roster.lifecycle, roster.limits, roster.queue_ages.clone());
+        let keyed: Vec<_> = roster.waiting_for_keys().collect();
         drop(roster);
 
         let (mut queue, mut index_of) = (Vec::new(), HashMap::new());
-        shared.queue.inspect(|position, submitted_at| {
+        let mut count = |submitted_at, oldest: &dyn Fn() -> Duration| {
             let index = *index_of.entry(submitted_at).or_insert_with(|| {
-                queue.push(QueuedTasks {
-                    submitted_at,
-                    count: 0,
-                    oldest: age(ages.queued_by(position)),
-                });
+                queue.push(QueuedTasks { submitted_at, count: 0, oldest: oldest() });
                 queue.len() - 1
             });
             queue[index].count += 1;
-        });
-        Self {
-            name: shared.name().to_owned(),
-            lifecycle,
-            stats: shared.stats(),
-            workers,
-            queue,
-            sizes,
+        };
+        for (lane, tasks) in shared.lanes.iter() {
+            tasks.inspect(|position, site| count(site, &|| age(ages[lane].queued_by(position))));
         }
+        keyed.into_iter().for_each(|site| count(site, &|| Duration::ZERO));
+        let mut jobs: Vec<_> = Job::all_of(shared).iter().map(Job::status).collect();
+        jobs.sort_by(|one, other| one.job.name().cmp(&other.job.name()));
+        let (name, stats) = (shared.name().to_owned(), shared.stats());
+        Self { name, lifecycle, stats, workers, queue, jobs, limits, taken_at }
     }
 }
 
 impl Display for Dump {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let Sizes { core_threads, max_threads, .. } = self.sizes;
+        let Limits { core_threads, max_threads, .. } = self.limits;
         let workers = Count(self.stats.threads as u64, "worker");
         write!(f, "pool \"{}\": {}, {workers}", Line(&self.name), self.lifecycle)?;
         write!(f, " (core {core_threads}, max {max_threads})\n  tasks: {}", self.stats)?;
@@ -160,6 +165,9 @@ impl Display for Dump {
                 Count(*count, "task"),
                 AtLeast(*oldest)
             )?;
+        }
+        for status in &self.jobs {
+            write!(f, "\n  {}: {}, {}", status.job, status.state, Count(status.runs, "run"))?;
         }
         Ok(())
     }
@@ -175,6 +183,7 @@ impl Display for WorkerState {
                 match reason {
                     ExitReason::Panicked(task) => write!(f, "{task} panicked"),
                     ExitReason::Idle => f.write_str("idle for the whole keep-alive"),
+                    ExitReason::Surplus => f.write_str("the pool was made smaller"),
                     ExitReason::Shutdown => f.write_str("the pool shut down"),
                 }
             }

@@ -9,11 +9,14 @@ impl LastWords for Shared {
     fn say_last_words(&self) {
         let dump = Dump::of(self);
         let unfinished = dump.stats.scheduled + dump.stats.queued + dump.stats.running;
-        if unfinished > 0 {
-            write_to_stderr(format_args!(
-                "the process exits with {} unfinished in {dump}",
-                Count(unfinished, "task")
-            ));
-        }
+        let jobs = match dump.jobs.len() as u64 {
+            0 if unfinished == 0 => return,
+            0 => String::new(),
+            jobs => format!(" and {} live", Count(jobs, "job")),
+        };
+        write_to_stderr(format_args!(
+            "the process exits with {} unfinished{jobs} in {dump}",
+            Count(unfinished, "task")
+        ));
     }
 }

@@ -1,256 +1,162 @@
-//! The one way into a pool.
-//!
-//! A pool is full when it holds as many unfinished tasks as it has workers at most plus places in
-//! its queue. Counting so, and not the queue alone, admits a task for a worker that has yet to
-//! start or wake, and makes a capacity of zero a hand-off.
+//! The one way into a pool, and what happens at a full one.
 
-use std::borrow::Cow;
-use std::fmt::{self, Debug, Display, Formatter};
+use std::sync::Arc;
+use std::time::Duration;
 
-use super::Shared;
+use super::refusal::{Refusal, RejectReason};
+use super::room::{Permit, Waiter};
+use super::{Lifecycle, Shared};
 use crate::failure::{Cause, FailureKind, Site};
 use crate::queue::{NoPlace, Place};
-use crate::stats::Counter;
-use crate::sync::{AtomicBool, AtomicU64, Condvar, Deadline, Ordering, fence};
-use crate::task::{Body, Discard, Work};
+use crate::sync::{Deadline, thread};
+use crate::task::{self, Body, Discard, Host, Runner, Seat, Task};
+use crate::wait;
 
-pub(super) struct Door {
-    /// Every position below this is known to have room. It is only a cache: a stale value sends a
-    /// submitter to work it out again, so relaxed accesses do.
-    limit: AtomicU64,
-    capacity: u64,
-    /// A submitter is waiting for room, and no one has been sent to wake it yet. The submitter sets
-    /// this, fences and counts finished tasks; a worker counts its task, fences and reads this.
-    room_wanted: AtomicBool,
-    /// With the roster's lock.
-    pub(super) room: Condvar,
-    /// Queued tasks that were settled without running.
-    withdrawn: Counter,
-    pub(super) refused: Counter,
+/// What `execute`, `submit` and `compute` do when the pool is full.
+///
+/// For any other policy, `try_execute` hands the task back. Async code can wait for room with
+/// [`reserve`](crate::TaskBuilder::reserve).
+///
+/// ```
+/// use steadypool::{FailureKind, Pool, WhenFull};
+///
+/// let pool = Pool::builder().threads(1).queue_capacity(0).when_full(WhenFull::Reject).build()?;
+/// let busy = pool.submit(|| steadypool::sleep(std::time::Duration::MAX));
+/// assert_eq!(pool.submit(|| ()).join().unwrap_err().kind(), FailureKind::Rejected);
+/// busy.cancel();
+/// # Ok::<(), steadypool::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum WhenFull {
+    /// Wait for room. The pool's own threads queue past the bound instead, so they cannot deadlock.
+    #[default]
+    Block,
+    /// Wait as `Block` does, for this long at most in real time, and then reject the task.
+    BlockFor(Duration),
+    /// Reject the task.
+    Reject,
+    /// Run the task on the submitting thread, with the same hooks, counters and reports. A task
+    /// with a key waits as for `Block` instead, since it may not overtake that key's others.
+    CallerRuns,
+    /// Evict the oldest queued task of the lowest priority. If none is queued, reject the new one.
+    EvictOldest,
 }
 
-impl Door {
-    pub(super) fn new(capacity: usize) -> Self {
-        Self {
-            limit: AtomicU64::new(capacity as u64),
-            capacity: capacity as u64,
-            room_wanted: AtomicBool::new(false),
-            room: Condvar::default(),
-            withdrawn: Counter::default(),
-            refused: Counter::default(),
-        }
-    }
+/// An admitted task's position in the queue.
+pub(super) struct Entry<'a>(&'a Shared, Place<'a>);
 
-    fn raise_limit(&self, limit: u64) -> u64 {
-        self.limit.fetch_max(limit, Ordering::Relaxed).max(limit)
+impl Entry<'_> {
+    #[inline]
+    pub(super) fn fill(self, site: Site, body: Body) {
+        self.1.fill(site, body);
+        self.0.wake_if_needed();
     }
-}
-
-/// What a submitter does when the pool is full.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum IfFull {
-    Wait,
-    Refuse,
 }
 
 impl Shared {
-    /// Queues `work`, or settles it as rejected.
-    #[inline]
-    pub(super) fn admit<W: Work + 'static>(&self, site: Site, work: W) {
-        if let Err(rejected) = self.try_admit(site, work, IfFull::Wait) {
-            self.reject(site, rejected);
-        }
-    }
-
-    /// Queues `work`, or hands it back for the caller to settle.
-    #[inline]
-    pub(super) fn try_admit<W: Work + 'static>(
-        &self,
-        site: Site,
-        work: W,
-        if_full: IfFull,
-    ) -> Result<(), Rejected<W>> {
-        match self.reserve(if_full) {
-            Ok(place) => place.fill(site, Body::new(work)),
-            Err(refusal) => return Err(Rejected { task: work, refusal: *refusal }),
-        }
-        self.wake_if_needed();
-        Ok(())
-    }
-
-    #[cold]
-    pub(super) fn reject<W: Work>(&self, site: Site, rejected: Rejected<W>) {
-        rejected
-            .task
-            .discard(site, &Discard { ledger: &self.ledger, cause: rejected.refusal.cause() });
-    }
-
+    /// Admits a task that has no options.
     #[inline(always)]
-    fn reserve(&self, if_full: IfFull) -> Result<Place<'_>, Box<Refusal>> {
+    pub(super) fn admit(&self, policy: &WhenFull) -> Result<Entry<'_>, Box<Refusal>> {
         if !self.idle.is_deserted()
-            && let Ok(place) = self.queue.reserve(self.door.limit.load(Ordering::Relaxed))
+            && let Some(place) = self.place_at_once()
         {
-            return Ok(place);
+            return Ok(Entry(self, place));
         }
-        self.reserve_or_refuse(if_full)
+        self.admit_slowly(*policy).map(|place| Entry(self, place))
     }
 
     #[cold]
-    fn reserve_or_refuse(&self, if_full: IfFull) -> Result<Place<'_>, Box<Refusal>> {
-        self.reserve_slowly(if_full).map_err(Box::new).inspect_err(|_| self.door.refused.add(1))
+    fn admit_slowly(&self, policy: WhenFull) -> Result<Place<'_>, Box<Refusal>> {
+        let place = self
+            .permit(policy)
+            .and_then(|permit| permit.into_place().ok_or_else(Refusal::shut_down));
+        place.map_err(Box::new).inspect_err(|_| self.submitted_aside.add(1))
     }
 
-    fn reserve_slowly(&self, if_full: IfFull) -> Result<Place<'_>, Refusal> {
+    /// Gets a place in the pool as `policy` says.
+    pub(super) fn permit(&self, policy: WhenFull) -> Result<Permit<'_>, Refusal> {
         // Starting the first worker beforehand lets a task be refused while the caller still has it.
         if self.idle.is_deserted() {
             self.start_first_worker().map_err(|error| Refusal::no_thread(&error))?;
         }
-        let surely_free = self.queue.popped().saturating_add(self.door.capacity);
-        let place = match self.queue.reserve(self.door.raise_limit(surely_free)) {
-            // A pool's own thread would be waiting for itself.
-            Err(NoPlace::Full) if if_full == IfFull::Wait && self.id.role_here().is_some() => {
-                self.queue.reserve(u64::MAX)
+        let permit = self.try_permit().or_else(|why| match policy {
+            _ if why == NoPlace::Closed => Err(why),
+            WhenFull::Block => self.wait_for_permit(Deadline::NEVER),
+            WhenFull::BlockFor(timeout) => self.wait_for_permit(Deadline::after(timeout)),
+            WhenFull::EvictOldest => self.evict_for_permit(),
+            WhenFull::Reject | WhenFull::CallerRuns => Err(why),
+        });
+        permit.map_err(|why| match (why, policy) {
+            (NoPlace::Closed, _) => Refusal::shut_down(),
+            (NoPlace::Full, WhenFull::BlockFor(timeout)) => {
+                self.refusal(&format!("stayed full for {timeout:?}"))
             }
-            Err(NoPlace::Full) => self.reserve_exactly(if_full),
-            place => place,
-        };
-        place.map_err(|why| match why {
-            NoPlace::Closed => Refusal::shut_down(),
-            NoPlace::Full => Refusal {
-                reason: RejectReason::Full,
-                why: format!("the queue is full (queue_capacity is {})", self.door.capacity).into(),
-            },
+            (NoPlace::Full, _) => self.refusal("is full"),
         })
     }
 
-    fn reserve_exactly(&self, if_full: IfFull) -> Result<Place<'_>, NoPlace> {
-        let door = &self.door;
-        let mut roster = self.roster.lock();
-        let mut announced = false;
-        loop {
-            let room = door.capacity.saturating_add(roster.sizes.max_threads as u64);
-            let limit = (roster.runs() + door.withdrawn.get()).saturating_add(room);
-            match self.queue.reserve(door.raise_limit(limit)) {
-                Err(NoPlace::Full) if if_full == IfFull::Wait => {}
-                place => {
-                    // One wake-up may stand for many free places, so it is passed on.
-                    if announced && roster.blocked_submitters > 0 {
-                        door.room.notify_one();
-                    }
-                    return place;
-                }
-            }
-            if announced && door.room_wanted.load(Ordering::Relaxed) {
-                roster.blocked_submitters += 1;
-                roster = door.room.wait(roster, Deadline::NEVER);
-                roster.blocked_submitters -= 1;
-            } else {
-                door.room_wanted.store(true, Ordering::Relaxed);
-                fence(Ordering::SeqCst);
-                announced = true;
-            }
-        }
+    fn refusal(&self, state: &str) -> Refusal {
+        let limits = self.roster.lock().limits;
+        let (capacity, threads) = (limits.queue_capacity, limits.max_threads);
+        let why =
+            format!("the queue {state} (queue_capacity is {capacity}, max_threads is {threads})");
+        Refusal { reason: RejectReason::Full, why: why.into() }
     }
 
-    /// Wakes a submitter that waits for room. The caller has fenced since it made some.
-    #[inline]
-    pub(super) fn offer_room(&self) {
-        if self.door.room_wanted.load(Ordering::Relaxed) {
-            self.wake_submitter();
+    fn wait_for_permit(&self, by: Deadline) -> Result<Permit<'_>, NoPlace> {
+        // A pool's own thread would be waiting for itself.
+        if self.id.role_here().is_some() {
+            return Ok(self.debit(&mut self.roster.lock()));
         }
+        let mut waiter = Waiter::new(self);
+        wait::block_on(by, |waker| waiter.poll(waker)).unwrap_or(Err(NoPlace::Full))
     }
 
-    #[cold]
-    fn wake_submitter(&self) {
+    fn evict_for_permit(&self) -> Result<Permit<'_>, NoPlace> {
         let roster = self.roster.lock();
-        self.door.room_wanted.store(false, Ordering::Relaxed);
-        let anyone_waits = roster.blocked_submitters > 0;
-        drop(roster);
-        if anyone_waits {
-            self.door.room.notify_one();
+        // With no queue, a task that seems to wait has been handed to a worker.
+        let has_queue = roster.limits.queue_capacity > 0;
+        let _settling = self.start_settling(roster);
+        let cause =
+            Cause::new(FailureKind::Evicted, "the queue was full, and a newer task took its place");
+        let discard = Discard { ledger: &self.ledger, cause };
+        loop {
+            let can_evict = has_queue && !self.lanes.is_empty();
+            match self.try_permit() {
+                Err(NoPlace::Full) if can_evict => match self.lanes.evict() {
+                    Some(task) => self.free_places(task.discard(&discard).into_iter().count()),
+                    None => thread::yield_now(),
+                },
+                permit => return permit,
+            }
         }
     }
 
-    /// Gives back the places of queued tasks that will not run.
-    pub(crate) fn free_places(&self, count: usize) {
-        self.door.withdrawn.add(count as u64);
-        fence(Ordering::SeqCst);
-        self.offer_room();
-    }
-}
-
-/// Why a pool refused a task. See the example of [`Rejected`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum RejectReason {
-    /// Every worker is busy and the queue is full.
-    Full,
-    /// The pool has been shut down.
-    ShutDown,
-    /// The pool has no thread to run the task, and could not start one.
-    NoThread,
-}
-
-pub(crate) struct Refusal {
-    pub(crate) reason: RejectReason,
-    pub(crate) why: Cow<'static, str>,
-}
-
-impl Refusal {
-    pub(super) fn shut_down() -> Self {
-        Self { reason: RejectReason::ShutDown, why: "the pool is shut down".into() }
+    /// Settles a task that was refused, or has its submitter run it.
+    #[cold]
+    pub(super) fn turn_away(&self, task: Task, mut refusal: Refusal) {
+        if refusal.reason == RejectReason::Full && self.when_full == WhenFull::CallerRuns {
+            let roster = self.roster.lock();
+            if roster.lifecycle == Lifecycle::Running {
+                let _settling = self.start_settling(roster);
+                return self.run_on_submitter(task);
+            }
+            refusal = Refusal::shut_down();
+        }
+        task.discard(&Discard { ledger: &self.ledger, cause: refusal.cause() });
     }
 
-    pub(super) fn no_thread(error: &std::io::Error) -> Self {
-        Self {
-            reason: RejectReason::NoThread,
-            why: format!("no thread could be started for it: {error}").into(),
+    fn run_on_submitter(&self, task: Task) {
+        let seat = Seat::new();
+        let name = Arc::from(std::thread::current().name().unwrap_or("the submitter"));
+        let runner = Runner::new(self, &seat, name, Host::Submitter);
+        let run = || task.run(&runner).into_iter().for_each(|finished| finished.publish(&runner));
+        self.id.as_guest(|| task::running_on(&runner, run));
+        self.roster.lock().other_successes += seat.succeeded();
+        // If the submitter is itself a worker, the panic has happened on a worker's thread.
+        if let Some(culprit) = runner.take_taint() {
+            task::with_runner(|outer| outer.taint(culprit));
         }
     }
-
-    pub(super) fn cause(self) -> Cause {
-        Cause::new(FailureKind::Rejected, self.why)
-    }
 }
-
-/// A task that the pool refused, handed back unrun.
-///
-/// ```
-/// use steadypool::{Pool, RejectReason};
-///
-/// let pool = Pool::new(1);
-/// pool.shutdown();
-/// let rejected = pool.try_execute(|| println!("still wanted")).unwrap_err();
-/// assert_eq!(rejected.reason(), RejectReason::ShutDown);
-/// rejected.into_inner()();
-/// ```
-pub struct Rejected<F> {
-    pub(super) task: F,
-    pub(super) refusal: Refusal,
-}
-
-impl<F> Rejected<F> {
-    /// Returns why the task was refused. See the [example](Self).
-    pub fn reason(&self) -> RejectReason {
-        self.refusal.reason
-    }
-
-    /// Returns the task. See the [example](Self).
-    pub fn into_inner(self) -> F {
-        self.task
-    }
-}
-
-impl<F> Debug for Rejected<F> {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Rejected").field("why", &self.refusal.why).finish_non_exhaustive()
-    }
-}
-
-impl<F> Display for Rejected<F> {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        write!(f, "the task was rejected: {}", self.refusal.why)
-    }
-}
-
-impl<F> std::error::Error for Rejected<F> {}

@@ -7,10 +7,11 @@ use std::panic::Location;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use super::roster::Sizes;
-use super::threads::ThreadSpawner;
-use super::{Pool, Shared, Spawner};
-use crate::clock::{Clock, ManualClock};
+use super::hooks::Hooks;
+use super::limits::DEFAULT_CAPACITY;
+use super::threads::Recipe;
+use super::{Limits, Pool, Shared, Spawner, WhenFull};
+use crate::clock::ManualClock;
 use crate::error::Error;
 use crate::failure::{Failure, Handler};
 use crate::sync::thread;
@@ -30,45 +31,53 @@ static CPUS: LazyLock<usize> =
 ///     .core_threads(2)
 ///     .max_threads(16)
 ///     .keep_alive(Duration::from_secs(30))
+///     .core_timeout(true)
 ///     .queue_capacity(10_000)
+///     .queue_before_growing(true)
+///     .replace_worker_after_panic(false)
+///     .finish_timers_at_shutdown(true)
+///     .thread_name(|number| format!("bill/{number}"))
+///     .stack_size(8 << 20)
 ///     .on_failure(|failure| eprintln!("{failure}"))
 ///     .build()?;
 /// # Ok::<(), steadypool::Error>(())
 /// ```
 #[must_use = "a builder does nothing until `build` is called"]
+#[derive(Default)]
 pub struct Builder {
-    name: String,
     core_threads: Option<usize>,
     max_threads: Option<usize>,
-    keep_alive: Duration,
-    queue_capacity: usize,
-    clock: Option<ManualClock>,
-    panic_hook: bool,
-    handler: Option<Handler>,
-    thread_spawner: ThreadSpawner,
+    keep_alive: Option<Duration>,
+    core_timeout: bool,
+    queue_capacity: Option<usize>,
+    queue_before_growing: bool,
+    leave_panic_hook: bool,
+    pub(super) settings: Settings,
 }
 
-/// A builder's settings once they are known to be valid.
+/// The settings that stay as they are built.
 pub(super) struct Settings {
-    pub(super) name: Arc<str>,
-    pub(super) sizes: Sizes,
-    pub(super) clock: Clock,
+    pub(super) name: String,
+    pub(super) when_full: WhenFull,
+    pub(super) replace_after_panic: bool,
+    pub(super) finish_timers: bool,
+    pub(super) clock: Option<ManualClock>,
     pub(super) handler: Option<Handler>,
-    pub(super) thread_spawner: ThreadSpawner,
+    pub(super) threads: Recipe,
+    pub(super) hooks: Hooks,
 }
 
-impl Default for Builder {
+impl Default for Settings {
     fn default() -> Self {
         Self {
             name: "pool".to_owned(),
-            core_threads: None,
-            max_threads: None,
-            keep_alive: Duration::from_secs(60),
-            queue_capacity: 1 << 20,
+            when_full: WhenFull::Block,
+            replace_after_panic: true,
+            finish_timers: false,
             clock: None,
-            panic_hook: true,
             handler: None,
-            thread_spawner: Box::new(|builder, body| builder.spawn(body)),
+            threads: Recipe::default(),
+            hooks: Hooks::default(),
         }
     }
 }
@@ -77,7 +86,7 @@ impl Builder {
     /// Names the pool in reports, and its workers `name-1`, `name-2` and so on. The default is
     /// `pool`. See the [example](Self).
     pub fn name(mut self, name: impl Into<String>) -> Self {
-        self.name = name.into();
+        self.settings.name = name.into();
         self
     }
 
@@ -108,7 +117,7 @@ impl Builder {
     /// Sets how long a worker above the core count may be idle before it ends. The default is 60 s.
     /// See the [example](Self).
     pub fn keep_alive(mut self, keep_alive: Duration) -> Self {
-        self.keep_alive = keep_alive;
+        self.keep_alive = Some(keep_alive);
         self
     }
 
@@ -116,10 +125,58 @@ impl Builder {
     /// taken as needed and given back. Zero hands each task straight to a worker, and `usize::MAX`
     /// sets no bound.
     ///
-    /// Timers that come due and the pool's own workers queue past the bound, so that a full queue
-    /// can neither stop a job nor deadlock the pool. See the [example](Self).
+    /// Tasks that wait for a key or a retry count against it. Timers that come due queue past it, so
+    /// that a full queue cannot stop a job. See the [example](Self).
     pub fn queue_capacity(mut self, tasks: usize) -> Self {
-        self.queue_capacity = tasks;
+        self.queue_capacity = Some(tasks);
+        self
+    }
+
+    /// Sets whether core workers too end after an idle keep-alive, so that an unused pool has no
+    /// threads. They do not by default. See the [example](Self).
+    pub fn core_timeout(mut self, time_out: bool) -> Self {
+        self.core_timeout = time_out;
+        self
+    }
+
+    /// Sets whether the pool grows past `core_threads` only once the queue is full, as Java's does.
+    /// That needs a [`queue_capacity`](Self::queue_capacity) below the default. A worker started so
+    /// takes the oldest task, not the newest. See the [example](Self).
+    pub fn queue_before_growing(mut self, queue_first: bool) -> Self {
+        self.queue_before_growing = queue_first;
+        self
+    }
+
+    /// Sets what a submitter does when the pool is full. By default it waits. See the
+    /// [example](WhenFull).
+    pub fn when_full(mut self, policy: WhenFull) -> Self {
+        self.settings.when_full = policy;
+        self
+    }
+
+    /// Sets whether a worker on which a task panics makes way for a fresh thread, so that no broken
+    /// thread-local reaches the next task. It does by default. See the [example](Self).
+    pub fn replace_worker_after_panic(mut self, replace: bool) -> Self {
+        self.settings.replace_after_panic = replace;
+        self
+    }
+
+    /// Sets whether a graceful shutdown waits for delayed tasks and retries that are not yet due. By
+    /// default it abandons and reports them. Periodic jobs stop either way. See the [example](Self).
+    pub fn finish_timers_at_shutdown(mut self, finish: bool) -> Self {
+        self.settings.finish_timers = finish;
+        self
+    }
+
+    /// Names each worker thread from its number, which counts from 1. See the [example](Self).
+    pub fn thread_name(mut self, name: impl Fn(u64) -> String + Send + Sync + 'static) -> Self {
+        self.settings.threads.name = Some(Box::new(name));
+        self
+    }
+
+    /// Sets each worker's stack size in bytes. The default is std's. See the [example](Self).
+    pub fn stack_size(mut self, bytes: usize) -> Self {
+        self.settings.threads.stack_size = Some(bytes);
         self
     }
 
@@ -130,13 +187,13 @@ impl Builder {
     /// 5 s on one report. Whatever cannot wait goes to the default reporter, as does a report on
     /// which the handler panics, and any made after the pool is gone. See the [example](Failure).
     pub fn on_failure(mut self, handler: impl FnMut(&Failure) + Send + 'static) -> Self {
-        self.handler = Some(Box::new(handler));
+        self.settings.handler = Some(Box::new(handler));
         self
     }
 
     /// Makes the pool follow a clock that a test moves by hand. See the [example](ManualClock).
     pub fn clock(mut self, clock: ManualClock) -> Self {
-        self.clock = Some(clock);
+        self.settings.clock = Some(clock);
         self
     }
 
@@ -157,7 +214,7 @@ impl Builder {
         S: Fn(thread::Builder, Box<dyn FnOnce() + Send>) -> io::Result<thread::JoinHandle<()>>,
         S: Send + Sync + 'static,
     {
-        self.thread_spawner = Box::new(spawner);
+        self.settings.threads.spawner = Some(Box::new(spawner));
         self
     }
 
@@ -171,7 +228,7 @@ impl Builder {
     /// assert!(steadypool::Pool::builder().panic_hook(false).build().is_ok());
     /// ```
     pub fn panic_hook(mut self, install: bool) -> Self {
-        self.panic_hook = install;
+        self.leave_panic_hook = !install;
         self
     }
 
@@ -179,61 +236,46 @@ impl Builder {
     ///
     /// # Errors
     ///
-    /// If `max_threads` is zero or less than `core_threads`, or the name is empty or holds a
-    /// control character.
+    /// If `max_threads` is zero or less than `core_threads`, if it could never be reached, or if the
+    /// name is empty or holds a control character.
     #[track_caller]
     pub fn build(self) -> Result<Pool, Error> {
-        let sizes = self.sizes()?;
-        if self.name.is_empty() || self.name.contains(char::is_control) {
+        let (limits, name) = (self.limits().checked()?, &self.settings.name);
+        if name.is_empty() || name.contains(char::is_control) {
             return Err(Error::setting(
                 "name",
-                &self.name,
+                name,
                 "be text with no control characters, and not empty",
             ));
         }
-        if self.panic_hook {
+        if !self.leave_panic_hook {
             unwind::install_hook();
         }
-        let settings = Settings {
-            name: self.name.into(),
-            sizes,
-            clock: self.clock.map_or_else(Clock::real, Clock::Manual),
-            handler: self.handler,
-            thread_spawner: self.thread_spawner,
-        };
-        let shared = Shared::new(settings, Location::caller());
+        let shared = Shared::new(self.settings, limits, Location::caller());
         shared.alarm.follow_manual_clock();
         exit::register(Arc::<Shared>::downgrade(&shared));
         Ok(Pool { spawner: Spawner { shared } })
     }
 
-    fn sizes(&self) -> Result<Sizes, Error> {
+    fn limits(&self) -> Limits {
         let max_threads =
             self.max_threads.unwrap_or_else(|| self.core_threads.unwrap_or(0).max(*CPUS));
-        let core_threads = self.core_threads.unwrap_or_else(|| max_threads.min(*CPUS));
-        if max_threads == 0 {
-            let name =
-                if self.core_threads == Some(0) { "threads (max_threads)" } else { "max_threads" };
-            return Err(Error::setting(name, max_threads, "be at least 1"));
-        }
-        if core_threads > max_threads {
-            let rule = format_args!("be at most max_threads ({max_threads})");
-            return Err(Error::setting("core_threads", core_threads, rule));
-        }
-        Ok(Sizes {
-            core_threads,
+        Limits {
+            core_threads: self.core_threads.unwrap_or_else(|| max_threads.min(*CPUS)),
             max_threads,
-            keep_alive: self.keep_alive,
-            queue_capacity: self.queue_capacity,
-        })
+            keep_alive: self.keep_alive.unwrap_or(Duration::from_secs(60)),
+            core_timeout: self.core_timeout,
+            queue_capacity: self.queue_capacity.unwrap_or(DEFAULT_CAPACITY),
+            queue_before_growing: self.queue_before_growing,
+        }
     }
 }
 
 impl Debug for Builder {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         f.debug_struct("Builder")
-            .field("name", &self.name)
-            .field("sizes", &self.sizes())
+            .field("name", &self.settings.name)
+            .field("limits", &self.limits())
             .finish_non_exhaustive()
     }
 }

@@ -85,9 +85,12 @@ impl Shared {
     /// Follows any change that may have left the pool idle or finished.
     pub(super) fn review<'a>(&'a self, mut roster: MutexGuard<'a, Roster>) {
         let ending = matches!(roster.lifecycle, Lifecycle::ShuttingDown | Lifecycle::Stopping);
-        if ending && roster.members.is_empty() && self.is_idle(&roster) {
+        let nothing_is_left = || roster.keys.is_empty() && self.timers.tasks() == 0;
+        if ending && roster.members.is_empty() && self.is_idle(&roster) && nothing_is_left() {
             roster.settlers += 1;
             drop(roster);
+            let hooks = std::mem::take(&mut *self.hooks.terminated.lock());
+            hooks.into_iter().for_each(|hook| self.call_hook("the `on_terminated` hook", hook));
             let on_worker = self.id.role_here() == Some(Role::Worker);
             self.ledger.reporter.flush(if on_worker { Patience::Wait } else { Patience::NoWait });
             roster = self.roster.lock();
@@ -110,13 +113,15 @@ impl Shared {
     }
 
     fn is_idle(&self, roster: &Roster) -> bool {
-        roster.parked.len() == roster.members.len() && roster.settlers == 0 && self.queue.is_empty()
+        roster.parked.len() == roster.members.len().max(roster.live_threads)
+            && roster.settlers == 0
+            && self.lanes.is_empty()
     }
 
     /// Whether nothing more can happen until the workers that wait here go on.
     fn is_idle_but_for_watchers(&self, roster: &Roster) -> bool {
         roster.parked.len() + roster.watching_workers >= roster.members.len()
-            && (self.queue.is_empty() || !roster.has_spare() || roster.threads_refused)
+            && (self.lanes.is_empty() || !roster.has_spare() || roster.threads_refused)
     }
 
     /// Waits until `done`, and returns whether it holds.
@@ -137,8 +142,13 @@ impl Shared {
         is_done
     }
 
+    /// Whether the pool can neither go idle nor end before this thread goes on.
+    fn is_in_task(&self) -> bool {
+        matches!(self.id.role_here(), Some(Role::Worker | Role::Guest))
+    }
+
     pub(super) fn wait_idle(&self) {
-        if self.id.role_here() == Some(Role::Worker) {
+        if self.is_in_task() {
             self.watch(Deadline::NEVER, |roster| self.is_idle_but_for_watchers(roster));
         } else {
             let mut times_before = None;
@@ -151,8 +161,7 @@ impl Shared {
     }
 
     pub(super) fn await_termination(&self, timeout: Duration) -> bool {
-        let on_worker = self.id.role_here() == Some(Role::Worker);
-        let by = Deadline::after(if on_worker { Duration::ZERO } else { timeout });
+        let by = Deadline::after(if self.is_in_task() { Duration::ZERO } else { timeout });
         let terminated = self.watch(by, |roster| roster.lifecycle == Lifecycle::Terminated);
         if terminated {
             self.ledger.reporter.wait_until_delivered(by);
@@ -163,32 +172,35 @@ impl Shared {
     /// Moves the pool on to `ShuttingDown` or `Stopping`.
     pub(super) fn shut_down(&self, stage: Lifecycle, ending: Ending) {
         let _settling = self.start_settling(self.roster.lock());
-        let timers = self.close_timers(ending);
-        self.queue.close();
-        let mut queued = Vec::new();
-        if stage == Lifecycle::Stopping {
-            // Drained first, or tasks that obey would make way for queued ones.
-            queued = self.queue.drain();
-            let mut roster = self.roster.lock();
-            roster.undone.asked_to_stop =
-                roster.undone.asked_to_stop.max(roster.running_tasks().len());
-            drop(roster);
-            self.stopping.store(true, Ordering::Release);
-            self.rouse_sleepers();
-        }
+        let stops = stage == Lifecycle::Stopping;
+        self.end_jobs(ending);
+        self.fire_timers(self.clock().now());
+        let scheduled = self.close_timers(self.finish_timers && !stops);
 
         let mut roster = self.roster.lock();
+        self.lanes.normal().close();
         roster.lifecycle = roster.lifecycle.max(stage);
+        let (queued, keyed) =
+            if stops { (self.lanes.drain(), roster.keys.drain()) } else { Default::default() };
+        if stops {
+            roster.undone.asked_to_stop =
+                roster.undone.asked_to_stop.max(roster.running_tasks().len());
+            // Set after the drain, or tasks that obey would make way for queued ones.
+            self.stopping.store(true, Ordering::Release);
+        }
         self.wake_all(&mut roster);
-        self.door.room.notify_all();
         drop(roster);
-        // For timers that came due just now.
-        self.wake_if_needed();
+        self.rouse_sleepers();
+        self.wake_waiters(usize::MAX);
 
-        let cause = Cause::new(FailureKind::Abandoned, format!("{ending} while it was queued"));
-        let discard = Discard { ledger: &self.ledger, cause };
-        queued.into_iter().for_each(|task| self.note_abandoned(task.discard(&discard)));
-        self.abandon_timers(timers, ending);
+        let abandon = |when| Discard {
+            ledger: &self.ledger,
+            cause: Cause::new(FailureKind::Abandoned, format!("{ending} {when}")),
+        };
+        let (waiting, early) = (abandon("while it was queued"), abandon("before its time came"));
+        queued.into_iter().for_each(|task| self.note_abandoned(task.discard(&waiting)));
+        keyed.into_iter().for_each(|task| self.note_abandoned(task.discard_held_back(&waiting)));
+        scheduled.into_iter().for_each(|task| self.note_abandoned(task.discard_held_back(&early)));
     }
 
     pub(super) fn note_abandoned(&self, task: Option<TaskInfo>) {
@@ -217,9 +229,10 @@ impl Shared {
     pub(super) fn close(&self, grace: Duration, ending: Ending) -> ShutdownReport {
         let (grace_ends, on_the_pools_clock) =
             (Deadline::after(grace), self.clock().now().plus(grace));
-        let on_worker = self.id.role_here() == Some(Role::Worker);
+        let own_threads = usize::from(self.id.role_here() == Some(Role::Worker));
         let has_ended = |roster: &Roster| {
-            roster.lifecycle == Lifecycle::Terminated || (on_worker && roster.others().count() == 0)
+            roster.lifecycle == Lifecycle::Terminated
+                || (self.is_in_task() && roster.others().count() == 0)
         };
         self.shut_down(Lifecycle::ShuttingDown, ending);
         self.watch(grace_ends, |roster| {
@@ -229,7 +242,7 @@ impl Shared {
         self.shut_down(Lifecycle::Stopping, ending);
         self.watch(Deadline::after(WIND_DOWN), has_ended);
         let mut report = self.take_report();
-        let workers_left = self.roster.lock().others().count();
+        let workers_left = self.roster.lock().live_threads.saturating_sub(own_threads);
         report.stuck_between_tasks = workers_left.saturating_sub(report.running.len());
         self.report_left_behind(&report, grace);
         self.disown(grace_ends.later(Deadline::after(LAST_REPORTS)));

@@ -2,7 +2,15 @@
 
 mod admission;
 mod builder;
+mod closing;
+mod dispatch;
+mod hooks;
+mod jobs;
+mod keys;
 mod lifecycle;
+mod limits;
+mod refusal;
+mod room;
 mod roster;
 mod shared;
 mod shutdown_report;
@@ -10,6 +18,7 @@ mod sizing;
 mod submission;
 mod threads;
 mod timers;
+mod verbs;
 mod worker;
 
 use std::fmt::{self, Debug, Formatter};
@@ -17,17 +26,22 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use admission::{RejectReason, Rejected};
+pub use admission::WhenFull;
 pub use builder::Builder;
+pub(crate) use jobs::{JobId, Recurring};
 pub(crate) use lifecycle::Ending;
 pub use lifecycle::Lifecycle;
+pub use limits::Limits;
+pub use refusal::{RejectReason, Rejected};
 pub use roster::ExitReason;
-pub(crate) use roster::Sizes;
 pub(crate) use shared::Shared;
 pub use shutdown_report::ShutdownReport;
-pub use submission::TaskBuilder;
-pub(crate) use timers::Recurring;
+pub(crate) use submission::Enclosure;
+pub use submission::{Retrying, TaskBuilder};
+pub(crate) use timers::Event;
+pub(crate) use verbs::verbs;
 
+use crate::error::Error;
 use crate::stats::Stats;
 
 /// How long a pool that is dropped by a panic waits for its tasks, so that a failed test ends.
@@ -66,6 +80,32 @@ impl Pool {
         }
     }
 
+    /// Makes a pool for blocking work, with no queue. It starts a thread for each task that finds
+    /// none idle, up to 512, and ends threads that have been idle for 60 s.
+    ///
+    /// ```
+    /// assert_eq!(steadypool::Pool::cached().limits().queue_capacity, 0);
+    /// ```
+    #[track_caller]
+    pub fn cached() -> Self {
+        Self::builder()
+            .core_threads(0)
+            .max_threads(512)
+            .queue_capacity(0)
+            .build()
+            .expect("these settings are valid")
+    }
+
+    /// Makes a pool that runs its tasks one at a time, in order.
+    ///
+    /// ```
+    /// assert_eq!(steadypool::Pool::single().limits().max_threads, 1);
+    /// ```
+    #[track_caller]
+    pub fn single() -> Self {
+        Self::new(1)
+    }
+
     /// Begins a pool with other settings. See the [example](Builder).
     pub fn builder() -> Builder {
         Builder::default()
@@ -74,6 +114,52 @@ impl Pool {
     /// Returns a handle that submits to this pool from anywhere. See the [example](Spawner).
     pub fn spawner(&self) -> Spawner {
         self.spawner.clone()
+    }
+
+    /// Starts workers until there are `core_threads`, and returns how many it started.
+    ///
+    /// # Errors
+    ///
+    /// If the system refuses a thread.
+    ///
+    /// ```
+    /// assert_eq!(steadypool::Pool::new(3).prestart()?, 3);
+    /// # Ok::<(), std::io::Error>(())
+    /// ```
+    pub fn prestart(&self) -> std::io::Result<usize> {
+        self.shared().prestart()
+    }
+
+    /// Returns the pool's sizes. See the [example](Limits).
+    pub fn limits(&self) -> Limits {
+        self.shared().roster.lock().limits
+    }
+
+    /// Changes any of the pool's sizes in one step, which takes effect at once.
+    ///
+    /// No running task is disturbed: surplus workers end when theirs does. A smaller capacity
+    /// evicts nothing. See the [example](Limits).
+    ///
+    /// # Errors
+    ///
+    /// As [`Builder::build`], and then nothing has changed.
+    pub fn reconfigure(&self, change: impl FnOnce(&mut Limits)) -> Result<(), Error> {
+        self.shared().reconfigure(change)
+    }
+
+    /// [Reconfigures](Self::reconfigure) the numbers of threads.
+    ///
+    /// # Errors
+    ///
+    /// As [`Builder::build`], and then nothing has changed.
+    ///
+    /// ```
+    /// let pool = steadypool::Pool::new(10);
+    /// assert!(pool.resize(40, 60).is_ok());
+    /// assert!(pool.resize(5, 3).is_err());
+    /// ```
+    pub fn resize(&self, core_threads: usize, max_threads: usize) -> Result<(), Error> {
+        self.reconfigure(|limits| *limits = Limits { core_threads, max_threads, ..*limits })
     }
 
     /// Returns the pool's counters. See the [example](Stats).
@@ -199,6 +285,15 @@ pub struct Spawner {
 }
 
 impl Spawner {
+    /// Returns the pool's counters.
+    ///
+    /// ```
+    /// assert_eq!(steadypool::Pool::new(1).spawner().stats().submitted, 0);
+    /// ```
+    pub fn stats(&self) -> Stats {
+        self.shared.stats()
+    }
+
     #[inline]
     pub(crate) fn shared(&self) -> &Arc<Shared> {
         &self.shared

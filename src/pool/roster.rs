@@ -1,12 +1,13 @@
 //! Who works for a pool, and how far the pool is in its life. Plain data under one lock.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
-use std::time::Duration;
+use std::task::Waker;
 
-use super::{Lifecycle, ShutdownReport};
+use super::keys::Keys;
+use super::{Lifecycle, Limits, ShutdownReport};
 use crate::clock::Tick;
-use crate::failure::TaskInfo;
+use crate::failure::{Site, TaskInfo};
 use crate::queue::Ages;
 use crate::stats::Stats;
 use crate::sync::thread;
@@ -15,14 +16,6 @@ use crate::wait::Parker;
 
 /// How many ended workers a dump remembers.
 const DEPARTURES_KEPT: usize = 8;
-
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Sizes {
-    pub(crate) core_threads: usize,
-    pub(crate) max_threads: usize,
-    pub(crate) keep_alive: Duration,
-    pub(crate) queue_capacity: usize,
-}
 
 /// A worker's place in the pool. A worker that panics hands it to its successor.
 pub(crate) struct Desk {
@@ -35,6 +28,12 @@ pub(crate) struct Desk {
 pub(super) enum Order {
     Search,
     Retire,
+}
+
+/// A worker's number, and the name that it has unless the user gives it another.
+pub(super) struct WorkerName {
+    pub(super) number: u64,
+    pub(super) text: Arc<str>,
 }
 
 pub(crate) struct Member {
@@ -67,6 +66,8 @@ pub enum ExitReason {
     Panicked(TaskInfo),
     /// It was idle for the whole keep-alive.
     Idle,
+    /// The pool was resized, and had more workers than its new maximum.
+    Surplus,
     /// The pool shut down.
     Shutdown,
 }
@@ -78,17 +79,29 @@ pub(crate) struct Departure {
 }
 
 pub(crate) struct Roster {
-    pub(crate) sizes: Sizes,
+    pub(crate) limits: Limits,
     pub(crate) lifecycle: Lifecycle,
     /// Includes workers whose threads are still starting.
     pub(crate) members: Vec<Member>,
     pub(crate) departures: VecDeque<Departure>,
-    pub(crate) queue_ages: Ages,
+    /// One for each lane.
+    pub(crate) queue_ages: [Ages; 3],
     /// Longest idle first. The newest is woken, so that spare workers reach their keep-alive.
     pub(super) parked: VecDeque<(Arc<Desk>, Tick)>,
     /// Workers whose threads have yet to reach the queue.
     pub(super) starting: usize,
-    pub(super) blocked_submitters: usize,
+    /// Worker threads that have begun and not finished, their hooks included.
+    pub(super) live_threads: usize,
+    pub(super) keys: Keys,
+    /// Places taken by permits, and by tasks that wait for a key or a retry.
+    pub(super) debits: u64,
+    /// Pushes of tasks that were counted as submitted before.
+    pub(super) requeued: u64,
+    /// Submitters that wait for room, by the order of their arrival.
+    pub(super) room_waiters: BTreeMap<u64, Waker>,
+    pub(super) waiters_numbered: u64,
+    /// Workers that wait for a task which is held back, and would run it once it is queued.
+    pub(super) helpers: Vec<Waker>,
     /// Threads that wait on `changed`, and how many of them are workers.
     pub(super) watchers: usize,
     pub(super) watching_workers: usize,
@@ -106,20 +119,27 @@ pub(crate) struct Roster {
     names_given: u64,
     peak: usize,
     departed_runs: u64,
-    departed_successes: u64,
+    /// Successes on departed workers and on submitters.
+    pub(super) other_successes: u64,
 }
 
 impl Roster {
-    pub(super) fn new(pool_name: Arc<str>, sizes: Sizes) -> Self {
+    pub(super) fn new(pool_name: Arc<str>, limits: Limits) -> Self {
         Self {
-            sizes,
+            limits,
             lifecycle: Lifecycle::Running,
             members: Vec::new(),
             departures: VecDeque::new(),
-            queue_ages: Ages::default(),
+            queue_ages: Default::default(),
             parked: VecDeque::new(),
             starting: 0,
-            blocked_submitters: 0,
+            live_threads: 0,
+            keys: Keys::default(),
+            debits: 0,
+            requeued: 0,
+            room_waiters: BTreeMap::new(),
+            waiters_numbered: 0,
+            helpers: Vec::new(),
             watchers: 0,
             watching_workers: 0,
             settlers: 0,
@@ -131,24 +151,31 @@ impl Roster {
             names_given: 0,
             peak: 0,
             departed_runs: 0,
-            departed_successes: 0,
+            other_successes: 0,
         }
     }
 
     pub(super) fn has_spare(&self) -> bool {
-        !self.parked.is_empty() || self.members.len() < self.sizes.max_threads
+        !self.parked.is_empty() || self.members.len() < self.limits.threads_on_demand()
     }
 
-    pub(super) fn fresh_name(&mut self) -> Arc<str> {
+    pub(super) fn has_surplus(&self) -> bool {
+        self.members.len() > self.limits.max_threads
+    }
+
+    pub(super) fn fresh_name(&mut self) -> WorkerName {
         self.names_given += 1;
-        format!("{}-{}", self.pool_name, self.names_given).into()
+        WorkerName {
+            number: self.names_given,
+            text: format!("{}-{}", self.pool_name, self.names_given).into(),
+        }
     }
 
-    pub(super) fn enrol(&mut self) -> (Arc<str>, Arc<Desk>) {
+    pub(super) fn enrol(&mut self) -> (WorkerName, Arc<Desk>) {
         let name = self.fresh_name();
         let desk = Arc::new(Desk { seat: Seat::new(), parker: Parker::new() });
         self.members.push(Member {
-            name: Arc::clone(&name),
+            name: Arc::clone(&name.text),
             desk: Arc::clone(&desk),
             thread: None,
             sighting: None,
@@ -158,8 +185,9 @@ impl Roster {
     }
 
     /// The current thread has taken up `desk`.
-    pub(super) fn note_arrival(&mut self, desk: &Arc<Desk>) {
+    pub(super) fn note_arrival(&mut self, desk: &Arc<Desk>, name: Arc<str>) {
         let index = self.index_of(desk);
+        self.members[index].name = name;
         self.members[index].thread = Some(thread::current().id());
         self.peak = self.peak.max(self.members.len());
         self.starting -= 1;
@@ -180,7 +208,7 @@ impl Roster {
     /// Removes a worker that is not parked, and returns its name.
     pub(super) fn strike(&mut self, desk: &Arc<Desk>) -> Arc<str> {
         self.departed_runs += desk.seat.runs();
-        self.departed_successes += desk.seat.succeeded();
+        self.other_successes += desk.seat.succeeded();
         self.members.remove(self.index_of(desk)).name
     }
 
@@ -193,8 +221,13 @@ impl Roster {
 
     /// When the longest idle worker is due to retire.
     pub(super) fn next_retirement(&self) -> Tick {
-        let oldest = self.parked.front().filter(|_| self.members.len() > self.sizes.core_threads);
-        oldest.map_or(Tick::NEVER, |(_, since)| since.plus(self.sizes.keep_alive))
+        match self.parked.front() {
+            Some(_) if self.has_surplus() => Tick(0),
+            Some((_, since)) if self.members.len() > self.limits.threads_kept() => {
+                since.plus(self.limits.keep_alive)
+            }
+            _ => Tick::NEVER,
+        }
     }
 
     /// How many runs have ended, on any worker there ever was.
@@ -204,14 +237,19 @@ impl Roster {
 
     /// What the workers other than the caller are running.
     pub(super) fn running_tasks(&self) -> Vec<TaskInfo> {
-        self.others().filter_map(|member| member.desk.seat.running()).collect()
+        self.others().flat_map(|member| member.desk.seat.tasks()).collect()
+    }
+
+    pub(crate) fn waiting_for_keys(&self) -> impl Iterator<Item = Site> {
+        self.keys.waiting().map(|task| task.header().site)
     }
 
     pub(super) fn count_into(&self, stats: &mut Stats) {
+        stats.blocked_submitters = self.room_waiters.len();
         stats.threads = self.members.len();
         stats.peak_threads = self.peak.max(stats.threads);
-        stats.succeeded = self.departed_successes + self.seats().map(Seat::succeeded).sum::<u64>();
-        stats.running = self.seats().filter(|seat| seat.is_running()).count() as u64;
+        stats.succeeded = self.other_successes + self.seats().map(Seat::succeeded).sum::<u64>();
+        stats.running = self.seats().map(|seat| seat.tasks().len() as u64).sum();
     }
 
     fn seats(&self) -> impl Iterator<Item = &Seat> {

@@ -1,74 +1,107 @@
 //! The state that a pool, its spawners and its threads share. Its sibling modules each add the
 //! methods for one concern.
 //!
-//! Locks are taken in this order: timers, roster, the queue's chain. No user code runs under any.
+//! Locks are taken in this order: a job, the list of jobs, timers, roster, the queue's chain.
 
 use std::sync::{Arc, Weak};
+use std::task::Waker;
 use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
 
-use super::admission::Door;
+use super::WhenFull;
 use super::builder::Settings;
+use super::dispatch::priority_of;
+use super::hooks::Hooks;
+use super::jobs::Jobs;
+use super::room::Room;
 use super::roster::Roster;
 use super::threads::Threads;
-use super::timers::Timers;
+use super::timers::{Timer, Timers};
 use crate::clock::{Alarm, Clock, Tick, Timekeeper};
-use crate::failure::{Reporter, Site};
+use crate::failure::{Cause, Reporter, Site};
 use crate::idle::Idle;
-use crate::queue::Queue;
+use crate::queue::Lanes;
 use crate::role::PoolId;
-use crate::stats::Stats;
-use crate::sync::{AtomicBool, Condvar, Mutex, Ordering};
-use crate::task::{Discard, Ledger, Owner, Registration, TimerSlot};
+use crate::stats::{Counter, Stats};
+use crate::sync::{AtomicBool, Condvar, Mutex, Ordering, fence};
+use crate::task::{Discard, Ledger, Owner, Registration, TaskHooks, Ticket, Unfinished};
 
 pub(crate) struct Shared {
     pub(crate) id: PoolId,
-    pub(crate) queue: Queue,
+    pub(crate) lanes: Lanes,
     pub(crate) ledger: Ledger,
-    pub(crate) roster: Mutex<Roster>,
+    pub(crate) roster: CachePadded<Mutex<Roster>>,
     pub(super) idle: CachePadded<Idle>,
-    pub(super) door: Door,
-    pub(super) timers: Mutex<Timers>,
+    pub(super) room: CachePadded<Room>,
+    pub(super) timers: CachePadded<Timers>,
+    pub(super) jobs: Mutex<Jobs>,
     pub(super) threads: Threads,
     pub(super) alarm: Arc<Alarm>,
+    pub(super) hooks: Hooks,
+    pub(super) when_full: WhenFull,
+    pub(super) replace_after_panic: bool,
+    pub(super) finish_timers: bool,
+    /// Submitted tasks that the normal lane and the timers do not count.
+    pub(super) submitted_aside: CachePadded<Counter>,
     /// With `roster`: the pool may have gone idle or ended.
     pub(super) changed: Condvar,
     /// Someone is in `wait_idle`, so workers park without spinning first.
     pub(super) watched: AtomicBool,
+    /// There are more workers than the maximum. Relaxed: `resign` checks under the lock.
+    pub(super) surplus: AtomicBool,
     /// Running tasks are asked to stop.
     pub(super) stopping: AtomicBool,
-    pub(super) me: Weak<Self>,
+    /// Makes `reconfigure` one step, although it calls the user's closure.
+    pub(super) reconfiguring: Mutex<()>,
+    me: Weak<Self>,
     sleepers: (Mutex<usize>, Condvar),
     _registration: Registration,
 }
 
 impl Shared {
-    pub(super) fn new(settings: Settings, built_at: Site) -> Arc<Self> {
-        let Settings { name, sizes, clock, handler, thread_spawner } = settings;
-        let id = PoolId::fresh();
+    pub(super) fn new(settings: Settings, limits: super::Limits, built_at: Site) -> Arc<Self> {
+        let (id, name) = (PoolId::fresh(), Arc::<str>::from(settings.name));
+        let clock = settings.clock.map_or_else(Clock::real, Clock::Manual);
         Arc::new_cyclic(|me: &Weak<Self>| {
             let alarm = Arc::new(Alarm::new(clock, id, &name, me.clone()));
-            let reporter =
-                Reporter::new(id, Arc::clone(&name), built_at, Arc::clone(&alarm), handler);
+            let reporter = Reporter::new(
+                id,
+                Arc::clone(&name),
+                built_at,
+                Arc::clone(&alarm),
+                settings.handler,
+            );
             Self {
                 id,
-                queue: Queue::new(),
+                lanes: Lanes::new(),
                 ledger: Ledger::new(reporter),
-                roster: Mutex::new(Roster::new(name, sizes)),
+                roster: CachePadded::new(Mutex::new(Roster::new(name, limits))),
                 idle: CachePadded::new(Idle::new()),
-                door: Door::new(sizes.queue_capacity),
-                timers: Mutex::new(Timers::new()),
-                threads: Threads::new(thread_spawner),
+                room: CachePadded::default(),
+                timers: CachePadded::new(Timers::new()),
+                jobs: Mutex::default(),
+                threads: Threads::new(settings.threads),
                 alarm,
+                hooks: settings.hooks,
+                when_full: settings.when_full,
+                replace_after_panic: settings.replace_after_panic,
+                finish_timers: settings.finish_timers,
+                submitted_aside: CachePadded::default(),
                 changed: Condvar::default(),
                 watched: AtomicBool::new(false),
+                surplus: AtomicBool::new(false),
                 stopping: AtomicBool::new(false),
+                reconfiguring: Mutex::default(),
                 me: me.clone(),
                 sleepers: Default::default(),
                 _registration: Registration::new(id, me.clone()),
             }
         })
+    }
+
+    pub(crate) fn to_arc(&self) -> Arc<Self> {
+        self.me.upgrade().expect("the caller holds the pool")
     }
 
     pub(crate) fn name(&self) -> &str {
@@ -80,29 +113,45 @@ impl Shared {
     }
 
     pub(crate) fn stats(&self) -> Stats {
-        // Read against the flow of tasks, so that none is counted in two places.
+        // Read against the flow of tasks, so that no more are finished than submitted.
         let mut stats = self.ledger.outcomes.snapshot();
-        self.roster.lock().count_into(&mut stats);
-        let timers = self.timers.lock();
-        stats.scheduled = timers.scheduled();
-        stats.submitted = self.queue.pushed() + timers.never_queued() + self.door.refused.get();
-        drop(timers);
+        let roster = self.roster.lock();
+        roster.count_into(&mut stats);
+        let pushed =
+            self.lanes.normal().pushed() + self.lanes.pushed_with_priority() - roster.requeued;
+        drop(roster);
+        stats.scheduled = self.timers.tasks();
+        stats.submitted = pushed + self.timers.delays_offered() + self.submitted_aside.get();
         stats.queued =
             stats.submitted.saturating_sub(stats.finished() + stats.running + stats.scheduled);
         stats
+    }
+
+    /// Runs one of the user's hooks that concerns no task.
+    pub(super) fn call_hook(&self, culprit: &'static str, hook: impl FnOnce()) {
+        let reporter = &self.ledger.reporter;
+        reporter.guard(culprit, || reporter.own_origin(), hook);
+    }
+
+    fn note_husk(&self, task: &Ticket) {
+        for husk in self.lanes.open(priority_of(task)).note_withdrawn() {
+            husk.discard(&Discard::of_husks(&self.ledger));
+        }
     }
 }
 
 impl Timekeeper for Shared {
     fn keep_time(&self) -> Tick {
         let now = self.clock().now();
+        let next_comparison = self.compare_clocks(now);
         let next_timer = self.fire_timers(now);
         let next_for_workers = self.tend_workers(now);
         if let Clock::Manual(_) = self.clock() {
             self.rouse_sleepers();
             self.tell_watchers(&self.roster.lock());
         }
-        next_timer.min(next_for_workers).min(self.ledger.reporter.keep_time(now))
+        let next_report = self.ledger.reporter.keep_time(now);
+        next_timer.min(next_comparison).min(next_for_workers).min(next_report)
     }
 }
 
@@ -111,13 +160,61 @@ impl Owner for Shared {
         &self.ledger
     }
 
-    fn withdraw(&self, task: &TimerSlot) {
-        if task.get().is_none() || self.disarm(task).is_none() {
+    fn id(&self) -> PoolId {
+        self.id
+    }
+
+    fn task_hooks(&self) -> &TaskHooks {
+        &self.hooks.task
+    }
+
+    fn withdraw(&self, task: &Ticket) {
+        if !matches!(self.disarm(&task.header().timer), Some(Timer::Delayed(_))) {
             self.free_places(1);
-            for husk in self.queue.note_withdrawn() {
-                husk.discard(&Discard::of_cancelled(&self.ledger));
-            }
+            self.note_husk(task);
         }
+    }
+
+    fn let_go(&self, task: &Ticket) {
+        task.header().label.options().map(|options| self.disarm(&options.watch.timer));
+        self.release_key(task);
+    }
+
+    fn start_timing(&self, task: &Ticket) -> Result<(), Cause> {
+        self.begin_timing(task)
+    }
+
+    fn stop_timing(&self, task: &Ticket) -> bool {
+        let header = task.header();
+        header.label.options().map(|options| self.disarm(&options.watch.timer));
+        header.state.take_overtime()
+    }
+
+    fn takes_retries(&self) -> bool {
+        self.timers.takes_retries()
+    }
+
+    fn retry(&self, task: Unfinished, delay: Duration) {
+        self.arm_retry(task, delay);
+    }
+
+    fn wake_when_queued(&self, waker: &Waker) {
+        let helpers = &mut self.roster.lock().helpers;
+        if !helpers.iter().any(|known| known.will_wake(waker)) {
+            helpers.push(waker.clone());
+        }
+    }
+
+    fn ran_inline(&self, task: &Ticket) {
+        fence(Ordering::SeqCst);
+        self.offer_room();
+        self.note_husk(task);
+    }
+
+    fn is_saturated(&self) -> bool {
+        let roster = self.roster.lock();
+        roster.threads_refused
+            || !(roster.has_spare() || roster.starting > 0 || self.idle.anyone_searches())
     }
 
     fn is_stopping(&self) -> bool {

@@ -8,12 +8,13 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::admission::Refusal;
-use super::roster::{Desk, ExitReason, Order, Roster};
-use super::{Lifecycle, Shared, worker};
+use super::refusal::Refusal;
+use super::roster::{Desk, ExitReason, Order, Roster, WorkerName};
+use super::{Lifecycle, Limits, Shared, worker};
 use crate::clock::Tick;
+use crate::error::Error;
 use crate::failure::{Cause, FailureKind, Patience, TaskInfo};
-use crate::sync::{MutexGuard, Ordering, fence};
+use crate::sync::{MutexGuard, Ordering, fence, thread};
 use crate::task::Discard;
 use crate::text::Count;
 
@@ -43,7 +44,7 @@ impl Shared {
     #[cold]
     fn wake_one(&self) {
         let mut roster = self.roster.lock();
-        if !self.idle.needs_waking() || self.queue.is_empty() {
+        if !self.idle.needs_waking() || self.lanes.is_empty() {
             return;
         }
         if let Some((desk, _)) = roster.parked.pop_back() {
@@ -51,11 +52,56 @@ impl Shared {
             self.mirror(&roster);
             drop(roster);
             desk.parker.unpark(Order::Search);
-        } else if self.queue.len() > roster.starting
-            && let Err(error) = self.start_worker(roster)
-        {
-            self.report_refusal(&error, OTHERS_CARRY_ON);
+        } else if self.lanes.len() > roster.starting {
+            self.grow(roster);
         }
+    }
+
+    /// Starts a worker, and returns whether it could.
+    pub(super) fn grow(&self, roster: MutexGuard<'_, Roster>) -> bool {
+        self.start_worker(roster)
+            .inspect_err(|error| self.report_refusal(error, OTHERS_CARRY_ON))
+            .is_ok()
+    }
+
+    pub(super) fn prestart(&self) -> io::Result<usize> {
+        // A worker may retire while the next starts, so the count is fixed beforehand.
+        let core_threads = self.roster.lock().limits.core_threads;
+        for started in 0..core_threads {
+            let roster = self.roster.lock();
+            if roster.members.len() >= roster.limits.core_threads
+                || roster.lifecycle != Lifecycle::Running
+            {
+                return Ok(started);
+            }
+            self.start_worker(roster)?;
+        }
+        Ok(core_threads)
+    }
+
+    pub(crate) fn reconfigure(&self, change: impl FnOnce(&mut Limits)) -> Result<(), Error> {
+        let one_at_a_time = self.reconfiguring.lock();
+        let mut limits = self.roster.lock().limits;
+        change(&mut limits);
+        let limits = limits.checked()?;
+        let mut roster = self.roster.lock();
+        drop(one_at_a_time);
+        roster.limits = limits;
+        let next_retirement = self.retire_idle(&mut roster, self.clock().now());
+        self.note_resized(&roster);
+        drop(roster);
+        // Pairs with the fence of a submitter that saw no spare worker.
+        fence(Ordering::SeqCst);
+        self.wake_if_needed();
+        self.wake_waiters(usize::MAX);
+        let _tried_again_at_the_next_wake = self.alarm.ring_by(next_retirement);
+        Ok(())
+    }
+
+    /// Called by a busy worker between tasks. Returns whether it was one too many, and has left.
+    pub(super) fn resign(&self, desk: &Arc<Desk>) -> bool {
+        let roster = self.roster.lock();
+        roster.has_surplus().then(|| self.dismiss(roster, desk, ExitReason::Surplus)).is_some()
     }
 
     pub(super) fn start_first_worker(&self) -> io::Result<()> {
@@ -73,11 +119,15 @@ impl Shared {
         self.launch(name, &desk).inspect_err(|error| self.undo_start(&desk, error))
     }
 
-    fn launch(&self, name: Arc<str>, desk: &Arc<Desk>) -> io::Result<()> {
-        let shared = self.me.upgrade().expect("the caller holds the pool");
-        let (desk, thread_name) = (Arc::clone(desk), name.to_string());
-        self.threads.spawn(thread_name, &self.ledger, move |thread| match thread {
-            Ok(()) => worker::run(&shared, &desk, name),
+    fn launch(&self, name: WorkerName, desk: &Arc<Desk>) -> io::Result<()> {
+        let (shared, desk, fallback_name) =
+            (self.to_arc(), Arc::clone(desk), Arc::clone(&name.text));
+        self.threads.spawn(name, &self.ledger, move |thread| match thread {
+            Ok(()) => worker::run(
+                &shared,
+                &desk,
+                thread::current().name().map_or(fallback_name, Arc::from),
+            ),
             Err(error) => {
                 let _settling = shared.start_settling(shared.roster.lock());
                 shared.undo_start(&desk, &error);
@@ -87,9 +137,9 @@ impl Shared {
     }
 
     /// Turns a worker that was starting into one that searches.
-    pub(super) fn arrive(&self, desk: &Arc<Desk>) {
+    pub(super) fn arrive(&self, desk: &Arc<Desk>, name: Arc<str>) {
         let mut roster = self.roster.lock();
-        roster.note_arrival(desk);
+        roster.note_arrival(desk, name);
         self.idle.start_searching();
     }
 
@@ -98,10 +148,10 @@ impl Shared {
         let mut roster = self.roster.lock();
         roster.strike(desk);
         roster.starting -= 1;
-        self.mirror(&roster);
+        self.note_resized(&roster);
         // Pairs with the fence of a submitter that saw no spare worker.
         fence(Ordering::SeqCst);
-        let stranded = if roster.members.is_empty() { self.queue.drain() } else { Vec::new() };
+        let stranded = if roster.members.is_empty() { self.lanes.drain() } else { Vec::new() };
         let _settling = self.start_settling(roster);
         let discard = Discard { ledger: &self.ledger, cause: Refusal::no_thread(error).cause() };
         self.free_places(stranded.into_iter().filter_map(|task| task.discard(&discard)).count());
@@ -140,7 +190,7 @@ impl Shared {
         self.mirror(&roster);
         self.idle.stop_searching();
         // During a shutdown no one would come to wake it.
-        if !self.queue.is_empty() || roster.lifecycle != Lifecycle::Running {
+        if !self.lanes.is_empty() || roster.lifecycle != Lifecycle::Running {
             roster.parked.pop_back();
             self.idle.start_searching();
             self.mirror(&roster);
@@ -156,23 +206,23 @@ impl Shared {
     pub(super) fn replace(&self, desk: &Arc<Desk>, culprit: TaskInfo) -> bool {
         let reason = ExitReason::Panicked(culprit);
         let mut roster = self.roster.lock();
-        if self.work_has_ended(&roster) {
+        if self.work_has_ended(&roster) || roster.has_surplus() {
             self.dismiss(roster, desk, reason);
             return true;
         }
         // Recorded first, since the successor may leave the pool idle before this thread runs again.
         let successor = roster.fresh_name();
-        let name = roster.rename(desk, Arc::clone(&successor));
+        let name = roster.rename(desk, Arc::clone(&successor.text));
         roster.record_departure(Arc::clone(&name), reason, self.clock().now());
         roster.starting += 1;
         drop(roster);
         let Err(error) = self.launch(successor, desk) else { return true };
         let mut roster = self.roster.lock();
         roster.departures.retain(|departure| departure.name != name);
-        roster.rename(desk, name);
+        roster.rename(desk, Arc::clone(&name));
         drop(roster);
         self.report_refusal(&error, "the one that panicked stays on");
-        self.arrive(desk);
+        self.arrive(desk, name);
         false
     }
 
@@ -191,7 +241,7 @@ impl Shared {
         self.wake_if_needed();
         let mut roster = self.roster.lock();
         roster.members.iter_mut().for_each(|member| member.sample(now));
-        roster.queue_ages.note(&self.queue, now);
+        self.lanes.iter().for_each(|(lane, queue)| roster.queue_ages[lane].note(queue, now));
         let is_busy = roster.parked.len() < roster.members.len();
         let next_sample = if is_busy { now.plus(SAMPLE_EVERY) } else { Tick::NEVER };
         self.retire_idle(&mut roster, now).min(next_sample)
@@ -201,24 +251,30 @@ impl Shared {
         while roster.next_retirement() <= now
             && let Some((desk, _)) = roster.parked.pop_front()
         {
+            let reason = if roster.has_surplus() { ExitReason::Surplus } else { ExitReason::Idle };
             let name = roster.strike(&desk);
-            roster.record_departure(name, ExitReason::Idle, now);
-            self.mirror(roster);
+            roster.record_departure(name, reason, now);
+            self.note_resized(roster);
             desk.parker.unpark(Order::Retire);
         }
         roster.next_retirement()
     }
 
-    /// The queue is closed before the lifecycle moves on, so once empty it stays so.
+    /// Whoever queues a held-back task later also wakes or starts a worker for it.
     fn work_has_ended(&self, roster: &Roster) -> bool {
-        roster.lifecycle != Lifecycle::Running && self.queue.is_empty()
+        roster.lifecycle != Lifecycle::Running && self.lanes.is_empty()
     }
 
     fn dismiss(&self, mut roster: MutexGuard<'_, Roster>, desk: &Arc<Desk>, reason: ExitReason) {
         let name = roster.strike(desk);
         roster.record_departure(name, reason, self.clock().now());
-        self.mirror(&roster);
-        self.review(roster);
+        self.note_resized(&roster);
+    }
+
+    fn note_resized(&self, roster: &Roster) {
+        self.mirror(roster);
+        self.surplus.store(roster.has_surplus(), Ordering::Relaxed);
+        self.refresh_limit(roster);
     }
 
     fn mirror(&self, roster: &Roster) {

@@ -3,6 +3,7 @@
 use std::io;
 use std::sync::Arc;
 
+use super::roster::WorkerName;
 use crate::sync::thread::{Builder, JoinHandle};
 use crate::sync::{Condvar, Deadline, Mutex, unpoisoned};
 use crate::task::Ledger;
@@ -11,8 +12,29 @@ pub(super) type ThreadBody = Box<dyn FnOnce() + Send>;
 pub(super) type ThreadSpawner =
     Box<dyn Fn(Builder, ThreadBody) -> io::Result<JoinHandle<()>> + Send + Sync>;
 
+/// How the user wants threads made.
+#[derive(Default)]
+pub(super) struct Recipe {
+    pub(super) name: Option<Box<dyn Fn(u64) -> String + Send + Sync>>,
+    pub(super) stack_size: Option<usize>,
+    pub(super) spawner: Option<ThreadSpawner>,
+}
+
+impl Recipe {
+    fn spawn(&self, name: &WorkerName, body: ThreadBody) -> io::Result<JoinHandle<()>> {
+        let name =
+            self.name.as_ref().map_or_else(|| name.text.to_string(), |make| make(name.number));
+        let builder =
+            self.stack_size.into_iter().fold(Builder::new().name(name), Builder::stack_size);
+        match &self.spawner {
+            Some(spawner) => spawner(builder, body),
+            None => builder.spawn(body),
+        }
+    }
+}
+
 pub(super) struct Threads {
-    spawner: ThreadSpawner,
+    recipe: Recipe,
     handles: Mutex<Handles>,
     spawned: Condvar,
 }
@@ -36,15 +58,15 @@ impl Drop for Errand {
 }
 
 impl Threads {
-    pub(super) fn new(spawner: ThreadSpawner) -> Self {
-        Self { spawner, handles: Mutex::default(), spawned: Condvar::default() }
+    pub(super) fn new(recipe: Recipe) -> Self {
+        Self { recipe, handles: Mutex::default(), spawned: Condvar::default() }
     }
 
     /// Calls `errand` on a new thread, or with an error if that thread dies first. After an error
     /// from here it is never called.
     pub(super) fn spawn(
         &self,
-        name: String,
+        name: WorkerName,
         ledger: &Ledger,
         errand: impl FnOnce(io::Result<()>) + Send + 'static,
     ) -> io::Result<()> {
@@ -56,7 +78,7 @@ impl Threads {
 
         self.handles.lock().awaited += 1;
         let reporter = &ledger.reporter;
-        let spawn = || (self.spawner)(Builder::new().name(name), body);
+        let spawn = || self.recipe.spawn(&name, body);
         let spawned = reporter.guard("the thread spawner", || reporter.own_origin(), spawn);
         let spawned = spawned.unwrap_or_else(|| Err(io::Error::other("the spawner panicked")));
 

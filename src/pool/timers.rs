@@ -1,185 +1,263 @@
-//! Tasks and jobs that wait for their time, and their way into the queue.
+//! Everything in a pool that waits for a time.
 
 use std::ptr;
 use std::sync::Arc;
+use std::time::Duration;
 
-use super::admission::Refusal;
-use super::lifecycle::Ending;
-use super::{Rejected, Shared};
+use super::Shared;
+use super::dispatch::{Arrival, missed_start};
+use super::refusal::Refusal;
 use crate::clock::{Clock, Tick};
-use crate::failure::{Cause, FailureKind, Site};
-use crate::task::{Body, Discard, Ticket, TimerSlot, Work};
-use crate::wheel::Wheel;
+use crate::failure::{Cause, FailureKind, Patience};
+use crate::sync::{AtomicU64, Mutex, MutexGuard, Ordering};
+use crate::task::{Discard, Owner, Ticket, Unfinished};
+use crate::wheel::{TimerSlot, Wheel};
 
-/// How many timers fire under one hold of the lock, before a worker is woken for them.
+/// How many timers are taken out under one hold of the lock.
 const BATCH: usize = 256;
+/// How long a task may ignore its time limit before that is reported apart from its outcome.
+const TIME_TO_OBEY: Duration = Duration::from_secs(1);
 
-/// A periodic job, as the timers see it.
-pub(crate) trait Recurring: Send + Sync {
+/// A timer of a layer above the pool.
+pub(crate) trait Event: Send + Sync {
     fn timer_slot(&self) -> &TimerSlot;
 
-    /// Makes the run that has come due. It is called under the timers' lock.
-    fn next_run(self: Arc<Self>) -> (Site, Body);
-
-    /// The pool is shutting down, so there will be no further run.
-    fn end(&self, ending: Ending);
+    /// Called with no lock held, and perhaps just after it was disarmed.
+    fn fire(self: Arc<Self>);
 }
 
-pub(crate) enum Timer {
-    Task(Ticket),
-    Job(Arc<dyn Recurring>),
+pub(super) enum Timer {
+    Delayed(Ticket),
+    /// Unlike a delayed task, it holds a place in the pool.
+    Retry(Ticket),
+    StartBy(Ticket),
+    Limit(Ticket),
+    /// The task has passed its time limit, and has had time to notice.
+    Overrun(Ticket),
+    Event(Arc<dyn Event>),
 }
 
 impl Timer {
     fn slot(&self) -> &TimerSlot {
         match self {
-            Self::Task(ticket) => ticket.timer_slot(),
-            Self::Job(job) => job.timer_slot(),
+            Self::Delayed(task) | Self::Retry(task) => &task.header().timer,
+            Self::StartBy(task) | Self::Limit(task) | Self::Overrun(task) => {
+                &task.header().label.options().expect("a deadline is an option").watch.timer
+            }
+            Self::Event(event) => event.timer_slot(),
         }
+    }
+
+    fn is_task(&self) -> bool {
+        matches!(self, Self::Delayed(_) | Self::Retry(_))
     }
 }
 
 pub(super) struct Timers {
+    pending: Mutex<Pending>,
+    /// How many of the timers are tasks. Written under the lock; a reader that needs it fresh holds
+    /// the roster's, which every writer takes afterwards once the pool is shutting down.
+    tasks: AtomicU64,
+}
+
+struct Pending {
     wheel: Wheel<Timer>,
-    closed: Option<Ending>,
-    /// Delayed tasks that were ever offered, that wait now, and that have gone into the queue.
-    offered: u64,
-    waiting: u64,
-    fired: u64,
+    delays_offered: u64,
+    takes_new: bool,
+    takes_retries: bool,
 }
 
 impl Timers {
     pub(super) fn new() -> Self {
-        Self { wheel: Wheel::new(), closed: None, offered: 0, waiting: 0, fired: 0 }
+        let pending = Pending {
+            wheel: Wheel::new(),
+            delays_offered: 0,
+            takes_new: true,
+            takes_retries: true,
+        };
+        Self { pending: Mutex::new(pending), tasks: AtomicU64::new(0) }
     }
 
-    pub(super) fn scheduled(&self) -> u64 {
-        self.waiting
+    pub(super) fn tasks(&self) -> u64 {
+        self.tasks.load(Ordering::Relaxed)
     }
 
-    pub(super) fn never_queued(&self) -> u64 {
-        self.offered - self.fired
+    pub(super) fn delays_offered(&self) -> u64 {
+        self.pending.lock().delays_offered
     }
 
-    fn pop_due(&mut self, now: Tick) -> Option<Timer> {
-        let timer = self.wheel.pop_due(now);
-        self.note_gone(timer)
+    pub(super) fn takes_retries(&self) -> bool {
+        self.pending.lock().takes_retries
     }
 
-    fn note_gone(&mut self, timer: Option<Timer>) -> Option<Timer> {
-        self.waiting -= u64::from(matches!(timer, Some(Timer::Task(_))));
-        timer
+    fn insert(&self, pending: &mut Pending, due: Tick, timer: Timer) {
+        self.tasks.store(self.tasks() + u64::from(timer.is_task()), Ordering::Relaxed);
+        pending.wheel.insert(due, |index| {
+            timer.slot().set(index);
+            timer
+        });
+    }
+
+    /// Follows each removal, under the same lock.
+    fn note_gone(&self, timer: &Timer) {
+        self.tasks.store(self.tasks() - u64::from(timer.is_task()), Ordering::Relaxed);
     }
 }
 
 impl Shared {
-    /// Runs `ticket` at `due`, or settles it as rejected.
-    pub(super) fn admit_at(&self, due: Tick, ticket: Ticket) {
-        if let Err(Rejected { task: Timer::Task(task), refusal }) =
-            self.arm(due, Timer::Task(ticket))
-        {
-            self.reject(task.site(), Rejected { task, refusal });
-        }
+    /// Locks the timers, and makes sure that the timekeeper will come by `due`. It cannot make its
+    /// round before the lock is released.
+    fn prepare(&self, due: Tick) -> (MutexGuard<'_, Pending>, Result<(), Refusal>) {
+        let pending = self.timers.pending.lock();
+        let rung = if due < pending.wheel.next_due() { self.alarm.ring_by(due) } else { Ok(()) };
+        (pending, rung.map_err(|error| Refusal::no_thread(&error)))
     }
 
-    /// Has `job` run at `due`.
-    pub(crate) fn arm_job(&self, due: Tick, job: Arc<dyn Recurring>) -> Result<(), Refusal> {
-        self.arm(due, Timer::Job(job)).map_err(|rejected| rejected.refusal)
-    }
-
-    /// Why the pool takes no more timers, if it does not.
-    pub(crate) fn ending(&self) -> Option<Ending> {
-        self.timers.lock().closed
-    }
-
-    fn arm(&self, due: Tick, timer: Timer) -> Result<(), Rejected<Timer>> {
-        let mut timers = self.timers.lock();
-        let is_task = u64::from(matches!(timer, Timer::Task(_)));
-        timers.offered += is_task;
-        if timers.closed.is_some() {
-            return Err(Rejected { task: timer, refusal: Refusal::shut_down() });
-        }
-        // Under the lock, so that the timekeeper cannot make its round before the timer is in.
-        if due < timers.wheel.next_due()
-            && let Err(error) = self.alarm.ring_by(due)
-        {
-            return Err(Rejected { task: timer, refusal: Refusal::no_thread(&error) });
-        }
-        timers.waiting += is_task;
-        timers.wheel.insert(due, |index| {
-            timer.slot().set(index);
-            timer
-        });
-        drop(timers);
-        // A manual clock may be at `due` already, and will not tick by itself.
-        if let Clock::Manual(_) = self.clock() {
-            self.fire_timers(self.clock().now());
+    pub(super) fn arm_delayed(&self, due: Tick, task: Ticket) -> Result<(), (Ticket, Refusal)> {
+        let (mut pending, rung) = self.prepare(due);
+        pending.delays_offered += 1;
+        match rung.and_then(|()| pending.takes_new.then_some(()).ok_or_else(Refusal::shut_down)) {
+            Ok(()) => self.timers.insert(&mut pending, due, Timer::Delayed(task)),
+            Err(refusal) => return Err((task, refusal)),
         }
         Ok(())
     }
 
-    /// Takes a timer out, unless it has fired.
-    pub(crate) fn disarm(&self, slot: &TimerSlot) -> Option<Timer> {
-        let mut timers = self.timers.lock();
-        let timer = timers.wheel.remove(slot.get()?, |timer| ptr::eq(timer.slot(), slot));
-        timers.note_gone(timer)
+    pub(crate) fn arm_event(&self, due: Tick, event: Arc<dyn Event>) -> Result<(), Refusal> {
+        let (mut pending, rung) = self.prepare(due);
+        if pending.takes_new {
+            rung?;
+            self.timers.insert(&mut pending, due, Timer::Event(event));
+        }
+        Ok(())
     }
 
-    /// Queues what is due, and returns when more will be.
+    /// Deadlines go on through a shutdown, for as long as their tasks do.
+    pub(super) fn arm_watch(&self, due: Tick, timer: Timer) {
+        if let (mut pending, Ok(())) = self.prepare(due) {
+            self.timers.insert(&mut pending, due, timer);
+        }
+    }
+
+    pub(super) fn arm_retry(&self, task: Unfinished, delay: Duration) {
+        self.debit(&mut self.roster.lock()).pass_on();
+        let due = self.clock().now().plus(delay);
+        let again = task.ticket().clone();
+        let (mut pending, rung) = self.prepare(due);
+        let refusal = rung.err().or_else(|| (!pending.takes_retries).then(Refusal::shut_down));
+        if refusal.is_none() {
+            self.timers.insert(&mut pending, due, Timer::Retry(again));
+        }
+        // Under the lock, so that neither the timer nor a cancel can come between the two steps.
+        let task = task.unclaim();
+        drop(pending);
+        if let Some(refusal) = refusal {
+            let discard = Discard {
+                ledger: &self.ledger,
+                cause: Cause::new(FailureKind::Abandoned, refusal.why),
+            };
+            self.free_places(task.discard_held_back(&discard).into_iter().count());
+        } else if task.header().state.cancel_asked() {
+            // It came after the attempt had been judged, and found the task still claimed.
+            task.cancel();
+        }
+        self.catch_up();
+    }
+
+    /// Takes a timer out, unless it has fired.
+    pub(super) fn disarm(&self, slot: &TimerSlot) -> Option<Timer> {
+        slot.get()?;
+        let mut pending = self.timers.pending.lock();
+        let timer = pending.wheel.remove(slot.get()?, |timer| ptr::eq(timer.slot(), slot))?;
+        self.timers.note_gone(&timer);
+        let may_be_the_last = !pending.takes_new && timer.is_task();
+        drop(pending);
+        if may_be_the_last {
+            self.review(self.roster.lock());
+        }
+        Some(timer)
+    }
+
+    pub(crate) fn disarm_event(&self, event: &dyn Event) {
+        self.disarm(event.timer_slot());
+    }
+
+    /// Follows the arming of a timer, with no lock held. A manual clock may have reached it already,
+    /// and will not tick by itself.
+    pub(crate) fn catch_up(&self) {
+        if let Clock::Manual(_) = self.clock() {
+            self.fire_timers(self.clock().now());
+        }
+    }
+
+    /// Fires what is due, and returns when more will be.
     pub(super) fn fire_timers(&self, now: Tick) -> Tick {
         loop {
-            let mut timers = self.timers.lock();
-            let fired = self.queue_due(&mut timers, now, BATCH);
-            let next = timers.wheel.next_due();
-            drop(timers);
-            if fired > 0 {
-                self.wake_if_needed();
+            let mut pending = self.timers.pending.lock();
+            if pending.wheel.next_due() > now {
+                return pending.wheel.next_due();
             }
-            if fired < BATCH {
-                return next;
-            }
+            let _settling = self.start_settling(self.roster.lock());
+            let due: Vec<_> =
+                std::iter::from_fn(|| self.pop_due(&mut pending, now)).take(BATCH).collect();
+            drop(pending);
+            due.into_iter().for_each(|timer| self.fire(timer));
         }
     }
 
-    fn queue_due(&self, timers: &mut Timers, now: Tick, most: usize) -> usize {
-        let mut count = 0;
-        while count < most
-            && let Some(timer) = timers.pop_due(now)
-        {
-            let (site, body) = match timer {
-                Timer::Task(ticket) => {
-                    timers.fired += 1;
-                    (ticket.site(), Body::new(ticket))
-                }
-                Timer::Job(job) => job.next_run(),
-            };
-            // A timer was accepted when it was set, so a full queue neither delays nor loses it.
-            let place = self.queue.reserve(u64::MAX).expect("the timers close before the queue");
-            place.fill(site, body);
-            count += 1;
+    fn pop_due(&self, pending: &mut Pending, now: Tick) -> Option<Timer> {
+        let timer = pending.wheel.pop_due(now)?;
+        self.timers.note_gone(&timer);
+        // Under the lock, so that it cannot strike a later attempt.
+        if let Timer::Limit(task) = &timer {
+            task.header().state.set_overtime();
+            // A job's overrun costs it ticks, so that is news at once.
+            let patience =
+                if task.header().info().periodic { Duration::ZERO } else { TIME_TO_OBEY };
+            self.timers.insert(pending, now.plus(patience), Timer::Overrun(task.clone()));
         }
-        count
+        Some(timer)
     }
 
-    /// Refuses further timers, queues those that are due, and returns the rest.
-    pub(super) fn close_timers(&self, ending: Ending) -> Vec<Timer> {
-        let mut timers = self.timers.lock();
-        timers.closed.get_or_insert(ending);
-        self.queue_due(&mut timers, self.clock().now(), usize::MAX);
-        std::iter::from_fn(|| timers.pop_due(Tick::NEVER)).collect()
+    fn fire(&self, timer: Timer) {
+        match timer {
+            Timer::Delayed(task) => self.dispatch(task, Arrival::Due),
+            Timer::Retry(task) => self.dispatch(task, Arrival::Again),
+            Timer::StartBy(task) => task.expire(self, missed_start(&task)),
+            Timer::Limit(_) => self.rouse_sleepers(),
+            Timer::Overrun(task) => self.report_overrun(&task),
+            Timer::Event(event) => event.fire(),
+        }
     }
 
-    pub(super) fn abandon_timers(&self, timers: Vec<Timer>, ending: Ending) {
-        let cause = Cause::new(FailureKind::Abandoned, format!("{ending} before its time came"));
-        let discard = Discard { ledger: &self.ledger, cause };
-        for timer in timers {
+    fn report_overrun(&self, task: &Ticket) {
+        let (header, reporter) = (task.header(), &self.ledger.reporter);
+        let limit =
+            header.label.options().and_then(|options| options.time_limit).unwrap_or_default();
+        let kind =
+            if header.info().periodic { FailureKind::TimedOut } else { FailureKind::Stalled };
+        let cause = Cause::new(kind, format!("it has run past its time limit of {limit:?}"));
+        let next = "it has been asked to stop, and holds its worker until it does";
+        reporter
+            .report(reporter.failure(header.origin(), cause).followed_by(next), Patience::NoWait);
+    }
+
+    /// Refuses further delays, and returns the tasks that wait for their time, unless they are kept.
+    pub(super) fn close_timers(&self, keep_tasks: bool) -> Vec<Ticket> {
+        let mut pending = self.timers.pending.lock();
+        pending.takes_new = false;
+        pending.takes_retries &= keep_tasks;
+        if keep_tasks {
+            return Vec::new();
+        }
+        let mut tasks = Vec::new();
+        for (due, timer) in pending.wheel.drain() {
+            self.timers.note_gone(&timer);
             match timer {
-                Timer::Task(ticket) => {
-                    let site = ticket.site();
-                    self.note_abandoned(ticket.discard(site, &discard));
-                }
-                Timer::Job(job) => job.end(ending),
+                Timer::Delayed(task) | Timer::Retry(task) => tasks.push(task),
+                timer => self.timers.insert(&mut pending, due, timer),
             }
         }
+        tasks
     }
 }

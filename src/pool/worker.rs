@@ -5,10 +5,10 @@ use std::sync::Arc;
 use super::Shared;
 use super::roster::{Desk, Order};
 use super::sizing::Rest;
-use crate::queue::Cursor;
+use crate::queue::Cursors;
 use crate::role::Role;
-use crate::sync::{Deadline, Ordering, thread};
-use crate::task::{self, Body, Finished, Runner, Task};
+use crate::sync::{Deadline, Ordering, fence, thread};
+use crate::task::{self, Body, Finished, Host, Runner, Task};
 use crate::text::Line;
 use crate::unwind;
 use crate::wait::Spinner;
@@ -19,31 +19,52 @@ const MOST_SPINNERS: usize = 4;
 /// The body of a worker thread.
 pub(super) fn run(shared: &Arc<Shared>, desk: &Arc<Desk>, name: Arc<str>) {
     shared.id.adopt_thread(Role::Worker);
-    shared.roster.lock().threads_refused = false;
+    let mut roster = shared.roster.lock();
+    roster.threads_refused = false;
+    roster.live_threads += 1;
+    drop(roster);
     shared.note_activity();
     let (own_desk, pool) = (Arc::clone(desk), shared.name().to_owned());
     unwind::set_abort_context(move || {
-        let task =
-            own_desk.seat.running().map_or("a destructor".to_owned(), |task| task.to_string());
+        let task = own_desk
+            .seat
+            .tasks()
+            .pop()
+            .map_or("a hook or destructor".to_owned(), |task| task.to_string());
         format!("{task} in pool \"{}\"", Line(&pool))
     });
-    shared.arrive(desk);
-    let mut worker = Worker {
-        shared,
-        desk,
-        runner: Runner::new(&shared.ledger, &desk.seat, name),
-        spinner: Spinner::new(),
-        searching: true,
-        may_spin: true,
-    };
-    task::work_for(Arc::<Shared>::clone(shared), move || worker.work());
+    for hook in &shared.hooks.thread_start {
+        // The hook may be slow, so any further worker that is needed starts beside it.
+        shared.wake_if_needed();
+        shared.call_hook("the `on_thread_start` hook", hook);
+    }
+
+    shared.arrive(desk, Arc::clone(&name));
+    let host = Host::Worker { replaced_after_panic: shared.replace_after_panic };
+    let runner = &Runner::new(&**shared, &desk.seat, name, host);
+    let mut worker =
+        Worker { shared, desk, runner, spinner: Spinner::new(), searching: true, may_spin: true };
+    task::running_on(runner, || worker.work());
+
+    task::drop_worker_locals(&shared.ledger);
+    shared
+        .hooks
+        .thread_stop
+        .iter()
+        .for_each(|hook| shared.call_hook("the `on_thread_stop` hook", hook));
+    let mut roster = shared.roster.lock();
+    roster.live_threads -= 1;
+    // One of them may be this thread's, which would otherwise stay for good.
+    let helpers = std::mem::take(&mut roster.helpers);
+    shared.review(roster);
+    shared.wake(helpers);
     shared.threads.join_finished();
 }
 
 struct Worker<'a> {
     shared: &'a Shared,
     desk: &'a Arc<Desk>,
-    runner: Runner<'a>,
+    runner: &'a Runner<'a>,
     spinner: Spinner,
     /// Whether the pool counts this worker as searching.
     searching: bool,
@@ -52,16 +73,18 @@ struct Worker<'a> {
 
 impl Worker<'_> {
     fn work(&mut self) {
-        let mut cursor = Cursor::default();
+        let mut cursor = Cursors::default();
         loop {
             let mut streak = 0_u32;
-            while let Some(finished) = self.shared.queue.pop(&mut cursor).map(|task| self.run(task))
+            while let Some(finished) = self.shared.lanes.pop(&mut cursor).map(|task| self.run(task))
             {
                 streak = streak.saturating_add(1);
                 if let Some(finished) = finished {
                     self.publish(finished, &mut cursor);
                 }
-                if self.runner.panicked_in.is_some() && self.step_down() {
+                if (self.runner.is_tainted() || self.shared.surplus.load(Ordering::Relaxed))
+                    && self.step_down()
+                {
                     return;
                 }
             }
@@ -76,38 +99,38 @@ impl Worker<'_> {
         self.stop_searching();
         // The pop has fenced since the previous task was counted.
         self.shared.offer_room();
-        task.run(&mut self.runner)
+        task.run(self.runner)
     }
 
     #[inline]
-    fn publish(&mut self, finished: Finished, cursor: &mut Cursor) {
+    fn publish(&mut self, finished: Finished, cursor: &mut Cursors) {
         // A joiner often submits again at once. Were this worker not searching by then, that would
         // wake another for nothing.
-        if !self.shared.queue.has_next(cursor)
-            && finished.is_quiet()
-            && self.runner.panicked_in.is_none()
-        {
+        if !self.shared.lanes.has_next(cursor) && finished.is_quiet() && !self.runner.is_tainted() {
             self.start_searching();
         }
         if let Err(finished) = finished.publish_quietly() {
             self.stop_searching();
-            finished.publish(&self.shared.ledger);
+            finished.publish(self.runner);
         }
     }
 
-    /// After a panic, returns whether this thread has left the pool.
+    /// After a panic or a resize, returns whether this thread has left the pool.
     #[cold]
     fn step_down(&mut self) -> bool {
+        let shared = self.shared;
+        self.stop_searching();
+        // The next pop would have done this.
+        fence(Ordering::SeqCst);
+        shared.offer_room();
+        let Some(culprit) = self.runner.take_taint() else { return shared.resign(self.desk) };
         self.searching = true;
-        self.runner
-            .panicked_in
-            .take()
-            .is_some_and(|culprit| self.shared.replace(self.desk, culprit))
+        shared.replace(self.desk, culprit)
     }
 
     /// Waits until there may be a task. Returns false once the worker is off the roster.
     #[inline(never)]
-    fn search(&mut self, cursor: &mut Cursor, streak: u32) -> bool {
+    fn search(&mut self, cursor: &mut Cursors, streak: u32) -> bool {
         let shared = self.shared;
         self.start_searching();
         shared.offer_room();
@@ -116,13 +139,13 @@ impl Worker<'_> {
             if streak > 1 {
                 self.spinner.let_producer_lead();
             }
-            if self.spinner.spin(|| shared.queue.has_next(cursor).then_some(())).is_some() {
+            if self.spinner.spin(|| shared.lanes.has_next(cursor).then_some(())).is_some() {
                 return true;
             }
         }
         match shared.rest(self.desk) {
             // Its submitter may have lost its core between reserving a place and filling it.
-            Rest::KeepSearching if !shared.queue.has_next(cursor) => thread::yield_now(),
+            Rest::KeepSearching if !shared.lanes.has_next(cursor) => thread::yield_now(),
             Rest::KeepSearching => {}
             Rest::Park if self.park() == Order::Search => shared.note_activity(),
             Rest::Park | Rest::Leave => return false,
@@ -149,7 +172,7 @@ impl Worker<'_> {
         let shared = self.shared;
         if std::mem::take(&mut self.searching)
             && shared.idle.stop_searching()
-            && !shared.queue.is_empty()
+            && !shared.lanes.is_empty()
         {
             shared.wake_if_needed();
         }

@@ -19,6 +19,7 @@
 #![allow(unsafe_code)]
 
 mod ages;
+mod lanes;
 
 use std::collections::VecDeque;
 use std::mem::MaybeUninit;
@@ -26,6 +27,7 @@ use std::ptr;
 
 pub(crate) use ages::Ages;
 use crossbeam_utils::CachePadded;
+pub(crate) use lanes::{Cursors, Lanes};
 
 use crate::atomic_site::AtomicSite;
 use crate::failure::Site;
@@ -156,20 +158,32 @@ impl Queue {
     /// Takes the next position if it is below `limit`. Success includes a `SeqCst` fence.
     #[inline]
     pub(crate) fn reserve(&self, limit: u64) -> Result<Place<'_>, NoPlace> {
+        self.reserve_if(|word| word < limit.min(CLOSED))
+            .map_err(|word| if word & CLOSED == 0 { NoPlace::Full } else { NoPlace::Closed })
+    }
+
+    /// Takes the next position for a task that was accepted earlier, even if the queue is closed.
+    pub(crate) fn reserve_regardless(&self) -> Place<'_> {
+        self.reserve_if(|_| true).expect("nothing is refused")
+    }
+
+    #[inline]
+    fn reserve_if(&self, allowed: impl Fn(u64) -> bool) -> Result<Place<'_>, u64> {
         let tail = &*self.tail;
         loop {
             // Relaxed: the compare-and-swap checks it.
-            let position = tail.position.load(Ordering::Relaxed);
-            if position >= limit.min(CLOSED) {
-                return Err(if position & CLOSED == 0 { NoPlace::Full } else { NoPlace::Closed });
+            let word = tail.position.load(Ordering::Relaxed);
+            if !allowed(word) {
+                return Err(word);
             }
+            let position = word & !CLOSED;
             // Acquire, and in this order: `slots` is then no older than `end`. Nor is it newer if
             // the swap succeeds, since `extend` changes it only after `position` has reached `end`.
             let end = tail.end.load(Ordering::Acquire);
             let slots = tail.slots.load(Ordering::Acquire);
             if position >= end {
                 self.extend(position);
-            } else if advance(&tail.position, position) {
+            } else if advance(&tail.position, word) {
                 // SAFETY: `slots` holds this position, and by rule 3 lives until it is filled.
                 return Ok(Place(unsafe { &*slots.add(position as usize % SEGMENT) }));
             }
@@ -310,7 +324,7 @@ impl Queue {
         }
     }
 
-    /// Notes that a cancel has left a husk in the queue. When husks may fill half of it, sweeps out
+    /// Notes that a cancel or an inline run has left a husk. When husks may fill half of it, sweeps out
     /// whole segments' worth and returns them, so that they cannot pile up behind stuck workers.
     pub(crate) fn note_withdrawn(&self) -> Vec<Task> {
         let mut chain = self.chain.lock();
@@ -352,8 +366,12 @@ impl Chain {
             .filter_map(|slot| Some(unsafe { slot.empty(slot.site()?) }.into_owned()))
             .collect();
 
-        let freed = tasks.iter_mut().map(Task::is_withdrawn).filter(|&husk| husk).count() / SEGMENT;
-        let husks = tasks.extract_if(.., Task::is_withdrawn).take(freed * SEGMENT).collect();
+        // Each is asked once, since the answer can change.
+        let is_husk: Vec<_> = tasks.iter_mut().map(Task::is_withdrawn).collect();
+        let freed = is_husk.iter().filter(|&&husk| husk).count() / SEGMENT;
+        let mut is_husk = is_husk.into_iter();
+        let husks =
+            tasks.extract_if(.., |_| is_husk.next() == Some(true)).take(freed * SEGMENT).collect();
         self.segments.drain(1..1 + freed);
         let slots = self.segments.iter().skip(1).flat_map(|segment| segment.slots.iter());
         for (task, slot) in tasks.into_iter().zip(slots) {

@@ -1,21 +1,24 @@
-//! A periodic job. At any moment it is in one place: the timers, the queue or a worker.
+//! A job's handle, and its ties to the pool: its timers, its runs and their outcomes.
 
-use std::borrow::Cow;
+use std::any::Any;
+use std::cell::RefCell;
 use std::fmt::{self, Debug, Formatter};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
+use std::time::{Duration, SystemTime};
 
-use super::Schedule;
+use super::supervisor::{Effects, Progress, Turn};
+use super::timetable::End;
+use super::{JobState, JobStatus, Schedule};
 use crate::clock::Tick;
 use crate::error::Error;
-use crate::failure::{Cause, Failure, FailureKind, Patience, Site, TaskInfo};
-use crate::pool::{Ending, Recurring, Shared};
-use crate::sync::Mutex;
-use crate::task::{
-    Body, Discard, Finished, Label, Owner, Runner, State, TaskOutput, TimerSlot, Work, watching,
-};
-use crate::text::Line;
+use crate::failure::{Cause, Failure, Origin, Patience, Site, Unread};
+use crate::pool::{Ending, Event, JobId, Recurring, Shared};
+use crate::sync::{Condvar, Deadline, Mutex, per_thread, unpoisoned};
+use crate::task::{Attempts, Label, Ledger, Observer, Repeated, Retry, TaskOutput, Ticket};
+use crate::unwind;
+use crate::wheel::TimerSlot;
 
-/// A periodic job. Dropping this does not stop it.
+/// A scheduled job. Clones refer to the same job, and dropping them does not stop it.
 ///
 /// ```
 /// use std::time::Duration;
@@ -31,257 +34,401 @@ use crate::text::Line;
 /// let status = job.status();
 /// assert_eq!((status.state, status.runs, status.failures_in_a_row), (JobState::Active, 3, 3));
 ///
+/// job.pause();
+/// assert!(job.run_now());
+/// job.reschedule(Schedule::every(60 * second))?;
+/// job.resume();
+/// assert_eq!(job.status().next_run, Some(clock.wall() + 60 * second));
+///
 /// job.cancel();
+/// assert!(job.cancel_and_wait(Duration::MAX));
 /// assert_eq!(job.status().state, JobState::Cancelled);
 /// # Ok::<(), steadypool::Error>(())
 /// ```
 #[derive(Clone)]
 pub struct Job(Arc<Core>);
 
-/// Whether a job will run again. See the example of [`Job`].
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum JobState {
-    /// It is on its schedule.
-    #[default]
-    Active,
-    /// [`Job::cancel`] stopped it.
-    Cancelled,
-    /// It stopped with its pool.
-    ShutDown,
-}
+/// Makes the task for one run. It owns the user's closure.
+pub(super) type Launcher = Box<dyn Fn(Label, JobRun) -> Ticket + Send>;
 
-/// How a job has fared. See the example of [`Job`].
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct JobStatus {
-    /// Whether it will run again.
-    pub state: JobState,
-    /// Runs that have ended, well or badly.
-    pub runs: u64,
-    /// Failures since the last success.
-    pub failures_in_a_row: u64,
-    /// Ticks that passed without a run of their own.
-    pub missed_ticks: u64,
-    /// The latest failure.
-    pub last_failure: Option<Failure>,
-}
-
-/// One run of the user's closure, with the types of its result erased.
-type RunOnce = Box<dyn FnMut(&Core, &mut Runner<'_>) -> Option<Failure> + Send>;
-
-struct Core {
+pub(super) struct Core {
     shared: Arc<Shared>,
     site: Site,
     label: Label,
-    schedule: Schedule,
-    timer: TimerSlot,
-    /// Tells a run that the job is cancelled.
-    signal: State,
+    tick_timer: Arc<JobTimer>,
+    overdue_timer: Arc<JobTimer>,
     progress: Mutex<Progress>,
-}
-
-struct Progress {
-    /// Absent while it runs, and once the job has stopped.
-    body: Option<RunOnce>,
-    due: Tick,
-    status: JobStatus,
+    /// With `progress`, and a count of those who wait: a run has ended.
+    landed: (Condvar, Mutex<usize>),
 }
 
 impl Job {
     pub(super) fn start<F, R, M>(
-        shared: &Arc<Shared>,
+        shared: &Shared,
         site: Site,
         label: Label,
+        retry: Retry,
         schedule: Schedule,
-        mut body: F,
+        body: F,
     ) -> Result<Self, Error>
     where
         F: FnMut() -> R + Send + 'static,
-        R: TaskOutput<M>,
+        R: TaskOutput<M> + 'static,
     {
-        let due = schedule.first(shared.clock().now())?;
-        let body: RunOnce = Box::new(move |job, runner| {
-            let run = || body().into_result().map(drop);
-            let outcome =
-                watching(&job.signal, || runner.attempt(job.site, &job.label, R::view, run));
-            outcome.err().map(|error| error.into_failure(runner.ledger))
+        // Runs never overlap, so this lock only hands the closure from one to the next.
+        let (pool, body) = (shared.id, Arc::new(std::sync::Mutex::new(body)));
+        let launcher = Box::new(move |label, run: JobRun| {
+            let body = Arc::clone(&body);
+            let attempt = move || run.enter(|| unpoisoned(body.lock())());
+            Ticket::owning(pool, site, label, Repeated(attempt, Attempts::new(retry.clone())))
         });
-        let core = Arc::new(Core {
-            shared: Arc::clone(shared),
+        Self::start_erased(
+            shared,
             site,
-            label,
+            label.with(|details| details.periodic = true),
             schedule,
-            timer: TimerSlot::new(),
-            signal: State::new(),
-            progress: Mutex::new(Progress { body: Some(body), due, status: JobStatus::default() }),
-        });
-        match shared.arm_job(due, Arc::<Core>::clone(&core)) {
-            Ok(()) => Ok(Self(core)),
-            Err(refusal) => {
-                let (job, why) = (core.info(), Line(&refusal.why));
-                Err(Error::new(format_args!("{} cannot be scheduled: {why}", job.subject())))
+            launcher,
+        )
+    }
+
+    fn start_erased(
+        shared: &Shared,
+        site: Site,
+        label: Label,
+        schedule: Schedule,
+        launcher: Launcher,
+    ) -> Result<Self, Error> {
+        let info = label.info(site);
+        let first = first_slot(shared, &schedule)?;
+        let progress = Progress::new(
+            JobStatus::new(info.clone()),
+            launcher,
+            schedule.clone(),
+            shared.clock().now(),
+        );
+        let core = Arc::new_cyclic(|core: &Weak<Core>| {
+            let timer =
+                |event| Arc::new(JobTimer { core: core.clone(), slot: TimerSlot::new(), event });
+            Core {
+                shared: shared.to_arc(),
+                site,
+                label,
+                tick_timer: timer(|turn| turn.tick()),
+                overdue_timer: timer(|turn| turn.check_overdue()),
+                progress: Mutex::new(progress),
+                landed: Default::default(),
             }
+        });
+        shared.enlist_job(core.id(), &info, Arc::<Core>::clone(&core))?;
+        core.adopt(schedule, first);
+        Ok(Self(core))
+    }
+
+    /// Holds back further runs until [`resume`](Self::resume). A run that is queued or under way
+    /// goes on. See the [example](Self).
+    pub fn pause(&self) {
+        self.0.turn(|turn| turn.pause());
+    }
+
+    /// Returns to the schedule. Ticks that passed meanwhile are neither run nor counted, but a fixed
+    /// delay or single run that is overdue runs now. See the [example](Self).
+    pub fn resume(&self) {
+        self.0.turn(|turn| turn.resume());
+    }
+
+    /// Asks for one extra run, even while paused, and leaves the schedule as it is. If a run is
+    /// under way, this one follows it.
+    ///
+    /// Returns `false` if the job has stopped, or is running and
+    /// [skips](crate::MissedTicks::Skip) missed ticks. See the [example](Self).
+    pub fn run_now(&self) -> bool {
+        self.0.turn(|turn| turn.run_now()) == Some(true)
+    }
+
+    /// Replaces the schedule, as if the job were scheduled now. See the [example](Self).
+    ///
+    /// # Errors
+    ///
+    /// If the job has stopped or the schedule is not valid, and then nothing has changed.
+    pub fn reschedule(&self, schedule: Schedule) -> Result<(), Error> {
+        let first = first_slot(&self.0.shared, &schedule)?;
+        if self.0.adopt(schedule, first) {
+            return Ok(());
         }
+        let JobStatus { job, state, .. } = self.status();
+        Err(Error::new(format_args!("{} cannot be rescheduled: it is {state}", job.subject())))
     }
 
     /// Stops the job, and drops its closure. A run under way is asked to stop, through
     /// [`is_cancelled`](crate::is_cancelled) and [`sleep`](crate::sleep), and is not waited for.
     /// See the [example](Self).
     pub fn cancel(&self) {
-        let job = &self.0;
-        job.stop(JobState::Cancelled);
-        job.shared.disarm(&job.timer);
-        job.signal.cancel();
-        job.shared.rouse_sleepers();
+        let run = self.0.turn(|turn| {
+            turn.stop(JobState::Cancelled, "it was cancelled");
+            turn.job.flight.as_ref().map(|flight| flight.ticket.clone())
+        });
+        run.flatten().inspect(|run| _ = run.cancel());
+    }
+
+    /// Cancels the job, and waits up to `timeout` in real time for a run under way to end. Returns
+    /// whether none is left; inside that run, `false` at once. See the [example](Self).
+    pub fn cancel_and_wait(&self, timeout: Duration) -> bool {
+        self.cancel();
+        let is_own_run = current_run().is_some_and(|run| Arc::ptr_eq(&run.core, &self.0));
+        let by = Deadline::after(if is_own_run { Duration::ZERO } else { timeout });
+        let (landed, waiters) = &self.0.landed;
+        *waiters.lock() += 1;
+        let has_landed = |job: &mut Progress| job.flight.is_none();
+        let has_landed = has_landed(&mut landed.wait_for(self.0.progress.lock(), by, has_landed));
+        *waiters.lock() -= 1;
+        has_landed
     }
 
     /// Returns how the job has fared. See the [example](Self).
     pub fn status(&self) -> JobStatus {
-        self.0.progress.lock().status.clone()
+        self.0.under_lock(|turn| turn.status()).0
+    }
+
+    pub(crate) fn all_of(shared: &Shared) -> Vec<Self> {
+        let cores = shared
+            .live_jobs()
+            .into_iter()
+            .map(|job| (job as Arc<dyn Any + Send + Sync>).downcast());
+        cores.flatten().map(Self).collect()
     }
 }
 
 impl Debug for Job {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Job").field("job", &self.0.info()).field("status", &self.status()).finish()
+        f.debug_tuple("Job").field(&self.status()).finish()
     }
 }
 
+fn first_slot(shared: &Shared, schedule: &Schedule) -> Result<Tick, Error> {
+    schedule.validate()?;
+    let (now, wall) = shared.clock().both();
+    let time = if schedule.follows_wall_clock() { Tick::of_wall(wall) } else { now };
+    schedule.first(time).map_err(|end| {
+        Error::new(match end {
+            End::WentBackwards => "the schedule gave a first time that is not in the future",
+            End::Complete | End::OutOfTimes => "the schedule has no time in the future",
+        })
+    })
+}
+
 impl Core {
-    fn info(&self) -> TaskInfo {
-        self.label.info(self.site)
+    fn id(self: &Arc<Self>) -> JobId {
+        JobId(Arc::as_ptr(self).addr())
     }
 
-    /// Returns whether the job was still active.
-    fn stop(&self, state: JobState) -> bool {
-        let mut progress = self.progress.lock();
-        let was_active = progress.status.state == JobState::Active;
-        if was_active {
-            progress.status.state = state;
+    fn origin(&self) -> Origin {
+        self.label.origin(self.site)
+    }
+
+    pub(super) fn failure(&self, cause: Cause) -> Failure {
+        self.shared.ledger.reporter.failure(self.origin(), cause)
+    }
+
+    /// Returns whether the job was still live.
+    fn adopt(self: &Arc<Self>, schedule: Schedule, first: Tick) -> bool {
+        if schedule.follows_wall_clock() {
+            self.shared.follow_wall_clock();
         }
-        let body = progress.body.take();
-        drop(progress);
-        self.shared.ledger.dispose(body, || self.label.origin(self.site));
-        was_active
+        let adopt = |turn: &mut Turn<'_>| {
+            turn.job.status.state.is_live().then(|| turn.adopt(schedule, first))
+        };
+        self.turn(adopt).flatten().is_some()
     }
 
-    /// Records a run that began at `started`, reports its failure, and sets the timer for the next.
-    fn conclude(
+    fn under_lock<R>(self: &Arc<Self>, code: impl FnOnce(&mut Turn<'_>) -> R) -> (R, Effects) {
+        let job = &mut *self.progress.lock();
+        let (now, wall) = self.shared.clock().both();
+        let mut turn = Turn { core: self, job, now, wall, effects: Effects::default() };
+        (code(&mut turn), turn.effects)
+    }
+
+    fn turn<R>(self: &Arc<Self>, event: impl FnOnce(&mut Turn<'_>) -> R) -> Option<R> {
+        self.turn_with(Patience::NoWait, event)
+    }
+
+    /// Handles one event. Returns `None` if the user's next-time function panicked.
+    fn turn_with<R>(
         self: &Arc<Self>,
-        body: RunOnce,
-        started: Tick,
-        failure: Option<Failure>,
         patience: Patience,
-    ) {
-        let failure = failure.filter(|failure| failure.kind() != FailureKind::Cancelled);
-        let now = self.shared.clock().now();
-        let mut progress = self.progress.lock();
-        let (due, missed) = self.schedule.next(progress.due, started, now);
-        progress.due = due;
-        progress.body = Some(body);
-        let status = &mut progress.status;
-        status.runs += 1;
-        status.missed_ticks += missed;
-        status.failures_in_a_row = if failure.is_some() { status.failures_in_a_row + 1 } else { 0 };
-        let superseded = failure.clone().and_then(|failure| status.last_failure.replace(failure));
-        let is_active = status.state == JobState::Active;
-        drop(progress);
-        drop(superseded);
-
-        if let Some(failure) = failure {
-            let next: Cow<'_, str> = match due {
-                _ if !is_active || self.shared.ending().is_some() => {
-                    "the job is stopping anyway".into()
-                }
-                Tick::NEVER => "the job has no further run".into(),
-                _ => format!("the job goes on; its next run is in {:.1?}", due.since(now)).into(),
-            };
-            self.shared.ledger.report(failure.followed_by(next), patience);
-        }
-        self.rearm(due);
-    }
-
-    fn rearm(self: &Arc<Self>, due: Tick) {
-        if let Err(refusal) = self.shared.arm_job(due, Arc::<Self>::clone(self)) {
-            match self.shared.ending() {
-                Some(ending) => self.end(ending),
-                None if self.stop(JobState::ShutDown) => self.report_stop(refusal.why),
-                None => {}
+        event: impl FnOnce(&mut Turn<'_>) -> R,
+    ) -> Option<R> {
+        let (result, effects) = self.under_lock(|turn| {
+            let result = unwind::catch(|| (event(turn), turn.proceed()).0);
+            if let Err(panic) = &result {
+                let failure =
+                    self.failure(Cause::of_panic(panic)).blaming("the next-time function of");
+                turn.effects.reports.push(failure.followed_by("the job will not run again"));
+                turn.stop(JobState::Stopped, "its next-time function panicked");
             }
-        }
-        // A cancel that came during the run found no timer to take out, and no closure to drop.
-        if self.progress.lock().status.state != JobState::Active {
-            self.shared.disarm(&self.timer);
-            self.stop(JobState::Cancelled);
-        }
+            result
+        });
+        self.apply(effects, patience);
+        result.map_err(|panic| self.shared.ledger.dispose(panic, || self.origin())).ok()
     }
 
-    fn report_stop(&self, why: Cow<'static, str>) {
-        let reporter = &self.shared.ledger.reporter;
-        let failure = reporter
-            .failure(self.label.origin(self.site), Cause::new(FailureKind::JobStopped, why));
-        reporter.report(failure.followed_by("the job will not run again"), Patience::NoWait);
+    fn apply(self: &Arc<Self>, effects: Effects, patience: Patience) {
+        let Effects { reports, notices, launch, retired, landed, superseded } = effects;
+        let ledger = &self.shared.ledger;
+        if retired.is_some() {
+            self.shared.strike_job(self.id(), &self.label.info(self.site));
+        }
+        ledger.dispose((retired, superseded), || self.origin());
+        reports.into_iter().for_each(|failure| ledger.report(failure, patience));
+        notices.into_iter().for_each(|notice| ledger.reporter.notice(&self.origin(), notice));
+        if landed.is_some() && *self.landed.1.lock() > 0 {
+            self.landed.0.notify_all();
+        }
+        launch.into_iter().for_each(|run| self.shared.admit_run(run));
+        self.shared.catch_up();
     }
 
-    fn take_body(&self) -> Option<RunOnce> {
-        let mut progress = self.progress.lock();
-        let is_active = progress.status.state == JobState::Active;
-        progress.body.take_if(|_| is_active)
+    /// Makes a run, held back. Its deadline to start counts from `due`.
+    pub(super) fn make_run(
+        self: &Arc<Self>,
+        launcher: &Launcher,
+        scheduled_at: SystemTime,
+        due: Tick,
+    ) -> Ticket {
+        let label =
+            self.label.clone().with(|details| details.observer = Some(Arc::<Self>::clone(self)));
+        if let Some(options) = label.options()
+            && let Some(within) = options.start_within
+        {
+            options.watch.set_start_by(due.plus(within));
+        }
+        let run = launcher(label, JobRun { core: Arc::clone(self), scheduled_at });
+        run.header().state.hold_back();
+        run
+    }
+
+    pub(super) fn set_tick_timer(&self, due: Tick) -> Result<(), String> {
+        self.set_timer(&self.tick_timer, due)
+    }
+
+    pub(super) fn set_overdue_timer(&self, due: Tick) -> Result<(), String> {
+        self.set_timer(&self.overdue_timer, due)
+    }
+
+    fn set_timer(&self, timer: &Arc<JobTimer>, due: Tick) -> Result<(), String> {
+        self.shared.disarm_event(&**timer);
+        if due == Tick::NEVER {
+            return Ok(());
+        }
+        self.shared
+            .arm_event(due, Arc::<JobTimer>::clone(timer))
+            .map_err(|refusal| refusal.why.into_owned())
     }
 }
 
 impl Recurring for Core {
-    fn timer_slot(&self) -> &TimerSlot {
-        &self.timer
-    }
-
-    fn next_run(self: Arc<Self>) -> (Site, Body) {
-        (self.site, Body::new(Run(self)))
-    }
-
-    fn end(&self, ending: Ending) {
-        if self.stop(JobState::ShutDown) {
-            self.shared.note_stopped(self.info());
-            if ending == Ending::Dropped {
-                self.report_stop(
-                    format!("{ending}; keep it alive, or call `shutdown` to mean this").into(),
-                );
+    fn end(self: Arc<Self>, ending: Ending) {
+        let was_live = self.turn(|turn| match ending {
+            Ending::Asked => turn.stop(JobState::ShutDown, ending.to_string()),
+            Ending::Dropped => {
+                let why = format!("{ending}; keep it alive, or call `shutdown` to mean this");
+                turn.stop_and_report(JobState::ShutDown, why)
             }
+        });
+        if was_live == Some(true) {
+            self.shared.note_stopped(self.label.info(self.site));
         }
+    }
+
+    fn wall_stepped(self: Arc<Self>, back: bool) {
+        self.turn(|turn| turn.wall_stepped(back));
     }
 }
 
-/// A job's turn in the queue.
-struct Run(Arc<Core>);
-
-impl Work for Run {
-    fn run(self, _: Site, runner: &mut Runner<'_>) -> Option<Finished> {
-        let job = &self.0;
-        match job.take_body() {
-            Some(mut body) => {
-                let started = job.shared.clock().now();
-                let failure = body(job, runner);
-                job.conclude(body, started, failure, Patience::Wait);
-            }
-            None => runner.skip_cancelled(),
+impl Observer for Core {
+    fn failed(&self, failure: &Failure, _: Option<&Arc<Unread>>, _: &Ledger) {
+        if let Some(flight) = &mut self.progress.lock().flight {
+            flight.failure = Some(failure.clone());
         }
-        None
     }
 
-    fn discard(self, site: Site, discard: &Discard<'_>) -> Option<TaskInfo> {
-        let job = &self.0;
-        match job.take_body() {
-            Some(body) => {
-                let failure = discard.settle(job.label.origin(site));
-                job.conclude(body, job.shared.clock().now(), Some(failure), Patience::NoWait);
-            }
-            None => {
-                discard.ledger.outcomes.count(FailureKind::Cancelled);
-                job.shared.free_places(1);
-                return None;
+    fn settled(self: Arc<Self>, patience: Patience) {
+        self.turn_with(patience, |turn| turn.run_ended());
+    }
+}
+
+struct JobTimer {
+    core: Weak<Core>,
+    slot: TimerSlot,
+    event: fn(&mut Turn<'_>),
+}
+
+impl Event for JobTimer {
+    fn timer_slot(&self) -> &TimerSlot {
+        &self.slot
+    }
+
+    fn fire(self: Arc<Self>) {
+        self.core.upgrade().map(|core| core.turn(self.event));
+    }
+}
+
+per_thread! {
+    static CURRENT: RefCell<Option<JobRun>> = RefCell::new(None);
+}
+
+/// Inside a job's closure, returns the run that is under way.
+///
+/// ```
+/// use std::time::Duration;
+/// use steadypool::{Pool, Schedule};
+///
+/// let pool = Pool::new(1);
+/// pool.schedule("migrate", Schedule::every(Duration::from_secs(60)), || {
+///     let run = steadypool::current_run().unwrap();
+///     println!("migrating the rows up to {:?}", run.scheduled_at());
+///     run.end_job();
+/// })?;
+/// # pool.shutdown();
+/// # Ok::<(), steadypool::Error>(())
+/// ```
+pub fn current_run() -> Option<JobRun> {
+    CURRENT.try_with(|run| run.borrow().clone()).ok()?
+}
+
+/// One run of a job. See the example of [`current_run`].
+#[derive(Clone)]
+pub struct JobRun {
+    core: Arc<Core>,
+    scheduled_at: SystemTime,
+}
+
+impl JobRun {
+    /// Returns the wall time at which this run was due, before any jitter or lateness. See the
+    /// example of [`current_run`].
+    pub fn scheduled_at(&self) -> SystemTime {
+        self.scheduled_at
+    }
+
+    /// Makes this run the job's last. See the example of [`current_run`].
+    pub fn end_job(&self) {
+        self.core.turn(|turn| turn.stop(JobState::Finished, "a run ended it"));
+    }
+
+    fn enter<R>(&self, body: impl FnOnce() -> R) -> R {
+        struct Restore(Option<JobRun>);
+        impl Drop for Restore {
+            fn drop(&mut self) {
+                CURRENT.with(|run| run.replace(self.0.take()));
             }
         }
-        Some(job.info())
+        self.core.under_lock(|turn| turn.run_started());
+        let _restore = Restore(CURRENT.with(|run| run.replace(Some(self.clone()))));
+        body()
+    }
+}
+
+impl Debug for JobRun {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        f.debug_struct("JobRun").field("scheduled_at", &self.scheduled_at).finish_non_exhaustive()
     }
 }

@@ -1,17 +1,22 @@
-//! Periodic jobs.
+//! Scheduled jobs.
 
+#[cfg(feature = "cron")]
+mod cron;
 mod job;
+mod status;
+mod supervisor;
 mod timetable;
 
 use std::borrow::Cow;
 use std::panic::Location;
 
-pub use job::{Job, JobState, JobStatus};
-pub use timetable::Schedule;
+pub use job::{Job, JobRun, current_run};
+pub use status::{JobState, JobStatus};
+pub use timetable::{MissedTicks, Schedule};
 
 use crate::error::Error;
-use crate::pool::{Pool, Spawner};
-use crate::task::{Label, TaskOutput};
+use crate::pool::{Pool, Retrying, Spawner, TaskBuilder};
+use crate::task::{Retry, TaskOutput};
 
 macro_rules! schedule {
     ($type:ty) => {
@@ -19,11 +24,13 @@ macro_rules! schedule {
             /// Runs `body` on `schedule` until the job is cancelled or the pool ends.
             ///
             /// A run that fails is reported, and the job goes on. Runs never overlap, a full queue
-            /// does not stop them, and neither does dropping the [`Job`].
+            /// does not stop them, and neither does dropping the [`Job`]. For retries, a time limit
+            /// or other options on each run, see [`TaskBuilder::schedule`].
             ///
             /// # Errors
             ///
-            /// If the period is zero, the pool is shut down, or no thread can be had to keep time.
+            /// If the schedule is not valid or has no time in the future, a live job has the same
+            /// name, or the pool is shut down.
             ///
             /// ```
             /// use std::time::Duration;
@@ -36,7 +43,7 @@ macro_rules! schedule {
             /// # Ok::<(), steadypool::Error>(())
             /// ```
             #[track_caller]
-            pub fn schedule<F, R, M: 'static>(
+            pub fn schedule<F, R, M>(
                 &self,
                 name: impl Into<Cow<'static, str>>,
                 schedule: Schedule,
@@ -44,13 +51,55 @@ macro_rules! schedule {
             ) -> Result<Job, Error>
             where
                 F: FnMut() -> R + Send + 'static,
-                R: TaskOutput<M>,
+                R: TaskOutput<M> + 'static,
             {
-                let label = Label::named(name.into()).for_job();
-                Job::start(self.shared(), Location::caller(), label, schedule, body)
+                self.task(name).schedule(schedule, body)
             }
         }
     };
 }
 schedule!(Pool);
 schedule!(Spawner);
+
+impl TaskBuilder<'_, 'static> {
+    /// As [`Pool::schedule`], with these options for each run. A deadline to start by counts from
+    /// when the run was due, and a run that passes its time limit is reported at once.
+    ///
+    /// # Errors
+    ///
+    /// As [`Pool::schedule`].
+    ///
+    /// ```
+    /// # use {std::time::Duration, steadypool::{Pool, Retry, Schedule}};
+    /// let (pool, minute) = (Pool::new(2), Duration::from_secs(60));
+    /// pool.task("ping").time_limit(minute).schedule(Schedule::every(minute), || ())?;
+    /// pool.task("sync").retry(Retry::attempts(3)).schedule(Schedule::every(minute), || ())?;
+    /// # pool.shutdown();
+    /// # Ok::<(), steadypool::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn schedule<F, R, M>(self, schedule: Schedule, body: F) -> Result<Job, Error>
+    where
+        F: FnMut() -> R + Send + 'static,
+        R: TaskOutput<M> + 'static,
+    {
+        self.retry(Retry::attempts(1)).schedule(schedule, body)
+    }
+}
+
+impl Retrying<'_, 'static> {
+    /// As [`TaskBuilder::schedule`]; see the example there. Each run has all its attempts afresh.
+    ///
+    /// # Errors
+    ///
+    /// As [`Pool::schedule`].
+    #[track_caller]
+    pub fn schedule<F, R, M>(self, schedule: Schedule, body: F) -> Result<Job, Error>
+    where
+        F: FnMut() -> R + Send + 'static,
+        R: TaskOutput<M> + 'static,
+    {
+        let (shared, label) = self.task.into_parts();
+        Job::start(shared, Location::caller(), label, self.retry, schedule, body)
+    }
+}

@@ -1,17 +1,19 @@
-//! The one allocation behind a task that has a handle.
+//! The one allocation behind a task that has a handle or options.
 //!
-//! A [`Ticket`] is the right to run the task, a [`Receiver`] the right to its outcome, and a bare
-//! [`CellRef`] the right to cancel it.
+//! A [`Ticket`] is a reference to it, with which the task can be run or settled if no one else has
+//! claimed it. A [`Receiver`] is the right to its outcome.
 //!
 //! # Rules
 //!
-//! 1. Each `CellRef` owns one reference in the state word. The last to be released frees the cell.
-//! 2. `body` belongs to the claimant: the one caller that sets `CLAIMED`.
+//! 1. Each `Ticket` owns one reference in the state word. The last to be released frees the cell.
+//! 2. `body` belongs to the claimant: the caller that set `CLAIMED`, until it clears it for a retry.
 //! 3. `outcome` belongs to the claimant until it sets `DONE`. From then on it belongs to the
 //!    receiver if `HANDLE` was still set, and otherwise stays with the claimant.
 //! 4. `waker` belongs to the receiver while `WAKER` is clear, and to the claimant if `WAKER` was
 //!    set when it set `DONE`.
 //! 5. A `Receiver<T, E>` points to a cell that begins with a `Front<T, E>`.
+//! 6. By the time the label's observer hears that the task is settled, `body` is empty, and `outcome`
+//!    is empty or the receiver's. So a cell may outlive what its task borrowed.
 
 #![allow(unsafe_code)]
 
@@ -19,53 +21,41 @@ use std::marker::PhantomData;
 use std::mem::{self, ManuallyDrop};
 use std::ptr::NonNull;
 use std::task::{Poll, Waker};
+use std::time::Duration;
 
+use super::current::watching;
 use super::ledger::dispose_for;
-use super::state::{AlreadyDone, Cancel};
-use super::{Discard, JoinError, Label, Ledger, Owner, Runner, State, TaskOutput, Work, watching};
-use crate::failure::{Origin, Patience, Site, TaskInfo};
+use super::state::{AlreadyDone, Cancel, State};
+use super::{Callable, Discard, JoinError, Label, Ledger, Owner, Runner, TaskOutput, Work};
+use crate::failure::{Cause, FailureKind, Origin, Patience, Site, TaskInfo};
 use crate::role::PoolId;
-use crate::sync::{AtomicU32, Ordering, UnsafeCell};
+use crate::sync::UnsafeCell;
+use crate::wheel::TimerSlot;
 
 type Outcome<T, E> = Result<T, JoinError<E>>;
 
-pub(super) struct Header {
-    pub(super) state: State,
-    pool: PoolId,
-    timer: TimerSlot,
-    site: Site,
-    label: Label,
+pub(crate) struct Header {
+    pub(crate) state: State,
+    pub(crate) pool: PoolId,
+    /// Where the timers keep the task while it waits for its time or its next attempt.
+    pub(crate) timer: TimerSlot,
+    pub(crate) site: Site,
+    pub(crate) label: Label,
     waker: UnsafeCell<Option<Waker>>,
 }
 
 impl Header {
-    pub(super) fn info(&self) -> TaskInfo {
+    #[inline]
+    pub(crate) fn new(pool: PoolId, site: Site, label: Label, state: State) -> Self {
+        Self { state, pool, timer: TimerSlot::new(), site, label, waker: UnsafeCell::new(None) }
+    }
+
+    pub(crate) fn info(&self) -> TaskInfo {
         self.label.info(self.site)
     }
 
-    fn origin(&self) -> Origin {
+    pub(crate) fn origin(&self) -> Origin {
         self.label.origin(self.site)
-    }
-}
-
-/// Where the timers keep a delayed task. Its address identifies the task.
-pub(crate) struct TimerSlot(AtomicU32);
-
-impl TimerSlot {
-    const NONE: u32 = u32::MAX;
-
-    #[inline]
-    pub(crate) fn new() -> Self {
-        Self(AtomicU32::new(Self::NONE))
-    }
-
-    /// Relaxed: it is set before the handle is returned, and so before anyone can cancel.
-    pub(crate) fn set(&self, index: u32) {
-        self.0.store(index, Ordering::Relaxed);
-    }
-
-    pub(crate) fn get(&self) -> Option<u32> {
-        Some(self.0.load(Ordering::Relaxed)).filter(|&index| index != Self::NONE)
     }
 }
 
@@ -77,9 +67,9 @@ struct Front<T, E> {
 }
 
 #[repr(C)]
-struct Cell<F, R: TaskOutput<M>, M> {
-    front: Front<R::Value, R::Error>,
-    body: UnsafeCell<Option<F>>,
+struct Cell<B: Callable<Output: TaskOutput<M>>, M> {
+    front: Front<<B::Output as TaskOutput<M>>::Value, <B::Output as TaskOutput<M>>::Error>,
+    body: UnsafeCell<Option<B>>,
 }
 
 /// The operations that need the cell's types.
@@ -89,38 +79,76 @@ struct Cell<F, R: TaskOutput<M>, M> {
 /// Only the claimant may call them: `run` or `discard` before `DONE` is set, and `drop_outcome`
 /// only if the outcome has stayed with it (rules 2 and 3).
 trait Typed {
-    unsafe fn run(&self, runner: &mut Runner<'_>);
+    /// Writes the outcome, or returns the delay before another attempt.
+    unsafe fn run(&self, ticket: &Ticket, runner: &Runner<'_>) -> Option<Duration>;
     unsafe fn discard(&self, discard: &Discard<'_>);
     unsafe fn drop_outcome(&self, ledger: &Ledger, patience: Patience);
 }
 
-impl<F: FnOnce() -> R, R: TaskOutput<M>, M> Typed for Cell<F, R, M> {
-    unsafe fn run(&self, runner: &mut Runner<'_>) {
-        let Header { state, site, label, .. } = &self.front.header;
+impl<B: Callable<Output = R>, R: TaskOutput<M>, M> Typed for Cell<B, M> {
+    unsafe fn run(&self, ticket: &Ticket, runner: &Runner<'_>) -> Option<Duration> {
+        let header @ Header { state, site, label, .. } = &self.front.header;
         // SAFETY: rule 2.
-        let body = unsafe { take(&self.body) }.expect("a task is claimed once");
-        let outcome =
-            watching(state, || runner.attempt(site, label, R::view, || body().into_result()));
-        // SAFETY: rule 3.
-        unsafe { self.front.write(outcome, runner.ledger) };
+        let mut body = unsafe { take(&self.body) };
+        let attempt = runner.begin(site, label);
+        let mut outcome =
+            watching(state, || attempt.call(R::view, || B::call(&mut body).into_result()));
+        if let Some(limit) = label.options().and_then(|options| options.time_limit)
+            && runner.owner.stop_timing(ticket)
+        {
+            outcome = Err(attempt.overran(outcome, limit));
+        }
+
+        let mut again = None;
+        match (body.as_mut().and_then(B::attempts), &mut outcome) {
+            (None, _) => {}
+            (Some(attempts), Ok(_)) => attempts.note_success(runner.ledger),
+            (Some(attempts), Err(error)) => {
+                let may_retry = !state.cancel_asked() && runner.owner.takes_retries();
+                again = attempts.judge(error, may_retry, runner.ledger);
+            }
+        }
+        attempt.end(outcome.as_ref().err().map(JoinError::failure), again.is_none());
+
+        if again.is_some() {
+            runner.ledger.dispose(outcome, || header.origin());
+            // SAFETY: rule 2.
+            self.body.with_mut(|slot| unsafe { *slot = body });
+        } else {
+            if body.is_some() {
+                runner.ledger.dispose(body, || header.origin());
+            }
+            // SAFETY: rule 3.
+            unsafe { self.front.write(outcome, runner.ledger) };
+        }
+        again
     }
 
     unsafe fn discard(&self, discard: &Discard<'_>) {
         let header = &self.front.header;
-        let error = JoinError::new(discard.settle(header.origin()));
         // SAFETY: rule 2.
-        discard.ledger.dispose(unsafe { take(&self.body) }, || header.origin());
+        let mut body = unsafe { take(&self.body) };
+        let mut failure = discard.settle(header.origin());
+        if let Some(attempts) = body.as_mut().and_then(B::attempts) {
+            failure = attempts.close(failure);
+        }
+        discard.ledger.dispose(body, || header.origin());
         // SAFETY: rule 3.
-        unsafe { self.front.write(Err(error), discard.ledger) };
+        unsafe { self.front.write(Err(JoinError::new(failure)), discard.ledger) };
     }
 
     unsafe fn drop_outcome(&self, ledger: &Ledger, patience: Patience) {
+        let header = &self.front.header;
         // SAFETY: rule 3.
         let mut outcome = unsafe { take(&self.front.outcome) };
-        if let Some(Err(error)) = &mut outcome {
-            error.report_unread(patience);
+        match &mut outcome {
+            Some(Err(error)) if header.state.is_detached() => {
+                header.label.deliver(error.failure(), ledger, patience)
+            }
+            Some(Err(error)) => error.report_unread(patience),
+            _ => {}
         }
-        ledger.dispose(outcome, || self.front.header.origin());
+        ledger.dispose(outcome, || header.origin());
     }
 }
 
@@ -130,10 +158,12 @@ impl<T, E> Front<T, E> {
     /// `outcome` must be the caller's under rule 3.
     #[inline]
     unsafe fn write(&self, mut outcome: Outcome<T, E>, ledger: &Ledger) {
+        let Header { state, label, .. } = &self.header;
         if let Err(error) = &mut outcome
-            && !self.header.state.is_being_joined()
+            && !state.is_being_joined()
+            && !state.is_detached()
         {
-            error.await_reader(ledger);
+            error.await_reader(label, ledger);
         }
         // SAFETY: the caller's promise. The slot holds `None`, so overwriting it leaks nothing.
         self.outcome.with_mut(|slot| unsafe { slot.write(Some(outcome)) });
@@ -150,17 +180,52 @@ unsafe fn take<V>(field: &UnsafeCell<Option<V>>) -> Option<V> {
 }
 
 /// One reference to a cell.
-pub(super) struct CellRef(NonNull<dyn Typed>);
+pub(crate) struct Ticket(NonNull<dyn Typed>);
 
-// SAFETY: `Ticket::new` requires the closure, value and error to be `Send`, and rules 2 to 4 give
-// each of them to one thread at a time. The rest of the header is `Sync`.
-unsafe impl Send for CellRef {}
+// SAFETY: `Ticket::new` requires whatever can change threads to be `Send`, and rules 2 to 4 give
+// each part to one thread at a time. The rest of the header is `Sync`.
+unsafe impl Send for Ticket {}
 // SAFETY: as above.
-unsafe impl Sync for CellRef {}
+unsafe impl Sync for Ticket {}
 
-impl CellRef {
+impl Ticket {
+    /// Makes a task that has no handle, so its result never leaves the thread that runs it.
+    ///
+    /// # Safety
+    ///
+    /// Whatever `body` or its result borrows must live until the task is settled (rule 6).
+    pub(crate) unsafe fn detached<B, M>(pool: PoolId, site: Site, label: Label, body: B) -> Self
+    where
+        B: Callable<Output: TaskOutput<M>> + Send,
+    {
+        // SAFETY: the caller's promise; this state counts one reference.
+        unsafe { Self::new(Header::new(pool, site, label, State::detached()), body) }
+    }
+
+    /// Makes a task that has no handle and borrows nothing.
+    pub(crate) fn owning<B, M>(pool: PoolId, site: Site, label: Label, body: B) -> Self
+    where
+        B: Callable<Output: TaskOutput<M> + 'static> + Send + 'static,
+    {
+        // SAFETY: both the closure and its result are `'static`.
+        unsafe { Self::detached(pool, site, label, body) }
+    }
+
+    /// # Safety
+    ///
+    /// As for `detached`. If the state has a handle, the result must be `Send`.
     #[inline]
-    pub(super) fn header(&self) -> &Header {
+    unsafe fn new<B: Callable<Output: TaskOutput<M>> + Send, M>(header: Header, body: B) -> Self {
+        let front = Front { header, outcome: UnsafeCell::new(None) };
+        let cell: Box<dyn Typed + '_> =
+            Box::new(Cell::<B, M> { front, body: UnsafeCell::new(Some(body)) });
+        // SAFETY: only the lifetime changes, which rule 6 and the caller's promise cover.
+        let cell = unsafe { mem::transmute::<Box<dyn Typed + '_>, Box<dyn Typed>>(cell) };
+        Self(NonNull::from(Box::leak(cell)))
+    }
+
+    #[inline]
+    pub(crate) fn header(&self) -> &Header {
         // SAFETY: rule 1, and `repr(C)` puts the header first.
         unsafe { self.0.cast().as_ref() }
     }
@@ -171,22 +236,55 @@ impl CellRef {
         unsafe { self.0.as_ref() }
     }
 
+    /// Tells this task from any other that is alive.
+    pub(crate) fn address(&self) -> usize {
+        self.0.addr().get()
+    }
+
     /// Returns whether this call kept the task from starting.
-    pub(super) fn cancel(&self) -> bool {
+    pub(crate) fn cancel(&self) -> bool {
         let header = self.header();
         // Found first: once the task is claimed, nothing keeps its pool from ending.
         let Some(owner) = <dyn Owner>::find(header.pool) else { return false };
         match header.state.cancel() {
             Cancel::Claimed => {
-                owner.withdraw(&header.timer);
                 // SAFETY: `cancel` has just made this call the claimant.
-                unsafe { self.discard_claimed(&Discard::of_cancelled(owner.ledger())) };
+                unsafe {
+                    self.withdraw(&*owner, Cause::new(FailureKind::Cancelled, "it had not started"))
+                };
                 return true;
             }
             Cancel::Running => owner.rouse_sleepers(),
             Cancel::TooLate => {}
         }
         false
+    }
+
+    /// Settles the task wherever it waits, unless it has ever started.
+    pub(crate) fn expire(&self, owner: &dyn Owner, cause: Cause) {
+        if self.header().state.claim_unstarted() {
+            // SAFETY: this call has just become the claimant.
+            unsafe { self.withdraw(owner, cause) };
+        }
+    }
+
+    /// Settles a task that the caller has taken from the timers, a key or the door.
+    pub(crate) fn discard_held_back(self, discard: &Discard<'_>) -> Option<TaskInfo> {
+        // SAFETY: the closure runs only if this call has become the claimant.
+        self.header()
+            .state
+            .claim_anywhere()
+            .then(|| unsafe { self.discard_claimed(discard) })
+            .map(|()| self.header().info())
+    }
+
+    /// # Safety
+    ///
+    /// As for `discard_claimed`.
+    unsafe fn withdraw(&self, owner: &dyn Owner, cause: Cause) {
+        owner.withdraw(self);
+        // SAFETY: the caller's promise.
+        unsafe { self.discard_claimed(&Discard { ledger: owner.ledger(), cause }) };
     }
 
     /// # Safety
@@ -205,6 +303,14 @@ impl CellRef {
     /// The caller must be the claimant, have written the outcome, and not have set `DONE`.
     unsafe fn publish(&self, ledger: &Ledger, patience: Patience) {
         let header = self.header();
+        if header
+            .label
+            .options()
+            .is_some_and(|options| options.key.is_some() || options.start_within.is_some())
+            && let Some(owner) = <dyn Owner>::find(header.pool)
+        {
+            owner.let_go(self);
+        }
         let done = header.state.finish();
         if done.wake {
             // SAFETY: rule 4.
@@ -212,20 +318,21 @@ impl CellRef {
             ledger.reporter.guard("the waker of", || header.origin(), || waker.map(Waker::wake));
         }
         if done.drop_outcome {
-            // SAFETY: rule 3; the handle was gone when `DONE` was set.
+            // SAFETY: rule 3; there was no handle when `DONE` was set.
             unsafe { self.typed().drop_outcome(ledger, patience) };
         }
+        header.label.note_settled(patience);
     }
 }
 
-impl Clone for CellRef {
+impl Clone for Ticket {
     fn clone(&self) -> Self {
         self.header().state.retain();
         Self(self.0)
     }
 }
 
-impl Drop for CellRef {
+impl Drop for Ticket {
     #[inline]
     fn drop(&mut self) {
         if self.header().state.release() {
@@ -235,78 +342,74 @@ impl Drop for CellRef {
     }
 }
 
-/// The right to run a task, unless a cancel gets there first.
-pub(crate) struct Ticket(CellRef);
-
-impl Ticket {
-    #[inline]
-    pub(super) fn new<F, R, M>(
-        pool: PoolId,
-        site: Site,
-        label: Label,
-        body: F,
-    ) -> (Self, Receiver<R::Value, R::Error>)
-    where
-        F: FnOnce() -> R + Send + 'static,
-        R: TaskOutput<M, Value: Send, Error: Send> + 'static,
-        M: 'static,
-    {
-        let (timer, waker) = (TimerSlot::new(), UnsafeCell::new(None));
-        let header = Header { state: State::new(), pool, timer, site, label, waker };
-        let front = Front { header, outcome: UnsafeCell::new(None) };
-        let cell = Box::new(Cell::<F, R, M> { front, body: UnsafeCell::new(Some(body)) });
-        let cell = NonNull::from(Box::leak(cell as Box<dyn Typed>));
-        // A new state counts these two references, and this establishes rule 5.
-        (Self(CellRef(cell)), Receiver { cell: CellRef(cell), outcome: PhantomData })
-    }
-
-    pub(crate) fn timer_slot(&self) -> &TimerSlot {
-        &self.0.header().timer
-    }
-
-    pub(crate) fn site(&self) -> Site {
-        self.0.header().site
-    }
-}
-
 impl Work for Ticket {
     #[inline]
-    fn run(self, _: Site, runner: &mut Runner<'_>) -> Option<Finished> {
-        self.0.header().state.claim().then(|| {
-            // SAFETY: this call has just become the claimant.
-            unsafe { self.0.typed().run(runner) };
-            Finished(self.0)
-        })
+    fn run(self, _: Site, runner: &Runner<'_>) -> Option<Finished> {
+        let header = self.header();
+        if !header.state.claim_to_run() {
+            return None;
+        }
+        if header.label.options().is_some()
+            && let Err(cause) = runner.owner.start_timing(&self)
+        {
+            runner.skip();
+            // SAFETY: this call has become the claimant.
+            unsafe { self.typed().discard(&Discard { ledger: runner.ledger, cause }) };
+            return Some(Finished(self));
+        }
+        // SAFETY: this call has become the claimant.
+        let Some(delay) = (unsafe { self.typed().run(&self, runner) }) else {
+            return Some(Finished(self));
+        };
+        runner.owner.retry(Unfinished(self), delay);
+        None
     }
 
     fn discard(self, _: Site, discard: &Discard<'_>) -> Option<TaskInfo> {
-        self.0.header().state.claim().then(|| {
+        // A husk must not claim its task, which a retry may have made ready again.
+        let is_husk = discard.cause.kind == FailureKind::Cancelled;
+        (!is_husk && self.header().state.claim_to_run()).then(|| {
             // SAFETY: this call has just become the claimant.
-            unsafe { self.0.discard_claimed(discard) };
-            self.0.header().info()
+            unsafe { self.discard_claimed(discard) };
+            self.header().info()
         })
     }
 
     fn is_withdrawn(&mut self) -> bool {
-        self.0.header().state.is_claimed()
+        !self.header().state.is_ready()
     }
 }
 
-/// A task that has run, held by its claimant, whose handle has not been told yet.
-#[must_use = "the handle waits until this is published"]
-pub(crate) struct Finished(CellRef);
+/// A task whose attempt has failed, held by its claimant, and due another.
+pub(crate) struct Unfinished(Ticket);
 
-impl Finished {
-    /// Whether publishing would, as things stand, call no user code.
-    #[inline]
-    pub(crate) fn is_quiet(&self) -> bool {
-        self.0.header().state.is_quiet()
+impl Unfinished {
+    pub(crate) fn ticket(&self) -> &Ticket {
+        &self.0
     }
 
-    /// Publishes the outcome if that calls no user code.
+    /// Gives up the claim, so that the task waits again.
+    pub(crate) fn unclaim(self) -> Ticket {
+        self.0.header().state.unclaim();
+        self.0
+    }
+}
+
+/// A task that has its outcome, held by its claimant, whose handle has not been told yet.
+#[must_use = "the handle waits until this is published"]
+pub(crate) struct Finished(Ticket);
+
+impl Finished {
+    /// Whether publishing would, as things stand, do nothing but set a bit.
+    #[inline]
+    pub(crate) fn is_quiet(&self) -> bool {
+        self.has_no_sequel() && self.0.header().state.is_quiet()
+    }
+
+    /// Publishes the outcome if that is so.
     #[inline]
     pub(crate) fn publish_quietly(self) -> Result<(), Self> {
-        if !self.0.header().state.finish_quietly() {
+        if !(self.has_no_sequel() && self.0.header().state.finish_quietly()) {
             return Err(self);
         }
         // That step released the reference.
@@ -314,61 +417,68 @@ impl Finished {
         Ok(())
     }
 
-    pub(crate) fn publish(self, ledger: &Ledger) {
+    pub(crate) fn publish(self, runner: &Runner<'_>) {
         // SAFETY: only the claimant has a `Finished`, made after it wrote the outcome.
-        unsafe { self.0.publish(ledger, Patience::Wait) };
+        unsafe { self.0.publish(runner.ledger, runner.patience()) };
+    }
+
+    #[inline]
+    fn has_no_sequel(&self) -> bool {
+        let label = &self.0.header().label;
+        label.options().is_none() && label.observer().is_none()
     }
 }
 
 /// The right to a task's outcome. Dropping it reports a failure that it has not taken.
 pub(super) struct Receiver<T, E> {
-    pub(super) cell: CellRef,
-    /// Invariant, since the cell was made with exactly these types; `Send` is `CellRef`'s concern.
+    pub(super) ticket: Ticket,
+    /// Invariant, since the cell was made with exactly these types; `Send` is `Ticket`'s concern.
     outcome: Invariant<(T, E)>,
 }
 
 type Invariant<T> = PhantomData<fn(T) -> T>;
 
+impl<T: Send, E: Send> Receiver<T, E> {
+    /// # Safety
+    ///
+    /// As for [`Ticket::detached`].
+    #[inline]
+    pub(super) unsafe fn new<B, M>(
+        pool: PoolId,
+        site: Site,
+        label: Label,
+        body: B,
+    ) -> (Ticket, Self)
+    where
+        B: Callable<Output: TaskOutput<M, Value = T, Error = E>> + Send,
+    {
+        // SAFETY: the caller's promise, and the result is `Send`.
+        let ticket =
+            unsafe { Ticket::new(Header::new(pool, site, label, State::with_handle()), body) };
+        // That state counts two references, and this establishes rule 5.
+        (Ticket(ticket.0), Self { ticket, outcome: PhantomData })
+    }
+}
+
 impl<T, E> Receiver<T, E> {
-    /// Takes the outcome if there is one, and otherwise has `waker` woken when there is.
+    /// Takes the outcome if there is one, and otherwise has `waker` woken when there is. A failure
+    /// that comes from here still counts as unread.
     ///
     /// # Panics
     ///
     /// If the outcome was taken before.
-    pub(super) fn poll(&mut self, waker: &Waker) -> Poll<Outcome<T, E>> {
-        match self.leave_waker(waker) {
-            Ok(()) => Poll::Pending,
-            Err(AlreadyDone) => Poll::Ready(self.try_read().expect(ALREADY_READ)),
+    #[inline]
+    pub(super) fn poll(&mut self, waker: Option<&Waker>) -> Poll<Outcome<T, E>> {
+        if waker.is_some_and(|waker| self.leave_waker(waker).is_ok()) {
+            return Poll::Pending;
         }
+        let taken = "a `Handle` was used after it had given its outcome to `.await`";
+        self.take_if_done().map_or(Poll::Pending, |outcome| Poll::Ready(outcome.expect(taken)))
     }
 
-    /// Takes the outcome if the task is done.
-    #[inline]
-    pub(super) fn try_read(&mut self) -> Option<Outcome<T, E>> {
-        let mut outcome = self.take_if_done()?.expect(ALREADY_READ);
-        if let Err(error) = &mut outcome {
-            error.mark_read();
-        }
-        Some(outcome)
-    }
-
-    /// Lets go of a task whose outcome has been read, without the checks of `drop`.
-    #[inline]
-    pub(super) fn release_after_read(self) {
-        let receiver = ManuallyDrop::new(self);
-        drop(CellRef(receiver.cell.0));
-    }
-
-    #[inline]
-    fn take_if_done(&mut self) -> Option<Option<Outcome<T, E>>> {
-        // SAFETY: rules 1 and 5.
-        let front = unsafe { self.cell.0.cast::<Front<T, E>>().as_ref() };
-        // SAFETY: rule 3; only `drop` clears `HANDLE`, and it does not come here if it has.
-        front.header.state.is_done().then(|| unsafe { take(&front.outcome) })
-    }
-
-    fn leave_waker(&mut self, waker: &Waker) -> Result<(), AlreadyDone> {
-        let Header { state, waker: slot, .. } = self.cell.header();
+    /// Has `waker` woken when the task is done, unless it is already.
+    pub(super) fn leave_waker(&mut self, waker: &Waker) -> Result<(), AlreadyDone> {
+        let Header { state, waker: slot, .. } = self.ticket.header();
         state.retract_waker()?;
         // SAFETY: rule 4; `WAKER` is clear.
         let kept = unsafe { take(slot) }.filter(|old| old.will_wake(waker));
@@ -378,16 +488,32 @@ impl<T, E> Receiver<T, E> {
         // SAFETY: rule 4; the offer was refused, so `WAKER` stays clear.
         state.offer_waker().inspect_err(|_| drop(unsafe { take(slot) }))
     }
-}
 
-const ALREADY_READ: &str = "a `Handle` was used after it had given its outcome to `.await`";
+    /// Lets go of a task whose outcome has been taken, without the checks of `drop`.
+    #[inline]
+    pub(super) fn release_after_read(self) {
+        let receiver = ManuallyDrop::new(self);
+        drop(Ticket(receiver.ticket.0));
+    }
+
+    #[inline]
+    fn take_if_done(&mut self) -> Option<Option<Outcome<T, E>>> {
+        // SAFETY: rules 1 and 5.
+        let front = unsafe { self.ticket.0.cast::<Front<T, E>>().as_ref() };
+        // SAFETY: rule 3; only `drop` clears `HANDLE`, and it does not come here if it has.
+        front.header.state.is_done().then(|| unsafe { take(&front.outcome) })
+    }
+}
 
 impl<T, E> Drop for Receiver<T, E> {
     fn drop(&mut self) {
-        if self.cell.header().state.give_up_handle().is_err()
-            && let Some(Some(outcome)) = self.take_if_done()
-        {
-            let Header { pool, label, site, .. } = self.cell.header();
+        let header = self.ticket.header();
+        if header.state.give_up_handle().is_ok() {
+            if header.label.options().is_some_and(|options| options.cancel_on_drop) {
+                self.ticket.cancel();
+            }
+        } else if let Some(Some(outcome)) = self.take_if_done() {
+            let Header { pool, label, site, .. } = self.ticket.header();
             dispose_for(*pool, outcome, label, site);
         }
     }

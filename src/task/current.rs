@@ -2,48 +2,53 @@
 
 #![allow(unsafe_code)]
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::error::Error;
-use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io, ptr};
 
-use super::{Owner, State};
+use super::Runner;
+use super::state::State;
 use crate::sync::per_thread;
 
 per_thread! {
-    static OWNER: RefCell<Option<Arc<dyn Owner>>> = RefCell::new(None);
-    /// Null, or a borrow that a call of `watching` further up this stack keeps alive.
+    // Each is null, or a borrow that a call of `lend` further up this stack keeps alive.
+    static RUNNER: Cell<*const Runner<'static>> = Cell::new(ptr::null());
     static STATE: Cell<*const State> = Cell::new(ptr::null());
 }
 
-/// Runs `code` as a worker of `owner`.
-pub(crate) fn work_for<R>(owner: Arc<dyn Owner>, code: impl FnOnce() -> R) -> R {
-    let outer = OWNER.with(|current| current.replace(Some(owner)));
-    let result = code();
-    OWNER.with(|current| current.replace(outer));
-    result
+/// Puts `$pointer` in the thread-local `$key` while `$code` runs, however that is left.
+macro_rules! lend {
+    ($key:ident: $type:ty = $pointer:expr, $code:expr) => {{
+        struct Restore(*const $type);
+        impl Drop for Restore {
+            #[inline]
+            fn drop(&mut self) {
+                $key.with(|current| current.set(self.0));
+            }
+        }
+        let _restore = Restore($key.with(|current| current.replace($pointer)));
+        $code
+    }};
+}
+
+/// Makes `runner` this thread's while `code` runs, with no task under way yet.
+pub(crate) fn running_on<R>(runner: &Runner<'_>, code: impl FnOnce() -> R) -> R {
+    lend!(RUNNER: Runner<'static> = ptr::from_ref(runner).cast(), lend!(STATE: State = ptr::null(), code()))
 }
 
 /// Runs `code` as the task that `state` belongs to.
 #[inline]
-pub(crate) fn watching<R>(state: &State, code: impl FnOnce() -> R) -> R {
-    struct Restore(*const State);
-    impl Drop for Restore {
-        #[inline]
-        fn drop(&mut self) {
-            STATE.with(|current| current.set(self.0));
-        }
-    }
-    let _restore = Restore(STATE.with(|current| current.replace(state)));
-    code()
+pub(super) fn watching<R>(state: &State, code: impl FnOnce() -> R) -> R {
+    lend!(STATE: State = state, code())
 }
 
-fn owner() -> Option<Arc<dyn Owner>> {
-    OWNER.try_with(|owner| owner.borrow().clone()).ok()?
+pub(crate) fn with_runner<R>(code: impl FnOnce(&Runner<'_>) -> R) -> Option<R> {
+    // SAFETY: the pointer is null or a live borrow, and `code` cannot tell or keep its lifetime.
+    unsafe { RUNNER.try_with(Cell::get).ok()?.as_ref() }.map(code)
 }
 
-/// Returns whether the running task has been asked to stop, by a cancel or by
+/// Returns whether the running task has been asked to stop, by a cancel, its time limit or
 /// [`shutdown_now`](crate::Pool::shutdown_now). Outside a task it returns `false`.
 ///
 /// ```
@@ -52,12 +57,10 @@ fn owner() -> Option<Arc<dyn Owner>> {
 /// crawler.cancel();
 /// ```
 pub fn is_cancelled() -> bool {
-    // SAFETY: a pointer in `STATE` is a live borrow; `watching` takes it out however it is left.
+    // SAFETY: the pointer is null or a live borrow.
     let state = unsafe { STATE.with(Cell::get).as_ref() };
-    let stopping = |owner: &RefCell<Option<Arc<dyn Owner>>>| {
-        owner.borrow().as_ref().is_some_and(|owner| owner.is_stopping())
-    };
-    state.is_some_and(State::cancel_asked) || OWNER.try_with(stopping).unwrap_or(false)
+    state.is_some_and(State::should_stop)
+        || with_runner(|runner| runner.owner.is_stopping()) == Some(true)
 }
 
 /// Sleeps on the pool's clock, and wakes early if the running task is asked to stop. Outside a task
@@ -78,10 +81,8 @@ pub fn is_cancelled() -> bool {
 /// assert_eq!(nap.join().unwrap_err().kind(), FailureKind::Cancelled);
 /// ```
 pub fn sleep(duration: Duration) -> Result<(), Cancelled> {
-    match owner() {
-        Some(owner) => owner.sleep(duration, &is_cancelled),
-        None => std::thread::sleep(duration),
-    }
+    with_runner(|runner| runner.owner.sleep(duration, &is_cancelled))
+        .unwrap_or_else(|| std::thread::sleep(duration));
     if is_cancelled() { Err(Cancelled(())) } else { Ok(()) }
 }
 

@@ -1,21 +1,22 @@
-//! A task with no handle: nothing but its closure, stored in the queue itself.
+//! A task with no handle and no options: nothing but its closure, stored in the queue itself.
 
 use std::marker::PhantomData;
 
+use super::erased::MayDangle;
 use super::label::MaybeLabel;
 use super::{Discard, Finished, Runner, TaskOutput, Work};
 use crate::failure::{Patience, Site, TaskInfo};
 
 pub(crate) struct Detached<L, F, M> {
     label: L,
-    pub(crate) body: F,
+    body: MayDangle<F>,
     marker: PhantomData<fn() -> M>,
 }
 
 impl<L, F, M> Detached<L, F, M> {
     #[inline]
     pub(crate) fn new(label: L, body: F) -> Self {
-        Self { label, body, marker: PhantomData }
+        Self { label, body: MayDangle::new(body), marker: PhantomData }
     }
 }
 
@@ -26,19 +27,25 @@ where
     R: TaskOutput<M>,
 {
     #[inline]
-    fn run(self, site: Site, runner: &mut Runner<'_>) -> Option<Finished> {
+    fn run(self, site: Site, runner: &Runner<'_>) -> Option<Finished> {
         let Self { label, body, .. } = self;
-        let body = || body().into_result().map(drop);
-        if let Err(error) = runner.attempt(site, label.get(), R::view, body) {
-            runner.report(error);
+        let (label, body) = (label.get(), || body.into_inner()().into_result().map(drop));
+        let attempt = runner.begin(site, label);
+        let outcome = attempt.call(R::view, body);
+        attempt.end(outcome.as_ref().err().map(|error| error.failure()), true);
+        if let Err(error) = outcome {
+            label.deliver(error.failure(), runner.ledger, runner.patience());
+            error.into_failure(runner.ledger);
         }
+        label.note_settled(runner.patience());
         None
     }
 
     fn discard(self, site: Site, discard: &Discard<'_>) -> Option<TaskInfo> {
         let label = self.label.get();
-        discard.ledger.report(discard.settle(label.origin(site)), Patience::NoWait);
+        label.deliver(&discard.settle(label.origin(site)), discard.ledger, Patience::NoWait);
         discard.ledger.dispose(self.body, || label.origin(site));
+        label.note_settled(Patience::NoWait);
         Some(label.info(site))
     }
 }

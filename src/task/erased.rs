@@ -20,19 +20,19 @@ type Inline = MaybeUninit<[u64; 4]>;
 /// Something that the pool can queue.
 pub(crate) trait Work: Send + Sized {
     /// Runs it. If it has a handle, the outcome is returned for the worker to publish.
-    fn run(self, site: Site, runner: &mut Runner<'_>) -> Option<Finished>;
+    fn run(self, site: Site, runner: &Runner<'_>) -> Option<Finished>;
 
-    /// Settles it without running it. Returns `None` if a cancel had settled it already.
+    /// Settles it without running it. Returns `None` for a husk.
     fn discard(self, site: Site, discard: &Discard<'_>) -> Option<TaskInfo>;
 
-    /// Whether a cancel has settled it, leaving only a husk in the queue.
+    /// Whether it was cancelled or run inline, leaving only a husk in the queue.
     fn is_withdrawn(&mut self) -> bool {
         false
     }
 }
 
 impl<W: Work> Work for Box<W> {
-    fn run(self, site: Site, runner: &mut Runner<'_>) -> Option<Finished> {
+    fn run(self, site: Site, runner: &Runner<'_>) -> Option<Finished> {
         W::run(*self, site, runner)
     }
 
@@ -46,7 +46,7 @@ impl<W: Work> Work for Box<W> {
 }
 
 struct VTable {
-    run: unsafe fn(&mut Inline, Site, &mut Runner<'_>) -> Option<Finished>,
+    run: unsafe fn(&mut Inline, Site, &Runner<'_>) -> Option<Finished>,
     discard: unsafe fn(&mut Inline, Site, &Discard<'_>) -> Option<TaskInfo>,
     is_withdrawn: unsafe fn(&mut Inline) -> bool,
 }
@@ -60,6 +60,15 @@ pub(crate) struct Body {
 impl Body {
     #[inline]
     pub(crate) fn new<W: Work + 'static>(work: W) -> Self {
+        // SAFETY: `work` borrows nothing.
+        unsafe { Self::borrowing(work) }
+    }
+
+    /// # Safety
+    ///
+    /// Whatever `work` borrows must live until it has been run or discarded.
+    #[inline]
+    pub(crate) unsafe fn borrowing<W: Work>(work: W) -> Self {
         if fits::<W>() { Self::inline(work) } else { Self::inline(Box::new(work)) }
     }
 
@@ -91,12 +100,42 @@ fn cast<W>(data: &mut Inline) -> *mut W {
     data.as_mut_ptr().cast()
 }
 
+/// A closure whose borrows the compiler may not assume to last until a call that took it returns.
+/// A scope can end, and free what they point to, while such a call is still tidying up.
+pub(super) struct MayDangle<F>(MaybeUninit<F>);
+
+impl<F> MayDangle<F> {
+    #[inline]
+    pub(super) fn new(value: F) -> Self {
+        Self(MaybeUninit::new(value))
+    }
+
+    #[inline]
+    pub(super) fn into_inner(self) -> F {
+        // SAFETY: it is initialised from `new` on, and its destructor will not run.
+        unsafe { ManuallyDrop::new(self).0.assume_init_read() }
+    }
+}
+
+impl<F> Drop for MayDangle<F> {
+    fn drop(&mut self) {
+        // SAFETY: it is initialised from `new` on.
+        unsafe { self.0.assume_init_drop() };
+    }
+}
+
 /// Accepted work that has no outcome yet. Dropping it gives it one: abandoned, and reported.
 ///
 /// It owns the work even where `B` is a reference.
 pub(crate) struct Task<B: BorrowMut<Body> = Body> {
     site: Site,
     body: B,
+}
+
+impl Task {
+    pub(crate) fn new(site: Site, body: Body) -> Self {
+        Self { site, body }
+    }
 }
 
 impl<'a> Task<&'a mut Body> {
@@ -124,7 +163,7 @@ impl<B: BorrowMut<Body>> Task<B> {
     }
 
     #[inline]
-    pub(crate) fn run(self, runner: &mut Runner<'_>) -> Option<Finished> {
+    pub(crate) fn run(self, runner: &Runner<'_>) -> Option<Finished> {
         let Self { site, body } = &mut *ManuallyDrop::new(self);
         let Body { vtable, data } = body.borrow_mut();
         // SAFETY: rule 2; the task is consumed, and its destructor will not run.

@@ -4,12 +4,13 @@ use std::convert::Infallible;
 use std::fmt::{self, Debug, Formatter};
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
-use super::cell::{CellRef, Receiver};
-use super::{JoinError, Label, TaskOutput, TaskState, Ticket};
-use crate::failure::Site;
+use super::cell::Receiver;
+use super::ledger::reporter_of;
+use super::{Callable, JoinError, Label, TaskOutput, TaskState, Ticket};
+use crate::failure::{Cause, Site};
 use crate::role::PoolId;
 use crate::sync::Deadline;
 use crate::wait;
@@ -28,22 +29,35 @@ use crate::wait;
 /// ```
 pub struct Handle<T, E = Infallible>(Receiver<T, E>);
 
-impl<T, E> Handle<T, E> {
+impl<T: Send, E: Send> Handle<T, E> {
     /// Makes a task, and the handle to it.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Ticket::detached`].
     #[inline]
-    pub(crate) fn new<F, R, M>(pool: PoolId, site: Site, label: Label, body: F) -> (Ticket, Self)
+    #[allow(unsafe_code)]
+    pub(crate) unsafe fn new<B, M>(
+        pool: PoolId,
+        site: Site,
+        label: Label,
+        body: B,
+    ) -> (Ticket, Self)
     where
-        F: FnOnce() -> R + Send + 'static,
-        R: TaskOutput<M, Value = T, Error = E> + 'static,
-        T: Send,
-        E: Send,
-        M: 'static,
+        B: Callable<Output: TaskOutput<M, Value = T, Error = E>> + Send,
     {
-        let (ticket, receiver) = Ticket::new(pool, site, label, body);
+        // SAFETY: the caller's promise.
+        let (ticket, receiver) = unsafe { Receiver::new(pool, site, label, body) };
         (ticket, Self(receiver))
     }
+}
 
+impl<T, E> Handle<T, E> {
     /// Waits for the task, and returns its value.
+    ///
+    /// A worker that joins a queued task of its own pool runs that task itself, and no other, so a
+    /// task can wait for its children on a pool of any size. It does not while a
+    /// [`WorkerLocal`](crate::WorkerLocal) is borrowed, nor ahead of the task's time or key.
     ///
     /// # Errors
     ///
@@ -55,12 +69,13 @@ impl<T, E> Handle<T, E> {
     /// ```
     #[inline]
     pub fn join(mut self) -> Result<T, JoinError<E>> {
-        let outcome = self.0.try_read().or_else(|| self.wait(Deadline::NEVER));
+        let outcome = ready(self.0.poll(None)).or_else(|| self.wait(Deadline::NEVER));
         self.0.release_after_read();
-        outcome.expect("only an outcome ends a wait that has no deadline")
+        outcome.expect("only an outcome ends a wait that has no deadline").map_err(JoinError::read)
     }
 
     /// Like [`join`](Self::join), but gives up after `timeout` in real time. Zero does not wait.
+    /// It never runs the task itself, unless the timeout is `Duration::MAX`.
     ///
     /// # Errors
     ///
@@ -76,14 +91,14 @@ impl<T, E> Handle<T, E> {
     /// }
     /// ```
     pub fn join_timeout(mut self, timeout: Duration) -> Result<Result<T, JoinError<E>>, Self> {
-        let outcome = self.0.try_read();
+        let outcome = ready(self.0.poll(None));
         let wait = || (!timeout.is_zero()).then(|| self.wait(Deadline::after(timeout)))?;
-        outcome.or_else(wait).ok_or(self)
+        outcome.or_else(wait).map(|outcome| outcome.map_err(JoinError::read)).ok_or(self)
     }
 
     /// Returns how far the task has come, without waiting. See the [example](TaskState).
     pub fn state(&self) -> TaskState {
-        self.0.cell.header().state.progress()
+        self.0.ticket.header().state.progress()
     }
 
     /// Returns whether [`join`](Self::join) would return at once.
@@ -95,7 +110,7 @@ impl<T, E> Handle<T, E> {
     /// assert!(sum.is_finished());
     /// ```
     pub fn is_finished(&self) -> bool {
-        self.0.cell.header().state.is_done()
+        self.0.ticket.header().state.is_done()
     }
 
     /// Cancels the task, and returns whether that kept it from starting.
@@ -112,25 +127,55 @@ impl<T, E> Handle<T, E> {
     /// assert_eq!(timer.join().unwrap_err().kind(), FailureKind::Cancelled);
     /// ```
     pub fn cancel(&self) -> bool {
-        self.0.cell.cancel()
+        self.0.ticket.cancel()
     }
 
     /// Returns a token with which other code can cancel the task. See the [example](CancelToken).
     pub fn cancel_token(&self) -> CancelToken {
-        CancelToken(self.0.cell.clone())
+        CancelToken(self.0.ticket.clone())
     }
 
+    pub(crate) fn ticket(&self) -> &Ticket {
+        &self.0.ticket
+    }
+
+    /// Has `waker` woken when the task is done, which may be at once.
+    pub(crate) fn notify(&mut self, waker: &Waker) {
+        if self.0.leave_waker(waker).is_err() {
+            waker.wake_by_ref();
+        }
+    }
+
+    /// Takes the outcome if there is one. A failure is still reported unless it is marked as read.
+    pub(crate) fn take_unread(&mut self) -> Option<Result<T, JoinError<E>>> {
+        ready(self.0.poll(None))
+    }
+
+    /// Lets go of the task, and returns the error that stands in for its outcome.
+    pub(crate) fn give_up(self, cause: Cause) -> JoinError<E> {
+        let header = self.0.ticket.header();
+        let reporter = reporter_of(header.pool, header.site);
+        let failure = reporter.failure(header.origin(), cause).followed_by("it has been cancelled");
+        JoinError::new(failure)
+    }
+
+    #[inline(never)]
     fn wait(&mut self, by: Deadline) -> Option<Result<T, JoinError<E>>> {
+        let untimed = by == Deadline::NEVER;
         wait::block_on(by, |waker| {
-            let Some(waker) = waker else { return self.0.try_read() };
-            if by == Deadline::NEVER {
-                self.0.cell.header().state.promise_to_join();
+            if untimed {
+                self.0.ticket.help(waker);
+                waker.inspect(|_| self.0.ticket.header().state.promise_to_join());
             }
-            match self.0.poll(waker) {
-                Poll::Ready(outcome) => Some(outcome),
-                Poll::Pending => None,
-            }
+            ready(self.0.poll(waker))
         })
+    }
+}
+
+fn ready<V>(poll: Poll<V>) -> Option<V> {
+    match poll {
+        Poll::Ready(value) => Some(value),
+        Poll::Pending => None,
     }
 }
 
@@ -138,13 +183,13 @@ impl<T, E> Future for Handle<T, E> {
     type Output = Result<T, JoinError<E>>;
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        self.get_mut().0.poll(context.waker())
+        self.get_mut().0.poll(Some(context.waker())).map_err(JoinError::read)
     }
 }
 
 impl<T, E> Debug for Handle<T, E> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        describe(f, "Handle", &self.0.cell)
+        describe(f, "Handle", &self.0.ticket)
     }
 }
 
@@ -159,7 +204,7 @@ impl<T, E> Debug for Handle<T, E> {
 /// assert_eq!(timer.join().unwrap_err().kind(), FailureKind::Cancelled);
 /// ```
 #[derive(Clone)]
-pub struct CancelToken(CellRef);
+pub struct CancelToken(Ticket);
 
 impl CancelToken {
     /// The same as [`Handle::cancel`]. See the [example](Self).
@@ -187,10 +232,10 @@ impl Debug for CancelToken {
 }
 
 // Every transition of a cell is one atomic step, so a panic cannot leave it half changed.
-impl UnwindSafe for CellRef {}
-impl RefUnwindSafe for CellRef {}
+impl UnwindSafe for Ticket {}
+impl RefUnwindSafe for Ticket {}
 
-fn describe(f: &mut Formatter<'_>, name: &str, cell: &CellRef) -> fmt::Result {
+fn describe(f: &mut Formatter<'_>, name: &str, cell: &Ticket) -> fmt::Result {
     let header = cell.header();
     f.debug_struct(name)
         .field("task", &header.info())

@@ -4,10 +4,10 @@ use std::any::Any;
 use std::convert::Infallible;
 use std::error::Error;
 use std::fmt::{self, Debug, Display, Formatter};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
-use super::Ledger;
 use super::output::ErrorView;
+use super::{Label, Ledger};
 use crate::failure::{Failure, FailureKind, Patience, Unread};
 use crate::sync::unpoisoned;
 
@@ -30,7 +30,7 @@ pub struct JoinError<E = Infallible>(Box<Inner<E>>);
 
 struct Inner<E> {
     /// Present while the error waits in a handle. First, so that it reports before the rest drops.
-    unread: Option<Unread>,
+    unread: Option<Arc<Unread>>,
     failure: Failure,
     remains: Remains<E>,
 }
@@ -83,7 +83,7 @@ impl<E> JoinError<E> {
         }
     }
 
-    pub(super) fn new(failure: Failure) -> Self {
+    pub(crate) fn new(failure: Failure) -> Self {
         Self(Box::new(Inner { unread: None, failure, remains: Remains::Nothing }))
     }
 
@@ -104,21 +104,58 @@ impl<E> JoinError<E> {
         failure
     }
 
-    /// Makes the error report itself unless it is read.
-    pub(super) fn await_reader(&mut self, ledger: &Ledger) {
-        if self.kind() != FailureKind::Cancelled {
-            self.0.unread = Some(ledger.reporter.hold(self.0.failure.clone()));
+    pub(super) fn amend(&mut self, change: impl FnOnce(Failure) -> Failure) {
+        self.0.failure = change(self.0.failure.clone());
+    }
+
+    pub(super) fn amended(mut self, change: impl FnOnce(Failure) -> Failure) -> Self {
+        self.amend(change);
+        self
+    }
+
+    pub(super) fn as_std_error(&self) -> Option<&(dyn Error + 'static)> {
+        let Remains::Error(error, view) = &self.0.remains else { return None };
+        match view(error) {
+            ErrorView::Error(error) => Some(error),
+            ErrorView::Text(_) => None,
         }
     }
 
-    pub(super) fn mark_read(&mut self) {
-        if let Some(unread) = self.0.unread.take() {
-            unread.mark_read();
+    /// Makes the error report itself unless it is read.
+    #[cold]
+    pub(super) fn await_reader(&mut self, label: &Label, ledger: &Ledger) {
+        if self.kind() != FailureKind::Cancelled {
+            let unread = ledger.reporter.hold(self.0.failure.clone());
+            if let Some(observer) = label.observer() {
+                observer.failed(&self.0.failure, Some(&unread), ledger);
+            }
+            self.0.unread = Some(unread);
         }
+    }
+
+    /// An error that `unread` reports unless it is read.
+    pub(crate) fn awaiting_reader(failure: Failure, unread: Arc<Unread>) -> Self {
+        Self(Box::new(Inner { unread: Some(unread), failure, remains: Remains::Nothing }))
+    }
+
+    pub(crate) fn is_unread(&self) -> bool {
+        self.0.unread.as_ref().is_some_and(|unread| !unread.is_read())
+    }
+
+    pub(crate) fn mark_read(&self) {
+        self.0.unread.iter().for_each(|unread| unread.mark_read());
+    }
+
+    /// Marks the error as read, on its way to the caller.
+    pub(crate) fn read(mut self) -> Self {
+        self.mark_read();
+        self.0.unread = None;
+        self
     }
 
     pub(super) fn report_unread(&mut self, patience: Patience) {
-        if let Some(unread) = self.0.unread.take() {
+        // A scope may share the duty, and then it is the scope's alone.
+        if let Some(unread) = self.0.unread.take().and_then(Arc::into_inner) {
             unread.handle_dropped(patience);
         }
     }
@@ -138,10 +175,6 @@ impl<E> Debug for JoinError<E> {
 
 impl<E> Error for JoinError<E> {
     fn source(&self) -> Option<&(dyn Error + 'static)> {
-        let Remains::Error(error, view) = &self.0.remains else { return None };
-        match view(error) {
-            ErrorView::Error(error) => error.source(),
-            ErrorView::Text(_) => None,
-        }
+        self.as_std_error()?.source()
     }
 }

@@ -1,22 +1,37 @@
 //! What a task carries besides its closure and call site.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
-use crate::failure::{Name, Origin, Site, Span, TaskInfo};
+use super::{Carried, Ledger, Options};
+use crate::failure::{Failure, Name, Origin, Patience, Site, Span, TaskInfo, Unread};
 
 /// Two words, and no allocation for a task that has at most a literal name.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub(crate) enum Label {
     /// The empty string stands for no name.
     Literal(&'static str),
-    Detailed(Box<Details>),
+    Detailed(Arc<Details>),
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Details {
     name: Option<Name>,
-    span: Span,
-    periodic: bool,
+    pub(crate) span: Span,
+    pub(crate) periodic: bool,
+    pub(crate) carried: Vec<Carried>,
+    pub(crate) observer: Option<Arc<dyn Observer>>,
+    /// A task with options lives in a cell, even if it has no handle.
+    pub(crate) options: Option<Box<Options>>,
+}
+
+/// A scope or a job, which answers for the outcomes of its tasks.
+pub(crate) trait Observer: Send + Sync {
+    /// A task has a bad outcome. With no handle, and so no `unread`, reporting it falls to this call.
+    fn failed(&self, failure: &Failure, unread: Option<&Arc<Unread>>, ledger: &Ledger);
+
+    /// A task has ended, and the pool holds nothing of it any more.
+    fn settled(self: Arc<Self>, patience: Patience);
 }
 
 impl Label {
@@ -36,28 +51,47 @@ impl Label {
             .with(|details| details.name = (!name.is_empty()).then(|| Name::Shared(name.into())))
     }
 
-    /// Adds what the submitting thread has in scope.
-    #[inline]
-    pub(crate) fn with_context(self) -> Self {
-        if Span::may_exist() { self.with_span() } else { self }
+    /// Changes the details, which are then this label's alone.
+    pub(crate) fn with(self, change: impl FnOnce(&mut Details)) -> Self {
+        let mut details = match self {
+            Self::Detailed(details) => details,
+            Self::Literal(_) => Arc::new(Details { name: self.name(), ..Details::default() }),
+        };
+        change(Arc::make_mut(&mut details));
+        Self::Detailed(details)
     }
 
-    #[inline(never)]
-    fn with_span(self) -> Self {
-        match Span::current() {
-            None => self,
-            Some(span) => self.with(|details| details.span = span),
-        }
+    pub(crate) fn with_options(self, change: impl FnOnce(&mut Options)) -> Self {
+        self.with(|details| change(details.options.get_or_insert_default()))
     }
 
-    /// A job outlives the span that it was scheduled in, and so must not keep that open.
-    pub(crate) fn for_job(self) -> Self {
-        self.with(|details| details.periodic = true)
+    /// A copy for one more task.
+    pub(crate) fn duplicate(&self) -> Self {
+        // Options hold one task's deadline, so they cannot be shared.
+        if self.options().is_some() { self.clone().with(|_| ()) } else { self.clone() }
     }
 
     #[inline]
     pub(crate) fn is_blank(&self) -> bool {
         matches!(self, Self::Literal(""))
+    }
+
+    #[inline]
+    pub(crate) fn details(&self) -> Option<&Details> {
+        match self {
+            Self::Literal(_) => None,
+            Self::Detailed(details) => Some(details),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn options(&self) -> Option<&Options> {
+        self.details()?.options.as_deref()
+    }
+
+    #[inline]
+    pub(super) fn observer(&self) -> Option<&Arc<dyn Observer>> {
+        self.details()?.observer.as_ref()
     }
 
     pub(crate) fn info(&self, site: Site) -> TaskInfo {
@@ -70,11 +104,20 @@ impl Label {
         Origin::of_task(self.info(site), span.unwrap_or_default())
     }
 
+    /// Passes on the failure of a task that has no handle.
+    #[cold]
+    pub(super) fn deliver(&self, failure: &Failure, ledger: &Ledger, patience: Patience) {
+        match self.observer() {
+            Some(observer) => observer.failed(failure, None, ledger),
+            None => ledger.report(failure.clone(), patience),
+        }
+    }
+
+    /// The last thing done for any task.
     #[inline]
-    pub(super) fn in_context<R>(&self, code: impl FnOnce() -> R) -> R {
-        match self.details() {
-            None => code(),
-            Some(details) => details.span.in_scope(code),
+    pub(super) fn note_settled(&self, patience: Patience) {
+        if let Some(observer) = self.observer() {
+            Arc::clone(observer).settled(patience);
         }
     }
 
@@ -84,23 +127,6 @@ impl Label {
             Self::Literal(name) => Some(Name::Literal(name)),
             Self::Detailed(details) => details.name.clone(),
         }
-    }
-
-    #[inline]
-    fn details(&self) -> Option<&Details> {
-        match self {
-            Self::Literal(_) => None,
-            Self::Detailed(details) => Some(details),
-        }
-    }
-
-    fn with(self, change: impl FnOnce(&mut Details)) -> Self {
-        let mut details = match self {
-            Self::Detailed(details) => details,
-            Self::Literal(_) => Box::new(Details { name: self.name(), ..Details::default() }),
-        };
-        change(&mut details);
-        Self::Detailed(details)
     }
 }
 

@@ -27,12 +27,6 @@ impl Ledger {
         Self::new(Reporter::new(pool, name.into(), site, Arc::new(alarm), None))
     }
 
-    /// Counts a task's bad outcome, and returns the report of it.
-    pub(super) fn settle(&self, origin: Origin, cause: Cause) -> Failure {
-        self.outcomes.count(cause.kind);
-        self.reporter.failure(origin, cause)
-    }
-
     /// Reports a bad outcome that no handle can read, unless someone asked for it.
     pub(crate) fn report(&self, failure: Failure, patience: Patience) {
         if failure.kind() != FailureKind::Cancelled {
@@ -51,11 +45,14 @@ const DESTRUCTOR: &str = "a destructor of";
 /// Like [`Ledger::dispose`], but looks the pool up only if there is a panic to report.
 pub(super) fn dispose_for<V>(pool: PoolId, value: V, label: &Label, site: Site) {
     if let Err(panic) = unwind::catch(|| drop(value)) {
-        let reporter = match <dyn Owner>::find(pool) {
-            Some(owner) => Arc::clone(&owner.ledger().reporter),
-            None => Ledger::of_no_pool(site).reporter,
-        };
-        reporter.report_stray(DESTRUCTOR, label.origin(site), *panic);
+        reporter_of(pool, site).report_stray(DESTRUCTOR, label.origin(site), *panic);
+    }
+}
+
+pub(super) fn reporter_of(pool: PoolId, site: Site) -> Arc<Reporter> {
+    match <dyn Owner>::find(pool) {
+        Some(owner) => Arc::clone(&owner.ledger().reporter),
+        None => Ledger::of_no_pool(site).reporter,
     }
 }
 
@@ -74,12 +71,17 @@ pub(crate) struct Discard<'a> {
 }
 
 impl<'a> Discard<'a> {
-    pub(crate) fn of_cancelled(ledger: &'a Ledger) -> Self {
-        Self { ledger, cause: Cause::new(FailureKind::Cancelled, "it had not started") }
+    /// For husks, which have had their outcome.
+    pub(crate) fn of_husks(ledger: &'a Ledger) -> Self {
+        Self { ledger, cause: Cause::new(FailureKind::Cancelled, "") }
     }
 
     /// Counts the outcome, and returns the report of it.
     pub(crate) fn settle(&self, origin: Origin) -> Failure {
-        self.ledger.settle(origin, self.cause.clone()).followed_by("the task will never run")
+        self.ledger.outcomes.count(self.cause.kind);
+        self.ledger
+            .reporter
+            .failure(origin, self.cause.clone())
+            .followed_by("the task will never run")
     }
 }

@@ -1,32 +1,46 @@
 //! A task, from the closure that was submitted to the outcome that is read or reported.
 //!
-//! A [`Task`] can only be run or discarded, and dropping it discards it. Running goes through
-//! [`Runner::attempt`] and discarding through [`Discard::settle`], so every outcome is counted.
+//! A [`Task`] can only be run or discarded, and dropping it discards it. A run ends in
+//! `Attempt::end` and a discard in [`Discard::settle`], so every outcome is counted.
 
 mod cell;
 mod current;
 mod detached;
 mod erased;
 mod handle;
+mod help;
+mod hooks;
 mod join_error;
 mod label;
 mod ledger;
+mod options;
 mod output;
 mod owner;
+mod retry;
 mod runner;
+mod seat;
 mod state;
+mod worker_local;
 
-pub(crate) use cell::{Finished, Ticket, TimerSlot};
+pub(crate) use cell::{Finished, Ticket, Unfinished};
 pub use current::{Cancelled, is_cancelled, sleep};
-pub(crate) use current::{watching, work_for};
+pub(crate) use current::{running_on, with_runner};
 pub(crate) use detached::Detached;
 pub(crate) use erased::{Body, Task, Work};
 pub use handle::{CancelToken, Handle};
+pub(crate) use help::{is_starving, may_help};
+pub(crate) use hooks::{Carried, TaskHooks};
 pub use join_error::JoinError;
-pub(crate) use label::Label;
+pub(crate) use label::{Label, Observer};
 pub(crate) use ledger::{Discard, Ledger};
+pub(crate) use options::Options;
+pub use options::Priority;
 pub use output::{PlainValueUseSubmitForResult, TaskError, TaskOutput, TaskResult};
 pub(crate) use owner::{Owner, Registration};
-pub(crate) use runner::{Runner, Seat};
-pub(crate) use state::State;
+pub(crate) use retry::{Attempts, Backoff, Callable, Once, Repeated, random_part_of};
+pub use retry::{FailedAttempt, Retry};
+pub(crate) use runner::{Host, Runner};
+pub(crate) use seat::Seat;
 pub use state::TaskState;
+pub use worker_local::WorkerLocal;
+pub(crate) use worker_local::drop_worker_locals;

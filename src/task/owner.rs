@@ -5,9 +5,11 @@
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, RwLock, Weak};
+use std::task::Waker;
 use std::time::Duration;
 
-use super::{Ledger, TimerSlot};
+use super::{Ledger, TaskHooks, Ticket, Unfinished};
+use crate::failure::Cause;
 use crate::role::PoolId;
 use crate::sync::unpoisoned;
 
@@ -15,8 +17,34 @@ use crate::sync::unpoisoned;
 pub(crate) trait Owner: Send + Sync {
     fn ledger(&self) -> &Ledger;
 
-    /// Frees the place of a task that was cancelled while it waited.
-    fn withdraw(&self, task: &TimerSlot);
+    fn id(&self) -> PoolId;
+
+    fn task_hooks(&self) -> &TaskHooks;
+
+    /// Frees the place of a task that was claimed, to be settled, while it waited.
+    fn withdraw(&self, task: &Ticket);
+
+    /// Frees the key and the deadline of a task that has its outcome.
+    fn let_go(&self, task: &Ticket);
+
+    /// Starts the clock of a task with options, or says why it may no longer run.
+    fn start_timing(&self, task: &Ticket) -> Result<(), Cause>;
+
+    /// Stops the clock of a task with a time limit, and returns whether that had passed.
+    fn stop_timing(&self, task: &Ticket) -> bool;
+
+    fn takes_retries(&self) -> bool;
+
+    fn retry(&self, task: Unfinished, delay: Duration);
+
+    /// Has `waker` woken the next time that a task which was held back is queued.
+    fn wake_when_queued(&self, waker: &Waker);
+
+    /// A worker has run a queued task out of turn.
+    fn ran_inline(&self, task: &Ticket);
+
+    /// Whether a queued task would have to wait for a busy worker.
+    fn is_saturated(&self) -> bool;
 
     /// Whether running tasks have been told to stop.
     fn is_stopping(&self) -> bool;

@@ -1,141 +1,232 @@
-//! The one place where a task's closure is called and its outcome is decided.
+//! The one place where a task's closure is called and its outcome is counted.
 
+use std::any::Any;
+use std::cell::{Cell, RefCell};
 use std::sync::Arc;
-
-use crossbeam_utils::CachePadded;
+use std::time::Duration;
 
 use super::output::ErrorView;
-use super::{Cancelled, JoinError, Label, Ledger, is_cancelled};
-use crate::atomic_site::AtomicSite;
-use crate::failure::{Cause, FailureKind, Patience, Site, TaskInfo, error_chain};
-use crate::stats::Counter;
-use crate::sync::Mutex;
+use super::{Cancelled, JoinError, Label, Ledger, Owner, Seat, TaskHooks, is_cancelled};
+use crate::failure::{Cause, Failure, FailureKind, Patience, Site, TaskInfo, error_chain};
 use crate::unwind::{self, Panic};
 
-/// What a worker shows to other threads. Only that worker writes to it.
-pub(crate) struct Seat {
-    progress: CachePadded<Progress>,
-    /// The latest task that had a label, rewritten only when the label changes.
-    labelled: Mutex<Option<TaskInfo>>,
+/// Whose thread a runner is on, which decides what a panic does to it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Host {
+    Worker { replaced_after_panic: bool },
+    Submitter,
 }
 
-struct Progress {
-    /// The running task's call site, marked if `labelled` describes that task.
-    running: AtomicSite,
-    succeeded: Counter,
-    failed: Counter,
-}
-
-impl Seat {
-    pub(crate) fn new() -> Self {
-        let (succeeded, failed) = Default::default();
-        let progress = Progress { running: AtomicSite::empty(), succeeded, failed };
-        Self { progress: CachePadded::new(progress), labelled: Mutex::new(None) }
-    }
-
-    pub(crate) fn running(&self) -> Option<TaskInfo> {
-        // The lock comes first: while it is held, the worker cannot move on to another label.
-        let labelled = self.labelled.lock();
-        let (site, marked) = self.progress.running.get()?;
-        let blank = || Label::BLANK.info(site);
-        Some(TaskInfo { site, ..labelled.clone().filter(|_| marked).unwrap_or_else(blank) })
-    }
-
-    pub(crate) fn is_running(&self) -> bool {
-        self.progress.running.get().is_some()
-    }
-
-    pub(crate) fn succeeded(&self) -> u64 {
-        self.progress.succeeded.get()
-    }
-
-    /// How many runs have ended, well or badly.
-    pub(crate) fn runs(&self) -> u64 {
-        self.succeeded() + self.progress.failed.get()
-    }
-}
-
-/// A worker's means to run tasks.
+/// A thread's means to run the tasks of one pool.
 pub(crate) struct Runner<'a> {
-    pub(crate) ledger: &'a Ledger,
+    pub(super) owner: &'a dyn Owner,
+    pub(super) ledger: &'a Ledger,
+    pub(super) host: Host,
     seat: &'a Seat,
+    hooks: Option<&'a TaskHooks>,
     thread_name: Arc<str>,
-    /// A copy of `seat.labelled` that needs no lock.
-    shown: Option<TaskInfo>,
+    /// What the seat was last told to show, known without its lock.
+    shown: RefCell<Option<TaskInfo>>,
+    /// The contexts that the running tasks are in, innermost last.
+    entered: RefCell<Vec<Box<dyn Any>>>,
     /// The task whose panic may have left this thread's thread-locals broken.
-    pub(crate) panicked_in: Option<TaskInfo>,
+    panicked_in: Cell<Option<TaskInfo>>,
+    tainted: Cell<bool>,
 }
 
 impl<'a> Runner<'a> {
-    pub(crate) fn new(ledger: &'a Ledger, seat: &'a Seat, thread_name: Arc<str>) -> Self {
-        Self { ledger, seat, thread_name, shown: None, panicked_in: None }
+    pub(crate) fn new(
+        owner: &'a dyn Owner,
+        seat: &'a Seat,
+        thread_name: Arc<str>,
+        host: Host,
+    ) -> Self {
+        Self {
+            owner,
+            ledger: owner.ledger(),
+            host,
+            seat,
+            hooks: Some(owner.task_hooks()).filter(|hooks| !hooks.is_empty()),
+            thread_name,
+            shown: RefCell::default(),
+            entered: RefCell::default(),
+            panicked_in: Cell::new(None),
+            tainted: Cell::new(false),
+        }
     }
 
-    /// Runs `body` and counts its outcome. The caller must deliver an error to a handle or a report.
+    /// Whether a task has panicked here, so that the thread should be replaced.
     #[inline]
-    pub(crate) fn attempt<T, E>(
-        &mut self,
-        site: Site,
-        label: &Label,
-        view: fn(&E) -> ErrorView<'_>,
-        body: impl FnOnce() -> Result<T, E>,
-    ) -> Result<T, JoinError<E>> {
+    pub(crate) fn is_tainted(&self) -> bool {
+        self.tainted.get()
+    }
+
+    pub(crate) fn take_taint(&self) -> Option<TaskInfo> {
+        self.tainted.set(false);
+        self.panicked_in.take()
+    }
+
+    pub(crate) fn taint(&self, culprit: TaskInfo) {
+        if self.host != (Host::Worker { replaced_after_panic: false }) {
+            self.tainted.set(true);
+            self.panicked_in.set(Some(culprit));
+        }
+    }
+
+    /// Only a worker between tasks is sure to hold no lock of the user's.
+    #[inline]
+    pub(super) fn patience(&self) -> Patience {
+        if self.host == Host::Submitter || self.seat.is_nested() {
+            Patience::NoWait
+        } else {
+            Patience::Wait
+        }
+    }
+
+    /// Runs `code`, which runs other tasks, in the middle of the present one.
+    pub(super) fn nested(&self, code: impl FnOnce()) {
+        self.seat.nested(code);
+        self.shown.take();
+    }
+
+    #[inline]
+    pub(super) fn begin<'r>(&'r self, site: Site, label: &'r Label) -> Attempt<'r> {
         if !label.is_blank() {
             self.show(label.info(site));
         }
-        let progress = &*self.seat.progress;
-        progress.running.set(site, !label.is_blank());
-        // Describing an error calls the user's `Display`, so that too happens under the catch.
-        let described = || label.in_context(body).map_err(|error| (describe(view(&error)), error));
-        let result = unwind::catch(described);
-        progress.running.clear();
-        match result {
-            Ok(Ok(value)) => {
-                progress.succeeded.bump_as_owner();
-                Ok(value)
-            }
-            Ok(Err((cause, error))) => Err(self.fail(site, label, *cause).with_error(error, view)),
-            Err(panic) => Err(self.fail_by_panic(site, label, *panic)),
+        self.seat.begin(site, !label.is_blank());
+        let attempt = Attempt { runner: self, site, label };
+        if let Some(hooks) = self.hooks {
+            attempt.before(hooks);
         }
+        attempt
     }
 
-    /// Reports the failure of a task that has no handle.
-    #[cold]
-    pub(crate) fn report<E>(&self, error: JoinError<E>) {
-        self.ledger.report(error.failure().clone(), Patience::Wait);
-        error.into_failure(self.ledger);
+    /// Counts a task whose turn came, but which was settled without running.
+    pub(super) fn skip(&self) {
+        self.seat.end(false);
     }
 
-    /// Counts a task that turns out, when its turn comes, to have been cancelled.
-    pub(crate) fn skip_cancelled(&self) {
-        self.ledger.outcomes.count(FailureKind::Cancelled);
-        self.seat.progress.failed.bump_as_owner();
-    }
-
-    fn show(&mut self, task: TaskInfo) {
+    fn show(&self, task: TaskInfo) {
+        let mut shown = self.shown.borrow_mut();
         let same =
             |shown: &TaskInfo| shown.name() == task.name() && shown.periodic == task.periodic;
-        if !self.shown.as_ref().is_some_and(same) {
-            *self.seat.labelled.lock() = Some(task.clone());
-            self.shown = Some(task);
+        if !shown.as_ref().is_some_and(same) {
+            self.seat.show(task.clone());
+            *shown = Some(task);
+        }
+    }
+}
+
+/// One run of a task's closure, from the hooks before it to the hooks after.
+#[derive(Clone, Copy)]
+#[must_use]
+pub(super) struct Attempt<'r> {
+    runner: &'r Runner<'r>,
+    site: Site,
+    label: &'r Label,
+}
+
+impl Attempt<'_> {
+    /// The caller must deliver an error to a handle or a report.
+    #[inline]
+    pub(super) fn call<T, E>(
+        self,
+        view: fn(&E) -> ErrorView<'_>,
+        body: impl FnOnce() -> Result<T, E>,
+    ) -> Result<T, JoinError<E>> {
+        let in_span = || match self.label.details() {
+            None => body(),
+            Some(details) => details.span.in_scope(body),
+        };
+        // Describing an error calls the user's `Display`, so that too happens under the catch.
+        match unwind::catch(|| in_span().map_err(|error| (describe(view(&error)), error))) {
+            Ok(Ok(value)) => Ok(value),
+            Ok(Err((cause, error))) => Err(self.fail(*cause).with_error(error, view)),
+            Err(panic) => Err(self.fail_by_panic(*panic)),
         }
     }
 
+    /// Turns the outcome of a run that outlasted `limit` into a time-out, unless it is worse.
     #[cold]
-    fn fail_by_panic<E>(&mut self, site: Site, label: &Label, panic: Panic) -> JoinError<E> {
-        self.panicked_in = Some(label.info(site));
-        self.fail(site, label, Cause::of_panic(&panic)).with_payload(panic.payload)
+    pub(super) fn overran<T, E>(
+        self,
+        outcome: Result<T, JoinError<E>>,
+        limit: Duration,
+    ) -> JoinError<E> {
+        let cause =
+            Cause::new(FailureKind::TimedOut, format!("it ran past its time limit of {limit:?}"));
+        match outcome {
+            Ok(late) => {
+                self.runner.ledger.dispose(late, || self.label.origin(self.site));
+                self.fail(cause)
+            }
+            Err(error) if error.kind() == FailureKind::Panicked => error,
+            Err(error) if error.kind() == FailureKind::Cancelled => {
+                error.amended(|_| self.fail::<E>(cause).failure().clone())
+            }
+            Err(error) => error.amended(|failure| failure.overridden_by(cause)),
+        }
+    }
+
+    /// Ends the run, and counts the task's outcome unless there will be another attempt.
+    #[inline]
+    pub(super) fn end(self, failure: Option<&Failure>, is_last: bool) {
+        if let Some(hooks) = self.runner.hooks {
+            self.after(hooks, failure);
+        }
+        self.runner.seat.end(failure.is_none());
+        match failure {
+            Some(failure) if is_last => self.runner.ledger.outcomes.count(failure.kind()),
+            Some(_) => self.runner.ledger.outcomes.retries.add(1),
+            None => {}
+        }
+    }
+
+    #[inline(never)]
+    fn before(self, hooks: &TaskHooks) {
+        for enter in self.label.details().iter().flat_map(|details| &details.carried) {
+            let entered = self.guard("the context hook of", || enter());
+            self.runner.entered.borrow_mut().push(entered.unwrap_or_else(|| Box::new(())));
+        }
+        for hook in &hooks.before {
+            self.guard("the `before_task` hook of", || hook(&self.label.info(self.site)));
+        }
+    }
+
+    #[inline(never)]
+    fn after(self, hooks: &TaskHooks, failure: Option<&Failure>) {
+        for hook in &hooks.after {
+            self.guard("the `after_task` hook of", || hook(&self.label.info(self.site), failure));
+        }
+        for _ in self.label.details().iter().flat_map(|details| &details.carried) {
+            let entered = self.runner.entered.borrow_mut().pop();
+            self.guard("the context hook of", || drop(entered));
+        }
+    }
+
+    fn guard<R>(self, culprit: &'static str, code: impl FnOnce() -> R) -> Option<R> {
+        self.runner.ledger.reporter.guard(culprit, || self.label.origin(self.site), code)
     }
 
     #[cold]
-    fn fail<E>(&self, site: Site, label: &Label, cause: Cause) -> JoinError<E> {
-        let next = match cause.kind {
-            FailureKind::Panicked => "the worker ends, and a fresh one takes over",
-            _ => "the worker goes on to the next task",
+    fn fail_by_panic<E>(self, panic: Panic) -> JoinError<E> {
+        self.runner.taint(self.label.info(self.site));
+        self.fail(Cause::of_panic(&panic)).with_payload(panic.payload)
+    }
+
+    #[cold]
+    fn fail<E>(self, cause: Cause) -> JoinError<E> {
+        let Runner { host, ledger, thread_name, .. } = self.runner;
+        let next = match (host, cause.kind) {
+            (Host::Submitter, _) => "its submitter, who ran it because the pool was full, goes on",
+            (Host::Worker { replaced_after_panic: true }, FailureKind::Panicked) => {
+                "the worker ends, and a fresh one takes over"
+            }
+            (Host::Worker { .. }, _) => "the worker goes on to the next task",
         };
-        let failure = self.ledger.settle(label.origin(site), cause);
-        self.seat.progress.failed.bump_as_owner();
-        JoinError::new(failure.on_worker(&self.thread_name).followed_by(next))
+        let failure = ledger.reporter.failure(self.label.origin(self.site), cause);
+        JoinError::new(failure.on_worker(thread_name).followed_by(next))
     }
 }
 

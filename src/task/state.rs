@@ -1,22 +1,30 @@
-//! The state word of a task that has a handle. Each method is one transition, and returns what its
+//! The state word of a task that lives in a cell. Each method is one transition, and returns what its
 //! caller must do next. The cell's access rules rest on these.
 
 use crate::sync::{AtomicUsize, Ordering};
 
-/// Someone has won the closure, to run it or to drop it. Never cleared.
+/// Someone has won the closure, to run it or to drop it. Cleared only for a retry.
 const CLAIMED: usize = 1;
+/// The task waits for its time or its key, and not in the queue, so it may not run.
+const HELD_BACK: usize = 1 << 1;
+/// An attempt has failed, and the task was given another.
+const RETRIED: usize = 1 << 2;
 /// The outcome is written. Set once, by the claimant.
-const DONE: usize = 1 << 1;
+const DONE: usize = 1 << 3;
 /// Someone has asked the task to stop.
-const CANCEL_ASKED: usize = 1 << 2;
+const CANCEL_ASKED: usize = 1 << 4;
+/// The present attempt has outlasted its time limit.
+const OVERTIME: usize = 1 << 5;
 /// The waker slot is filled, and belongs to whoever sets `DONE`. Frozen from then on.
-const WAKER: usize = 1 << 3;
+const WAKER: usize = 1 << 6;
 /// The handle still wants the outcome. Frozen once `DONE` is set.
-const HANDLE: usize = 1 << 4;
+const HANDLE: usize = 1 << 7;
+/// There never was a handle.
+const DETACHED: usize = 1 << 8;
 /// A thread is in a join with no timeout, so the outcome is sure to be read.
-const JOINING: usize = 1 << 5;
+const JOINING: usize = 1 << 9;
 /// The remaining bits count references to the cell.
-const REFERENCE: usize = 1 << 6;
+const REFERENCE: usize = 1 << 10;
 
 /// How far a task has come.
 ///
@@ -31,7 +39,7 @@ const REFERENCE: usize = 1 << 6;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum TaskState {
-    /// It waits for its time or for a worker.
+    /// It waits for its time, its key, a worker or its next attempt.
     Waiting,
     /// A worker is running it.
     Running,
@@ -43,7 +51,7 @@ pub enum TaskState {
 
 /// What a request to cancel found.
 #[derive(Debug, PartialEq, Eq)]
-pub(crate) enum Cancel {
+pub(super) enum Cancel {
     /// The task had not started. The caller is now its claimant.
     Claimed,
     Running,
@@ -63,22 +71,66 @@ pub(super) struct AlreadyDone;
 pub(crate) struct State(AtomicUsize);
 
 impl State {
-    /// With one reference for the handle and one for the ticket.
+    /// With one reference for the handle and one for the pool.
     #[inline]
-    pub(crate) fn new() -> Self {
+    pub(super) fn with_handle() -> Self {
         Self(AtomicUsize::new(HANDLE | (2 * REFERENCE)))
     }
 
-    /// Returns whether the caller is the claimant.
-    #[inline]
-    pub(super) fn claim(&self) -> bool {
-        // Relaxed: whatever gave the caller its reference also published the closure.
-        self.0.fetch_or(CLAIMED, Ordering::Relaxed) & CLAIMED == 0
+    pub(super) fn detached() -> Self {
+        Self(AtomicUsize::new(DETACHED | REFERENCE))
     }
 
-    pub(crate) fn cancel(&self) -> Cancel {
-        // Release: a task that sees the request sees what its canceller did before.
-        let before = self.0.fetch_or(CLAIMED | CANCEL_ASKED, Ordering::Release);
+    /// Keeps the task from running. For a new task, which no other thread knows of yet.
+    pub(crate) fn hold_back(&self) {
+        self.0.store(self.0.load(Ordering::Relaxed) | HELD_BACK, Ordering::Relaxed);
+    }
+
+    /// Lets the task run, just before it is queued.
+    pub(crate) fn make_ready(&self) {
+        // Release: a joiner may claim the task without going through the queue.
+        self.0.fetch_and(!HELD_BACK, Ordering::Release);
+    }
+
+    /// Each `claim` returns whether the caller is now the claimant.
+    #[inline]
+    pub(super) fn claim_to_run(&self) -> bool {
+        self.claim_unless(HELD_BACK)
+    }
+
+    pub(super) fn claim_unstarted(&self) -> bool {
+        self.claim_unless(RETRIED)
+    }
+
+    pub(super) fn claim_anywhere(&self) -> bool {
+        self.claim_unless(0)
+    }
+
+    #[inline]
+    fn claim_unless(&self, obstacle: usize) -> bool {
+        // Acquire: receives the closure from an earlier claimant's `unclaim`.
+        let claim = |state| (state & (CLAIMED | obstacle) == 0).then_some(state | CLAIMED);
+        self.0.fetch_update(Ordering::Acquire, Ordering::Relaxed, claim).is_ok()
+    }
+
+    /// Release: hands the closure to the next claimant.
+    pub(super) fn unclaim(&self) {
+        let unclaim = |state| Some((state & !CLAIMED) | HELD_BACK | RETRIED);
+        let _cannot_fail = self.0.fetch_update(Ordering::Release, Ordering::Relaxed, unclaim);
+    }
+
+    /// Relaxed, here and in `take_overtime`: the timers' lock orders the two.
+    pub(crate) fn set_overtime(&self) {
+        self.0.fetch_or(OVERTIME, Ordering::Relaxed);
+    }
+
+    pub(crate) fn take_overtime(&self) -> bool {
+        self.0.fetch_and(!OVERTIME, Ordering::Relaxed) & OVERTIME != 0
+    }
+
+    pub(super) fn cancel(&self) -> Cancel {
+        // Acquire as for a claim. Release: a task that sees the request sees what came before it.
+        let before = self.0.fetch_or(CLAIMED | CANCEL_ASKED, Ordering::AcqRel);
         match (before & CLAIMED != 0, before & DONE != 0) {
             (false, _) => Cancel::Claimed,
             (true, false) => Cancel::Running,
@@ -142,7 +194,7 @@ impl State {
     }
 
     #[inline]
-    pub(super) fn is_done(&self) -> bool {
+    pub(crate) fn is_done(&self) -> bool {
         self.load() & DONE != 0
     }
 
@@ -151,7 +203,19 @@ impl State {
         is_quiet(self.load())
     }
 
-    pub(super) fn is_claimed(&self) -> bool {
+    pub(crate) fn is_ready(&self) -> bool {
+        self.load() & (CLAIMED | HELD_BACK) == 0
+    }
+
+    pub(super) fn is_detached(&self) -> bool {
+        self.load() & DETACHED != 0
+    }
+
+    pub(super) fn should_stop(&self) -> bool {
+        self.load() & (CANCEL_ASKED | OVERTIME) != 0
+    }
+
+    pub(crate) fn is_claimed(&self) -> bool {
         self.load() & CLAIMED != 0
     }
 
@@ -163,10 +227,10 @@ impl State {
         self.load() & CANCEL_ASKED != 0
     }
 
-    pub(super) fn progress(&self) -> TaskState {
+    pub(crate) fn progress(&self) -> TaskState {
         match self.load() {
             state if state & DONE != 0 => TaskState::Finished,
-            state if state & CANCEL_ASKED != 0 => TaskState::Cancelling,
+            state if state & (CANCEL_ASKED | OVERTIME) != 0 => TaskState::Cancelling,
             state if state & CLAIMED != 0 => TaskState::Running,
             _ => TaskState::Waiting,
         }

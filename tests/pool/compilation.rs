@@ -2,27 +2,20 @@
 
 use std::fs;
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, Output};
 
 use crate::support::*;
 
-#[test]
-fn the_wrong_verb_does_not_compile_and_the_error_names_the_right_one() {
-    let cases = trybuild::TestCases::new();
-    cases.compile_fail("tests/pool/programs/compute_with_result.rs");
-    cases.compile_fail("tests/pool/programs/submit_with_plain_value.rs");
-}
-
-/// The program is of edition 2021, where a closure that never returns is typed differently.
-#[test]
-fn with_panic_abort_a_panic_is_reported_and_then_the_process_ends() {
+/// Builds and runs one program. It is of edition 2021, where a closure that never returns is typed
+/// differently, and aborts on a panic.
+fn cargo_run(program: &str) -> Output {
     let library = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let project = Path::new(env!("CARGO_TARGET_TMPDIR")).join("panic-abort");
-    let source = library.join("tests/pool/programs/panic_abort.rs");
+    let project = Path::new(env!("CARGO_TARGET_TMPDIR")).join("programs").join(program);
+    let source = library.join(format!("tests/pool/programs/{program}.rs"));
     let manifest = format!(
         r#"
-        package = {{ name = "panic-abort", edition = "2021" }}
-        bin = [{{ name = "panic-abort", path = {source:?} }}]
+        package = {{ name = "{program}", edition = "2021" }}
+        bin = [{{ name = "{program}", path = {source:?} }}]
         dependencies.steadypool = {{ path = {library:?}, default-features = false }}
         profile.dev = {{ panic = "abort", debug = false }}
         workspace = {{}}
@@ -31,12 +24,25 @@ fn with_panic_abort_a_panic_is_reported_and_then_the_process_ends() {
     fs::create_dir_all(&project).unwrap();
     fs::write(project.join("Cargo.toml"), manifest).unwrap();
     fs::copy(library.join("Cargo.lock"), project.join("Cargo.lock")).unwrap();
+    let arguments = ["run", "--quiet", "--offline", "--target-dir", "../target"];
+    Command::new(env!("CARGO")).args(arguments).current_dir(&project).output().unwrap()
+}
 
-    let output = Command::new(env!("CARGO"))
-        .args(["run", "--quiet", "--offline", "--target-dir", "target"])
-        .current_dir(&project)
-        .output()
-        .unwrap();
+/// Only our own words are checked, since the compiler's change with its version.
+#[test]
+fn the_wrong_verb_does_not_compile_and_the_error_names_the_right_one() {
+    for (program, advice) in [
+        ("compute_with_result", "PlainValueUseSubmitForResult"),
+        ("submit_with_plain_value", "for a plain value use `compute`"),
+    ] {
+        let output = cargo_run(program);
+        assert_contains(String::from_utf8_lossy(&output.stderr), &[advice, "could not compile"]);
+    }
+}
+
+#[test]
+fn with_panic_abort_a_panic_is_reported_and_then_the_process_ends() {
+    let output = cargo_run("panic_abort");
     assert_contains(
         String::from_utf8_lossy(&output.stderr),
         &[

@@ -71,7 +71,7 @@ fn reports_that_the_handler_has_not_finished_are_written_at_exit() {
         gate.await_arrivals(1);
         process::exit(0);
     });
-    assert_occurs(&stderr, "exits before the handler had it", 3);
+    assert_occurs(&stderr, "exits before it was dealt with", 3);
 }
 
 #[test]

@@ -14,7 +14,7 @@ fn gated_job(rig: &Rig, schedule: Schedule, gate: &Gate) -> (Job, Log<u64>) {
         log.push(clock.elapsed().as_secs());
         gate.pass();
     };
-    (rig.schedule("tick", schedule, run).unwrap(), starts)
+    (rig.schedule(format!("{schedule:?}"), schedule, run).unwrap(), starts)
 }
 
 fn timed_job(rig: &Rig, schedule: Schedule) -> (Job, Log<u64>) {
@@ -153,7 +153,9 @@ fn a_stuck_job_holds_up_no_other() {
 fn cancelling_a_waiting_or_queued_job_drops_its_closure_and_is_not_reported() {
     let (rig, drops) = (Rig::new(1), Drops::new());
     let gate = rig.occupy(1);
-    let schedule = |period| rig.schedule("job", Schedule::every(period), drops.task()).unwrap();
+    let schedule = |period| {
+        rig.schedule(format!("every {period:?}"), Schedule::every(period), drops.task()).unwrap()
+    };
     let jobs = [SECOND, HOUR].map(schedule);
     rig.clock.advance(SECOND);
     jobs.iter().for_each(Job::cancel);

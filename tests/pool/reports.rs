@@ -128,7 +128,7 @@ fn every_entry_point_reports_to_the_same_handler_with_its_own_call_site() {
     rig.spawner().execute(fail);
     rig.spawner().submit(fail);
     rig.spawner().after(SECOND, fail);
-    rig.spawner().schedule("rate", Schedule::every(SECOND), fail).unwrap();
+    rig.spawner().schedule("other", Schedule::every(SECOND), fail).unwrap();
     let expected: Vec<_> = (first_line..line!()).map(|line| (file!(), line)).collect();
     rig.step(SECOND);
 

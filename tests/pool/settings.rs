@@ -50,9 +50,12 @@ fn either_size_may_be_set_alone_and_to_any_extreme() {
 fn assert_never_comes(rig: Rig, never: Duration, pass_time: fn(&Rig)) {
     let (ran, ticks) = (Log::new(), Log::new());
     let timer = rig.after(never, ran.task("timer"));
-    for schedule in [Schedule::every(never), Schedule::fixed_delay(never)] {
-        rig.schedule("never", schedule.clone(), ran.task("never")).unwrap();
-        rig.schedule("once", schedule.initial_delay(MILLISECOND), ran.task("once")).unwrap();
+    for (name, schedule) in
+        [("rate", Schedule::every(never)), ("delay", Schedule::fixed_delay(never))]
+    {
+        rig.schedule(name, schedule.clone(), ran.task("never")).unwrap();
+        rig.schedule(format!("{name} once"), schedule.initial_delay(MILLISECOND), ran.task("once"))
+            .unwrap();
     }
     rig.schedule("late", Schedule::every(SECOND).initial_delay(never), ran.task("late")).unwrap();
     rig.schedule("tick", Schedule::every(MILLISECOND), ticks.task(())).unwrap();

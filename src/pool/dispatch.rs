@@ -1,0 +1,164 @@
+//! The way into the queue for a task that was held back: by its options, a delay or a retry.
+//!
+//! All of it happens under the roster's lock, which is also where a shutdown begins.
+
+use std::time::Duration;
+
+use super::refusal::Refusal;
+use super::room::Permit;
+use super::roster::Roster;
+use super::timers::Timer;
+use super::{Lifecycle, Shared, WhenFull};
+use crate::clock::Tick;
+use crate::failure::{Cause, FailureKind};
+use crate::sync::MutexGuard;
+use crate::task::{Body, Discard, Priority, Task, Ticket};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Arrival {
+    /// From its submitter, with a permit.
+    New,
+    /// From a timer. It was accepted when that was set, so a full queue neither delays nor loses it.
+    Due,
+    /// For another attempt. It has kept its place and its key.
+    Again,
+}
+
+impl Shared {
+    /// Admits a task that has options or a permit.
+    pub(super) fn admit_with_options(&self, task: Ticket, permit: Option<Permit<'_>>) {
+        self.submitted_aside.add(1);
+        let header = task.header();
+        let policy = match self.when_full {
+            WhenFull::CallerRuns if key_of(&task).is_some() => WhenFull::Block,
+            policy => policy,
+        };
+        match permit.map_or_else(|| self.permit(policy), Ok) {
+            Ok(permit) => {
+                header.state.hold_back();
+                permit.pass_on();
+                self.dispatch(task, Arrival::New);
+            }
+            Err(refusal) => self.turn_away(Task::new(header.site, Body::new(task)), refusal),
+        }
+    }
+
+    /// Admits a task to run after `delay`.
+    pub(super) fn admit_after(&self, delay: Duration, task: Ticket) {
+        task.header().state.hold_back();
+        if let Err((task, refusal)) = self.arm_delayed(self.clock().now().plus(delay), task) {
+            task.discard_held_back(&Discard { ledger: &self.ledger, cause: refusal.cause() });
+        }
+        self.catch_up();
+    }
+
+    /// Admits a run of a job, which the caller has held back.
+    pub(crate) fn admit_run(&self, run: Ticket) {
+        self.submitted_aside.add(1);
+        self.dispatch(run, Arrival::Due);
+    }
+
+    pub(super) fn dispatch(&self, task: Ticket, arrival: Arrival) {
+        let has_deadline = arrival != Arrival::Again && self.watch_start(&task);
+        let mut husks = Vec::new();
+        let mut roster = self.roster.lock();
+        if arrival == Arrival::Due {
+            self.debit(&mut roster).pass_on();
+        }
+        let too_late =
+            if arrival == Arrival::New { Lifecycle::ShuttingDown } else { Lifecycle::Stopping };
+        if roster.lifecycle >= too_late {
+            drop(roster);
+            return self.refuse_late(task, arrival);
+        }
+        let task = match key_of(&task) {
+            Some(key) if arrival != Arrival::Again => roster.keys.acquire(key, task, &mut husks),
+            _ => Some(task),
+        };
+        match task {
+            Some(task) => self.enqueue(roster, task),
+            None => drop(roster),
+        }
+        if has_deadline {
+            self.catch_up();
+        }
+    }
+
+    /// Queues a task that holds a debit.
+    fn enqueue(&self, mut roster: MutexGuard<'_, Roster>, task: Ticket) {
+        let (site, priority) = (task.header().site, priority_of(&task));
+        task.header().state.make_ready();
+        self.lanes.open(priority).reserve_regardless().fill(site, Body::new(task));
+        roster.debits -= 1;
+        roster.requeued += 1;
+        let helpers = std::mem::take(&mut roster.helpers);
+        drop(roster);
+        self.wake_if_needed();
+        self.wake(helpers);
+    }
+
+    fn refuse_late(&self, task: Ticket, arrival: Arrival) {
+        if arrival == Arrival::New {
+            task.discard_held_back(&Discard {
+                ledger: &self.ledger,
+                cause: Refusal::shut_down().cause(),
+            });
+        } else {
+            let cause =
+                Cause::new(FailureKind::Abandoned, "the pool was shut down as its time came");
+            self.note_abandoned(task.discard_held_back(&Discard { ledger: &self.ledger, cause }));
+        }
+    }
+
+    /// Passes the key of a task that has its outcome to the next in line.
+    pub(super) fn release_key(&self, task: &Ticket) {
+        let Some(key) = key_of(task) else { return };
+        // Dropping the last reference to a task drops its context, so that waits for the unlock.
+        let mut husks = Vec::new();
+        let mut roster = self.roster.lock();
+        match roster.keys.release(key, task, &mut husks) {
+            Some(next) => self.enqueue(roster, next),
+            None => self.review(roster),
+        }
+    }
+
+    /// Starts the clock on a task's deadline to start by, and returns whether it has one.
+    fn watch_start(&self, task: &Ticket) -> bool {
+        let Some(options) = task.header().label.options() else { return false };
+        let Some(within) = options.start_within else { return false };
+        let deadline = options.watch.set_start_by(self.clock().now().plus(within));
+        // With no timekeeper, the worker that takes the task finds the deadline past.
+        self.arm_watch(deadline, Timer::StartBy(task.clone()));
+        true
+    }
+
+    pub(super) fn begin_timing(&self, task: &Ticket) -> Result<(), Cause> {
+        let Some(options) = task.header().label.options() else { return Ok(()) };
+        let start_by = options.watch.take_start_by();
+        if start_by != Tick::NEVER {
+            self.disarm(&options.watch.timer);
+            if self.clock().now() >= start_by {
+                return Err(missed_start(task));
+            }
+        }
+        if let Some(limit) = options.time_limit {
+            self.arm_watch(self.clock().now().plus(limit), Timer::Limit(task.clone()));
+            self.catch_up();
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn missed_start(task: &Ticket) -> Cause {
+    let within =
+        task.header().label.options().and_then(|options| options.start_within).unwrap_or_default();
+    Cause::new(FailureKind::TimedOut, format!("it did not start within {within:?}"))
+}
+
+fn key_of(task: &Ticket) -> Option<u64> {
+    task.header().label.options()?.key
+}
+
+pub(super) fn priority_of(task: &Ticket) -> Priority {
+    task.header().label.options().map_or(Priority::Normal, |options| options.priority)
+}

@@ -1,0 +1,116 @@
+//! The pool's list of its periodic jobs, and its watch on the wall clock for their sake.
+
+use std::any::Any;
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{Ending, Shared};
+use crate::clock::{Clock, Tick};
+use crate::error::Error;
+use crate::failure::TaskInfo;
+
+/// Timers run on monotonic time, which a step of the wall clock or a suspend leaves behind. While a
+/// job follows the wall clock, the two are compared this often.
+const COMPARE_CLOCKS_EVERY: Duration = Duration::from_secs(30);
+/// The real clocks cannot be read at one instant, so a smaller difference is noise.
+const LEAST_STEP: Duration = Duration::from_millis(20);
+const LEAST_STEP_LOGGED: Duration = Duration::from_secs(1);
+
+/// A periodic job, as the pool sees it.
+pub(crate) trait Recurring: Any + Send + Sync {
+    /// The pool is shutting down, so there will be no further run.
+    fn end(self: Arc<Self>, ending: Ending);
+
+    /// The wall clock has moved against monotonic time.
+    fn wall_stepped(self: Arc<Self>, back: bool);
+}
+
+/// Identifies a job in its pool's list.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct JobId(pub(crate) usize);
+
+#[derive(Default)]
+pub(super) struct Jobs {
+    live: BTreeMap<JobId, Arc<dyn Recurring>>,
+    names: HashSet<Box<str>>,
+    closed: bool,
+    /// Wall time less monotonic time, in nanoseconds, once any job has followed the wall clock.
+    wall_offset: Option<i128>,
+}
+
+impl Shared {
+    pub(crate) fn enlist_job(
+        &self,
+        id: JobId,
+        info: &TaskInfo,
+        job: Arc<dyn Recurring>,
+    ) -> Result<(), Error> {
+        let mut jobs = self.jobs.lock();
+        let why = if jobs.closed {
+            "the pool is shut down"
+        } else if info.name().is_some_and(|name| !jobs.names.insert(name.into())) {
+            "the pool has a job of that name already"
+        } else {
+            jobs.live.insert(id, job);
+            return Ok(());
+        };
+        Err(Error::new(format_args!("{} cannot be scheduled: {why}", info.subject())))
+    }
+
+    pub(crate) fn strike_job(&self, id: JobId, info: &TaskInfo) {
+        let mut jobs = self.jobs.lock();
+        jobs.live.remove(&id);
+        info.name().map(|name| jobs.names.remove(name));
+        if jobs.live.is_empty() {
+            jobs.wall_offset = None;
+        }
+    }
+
+    pub(crate) fn live_jobs(&self) -> Vec<Arc<dyn Recurring>> {
+        self.jobs.lock().live.values().cloned().collect()
+    }
+
+    pub(super) fn end_jobs(&self, ending: Ending) {
+        self.jobs.lock().closed = true;
+        self.live_jobs().into_iter().for_each(|job| job.end(ending));
+    }
+
+    /// Called by a job before it turns a wall time into a timer.
+    pub(crate) fn follow_wall_clock(&self) {
+        let mut jobs = self.jobs.lock();
+        if jobs.wall_offset.is_none() {
+            jobs.wall_offset = Some(self.wall_offset());
+            let _the_job_will_fail_too =
+                self.alarm.ring_by(self.clock().now().plus(COMPARE_CLOCKS_EVERY));
+        }
+    }
+
+    /// Tells the jobs if the wall clock has stepped, and returns when to look again.
+    pub(super) fn compare_clocks(&self, now: Tick) -> Tick {
+        let mut jobs = self.jobs.lock();
+        let Some(known) = &mut jobs.wall_offset else { return Tick::NEVER };
+        let step = self.wall_offset() - *known;
+        let size = Duration::from_nanos(step.unsigned_abs().try_into().unwrap_or(u64::MAX));
+        let noise = if let Clock::Manual(_) = self.clock() { Duration::ZERO } else { LEAST_STEP };
+        if size > noise {
+            *known += step;
+            drop(jobs);
+            if size >= LEAST_STEP_LOGGED {
+                let (reporter, way) =
+                    (&self.ledger.reporter, if step < 0 { "back" } else { "forward" });
+                reporter.notice(
+                    &reporter.own_origin(),
+                    format_args!("saw the wall clock step {way} by {size:.1?}"),
+                );
+            }
+            self.live_jobs().into_iter().for_each(|job| job.wall_stepped(step < 0));
+        }
+        now.plus(COMPARE_CLOCKS_EVERY)
+    }
+
+    fn wall_offset(&self) -> i128 {
+        let (now, wall) = self.clock().both();
+        i128::from(Tick::of_wall(wall).0) - i128::from(now.0)
+    }
+}

@@ -1,0 +1,454 @@
+//! A job's state machine. Each event is one [`Turn`], taken under the job's lock; whatever could
+//! call user code is left in [`Effects`] for afterwards.
+//!
+//! The timer for the next slot stays set while a run is queued or under way. So missed ticks are
+//! counted and reported by the timekeeper, even with every worker stuck.
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use super::job::{Core, Launcher};
+use super::timetable::{End, Next, Rhythm};
+use super::{JobState, JobStatus, MissedTicks, Schedule};
+use crate::clock::Tick;
+use crate::failure::{Cause, Failure, FailureKind};
+use crate::task::{Ticket, random_part_of};
+use crate::text::Count;
+
+/// Falling behind is reported on this many occasions without recovering, and at each tenfold after.
+const BEHIND_REPORTED_AT: u64 = 3;
+
+pub(super) struct Progress {
+    pub(super) status: JobStatus,
+    /// Absent once the job has stopped.
+    launcher: Option<Launcher>,
+    schedule: Schedule,
+    /// The next slot that has not come due, and its jitter.
+    next: Option<(Tick, Duration)>,
+    /// The first slot that is due and has no run yet, and how many there are.
+    owed: Option<(Tick, u64)>,
+    run_asked_for: bool,
+    /// No slot follows those that are owed.
+    end: Option<End>,
+    last_due: Option<Tick>,
+    launched: u64,
+    pub(super) flight: Option<Flight>,
+    /// Occasions of missing ticks, since two in a row were on time.
+    behind: u64,
+    was_on_time: bool,
+    last_success: Tick,
+    overdue_at: Tick,
+    was_overdue: bool,
+}
+
+/// A run that is queued or under way.
+pub(super) struct Flight {
+    pub(super) ticket: Ticket,
+    due: Tick,
+    started: bool,
+    pub(super) failure: Option<Failure>,
+}
+
+impl Progress {
+    pub(super) fn new(
+        status: JobStatus,
+        launcher: Launcher,
+        schedule: Schedule,
+        now: Tick,
+    ) -> Self {
+        Self {
+            status,
+            launcher: Some(launcher),
+            schedule,
+            next: None,
+            owed: None,
+            run_asked_for: false,
+            end: None,
+            last_due: None,
+            launched: 0,
+            flight: None,
+            behind: 0,
+            was_on_time: true,
+            last_success: now,
+            overdue_at: Tick::NEVER,
+            was_overdue: false,
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Effects {
+    pub(super) reports: Vec<Failure>,
+    pub(super) notices: Vec<String>,
+    pub(super) launch: Option<Ticket>,
+    /// Set if the job has stopped in this turn.
+    pub(super) retired: Option<Launcher>,
+    pub(super) landed: Option<Ticket>,
+    pub(super) superseded: (Option<Failure>, Option<Schedule>),
+}
+
+pub(super) struct Turn<'a> {
+    pub(super) core: &'a Arc<Core>,
+    pub(super) job: &'a mut Progress,
+    pub(super) now: Tick,
+    pub(super) wall: SystemTime,
+    pub(super) effects: Effects,
+}
+
+/// The events.
+impl Turn<'_> {
+    /// Starts on `schedule` afresh, whose first slot is `first`.
+    pub(super) fn adopt(&mut self, schedule: Schedule, first: Tick) {
+        self.effects.superseded.1 = Some(std::mem::replace(&mut self.job.schedule, schedule));
+        (self.job.owed, self.job.end, self.job.last_due, self.job.launched) = (None, None, None, 0);
+        self.expect_success();
+        self.set_overdue_timer();
+        self.plan(Ok(first));
+    }
+
+    pub(super) fn tick(&mut self) {
+        let Some((slot, jitter)) = self.job.next.filter(|_| self.is(JobState::Active)) else {
+            return;
+        };
+        if self.time() < slot.plus(jitter) {
+            // The wall clock has lagged behind the timer.
+            return self.set_tick_timer();
+        }
+        // Slots that pass during the jitter are not missed, and none comes after the end.
+        let until = self.job.schedule.until.map_or(Tick::NEVER, |until| self.slot_at(until));
+        let time = self.time().minus(jitter).min(until);
+        let due = self.job.schedule.due(slot, time);
+
+        let job = &mut *self.job;
+        let (has_grid, owed) = (job.schedule.has_grid(), job.owed.map_or(0, |(_, count)| count));
+        let is_behind = has_grid && (job.flight.is_some() || due.count > 1);
+        let is_queued = job.flight.as_ref().is_some_and(|flight| !flight.started);
+        match job.schedule.missed_ticks {
+            MissedTicks::CatchUp => {
+                job.owed = Some((job.owed.map_or(slot, |(first, _)| first), owed + due.count))
+            }
+            MissedTicks::Skip if is_behind => job.status.missed_ticks += due.count,
+            // A run that has yet to start stands for these ticks too.
+            _ if is_behind && is_queued => job.status.missed_ticks += due.count,
+            _ => {
+                job.status.missed_ticks += owed + due.count - 1;
+                job.owed = Some((due.latest, 1));
+            }
+        }
+        (job.last_due, job.next) = (Some(due.latest), None);
+        due.next.into_iter().for_each(|next| self.plan(next));
+        self.note_punctuality(is_behind);
+    }
+
+    pub(super) fn run_started(&mut self) {
+        if let Some(flight) = self.job.flight.as_mut().filter(|flight| !flight.started) {
+            flight.started = true;
+            self.job.status.last_lateness = self.now.since(flight.due);
+            self.job.status.last_start = Some(self.wall);
+        }
+    }
+
+    pub(super) fn run_ended(&mut self) {
+        let Some(Flight { ticket, started, failure, .. }) = self.job.flight.take() else { return };
+        self.effects.landed = Some(ticket);
+        if !started {
+            // What kept this run from starting would only do the same to them.
+            self.job.status.missed_ticks += self.job.owed.take().map_or(0, |(_, count)| count);
+        }
+        let job = &*self.job;
+        if job.next.is_none()
+            && job.end.is_none()
+            && job.owed.is_none()
+            && job.status.state.is_live()
+        {
+            self.plan(job.schedule.after(self.time()));
+        }
+        match failure {
+            None => self.succeeded(),
+            Some(failure) if failure.kind() == FailureKind::Cancelled => {
+                self.job.status.runs += u64::from(started)
+            }
+            Some(failure) => self.failed(failure),
+        }
+    }
+
+    pub(super) fn check_overdue(&mut self) {
+        if self.job.status.state.is_live() && self.now >= self.job.overdue_at {
+            let silence = self.now.since(self.job.last_success);
+            let why = format!("it has had no success for {silence:.1?}, and {}", self.doing());
+            self.report(FailureKind::JobOverdue, why, "the job goes on");
+            self.job.was_overdue = true;
+            self.expect_success();
+        }
+        self.set_overdue_timer();
+    }
+
+    pub(super) fn wall_stepped(&mut self, back: bool) {
+        let Some((slot, _)) = self.job.next.filter(|_| self.job.schedule.follows_wall_clock())
+        else {
+            return;
+        };
+        if let (Rhythm::Calendar(calendar), true) = (&self.job.schedule.rhythm, back) {
+            let now = self.time();
+            let remembered =
+                self.job.last_due.filter(|&last| last > now && last.since(now) < calendar.memory);
+            if let Ok(earlier) = self.job.schedule.after(remembered.unwrap_or(now))
+                && earlier < slot
+            {
+                return self.plan(Ok(earlier));
+            }
+        }
+        self.set_tick_timer();
+    }
+
+    pub(super) fn pause(&mut self) {
+        if self.is(JobState::Active) {
+            (self.job.status.state, self.job.owed) = (JobState::Paused, None);
+            self.set_tick_timer();
+        }
+    }
+
+    pub(super) fn resume(&mut self) {
+        if self.is(JobState::Paused) {
+            self.job.status.state = JobState::Active;
+            if let Some((slot, _)) = self.job.next {
+                self.plan(self.job.schedule.not_before(slot, self.time()));
+            }
+        }
+    }
+
+    pub(super) fn run_now(&mut self) -> bool {
+        let would_skip =
+            self.job.flight.is_some() && self.job.schedule.missed_ticks == MissedTicks::Skip;
+        let will_run = self.job.status.state.is_live() && !would_skip;
+        self.job.run_asked_for |= will_run;
+        will_run
+    }
+
+    /// Returns whether the job was still live.
+    pub(super) fn stop(&mut self, state: JobState, why: impl Into<String>) -> bool {
+        let was_live = self.job.status.state.is_live();
+        if was_live {
+            (self.job.status.state, self.job.status.stop_reason) = (state, Some(why.into()));
+            self.effects.retired = self.job.launcher.take();
+            self.set_tick_timer();
+            self.set_overdue_timer();
+        }
+        was_live
+    }
+
+    /// A stop that nobody asked for.
+    pub(super) fn stop_and_report(&mut self, state: JobState, why: String) -> bool {
+        let was_live = self.stop(state, why.clone());
+        if was_live {
+            self.report(FailureKind::JobStopped, why, "the job will not run again");
+        }
+        was_live
+    }
+
+    /// Ends every turn: launches a run if one is wanted, or stops a job that has none to come.
+    pub(super) fn proceed(&mut self) {
+        if self.job.flight.is_some() || !self.job.status.state.is_live() {
+            return;
+        }
+        let asked_for = std::mem::take(&mut self.job.run_asked_for);
+        if let Some((slot, count)) = self.job.owed.take() {
+            self.job.launched += 1;
+            if self.job.schedule.times == Some(self.job.launched) {
+                self.plan(Err(End::Complete));
+            } else if count > 1 {
+                self.job.owed = self.job.schedule.after(slot).ok().map(|next| (next, count - 1));
+            }
+            return self.launch(slot);
+        }
+        match self.job.end {
+            _ if asked_for => self.launch(self.time()),
+            None => {}
+            Some(End::Complete) => _ = self.stop(JobState::Finished, "its schedule is complete"),
+            Some(End::OutOfTimes) => {
+                _ = self
+                    .stop_and_report(JobState::Stopped, "its schedule has no further times".into())
+            }
+            Some(End::WentBackwards) => {
+                self.stop_and_report(
+                    JobState::Stopped,
+                    "its schedule gave a time that is not after the one before".into(),
+                );
+            }
+        }
+    }
+
+    pub(super) fn status(&self) -> JobStatus {
+        let next = self.job.next.filter(|_| self.is(JobState::Active));
+        let next_run = next.and_then(|(slot, _)| self.wall_time_of(slot));
+        JobStatus { next_run, in_flight: self.job.flight.is_some(), ..self.job.status.clone() }
+    }
+}
+
+impl Turn<'_> {
+    fn launch(&mut self, slot: Tick) {
+        let Some(launcher) = &self.job.launcher else { return };
+        let due = self.now.minus(self.time().since(slot));
+        let ticket = self.core.make_run(
+            launcher,
+            self.wall_time_of(slot).unwrap_or(self.wall),
+            due.plus(self.job.schedule.jitter),
+        );
+        self.job.flight =
+            Some(Flight { ticket: ticket.clone(), due, started: false, failure: None });
+        self.effects.launch = Some(ticket);
+    }
+
+    fn succeeded(&mut self) {
+        let status = &mut self.job.status;
+        status.runs += 1;
+        status.last_success = Some(self.wall);
+        match (
+            std::mem::take(&mut status.failures_in_a_row),
+            std::mem::take(&mut self.job.was_overdue),
+        ) {
+            (0, false) => {}
+            (0, true) => {
+                self.effects.notices.push("has recovered, and is no longer overdue".to_owned())
+            }
+            (streak, _) => self
+                .effects
+                .notices
+                .push(format!("has recovered after {}", Count(streak, "failure"))),
+        }
+        self.job.last_success = self.now;
+        self.expect_success();
+    }
+
+    fn failed(&mut self, failure: Failure) {
+        let status = &mut self.job.status;
+        status.runs += 1;
+        status.failures += 1;
+        status.failures_in_a_row += 1;
+        let streak = status.failures_in_a_row;
+        self.effects.superseded.0 = status.last_failure.replace(failure.clone());
+
+        let gives_up = self.job.schedule.stop_after_failures.is_some_and(|most| streak >= most);
+        if let (Some(backoff), Some((slot, _))) = (self.job.schedule.backoff, self.job.next) {
+            self.job.owed = None;
+            self.plan(self.job.schedule.not_before(slot, self.time().plus(backoff.after(streak))));
+        }
+        if !was_reported_at_its_limit(&failure) {
+            let next = match self.job.next {
+                _ if gives_up || !self.job.status.state.is_live() => {
+                    "the job is stopping".to_owned()
+                }
+                _ if self.is(JobState::Paused) => "the job stays paused".to_owned(),
+                _ if self.job.owed.is_some() => {
+                    "the job goes on; its next run is due now".to_owned()
+                }
+                None | Some((Tick::NEVER, _)) => "the job has no further run".to_owned(),
+                Some((slot, _)) => {
+                    format!("the job goes on; its next run is in {:.1?}", slot.since(self.time()))
+                }
+            };
+            self.effects.reports.push(failure.followed_by(next));
+        }
+        if gives_up {
+            self.stop_and_report(
+                JobState::Stopped,
+                format!("it has had {} in a row", Count(streak, "failure")),
+            );
+        }
+    }
+
+    fn note_punctuality(&mut self, is_behind: bool) {
+        let was_on_time = std::mem::replace(&mut self.job.was_on_time, !is_behind);
+        if is_behind {
+            self.job.behind += 1;
+            let (behind, missed) = (self.job.behind, Count(self.job.status.missed_ticks, "tick"));
+            if behind == BEHIND_REPORTED_AT * 10_u64.pow(behind.ilog10()) {
+                let why = format!(
+                    "it was not ready on {behind} occasions, has missed {missed} in all, and {}",
+                    self.doing()
+                );
+                self.report(FailureKind::JobBehind, why, "the job goes on; runs never overlap");
+            }
+        } else if was_on_time && std::mem::take(&mut self.job.behind) >= BEHIND_REPORTED_AT {
+            self.effects.notices.push("has recovered, and is on time again".to_owned());
+        }
+    }
+
+    /// What keeps the job from succeeding, for a report.
+    fn doing(&self) -> String {
+        match (&self.job.flight, &self.job.status.last_failure) {
+            (Some(Flight { due, started, .. }), _) => {
+                let state =
+                    if *started { "is still running" } else { "is still waiting for a worker" };
+                format!("the run that was due {:.1?} ago {state}", self.now.since(*due))
+            }
+            _ if self.is(JobState::Paused) => "it is paused".to_owned(),
+            (_, Some(failure)) if self.job.status.failures_in_a_row > 0 => {
+                format!("its last run {}", failure.gist())
+            }
+            _ => "no run is under way".to_owned(),
+        }
+    }
+
+    fn plan(&mut self, next: Next) {
+        let until = self.job.schedule.until.map_or(Tick::NEVER, |until| self.slot_at(until));
+        let next = next.and_then(|slot| if slot <= until { Ok(slot) } else { Err(End::Complete) });
+        self.job.next = next.ok().map(|slot| (slot, random_part_of(self.job.schedule.jitter)));
+        self.job.end = next.err();
+        self.set_tick_timer();
+    }
+
+    fn expect_success(&mut self) {
+        self.job.overdue_at =
+            self.now.plus(self.job.schedule.success_within.unwrap_or(Duration::MAX));
+    }
+
+    fn set_tick_timer(&mut self) {
+        let next = self.job.next.filter(|_| self.is(JobState::Active));
+        let slot = next.map_or(Tick::NEVER, |(slot, jitter)| slot.plus(jitter));
+        let due = if slot == Tick::NEVER { slot } else { self.now.plus(slot.since(self.time())) };
+        if let Err(why) = self.core.set_tick_timer(due) {
+            self.stop_and_report(JobState::Stopped, why);
+        }
+    }
+
+    /// A success only moves `overdue_at`; the timer finds that out when it fires.
+    fn set_overdue_timer(&mut self) {
+        let due = if self.job.status.state.is_live() { self.job.overdue_at } else { Tick::NEVER };
+        if let Err(why) = self.core.set_overdue_timer(due) {
+            self.stop_and_report(JobState::Stopped, why);
+        }
+    }
+
+    fn report(&mut self, kind: FailureKind, why: String, next: &'static str) {
+        self.effects.reports.push(self.core.failure(Cause::new(kind, why)).followed_by(next));
+    }
+
+    fn is(&self, state: JobState) -> bool {
+        self.job.status.state == state
+    }
+
+    /// The present, on the clock that the schedule follows.
+    fn time(&self) -> Tick {
+        if self.job.schedule.follows_wall_clock() { Tick::of_wall(self.wall) } else { self.now }
+    }
+
+    fn slot_at(&self, time: SystemTime) -> Tick {
+        match time.duration_since(self.wall) {
+            Ok(ahead) => self.time().plus(ahead),
+            Err(behind) => self.time().minus(behind.duration()),
+        }
+    }
+
+    fn wall_time_of(&self, slot: Tick) -> Option<SystemTime> {
+        let time = self.time();
+        (slot != Tick::NEVER)
+            .then(|| self.wall.checked_add(slot.since(time))?.checked_sub(time.since(slot)))?
+    }
+}
+
+/// The timers report a run as it passes its limit. Its outcome is news only if it adds something.
+fn was_reported_at_its_limit(failure: &Failure) -> bool {
+    let adds_nothing = failure.causes().next().is_none() && failure.earlier_attempts().is_empty();
+    failure.kind() == FailureKind::TimedOut && failure.worker().is_some() && adds_nothing
+}

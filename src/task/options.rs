@@ -1,0 +1,71 @@
+//! What a submitter may ask of one task.
+
+use std::time::Duration;
+
+use crate::clock::Tick;
+use crate::sync::{AtomicU64, Ordering};
+use crate::wheel::TimerSlot;
+
+/// Which tasks go first. Among equals it is first come, first served.
+///
+/// No level starves: a worker passes over a waiting task 32 times at most.
+///
+/// ```
+/// use steadypool::{Pool, Priority};
+///
+/// Pool::new(1).task("page someone").priority(Priority::High).execute(|| ());
+/// ```
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Priority {
+    /// After the others.
+    Low,
+    /// The default.
+    #[default]
+    Normal,
+    /// Before the others.
+    High,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Options {
+    pub(crate) priority: Priority,
+    /// The hash of the user's key.
+    pub(crate) key: Option<u64>,
+    pub(crate) start_within: Option<Duration>,
+    pub(crate) time_limit: Option<Duration>,
+    pub(crate) cancel_on_drop: bool,
+    pub(crate) watch: Watch,
+}
+
+/// The deadline that one task is under: first to start by, then to end by.
+#[derive(Debug)]
+pub(crate) struct Watch {
+    pub(crate) timer: TimerSlot,
+    /// Relaxed: the queue orders its setting before the run that takes it.
+    start_by: AtomicU64,
+}
+
+impl Watch {
+    /// Returns the deadline that holds, which is the earliest that was set.
+    pub(crate) fn set_start_by(&self, deadline: Tick) -> Tick {
+        Tick(self.start_by.fetch_min(deadline.0, Ordering::Relaxed)).min(deadline)
+    }
+
+    /// Only the first attempt has one.
+    pub(crate) fn take_start_by(&self) -> Tick {
+        Tick(self.start_by.swap(Tick::NEVER.0, Ordering::Relaxed))
+    }
+}
+
+impl Default for Watch {
+    fn default() -> Self {
+        Self { timer: TimerSlot::new(), start_by: AtomicU64::new(Tick::NEVER.0) }
+    }
+}
+
+/// A copy is for another task, which is under no deadline yet.
+impl Clone for Watch {
+    fn clone(&self) -> Self {
+        Self::default()
+    }
+}

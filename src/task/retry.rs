@@ -1,0 +1,223 @@
+//! Trying a failed task again.
+
+use std::error::Error;
+use std::fmt::{self, Debug, Formatter};
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{JoinError, Ledger};
+use crate::failure::{Failure, FailureKind, error_chain};
+
+/// A delay that doubles with each failure, up to a cap.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Backoff {
+    pub(crate) first: Duration,
+    pub(crate) cap: Duration,
+}
+
+impl Backoff {
+    pub(crate) fn after(self, failures: u64) -> Duration {
+        // 2^96 nanoseconds are more than a `Duration` holds.
+        (1..failures.min(97)).fold(self.first, |delay, _| delay.saturating_mul(2)).min(self.cap)
+    }
+}
+
+/// A random part of `span`, all parts being equally likely. Any part of never is never.
+pub(crate) fn random_part_of(span: Duration) -> Duration {
+    u64::try_from(span.as_nanos())
+        .map_or(span, |nanos| Duration::from_nanos(fastrand::u64(..=nanos)))
+}
+
+type Predicate = Arc<dyn Fn(&FailedAttempt<'_>) -> bool + Send + Sync>;
+
+/// When to try a failed task again.
+///
+/// A task that waits for its next attempt holds no worker, but keeps its place in the pool and its
+/// [key](crate::TaskBuilder::key). Only the last failure is an outcome, and it
+/// [carries the others](Failure::earlier_attempts). A cancel or a shutdown ends the attempts.
+///
+/// ```
+/// use std::{io, time::Duration};
+/// use steadypool::{Pool, Retry};
+///
+/// let retry = Retry::attempts(3)
+///     .backoff(Duration::from_millis(1), Duration::from_secs(1))
+///     .jitter(false)
+///     .when(|attempt| attempt.error::<io::Error>().is_some() && attempt.failure().attempt() < 9);
+///
+/// let pool = Pool::new(1);
+/// let fetch = pool.task("fetch").retry(retry).submit(|| std::fs::read("no such file"));
+/// let error = fetch.join().unwrap_err();
+/// assert_eq!((error.failure().attempt(), error.failure().earlier_attempts().len()), (3, 2));
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct Retry {
+    attempts: u32,
+    backoff: Backoff,
+    jitter: bool,
+    predicate: Option<Predicate>,
+}
+
+impl Retry {
+    /// Allows this many attempts in all; there is always one. Errors and time-outs are tried again,
+    /// and panics are not. See the [example](Self).
+    pub fn attempts(attempts: u32) -> Self {
+        let backoff = Backoff { first: Duration::from_millis(100), cap: Duration::from_secs(30) };
+        Self { attempts, backoff, jitter: true, predicate: None }
+    }
+
+    /// Waits `first` after the first failure, and twice as long after each further one, up to `cap`.
+    /// The defaults are 100 ms and 30 s. See the [example](Self).
+    pub fn backoff(self, first: Duration, cap: Duration) -> Self {
+        Self { backoff: Backoff { first, cap }, ..self }
+    }
+
+    /// Sets whether each wait is cut by a random amount of up to half, which keeps tasks that failed
+    /// together from coming back together. It is on by default. See the [example](Self).
+    pub fn jitter(self, jitter: bool) -> Self {
+        Self { jitter, ..self }
+    }
+
+    /// Tries again only after the failures, panics included, for which `predicate` holds. See the
+    /// [example](Self).
+    pub fn when(
+        self,
+        predicate: impl Fn(&FailedAttempt<'_>) -> bool + Send + Sync + 'static,
+    ) -> Self {
+        Self { predicate: Some(Arc::new(predicate)), ..self }
+    }
+
+    fn delay_after(&self, attempt: &FailedAttempt<'_>, ledger: &Ledger) -> Option<Duration> {
+        let failure = attempt.failure;
+        if failure.attempt() >= self.attempts || failure.kind() == FailureKind::Cancelled {
+            return None;
+        }
+        let wanted = match &self.predicate {
+            None => failure.kind() != FailureKind::Panicked,
+            Some(predicate) => {
+                let origin = || failure.origin().clone();
+                ledger.reporter.guard("the retry predicate of", origin, || predicate(attempt))?
+            }
+        };
+        let delay = self.backoff.after(failure.attempt().into());
+        wanted.then(|| if self.jitter { delay / 2 + random_part_of(delay / 2) } else { delay })
+    }
+}
+
+impl Debug for Retry {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Retry")
+            .field("attempts", &self.attempts)
+            .field("backoff", &self.backoff)
+            .finish_non_exhaustive()
+    }
+}
+
+/// What the predicate of a [`Retry`] judges; see the example there.
+#[derive(Debug)]
+pub struct FailedAttempt<'a> {
+    failure: &'a Failure,
+    error: Option<&'a (dyn Error + 'static)>,
+}
+
+impl<'a> FailedAttempt<'a> {
+    /// Returns the report of this attempt. See the example of [`Retry`].
+    pub fn failure(&self) -> &'a Failure {
+        self.failure
+    }
+
+    /// Returns the task's error, or the first of its causes, that is an `E`. See the example of
+    /// [`Retry`].
+    pub fn error<E: Error + 'static>(&self) -> Option<&'a E> {
+        error_chain(self.error).find_map(|error| error.downcast_ref())
+    }
+}
+
+/// A closure as a cell holds it: to be called once, or until it succeeds.
+pub(crate) trait Callable: Sized {
+    type Output;
+
+    /// Leaves `this` empty unless it could be called again.
+    fn call(this: &mut Option<Self>) -> Self::Output;
+
+    fn attempts(&mut self) -> Option<&mut Attempts> {
+        None
+    }
+}
+
+pub(crate) struct Once<F>(pub(crate) F);
+
+impl<F: FnOnce() -> R, R> Callable for Once<F> {
+    type Output = R;
+
+    #[inline]
+    fn call(this: &mut Option<Self>) -> R {
+        this.take().expect("a task is claimed once").0()
+    }
+}
+
+pub(crate) struct Repeated<F>(pub(crate) F, pub(crate) Attempts);
+
+impl<F: FnMut() -> R, R> Callable for Repeated<F> {
+    type Output = R;
+
+    fn call(this: &mut Option<Self>) -> R {
+        this.as_mut().expect("a settled task is not run").0()
+    }
+
+    fn attempts(&mut self) -> Option<&mut Attempts> {
+        Some(&mut self.1)
+    }
+}
+
+/// How many earlier failures a task keeps, so that endless attempts take bounded memory.
+const MOST_KEPT: usize = 100;
+
+/// A task's retry policy, and its failures so far.
+pub(crate) struct Attempts {
+    policy: Retry,
+    failed: u32,
+    earlier: Vec<Failure>,
+}
+
+impl Attempts {
+    pub(crate) fn new(policy: Retry) -> Self {
+        Self { policy, failed: 0, earlier: Vec::new() }
+    }
+
+    /// Numbers `error`, and returns the delay before the next attempt if there is to be one.
+    pub(super) fn judge<E>(
+        &mut self,
+        error: &mut JoinError<E>,
+        may_retry: bool,
+        ledger: &Ledger,
+    ) -> Option<Duration> {
+        self.failed += 1;
+        error.amend(|failure| failure.on_attempt(self.failed));
+        let attempt = FailedAttempt { failure: error.failure(), error: error.as_std_error() };
+        let delay = may_retry.then(|| self.policy.delay_after(&attempt, ledger)).flatten();
+        if delay.is_none() {
+            error.amend(|failure| failure.after(std::mem::take(&mut self.earlier)));
+        } else {
+            if self.earlier.len() == MOST_KEPT {
+                self.earlier.remove(1);
+            }
+            self.earlier.push(error.failure().clone());
+        }
+        delay
+    }
+
+    /// Adds the attempts so far to the failure of a task that will get no more.
+    pub(super) fn close(&mut self, failure: Failure) -> Failure {
+        failure.on_attempt(self.failed + 1).after(std::mem::take(&mut self.earlier))
+    }
+
+    pub(super) fn note_success(&self, ledger: &Ledger) {
+        if let Some(last) = self.earlier.last() {
+            let text =
+                format_args!("succeeded on attempt {}, after: {}", self.failed + 1, last.gist());
+            ledger.reporter.notice(last.origin(), text);
+        }
+    }
+}

@@ -1,0 +1,156 @@
+//! State that each worker keeps between tasks.
+
+use std::any::Any;
+use std::cell::{Cell, RefCell};
+use std::convert::Infallible;
+use std::fmt::{self, Debug, Formatter};
+use std::sync::{Arc, Weak};
+
+use super::Ledger;
+use crate::sync::per_thread;
+
+/// A thread's values, each with the identity of its `WorkerLocal`.
+type Values = Vec<(Weak<()>, Box<dyn Any>)>;
+
+per_thread! {
+    static VALUES: RefCell<Values> = RefCell::new(Vec::new());
+    static BORROWS: Cell<u32> = Cell::new(0);
+}
+
+/// A value that each worker has its own of, such as a connection or a buffer.
+///
+/// A worker builds its value at first use and drops it when it ends, so one that replaces a worker
+/// after a panic builds a new one. A panic inside [`with`](Self::with) drops the value at once.
+/// Clones give the same values.
+///
+/// ```
+/// use steadypool::{Pool, WorkerLocal};
+///
+/// let pool = Pool::new(1);
+/// let buffer = WorkerLocal::new(|| String::with_capacity(4096));
+/// let lengths = ["a", "b"].map(|text| {
+///     let buffer = buffer.clone();
+///     pool.compute(move || buffer.with(|buffer| { buffer.push_str(text); buffer.len() }))
+/// });
+/// assert_eq!(lengths.map(|length| length.join().unwrap()), [1, 2]);
+/// ```
+pub struct WorkerLocal<T, E = Infallible> {
+    identity: Arc<()>,
+    build: Arc<dyn Fn() -> Result<T, E> + Send + Sync>,
+}
+
+impl<T: 'static> WorkerLocal<T> {
+    /// Makes one whose values come from `build`. See the [example](Self).
+    pub fn new(build: impl Fn() -> T + Send + Sync + 'static) -> Self {
+        Self::try_new(move || Ok(build()))
+    }
+
+    /// Lends this thread's value to `code`. See the [example](Self).
+    ///
+    /// Meanwhile a join does not run its task inline, so that task cannot meet the value half
+    /// changed. A nested call gets a spare value.
+    pub fn with<R>(&self, code: impl FnOnce(&mut T) -> R) -> R {
+        let Ok(result) = self.try_with(code);
+        result
+    }
+}
+
+impl<T: 'static, E> WorkerLocal<T, E> {
+    /// Makes one whose values can fail to build. See the example of [`try_with`](Self::try_with).
+    pub fn try_new(build: impl Fn() -> Result<T, E> + Send + Sync + 'static) -> Self {
+        Self { identity: Arc::new(()), build: Arc::new(build) }
+    }
+
+    /// Like [`with`](WorkerLocal::with).
+    ///
+    /// # Errors
+    ///
+    /// If the value cannot be built. The next call tries again.
+    ///
+    /// ```
+    /// let journal = steadypool::WorkerLocal::try_new(|| std::fs::File::open("no such file"));
+    /// let size = steadypool::Pool::new(1).submit(move || journal.try_with(|file| file.metadata())?);
+    /// assert!(size.join().is_err());
+    /// ```
+    pub fn try_with<R>(&self, code: impl FnOnce(&mut T) -> R) -> Result<R, E> {
+        let _borrowed = Borrowed::new();
+        let mut value = match self.take() {
+            Some(value) => value,
+            None => {
+                drop(take_values(|owner| owner.strong_count() == 0));
+                Box::new((self.build)()?)
+            }
+        };
+        let result = code(value.downcast_mut().expect("an identity has one type"));
+        let _spare = self.take();
+        let entry = (Arc::downgrade(&self.identity), value);
+        let _thread_is_ending = VALUES.try_with(|values| values.borrow_mut().push(entry));
+        Ok(result)
+    }
+
+    fn take(&self) -> Option<Box<dyn Any>> {
+        let take = |values: &RefCell<Values>| {
+            let mut values = values.borrow_mut();
+            let index = values
+                .iter()
+                .position(|(owner, _)| owner.as_ptr() == Arc::as_ptr(&self.identity))?;
+            Some(values.swap_remove(index).1)
+        };
+        VALUES.try_with(take).ok()?
+    }
+}
+
+fn take_values(which: impl Fn(&Weak<()>) -> bool) -> Vec<Box<dyn Any>> {
+    let take = |values: &RefCell<Values>| {
+        values
+            .borrow_mut()
+            .extract_if(.., |(owner, _)| which(owner))
+            .map(|(_, value)| value)
+            .collect()
+    };
+    VALUES.try_with(take).unwrap_or_default()
+}
+
+/// Drops a worker's values while a panic there can still be reported; in a thread-local's
+/// destructor it would abort.
+pub(crate) fn drop_worker_locals(ledger: &Ledger) {
+    for value in take_values(|_| true) {
+        let reporter = &ledger.reporter;
+        reporter.guard(
+            "the destructor of a `WorkerLocal`",
+            || reporter.own_origin(),
+            || drop(value),
+        );
+    }
+}
+
+pub(super) fn is_borrowed() -> bool {
+    BORROWS.with(Cell::get) > 0
+}
+
+struct Borrowed;
+
+impl Borrowed {
+    fn new() -> Self {
+        BORROWS.with(|borrows| borrows.set(borrows.get() + 1));
+        Self
+    }
+}
+
+impl Drop for Borrowed {
+    fn drop(&mut self) {
+        BORROWS.with(|borrows| borrows.set(borrows.get() - 1));
+    }
+}
+
+impl<T, E> Clone for WorkerLocal<T, E> {
+    fn clone(&self) -> Self {
+        Self { identity: Arc::clone(&self.identity), build: Arc::clone(&self.build) }
+    }
+}
+
+impl<T, E> Debug for WorkerLocal<T, E> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        f.debug_struct("WorkerLocal").finish_non_exhaustive()
+    }
+}
