@@ -134,3 +134,60 @@ fn a_dropped_pool_leaves_nothing_behind() {
         assert!(kept < 200 * 200, "{kept} bytes are still held");
     });
 }
+
+#[test]
+fn idle_keys_take_no_memory() {
+    in_child(|| {
+        let rig = Rig::new(1);
+        let (gate, before) = (rig.occupy(1), live_bytes());
+        (0..TASKS).for_each(|key| rig.task("").key(key / 2).execute(|| ()));
+        assert!(live_bytes() > before + SLACK);
+        gate.open();
+        rig.settle();
+        assert_back_to(before);
+    });
+}
+
+#[test]
+fn endless_cancels_behind_a_held_key_or_with_deadlines_take_bounded_memory() {
+    in_child(|| {
+        let rig = Rig::new(1);
+        let (gate, before) = (rig.occupy(1), live_bytes());
+        rig.task("").key(1).execute(|| ());
+        for _ in 0..TASKS / 5 {
+            assert!(rig.task("").key(1).submit(|| ()).cancel());
+            let task = rig.task("").priority(steadypool::Priority::Low).start_within(HOUR);
+            assert!(task.submit(|| ()).cancel());
+        }
+        // The queue sweeps by whole segments, and tasks with options are larger than most.
+        assert_back_to(before + SLACK);
+        gate.open();
+    });
+}
+
+#[test]
+fn a_map_of_endless_input_takes_bounded_memory() {
+    in_child(|| {
+        let (rig, before) = (Rig::new(2), live_bytes());
+        let map = || rig.map(0_u64.., |n| [n; 16]);
+        for mut map in [map(), map().unordered()] {
+            assert_eq!(map.by_ref().take(TASKS / 5).flatten().count(), TASKS / 5);
+            assert_back_to(before);
+        }
+    });
+}
+
+#[test]
+fn endless_inline_joins_take_bounded_memory_even_inside_a_scope() {
+    in_child(|| {
+        let (rig, before) = (Rig::new(1), live_bytes());
+        let spawner = rig.spawner();
+        let parent = rig.submit(move || {
+            spawner.scope(|scope| {
+                (0..TASKS / 5).for_each(|_| scope.submit(|| ()).join().unwrap());
+                assert_back_to(before);
+            })
+        });
+        parent.join().unwrap();
+    });
+}

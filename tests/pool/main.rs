@@ -4,21 +4,35 @@
 
 mod support;
 
+mod asynchronous;
 mod capacity;
 mod closures;
 mod compilation;
+mod deadlines;
 mod default_reporter;
 mod destructors;
 mod dump;
 mod errors;
 mod exit;
+mod group;
 mod handle;
 mod handler;
+mod hooks;
+mod inline;
 mod jobs;
+mod keys;
 mod lifecycle;
 mod liveness;
+mod map;
+mod mixed;
 mod panic_hook;
+mod priorities;
 mod reports;
+mod retry;
+mod scope;
 mod settings;
+mod sizing;
 mod timers;
+mod when_full;
+mod worker_local;
 mod workers;

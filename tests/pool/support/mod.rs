@@ -1,6 +1,7 @@
 //! What the tests share. Every wait here fails the test after [`PATIENCE`] rather than hang.
 
 mod child;
+mod executor;
 mod gate;
 mod probes;
 mod rig;
@@ -11,6 +12,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 pub use child::{in_child, run_child};
+pub use executor::{Wakes, kind_of, until_cancelled};
 pub use gate::Gate;
 pub use probes::{Bomb, Drops, Log, Sink, ThreadSwitch};
 pub use rig::Rig;
