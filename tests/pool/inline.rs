@@ -169,3 +169,16 @@ fn wait_idle_inside_a_task_covers_what_other_workers_can_do() {
     };
     assert_eq!(rig.scope(|scope| scope.compute(wait).join().unwrap()).unwrap(), 50);
 }
+
+#[test]
+fn a_caller_run_task_on_the_only_worker_may_join_a_queued_task() {
+    let rig = Rig::narrow(1, WhenFull::CallerRuns);
+    let parent = parent(&rig, |pool| {
+        let queued = pool.compute(|| 42);
+        pool.submit(|| queued.join()).join().unwrap()
+    });
+    let outcome = parent.join_timeout(PATIENCE);
+    // Frees the worker if it waits for itself.
+    rig.shutdown_now();
+    assert_eq!(outcome.expect("the worker waits for itself").unwrap(), 42);
+}

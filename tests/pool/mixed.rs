@@ -233,6 +233,9 @@ fn mix(seeds: std::ops::Range<u64>, stop: Option<fn(&Rig)>) {
                 }
             })
         });
+        let case = format!("seed {seed}, {policy:?}");
+        // Shown only after a failure, for which a hang would leave no other clue.
+        eprintln!("{case}");
         thread::scope(|threads| {
             for own in 0..THREADS {
                 let (rig, books, rng) = (&rig, &books, Rng::with_seed(seed * THREADS + own));
@@ -240,8 +243,8 @@ fn mix(seeds: std::ops::Range<u64>, stop: Option<fn(&Rig)>) {
                 threads.spawn(move || drive(rig, books, rng, midway));
             }
         });
-        assert!(stop.is_none() || rig.await_termination(PATIENCE), "seed {seed}: {}", rig.dump());
-        audit(&rig, &books, stop.is_some(), &format!("seed {seed}, {policy:?}"));
+        assert!(stop.is_none() || rig.await_termination(PATIENCE), "{case}: {}", rig.dump());
+        audit(&rig, &books, stop.is_some(), &case);
         if stop.is_none() {
             rig.assert_all_places_free();
         }
