@@ -1,7 +1,7 @@
 //! The pool's list of its periodic jobs, and its watch on the wall clock for their sake.
 
 use std::any::Any;
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -35,7 +35,9 @@ pub(super) struct Jobs {
     live: BTreeMap<JobId, Arc<dyn Recurring>>,
     names: HashSet<Box<str>>,
     closed: bool,
-    /// Wall time less monotonic time, in nanoseconds, once any job has followed the wall clock.
+    /// The live jobs that follow the wall clock, or have done.
+    wall_followers: BTreeSet<JobId>,
+    /// Wall time less monotonic time, in nanoseconds, while there are any.
     wall_offset: Option<i128>,
 }
 
@@ -62,7 +64,8 @@ impl Shared {
         let mut jobs = self.jobs.lock();
         jobs.live.remove(&id);
         info.name().map(|name| jobs.names.remove(name));
-        if jobs.live.is_empty() {
+        jobs.wall_followers.remove(&id);
+        if jobs.wall_followers.is_empty() {
             jobs.wall_offset = None;
         }
     }
@@ -77,8 +80,12 @@ impl Shared {
     }
 
     /// Called by a job before it turns a wall time into a timer.
-    pub(crate) fn follow_wall_clock(&self) {
+    pub(crate) fn follow_wall_clock(&self, id: JobId) {
         let mut jobs = self.jobs.lock();
+        if !jobs.live.contains_key(&id) {
+            return;
+        }
+        jobs.wall_followers.insert(id);
         if jobs.wall_offset.is_none() {
             jobs.wall_offset = Some(self.wall_offset());
             let _the_job_will_fail_too =

@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use croner::errors::CronError;
 use croner::parser::{CronParser, FixedTimeRule};
 use croner::{Cron, JobType};
-use jiff::tz::TimeZone;
+use jiff::tz::{TimeZone, TimeZoneDatabase};
 use jiff::{Timestamp, ZonedDateTime};
 
 use super::Schedule;
@@ -23,9 +23,9 @@ const SHORT_MEMORY: Duration = Duration::from_secs(5 * 60);
 impl Schedule {
     /// Runs at the times of a cron `expression` in an IANA time `zone`. Needs the feature `cron`.
     ///
-    /// The dialect is crontab's: five fields, 0 and 7 both Sunday, and either day field enough if both
-    /// are restricted. A seconds field in front, a year after both, `@daily` and its kin, `L` and `#`
-    /// work too.
+    /// The dialect is crontab's: five fields, 0 and 7 both Sunday, and either day field enough
+    /// unless one starts with `*`, as `*/2` does. A seconds field in front, a year after both,
+    /// `@daily` and its kin, `L` and `#` work too.
     ///
     /// When daylight saving skips a fixed time, the job runs as the gap ends; when it repeats one,
     /// the job runs on the first pass. A wildcard or step in the time of day follows real time.
@@ -46,14 +46,13 @@ impl Schedule {
         let refuse =
             |why: String| Error::new(format_args!("the cron expression {expression:?} {why}"));
         let cron = parse(&fields).map_err(|error| refuse(explain(&fields, &error)))?;
-        let zone =
-            TimeZone::get(zone.trim()).ok().filter(|zone| !zone.is_unknown()).ok_or_else(|| {
-                Error::setting(
-                    "the time zone",
-                    zone,
-                    "be an IANA name such as \"Europe/Berlin\" or \"UTC\"",
-                )
-            })?;
+        let zone = find_zone(zone.trim()).ok_or_else(|| {
+            Error::setting(
+                "the time zone",
+                zone,
+                "be an IANA name such as \"Europe/Berlin\" or \"UTC\"",
+            )
+        })?;
 
         let is_fixed = cron.determine_job_type() == JobType::FixedTime;
         let memory = if is_fixed { Calendar::LONG_MEMORY } else { SHORT_MEMORY };
@@ -65,10 +64,20 @@ impl Schedule {
     }
 }
 
+/// The system's database comes first, being the one that gets updates, but it may be partial.
+fn find_zone(name: &str) -> Option<TimeZone> {
+    let zone = TimeZone::get(name).or_else(|_| TimeZoneDatabase::bundled().get(name));
+    zone.ok().filter(|zone| !zone.is_unknown())
+}
+
 fn parse(fields: &[&str]) -> Result<Cron, CronError> {
+    // To crontab a day field that starts with `*` is unrestricted; to croner `*/2` is restricted.
+    let mut day_fields = fields.iter().skip(if fields.len() > 5 { 3 } else { 2 }).step_by(2);
+    let needs_both_days = day_fields.any(|field| field.starts_with('*'));
     // By default croner takes `30 2,14 * * *` for an interval, and would lose a run in a gap.
     CronParser::builder()
         .fixed_time_rule(FixedTimeRule::NoWildcard)
+        .dom_and_dow(needs_both_days)
         .build()
         .parse(&fields.join(" "))
 }

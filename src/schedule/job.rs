@@ -208,7 +208,12 @@ fn first_slot(shared: &Shared, schedule: &Schedule) -> Result<Tick, Error> {
     schedule.validate()?;
     let (now, wall) = shared.clock().both();
     let time = if schedule.follows_wall_clock() { Tick::of_wall(wall) } else { now };
-    schedule.first(time).map_err(|end| {
+    let within_end = |slot: Tick| {
+        let due = Tick::of_wall(wall).plus(slot.since(time));
+        let is_past_end = schedule.until.is_some_and(|until| due > Tick::of_wall(until));
+        if is_past_end { Err(End::Complete) } else { Ok(slot) }
+    };
+    schedule.first(time).and_then(within_end).map_err(|end| {
         Error::new(match end {
             End::WentBackwards => "the schedule gave a first time that is not in the future",
             End::Complete | End::OutOfTimes => "the schedule has no time in the future",
@@ -232,7 +237,7 @@ impl Core {
     /// Returns whether the job was still live.
     fn adopt(self: &Arc<Self>, schedule: Schedule, first: Tick) -> bool {
         if schedule.follows_wall_clock() {
-            self.shared.follow_wall_clock();
+            self.shared.follow_wall_clock(self.id());
         }
         let adopt = |turn: &mut Turn<'_>| {
             turn.job.status.state.is_live().then(|| turn.adopt(schedule, first))
@@ -287,19 +292,20 @@ impl Core {
         self.shared.catch_up();
     }
 
-    /// Makes a run, held back. Its deadline to start counts from `due`.
+    /// Makes a run, held back. Its deadline to start counts from `late` before `now`.
     pub(super) fn make_run(
         self: &Arc<Self>,
         launcher: &Launcher,
         scheduled_at: SystemTime,
-        due: Tick,
+        now: Tick,
+        late: Duration,
     ) -> Ticket {
         let label =
             self.label.clone().with(|details| details.observer = Some(Arc::<Self>::clone(self)));
         if let Some(options) = label.options()
             && let Some(within) = options.start_within
         {
-            options.watch.set_start_by(due.plus(within));
+            options.watch.set_start_by(now.plus(within.saturating_sub(late)));
         }
         let run = launcher(label, JobRun { core: Arc::clone(self), scheduled_at });
         run.header().state.hold_back();

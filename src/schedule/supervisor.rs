@@ -31,6 +31,8 @@ pub(super) struct Progress {
     /// No slot follows those that are owed.
     end: Option<End>,
     last_due: Option<Tick>,
+    /// When the initial delay or the back-off ends, in monotonic time.
+    quiet_until: Tick,
     launched: u64,
     pub(super) flight: Option<Flight>,
     /// Occasions of missing ticks, since two in a row were on time.
@@ -44,9 +46,17 @@ pub(super) struct Progress {
 /// A run that is queued or under way.
 pub(super) struct Flight {
     pub(super) ticket: Ticket,
-    due: Tick,
+    launched_at: Tick,
+    /// How late it was by then. After a suspend, that can be more than the age of the pool's clock.
+    launched_late: Duration,
     started: bool,
     pub(super) failure: Option<Failure>,
+}
+
+impl Flight {
+    fn since_due(&self, now: Tick) -> Duration {
+        self.launched_late + now.since(self.launched_at)
+    }
 }
 
 impl Progress {
@@ -65,6 +75,7 @@ impl Progress {
             run_asked_for: false,
             end: None,
             last_due: None,
+            quiet_until: now,
             launched: 0,
             flight: None,
             behind: 0,
@@ -101,6 +112,7 @@ impl Turn<'_> {
     pub(super) fn adopt(&mut self, schedule: Schedule, first: Tick) {
         self.effects.superseded.1 = Some(std::mem::replace(&mut self.job.schedule, schedule));
         (self.job.owed, self.job.end, self.job.last_due, self.job.launched) = (None, None, None, 0);
+        self.job.quiet_until = self.now.plus(self.job.schedule.initial_delay.unwrap_or_default());
         self.expect_success();
         self.set_overdue_timer();
         self.plan(Ok(first));
@@ -143,7 +155,7 @@ impl Turn<'_> {
     pub(super) fn run_started(&mut self) {
         if let Some(flight) = self.job.flight.as_mut().filter(|flight| !flight.started) {
             flight.started = true;
-            self.job.status.last_lateness = self.now.since(flight.due);
+            self.job.status.last_lateness = flight.since_due(self.now);
             self.job.status.last_start = Some(self.wall);
         }
     }
@@ -192,7 +204,8 @@ impl Turn<'_> {
             let now = self.time();
             let remembered =
                 self.job.last_due.filter(|&last| last > now && last.since(now) < calendar.memory);
-            if let Ok(earlier) = self.job.schedule.after(remembered.unwrap_or(now))
+            let quiet_until = now.plus(self.job.quiet_until.since(self.now));
+            if let Ok(earlier) = self.job.schedule.after(remembered.unwrap_or(now).max(quiet_until))
                 && earlier < slot
             {
                 return self.plan(Ok(earlier));
@@ -203,7 +216,9 @@ impl Turn<'_> {
 
     pub(super) fn pause(&mut self) {
         if self.is(JobState::Active) {
-            (self.job.status.state, self.job.owed) = (JobState::Paused, None);
+            self.job.status.state = JobState::Paused;
+            // Without a grid no other slot would come, so the one that is owed waits for `resume`.
+            self.job.owed.take_if(|_| self.job.schedule.has_grid());
             self.set_tick_timer();
         }
     }
@@ -252,7 +267,8 @@ impl Turn<'_> {
             return;
         }
         let asked_for = std::mem::take(&mut self.job.run_asked_for);
-        if let Some((slot, count)) = self.job.owed.take() {
+        let is_active = self.is(JobState::Active);
+        if let Some((slot, count)) = self.job.owed.take_if(|_| is_active) {
             self.job.launched += 1;
             if self.job.schedule.times == Some(self.job.launched) {
                 self.plan(Err(End::Complete));
@@ -263,6 +279,7 @@ impl Turn<'_> {
         }
         match self.job.end {
             _ if asked_for => self.launch(self.time()),
+            _ if self.job.owed.is_some() => {}
             None => {}
             Some(End::Complete) => _ = self.stop(JobState::Finished, "its schedule is complete"),
             Some(End::OutOfTimes) => {
@@ -288,14 +305,20 @@ impl Turn<'_> {
 impl Turn<'_> {
     fn launch(&mut self, slot: Tick) {
         let Some(launcher) = &self.job.launcher else { return };
-        let due = self.now.minus(self.time().since(slot));
+        let late = self.time().since(slot);
         let ticket = self.core.make_run(
             launcher,
             self.wall_time_of(slot).unwrap_or(self.wall),
-            due.plus(self.job.schedule.jitter),
+            self.now,
+            late.saturating_sub(self.job.schedule.jitter),
         );
-        self.job.flight =
-            Some(Flight { ticket: ticket.clone(), due, started: false, failure: None });
+        self.job.flight = Some(Flight {
+            ticket: ticket.clone(),
+            launched_at: self.now,
+            launched_late: late,
+            started: false,
+            failure: None,
+        });
         self.effects.launch = Some(ticket);
     }
 
@@ -329,11 +352,17 @@ impl Turn<'_> {
         self.effects.superseded.0 = status.last_failure.replace(failure.clone());
 
         let gives_up = self.job.schedule.stop_after_failures.is_some_and(|most| streak >= most);
+        // Filed before the back-off, in which the user's next-time function may panic.
+        let filed = (!was_reported_at_its_limit(&failure)).then(|| {
+            self.effects.reports.push(failure.clone());
+            self.effects.reports.len() - 1
+        });
         if let (Some(backoff), Some((slot, _))) = (self.job.schedule.backoff, self.job.next) {
-            self.job.owed = None;
-            self.plan(self.job.schedule.not_before(slot, self.time().plus(backoff.after(streak))));
+            let delay = backoff.after(streak);
+            (self.job.owed, self.job.quiet_until) = (None, self.now.plus(delay));
+            self.plan(self.job.schedule.not_before(slot, self.time().plus(delay)));
         }
-        if !was_reported_at_its_limit(&failure) {
+        if let Some(index) = filed {
             let next = match self.job.next {
                 _ if gives_up || !self.job.status.state.is_live() => {
                     "the job is stopping".to_owned()
@@ -347,7 +376,7 @@ impl Turn<'_> {
                     format!("the job goes on; its next run is in {:.1?}", slot.since(self.time()))
                 }
             };
-            self.effects.reports.push(failure.followed_by(next));
+            self.effects.reports[index] = failure.followed_by(next);
         }
         if gives_up {
             self.stop_and_report(
@@ -377,10 +406,13 @@ impl Turn<'_> {
     /// What keeps the job from succeeding, for a report.
     fn doing(&self) -> String {
         match (&self.job.flight, &self.job.status.last_failure) {
-            (Some(Flight { due, started, .. }), _) => {
-                let state =
-                    if *started { "is still running" } else { "is still waiting for a worker" };
-                format!("the run that was due {:.1?} ago {state}", self.now.since(*due))
+            (Some(flight), _) => {
+                let state = if flight.started {
+                    "is still running"
+                } else {
+                    "is still waiting for a worker"
+                };
+                format!("the run that was due {:.1?} ago {state}", flight.since_due(self.now))
             }
             _ if self.is(JobState::Paused) => "it is paused".to_owned(),
             (_, Some(failure)) if self.job.status.failures_in_a_row > 0 => {

@@ -37,7 +37,7 @@ const MOST_SLOTS_COUNTED: u64 = 10_000;
 #[must_use]
 pub struct Schedule {
     pub(super) rhythm: Rhythm,
-    initial_delay: Option<Duration>,
+    pub(super) initial_delay: Option<Duration>,
     pub(super) jitter: Duration,
     pub(super) times: Option<u64>,
     pub(super) until: Option<SystemTime>,
