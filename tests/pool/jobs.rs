@@ -7,7 +7,7 @@ use steadypool::{FailureKind::*, Job, JobState, Schedule, sleep};
 use crate::support::*;
 
 /// Schedules a job that passes `gate`, and logs the second at which each run started.
-fn gated_job(rig: &Rig, schedule: Schedule, gate: &Gate) -> (Job, Log<u64>) {
+pub fn gated_job(rig: &Rig, schedule: Schedule, gate: &Gate) -> (Job, Log<u64>) {
     let starts = Log::new();
     let (log, clock, gate) = (starts.clone(), rig.clock.clone(), gate.clone());
     let run = move || {
@@ -17,19 +17,19 @@ fn gated_job(rig: &Rig, schedule: Schedule, gate: &Gate) -> (Job, Log<u64>) {
     (rig.schedule(format!("{schedule:?}"), schedule, run).unwrap(), starts)
 }
 
-fn timed_job(rig: &Rig, schedule: Schedule) -> (Job, Log<u64>) {
+pub fn timed_job(rig: &Rig, schedule: Schedule) -> (Job, Log<u64>) {
     let gate = Gate::new();
     gate.open();
     gated_job(rig, schedule, &gate)
 }
 
-fn pass_seconds(rig: &Rig, seconds: u32) {
+pub fn pass_seconds(rig: &Rig, seconds: u32) {
     rig.settle();
     (0..seconds).for_each(|_| rig.step(SECOND));
 }
 
 /// Lets the first run, at 10 s, last for `length`, and returns the starts up to 30 s after its end.
-fn starts_after_a_slow_run(schedule: Schedule, length: Duration) -> Vec<u64> {
+pub fn starts_after_a_slow_run(schedule: Schedule, length: Duration) -> Vec<u64> {
     let (rig, gate) = (Rig::new(2), Gate::new());
     let (_, starts) = gated_job(&rig, schedule, &gate);
     rig.clock.advance(10 * SECOND);
@@ -209,4 +209,30 @@ fn dropping_the_pool_reports_each_live_job_whether_it_waits_or_runs() {
     assert_eq!(rig.sink.kinds(), [JobStopped; 2]);
     assert_eq!(rig.sink.names(), ["running", "waiting"]);
     assert_contains(&rig.sink.all()[0], &["the `Pool` was dropped"]);
+}
+
+#[test]
+fn runs_see_each_others_writes_and_never_overlap_on_many_workers() {
+    let (rig, seen, mut runs) = (Rig::new(4), Log::new(), 0);
+    let log = seen.clone();
+    let run = move || {
+        runs += 1;
+        log.push(runs);
+    };
+    let schedule = Schedule::every(SECOND).on_missed_ticks(steadypool::MissedTicks::CatchUp);
+    rig.schedule("count", schedule, run).unwrap();
+    (0..200).for_each(|_| rig.clock.advance(SECOND));
+    assert_eq!(rig.settle().succeeded, 200);
+    assert_eq!(seen.all(), Vec::from_iter(1..=200));
+}
+
+#[test]
+fn closing_the_pool_lists_its_jobs_even_if_timers_are_to_finish() {
+    let rig = Rig::with(|pool| pool.threads(1).finish_timers_at_shutdown(true));
+    rig.spawner().schedule("poll", Schedule::every(SECOND), || ()).unwrap();
+    let spawner = rig.spawner();
+    let report = rig.pool.close(PATIENCE);
+    assert_eq!(Vec::from_iter(report.stopped_jobs().iter().map(|job| job.name())), [Some("poll")]);
+    let error = spawner.schedule("late", Schedule::every(SECOND), || ()).unwrap_err();
+    assert_contains(error, &["\"late\"", "the pool is shut down"]);
 }

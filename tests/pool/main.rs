@@ -9,6 +9,12 @@ mod capacity;
 mod closures;
 mod compilation;
 mod deadlines;
+#[cfg(feature = "cron")]
+mod cron;
+#[cfg(feature = "cron")]
+mod cron_clocks;
+#[cfg(feature = "cron")]
+mod cron_zones;
 mod default_reporter;
 mod destructors;
 mod dump;
@@ -19,6 +25,10 @@ mod handle;
 mod handler;
 mod hooks;
 mod inline;
+mod job_clocks;
+mod job_control;
+mod job_options;
+mod job_reports;
 mod jobs;
 mod keys;
 mod lifecycle;
@@ -30,6 +40,7 @@ mod priorities;
 mod reports;
 mod retry;
 mod scope;
+mod schedules;
 mod settings;
 mod sizing;
 mod timers;

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
-use steadypool::{FailureKind::*, sleep};
+use steadypool::{FailureKind::*, Lifecycle, sleep};
 
 use crate::support::*;
 
@@ -101,4 +101,89 @@ fn sleep_follows_the_pools_clock() {
         sleeper.is_finished()
     });
     assert!(sleeper.join().is_ok() && rig.clock.elapsed() >= 24 * HOUR);
+}
+
+#[test]
+fn timers_that_are_due_together_run_in_the_order_they_were_set() {
+    let (rig, ran) = (Rig::new(1), Log::new());
+    (0..600).for_each(|index| drop(rig.after(HOUR, ran.task(index))));
+    rig.step(HOUR);
+    assert_eq!(ran.all(), Vec::from_iter(0..600));
+}
+
+#[test]
+fn a_timer_whose_handle_is_gone_has_its_failure_reported() {
+    let rig = Rig::new(1);
+    drop(rig.after(SECOND, fail));
+    rig.step(SECOND);
+    assert_eq!(rig.sink.kinds(), [Errored]);
+}
+
+#[test]
+fn the_longest_delay_means_never_and_holds_up_no_other_timer() {
+    let rig = Rig::new(1);
+    let [never, soon] = [Duration::MAX, SECOND].map(|delay| rig.after(delay, || ()));
+    rig.step(SECOND);
+    assert!(soon.is_finished());
+    rig.step(Duration::MAX);
+    assert!(never.cancel());
+}
+
+#[test]
+fn a_waiting_timer_needs_no_worker_and_a_due_one_grows_the_pool() {
+    let rig = Rig::with(|pool| pool.core_threads(0).max_threads(2));
+    let timer = rig.after(HOUR, || ());
+    assert_eq!(rig.stats().peak_threads, 0);
+    let gate = rig.occupy(1);
+    rig.clock.advance(HOUR);
+    timer.join().unwrap();
+    gate.open();
+    assert_eq!(rig.settle().peak_threads, 2);
+}
+
+#[test]
+fn a_shutdown_runs_the_timers_that_are_due_and_reports_the_rest() {
+    let (rig, ran) = (Rig::new(1), Log::new());
+    let gate = rig.occupy(1);
+    drop(rig.task("due").after(SECOND, ran.task("due")));
+    drop(rig.task("far").after(HOUR, ran.task("far")));
+    rig.clock.advance(SECOND);
+    rig.shutdown();
+    gate.open();
+    assert!(rig.await_termination(PATIENCE));
+    assert_eq!((ran.only(), rig.sink.only().kind()), ("due", Abandoned));
+    assert_eq!(rig.sink.names(), ["far"]);
+}
+
+#[test]
+fn a_shutdown_can_wait_for_timers_even_with_no_core_thread() {
+    let rig = Rig::with(|pool| pool.core_threads(0).max_threads(1).finish_timers_at_shutdown(true));
+    let timer = rig.after(HOUR, || ());
+    rig.shutdown();
+    assert_eq!(rig.after(SECOND, || ()).join().unwrap_err().kind(), Rejected);
+    assert_eq!(rig.lifecycle(), Lifecycle::ShuttingDown);
+    rig.clock.advance(HOUR);
+    timer.join().unwrap();
+    assert!(rig.await_termination(PATIENCE));
+}
+
+#[test]
+fn cancelling_the_last_timer_ends_a_shutdown_that_waits_for_it() {
+    let rig = Rig::with(|pool| pool.threads(1).finish_timers_at_shutdown(true));
+    let timer = rig.after(HOUR, || ());
+    rig.shutdown();
+    assert!(timer.cancel());
+    assert!(rig.await_termination(PATIENCE));
+}
+
+#[test]
+fn shutdown_now_settles_and_lists_every_timer_even_if_timers_are_to_finish() {
+    let rig = Rig::with(|pool| pool.threads(1).finish_timers_at_shutdown(true));
+    let gate = rig.occupy(1);
+    let timers = [SECOND, HOUR].map(|delay| rig.after(delay, || ()));
+    rig.clock.advance(SECOND);
+    rig.shutdown();
+    assert_eq!(rig.shutdown_now().abandoned().len(), 2);
+    gate.open();
+    assert_eq!(timers.map(|timer| timer.join().unwrap_err().kind()), [Abandoned; 2]);
 }
