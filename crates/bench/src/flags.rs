@@ -10,7 +10,8 @@ const POLL: Duration = Duration::from_micros(50);
 const SETTLE: Duration = Duration::from_millis(5);
 
 /// A flag counts its task's runs over all rounds, so even a repeat that comes after its own
-/// round's check fails the next one.
+/// round's check fails the next one. A clone sets the same flags.
+#[derive(Clone)]
 pub struct Flags {
     runs: &'static [AtomicU8],
     rounds_done: u8,
@@ -27,7 +28,7 @@ impl Flags {
 
     /// A 16-byte closure that sets flag `index` and returns `index`.
     #[inline]
-    pub fn computation(&self, index: usize) -> impl FnOnce() -> u64 + Send + use<> {
+    pub fn computation(&self, index: usize) -> impl Fn() -> u64 + Send + use<> {
         let (flag, value) = (&self.runs[index], index as u64);
         move || {
             // An addition, since a store would hide a second run.
@@ -72,6 +73,15 @@ impl Flags {
 
     fn is_set(&self, flag: &AtomicU8) -> bool {
         flag.load(Acquire) != self.rounds_done
+    }
+}
+
+/// An assertion for use inside a task, where the pool would swallow a panic.
+#[inline]
+pub fn require(condition: bool, complaint: &str) {
+    if !condition {
+        eprintln!("{complaint}");
+        std::process::exit(1);
     }
 }
 

@@ -5,9 +5,12 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use crate::Result;
-use crate::rows::{Setup, Workload};
+use crate::rows::{Group, Setup, Tasks, Workload, timers};
 
-const SOURCE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/java/Bench.java");
+const SOURCES: [&str; 2] = [
+    concat!(env!("CARGO_MANIFEST_DIR"), "/java/Bench.java"),
+    concat!(env!("CARGO_MANIFEST_DIR"), "/java/Timers.java"),
+];
 
 pub struct Java {
     classes: PathBuf,
@@ -16,9 +19,15 @@ pub struct Java {
 /// `None` for the rows that Java does not run.
 pub fn arguments(workload: Workload) -> Option<[String; 3]> {
     let (shape, tasks, width) = match workload {
-        Workload::Flood { tasks, producers } => ("flood", tasks, producers),
-        Workload::Join { tasks, batch } => ("join", tasks, batch),
-        _ => return None,
+        Workload::Tasks(Tasks::Flood { tasks, producers }) => ("flood", tasks, producers),
+        Workload::Tasks(Tasks::Join { tasks, batch }) => ("join", tasks, batch),
+        Workload::Tasks(_) => return None,
+        Workload::Timers(workload) => match workload {
+            timers::Workload::Cancel { timers } => ("cancel", timers, 0),
+            timers::Workload::Bytes { timers } => ("bytes", timers, 0),
+            timers::Workload::Lateness { timers, percentile } => ("lateness", timers, percentile),
+            timers::Workload::Waiting { timers } => ("waiting", timers, 0),
+        },
     };
     Some([shape.into(), tasks.to_string(), width.to_string()])
 }
@@ -27,7 +36,7 @@ impl Java {
     /// `None` if there is no JDK on `PATH`.
     pub fn compile() -> Result<Option<Self>> {
         let classes = std::env::current_exe()?.with_file_name("bench-java");
-        match Command::new("javac").arg("-d").arg(&classes).arg(SOURCE).status() {
+        match Command::new("javac").arg("-d").arg(&classes).args(SOURCES).status() {
             Ok(status) if status.success() => Ok(Some(Self { classes })),
             Ok(status) => Err(format!("javac failed ({status})").into()),
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
@@ -36,12 +45,13 @@ impl Java {
     }
 
     pub fn command(&self, pool: &str, workload: Workload, setup: Setup) -> Command {
+        let class = if workload.group() == Group::Timers { "Timers" } else { "Bench" };
         let mut command = Command::new("java");
         command
             // Keeps heap growth and first-touch page faults out of the rounds.
             .args(["-Xms1g", "-XX:+AlwaysPreTouch", "-cp"])
             .arg(&self.classes)
-            .args(["Bench", pool])
+            .args([class, pool])
             .args([setup.workers.to_string(), setup.rounds.to_string()])
             .args(arguments(workload).expect("not a Java row"));
         command

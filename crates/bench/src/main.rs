@@ -1,10 +1,12 @@
 //! Measures steadypool beside other thread pools.
 //!
 //! To add a row, write its workload under `rows/` and list it in `rows::ROWS`. To add a pool,
-//! write its adapter under `contenders/` and list it in `contenders::CONTENDERS`.
+//! write its adapter under `contenders/` and list it in `contenders::CONTENDERS`. A feature's
+//! row is one entry in a table under `features/`.
 
 mod alloc;
 mod contenders;
+mod features;
 mod flags;
 mod java;
 mod options;

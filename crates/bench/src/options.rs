@@ -2,31 +2,55 @@
 
 use crate::Result;
 use crate::contenders::{CONTENDERS, Contender};
+use crate::features::{self, Feature};
 use crate::rows::{ROWS, Row};
-use crate::targets::Target;
+
+const FEATURES: &str = "features";
 
 pub struct Options {
     pub rows: Vec<&'static Row>,
-    pub contenders: Vec<&'static Contender>,
+    pub features: Vec<&'static Feature>,
+    /// The names of the chosen contenders and peers of feature rows.
+    pub only: Vec<&'static str>,
     pub workers: usize,
     pub quick: bool,
 }
 
+/// The group, name and title of every row.
+fn catalogue() -> impl Iterator<Item = (&'static str, &'static str, &'static str)> {
+    let rows = ROWS.iter().map(|row| (row.workload.group().name(), row.name, row.title));
+    rows.chain(features::all().map(|feature| (FEATURES, feature.name, feature.title)))
+}
+
+fn contender_names() -> Vec<&'static str> {
+    let mut names: Vec<_> = CONTENDERS.iter().map(|contender| contender.name).collect();
+    for peer in features::all().flat_map(Feature::peers) {
+        if !names.contains(&peer) {
+            names.push(peer);
+        }
+    }
+    names
+}
+
 pub fn usage() -> String {
-    let rows: String =
-        ROWS.iter().map(|row| format!("  {:<13}{}\n", row.name, row.title)).collect();
-    let contenders: String =
-        CONTENDERS.iter().map(|contender| format!("  {}\n", contender.name)).collect();
+    let rows: String = catalogue()
+        .map(|(group, name, title)| format!("  {group:<10}{name:<16}{title}\n"))
+        .collect();
+    let contenders: String = contender_names().iter().map(|name| format!("  {name}\n")).collect();
     format!(
         "\
 Usage: scripts/bench [--rows A,B] [--only A,B] [--workers N] [--quick]
 
-  --rows A,B   only the rows whose names contain A or B
+  --rows A,B   only the rows whose names contain A or B; a whole name picks just that one,
+               and tasks, timers or features picks that group
   --only A,B   only the contenders whose names contain A or B; a whole name picks just that one
   --workers N  workers per pool (default 2)
-  --quick      one process per figure, and three rounds at most
+  --quick      one process per figure, three rounds at most, and no peer that no target depends on
 
-Fails if a task is lost, repeated or gives a wrong result. A missed target is only reported.
+Fails if a task is lost, repeated, early or gives a wrong result. A missed target is only reported.
+
+To profile one Rust contender in one row, run its process alone. It prints a figure per round:
+  target/release/steadypool-bench --child ROW CONTENDER WORKERS ROUNDS
 
 Rows:
 {rows}
@@ -38,17 +62,19 @@ Contenders:
 impl Options {
     pub fn parse(args: &[String]) -> Result<Self> {
         let mut options = Self {
-            rows: ROWS.iter().collect(),
-            contenders: CONTENDERS.iter().collect(),
+            rows: Vec::new(),
+            features: Vec::new(),
+            only: contender_names(),
             workers: 2,
             quick: false,
         };
+        let mut chosen: Vec<_> = catalogue().map(|(_, name, _)| name).collect();
         let mut args = args.iter();
         while let Some(arg) = args.next() {
             let mut value = || args.next().ok_or(format!("{arg} needs a value"));
             match arg.as_str() {
-                "--rows" => options.rows = select(ROWS, |row| row.name, value()?)?,
-                "--only" => options.contenders = select(CONTENDERS, |c| c.name, value()?)?,
+                "--rows" => chosen = select_rows(value()?)?,
+                "--only" => options.only = select(&contender_names(), value()?)?,
                 "--workers" => {
                     options.workers = value()?
                         .parse()
@@ -62,27 +88,63 @@ impl Options {
         }
         // A row that is judged against another brings that one along.
         let needed = |row: &&Row| {
-            options.rows.iter().any(|chosen| {
-                chosen.name == row.name
-                    || matches!(chosen.target, Target::Growth { over, .. } if over == row.name)
-            })
+            ROWS.iter()
+                .filter(|other| chosen.contains(&other.name))
+                .any(|other| other.name == row.name || other.target.depends_on_row(row.name))
         };
         options.rows = ROWS.iter().filter(needed).collect();
+        options.features = features::all().filter(|row| chosen.contains(&row.name)).collect();
         Ok(options)
+    }
+
+    pub fn contenders(&self) -> impl Iterator<Item = &'static Contender> {
+        CONTENDERS.iter().filter(|contender| self.only.contains(&contender.name))
+    }
+
+    pub fn has_every_contender(&self) -> bool {
+        contender_names().iter().all(|name| self.only.contains(name))
     }
 }
 
-fn select<T>(all: &'static [T], name: fn(&T) -> &str, list: &str) -> Result<Vec<&'static T>> {
-    let matches = |item: &T, word: &str| {
-        if all.iter().any(|other| name(other) == word) {
-            name(item) == word
-        } else {
-            !word.is_empty() && name(item).contains(word)
-        }
+fn select_rows(list: &str) -> Result<Vec<&'static str>> {
+    let names: Vec<_> = catalogue().map(|(_, name, _)| name).collect();
+    let mut chosen = Vec::new();
+    for word in list.split(',') {
+        let group: Vec<_> =
+            catalogue().filter(|&(group, ..)| group == word).map(|(_, name, _)| name).collect();
+        chosen.extend(if group.is_empty() { select(&names, word)? } else { group });
+    }
+    Ok(chosen)
+}
+
+fn select(names: &[&'static str], list: &str) -> Result<Vec<&'static str>> {
+    let matches = |name: &str, word: &str| {
+        if names.contains(&word) { name == word } else { !word.is_empty() && name.contains(word) }
     };
     let words = || list.split(',');
-    if let Some(word) = words().find(|word| !all.iter().any(|item| matches(item, word))) {
+    if let Some(word) = words().find(|word| !names.iter().any(|name| matches(name, word))) {
         return Err(format!("no name contains `{word}`; see --help").into());
     }
-    Ok(all.iter().filter(|item| words().any(|word| matches(item, word))).collect())
+    Ok(names.iter().copied().filter(|name| words().any(|word| matches(name, word))).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn rows(list: &str) -> Vec<&'static str> {
+        let options = Options::parse(&["--rows".into(), list.into()]).unwrap();
+        let rows = options.rows.iter().map(|row| row.name);
+        rows.chain(options.features.iter().map(|feature| feature.name)).collect()
+    }
+
+    #[test]
+    fn the_groups_cover_every_row() {
+        assert_eq!(rows("tasks,timers,features").len(), catalogue().count());
+    }
+
+    #[test]
+    fn a_whole_name_picks_one_row_and_what_it_is_judged_against() {
+        assert_eq!(rows("bytes,timer-1m,map"), ["bytes", "timer-100k", "timer-1m", "map"]);
+    }
 }

@@ -6,10 +6,20 @@ mod imp {
 
     /// CPU time of all threads.
     pub fn cpu_time() -> Duration {
+        read(libc::CLOCK_PROCESS_CPUTIME_ID)
+    }
+
+    /// CPU time of all threads but the caller.
+    pub fn other_threads_cpu_time() -> Duration {
+        let own = read(libc::CLOCK_THREAD_CPUTIME_ID);
+        cpu_time().saturating_sub(own)
+    }
+
+    fn read(clock: libc::clockid_t) -> Duration {
         // SAFETY: all zeroes is a valid `timespec`, and the call writes only to it.
         let time = unsafe {
             let mut time = std::mem::zeroed();
-            let status = libc::clock_gettime(libc::CLOCK_PROCESS_CPUTIME_ID, &mut time);
+            let status = libc::clock_gettime(clock, &mut time);
             assert_eq!(status, 0, "clock_gettime failed");
             time
         };
@@ -45,12 +55,16 @@ mod imp {
         unreachable!("the row is skipped on this system")
     }
 
+    pub fn other_threads_cpu_time() -> std::time::Duration {
+        unreachable!("the row is skipped on this system")
+    }
+
     pub fn other_threads_switches() -> u64 {
         unreachable!("the row is skipped on this system")
     }
 }
 
-pub use imp::{cpu_time, other_threads_switches};
+pub use imp::{cpu_time, other_threads_cpu_time, other_threads_switches};
 
 /// Whether the readings above work here.
 pub const SUPPORTED: bool = cfg!(target_os = "linux");

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::contenders::{CONTENDERS, Contender, Role};
+use crate::contenders::{CONTENDERS, Role};
 
 #[derive(Default)]
 pub struct Results {
@@ -12,12 +12,12 @@ pub struct Results {
 }
 
 impl Results {
-    pub fn add(&mut self, row: &'static str, contender: &Contender, figure: f64) {
-        self.figures.entry((row, contender.name)).or_default().push(figure);
+    pub fn add(&mut self, row: &'static str, contender: &'static str, figure: f64) {
+        self.figures.entry((row, contender)).or_default().push(figure);
     }
 
-    pub fn figure(&self, row: &'static str, contender: &Contender) -> Option<f64> {
-        self.figures.get(&(row, contender.name)).map(|figures| median(figures))
+    pub fn figure(&self, row: &'static str, contender: &'static str) -> Option<f64> {
+        self.figures.get(&(row, contender)).map(|figures| median(figures))
     }
 
     /// The name and figure of the best contender that was measured in `role`.
@@ -25,7 +25,7 @@ impl Results {
         CONTENDERS
             .iter()
             .filter(|contender| contender.role == role)
-            .filter_map(|contender| Some((contender.name, self.figure(row, contender)?)))
+            .filter_map(|contender| Some((contender.name, self.figure(row, contender.name)?)))
             .min_by(|a, b| a.1.total_cmp(&b.1))
     }
 }

@@ -2,15 +2,15 @@
 
 use crate::contenders::Role;
 use crate::results::Results;
-
-/// The kinds of peer that steadypool is compared with.
-pub const PEERS: [Role; 3] = [Role::RustPeer, Role::ThreadPoolExecutor, Role::ForkJoinPool];
+use crate::rows::Group;
 
 #[derive(Clone, Copy)]
 pub enum Target {
     /// Twice as fast as the Rust peers and ThreadPoolExecutor, and level with ForkJoinPool.
     Throughput,
     TwiceEveryPeer,
+    /// Ahead of the best peer in each role by that factor.
+    Ahead(&'static [(Role, f64)]),
     /// At most this many times the best Rust peer's figure.
     NearBestPeer(f64),
     AtMost(f64),
@@ -19,17 +19,44 @@ pub enum Target {
         over: &'static str,
         at_most: f64,
     },
+    /// Each of these, with a verdict of its own.
+    All(&'static [Target]),
+    /// None: the row is what another is judged against.
+    Reference,
 }
 
 impl Target {
     pub fn depends_on_peers(self) -> bool {
-        !matches!(self, Self::AtMost(_) | Self::Growth { .. })
+        match self {
+            Self::AtMost(_) | Self::Growth { .. } | Self::Reference => false,
+            Self::All(targets) => targets.iter().any(|target| target.depends_on_peers()),
+            _ => true,
+        }
+    }
+
+    pub fn depends_on_row(self, row: &str) -> bool {
+        match self {
+            Self::Growth { over, .. } => over == row,
+            Self::All(targets) => targets.iter().any(|target| target.depends_on_row(row)),
+            _ => false,
+        }
     }
 
     pub fn describe(self) -> String {
         match self {
             Self::Throughput => "2x Rust and ThreadPoolExecutor, 1x ForkJoinPool".into(),
             Self::TwiceEveryPeer => "2x the best peer".into(),
+            Self::Ahead(factors) => {
+                let describe = |&(role, factor): &(Role, f64)| match role {
+                    Role::RustPeer => format!("{factor}x Rust"),
+                    _ => format!("{factor}x {}", role.title()),
+                };
+                factors.iter().map(describe).collect::<Vec<_>>().join(", ")
+            }
+            Self::All(targets) => {
+                targets.iter().map(|target| target.describe()).collect::<Vec<_>>().join("; ")
+            }
+            Self::Reference => "-".into(),
             Self::NearBestPeer(factor) => format!("at most {factor}x the best peer's cost"),
             Self::AtMost(limit) => format!("at most {limit}"),
             Self::Growth { over, at_most } => format!("at most {at_most}x its cost in {over}"),
@@ -41,26 +68,35 @@ impl Target {
         let beats =
             |role, factor: f64| results.best(row, role).map(|(_, peer)| own * factor <= peer);
         match self {
-            Self::Throughput => verdict(&[
+            Self::Throughput => verdict([
                 beats(Role::RustPeer, 2.0),
                 beats(Role::ThreadPoolExecutor, 2.0),
                 beats(Role::ForkJoinPool, 1.0),
             ]),
-            Self::TwiceEveryPeer => verdict(&PEERS.map(|role| beats(role, 2.0))),
-            Self::NearBestPeer(factor) => verdict(&[beats(Role::RustPeer, 1.0 / factor)]),
-            Self::AtMost(limit) => verdict(&[Some(own <= limit)]),
+            Self::TwiceEveryPeer => {
+                verdict(Group::Tasks.peers().iter().map(|&role| beats(role, 2.0)))
+            }
+            Self::Ahead(factors) => verdict(factors.iter().map(|&(role, by)| beats(role, by))),
+            Self::All(targets) => {
+                let verdicts = targets.iter().map(|target| target.judge(row, own, results));
+                verdicts.collect::<Vec<_>>().join("; ")
+            }
+            Self::Reference => "-".into(),
+            Self::NearBestPeer(factor) => verdict([beats(Role::RustPeer, 1.0 / factor)]),
+            Self::AtMost(limit) => verdict([Some(own <= limit)]),
             Self::Growth { over, at_most } => match results.best(over, Role::Subject) {
                 Some((_, base)) => {
-                    format!("{} ({:.2}x)", verdict(&[Some(own <= base * at_most)]), own / base)
+                    format!("{} ({:.2}x)", verdict([Some(own <= base * at_most)]), own / base)
                 }
-                None => verdict(&[None]),
+                None => verdict([None]),
             },
         }
     }
 }
 
 /// A check is `None` when its peer was not measured, which must not pass for success.
-fn verdict(checks: &[Option<bool>]) -> String {
+pub fn verdict(checks: impl IntoIterator<Item = Option<bool>>) -> String {
+    let checks: Vec<_> = checks.into_iter().collect();
     if checks.contains(&Some(false)) {
         "**missed**"
     } else if !checks.contains(&None) {

@@ -1,14 +1,14 @@
 use executors::parker::{DynParker, SmallThreadData, StaticParker};
 use executors::{Executor, crossbeam_channel_pool, crossbeam_workstealing_pool as stealing};
 
-use crate::rows::{Setup, Workload, measure};
+use crate::rows::{Setup, Tasks, measure};
 
 pub type Channel = crossbeam_channel_pool::ThreadPool;
 type Small = stealing::ThreadPool<StaticParker<SmallThreadData>>;
 type Large = stealing::ThreadPool<DynParker>;
 
 /// The fastest parker, which the crate advises where it fits, takes 32 workers at most.
-pub fn measure_stealing(workload: Workload, setup: Setup) -> Vec<f64> {
+pub fn measure_stealing(workload: Tasks, setup: Setup) -> Vec<f64> {
     if setup.workers <= 32 {
         measure::<Small>(workload, setup)
     } else {

@@ -4,12 +4,18 @@ mod blocking;
 mod executors;
 mod rayon;
 mod rusty_pool;
+mod scheduled_thread_pool;
 mod segqueue;
 mod steadypool;
 mod threadpool;
 mod tokio;
 
-use crate::rows::{Setup, Workload, measure};
+use std::time::Duration;
+
+pub use self::executors::Channel;
+use crate::rows::{Setup, Tasks, Workload, measure, timers};
+
+pub const SUBJECT: &str = "steadypool";
 
 /// What the rows need of a pool. Generic throughout, so no pool pays for a box it would not make.
 pub trait Pool: Sync {
@@ -27,59 +33,113 @@ pub trait Pool: Sync {
     }
 }
 
+/// What the timer rows need of a pool.
+pub trait Scheduler {
+    /// Dropping it leaves the timer set.
+    type Timer;
+
+    fn new(workers: usize) -> Self;
+
+    fn after(&self, delay: Duration, task: impl FnOnce() + Send + 'static) -> Self::Timer;
+
+    fn cancel(timer: Self::Timer);
+
+    /// Waits for the part of earlier calls that the pool leaves to its own threads.
+    fn settle(&self, _pending: usize) {}
+}
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {
     Subject,
     RustPeer,
     ThreadPoolExecutor,
     ForkJoinPool,
+    ScheduledThreadPoolExecutor,
     /// Printed for scale, but no usable pool and so no peer.
     Baseline,
 }
 
+/// Runs a row in this process. `None` for a pool that has no such rows, or runs in a JVM.
+type Measure<W> = Option<fn(W, Setup) -> Vec<f64>>;
+
 pub struct Contender {
     pub name: &'static str,
     pub role: Role,
-    /// Runs a row in this process. `None` for the pools that run in a JVM.
-    pub measure: Option<fn(Workload, Setup) -> Vec<f64>>,
+    tasks: Measure<Tasks>,
+    timers: Measure<timers::Workload>,
 }
 
 pub static CONTENDERS: &[Contender] = &[
-    rust::<::steadypool::Pool>("steadypool", Role::Subject),
+    rust::<::steadypool::Pool>(SUBJECT, Role::Subject).with_timers::<::steadypool::Pool>(),
     rust::<executors::Channel>("executors-channel", Role::RustPeer),
     Contender {
-        name: "executors-stealing",
-        role: Role::RustPeer,
-        measure: Some(executors::measure_stealing),
+        tasks: Some(executors::measure_stealing),
+        ..named("executors-stealing", Role::RustPeer)
     },
     rust::<::rusty_pool::ThreadPool>("rusty_pool", Role::RustPeer),
     rust::<::threadpool::ThreadPool>("threadpool", Role::RustPeer),
     rust::<::rayon::ThreadPool>("rayon", Role::RustPeer),
-    rust::<::tokio::runtime::Runtime>("tokio", Role::RustPeer),
+    rust::<::tokio::runtime::Runtime>("tokio", Role::RustPeer)
+        .with_timers::<::tokio::runtime::Runtime>(),
     rust::<blocking::Global>("blocking", Role::RustPeer),
-    java("java-ThreadPoolExecutor", Role::ThreadPoolExecutor),
-    java("java-ForkJoinPool", Role::ForkJoinPool),
+    named("scheduled-thread-pool", Role::RustPeer)
+        .with_timers::<::scheduled_thread_pool::ScheduledThreadPool>(),
+    named("java-ThreadPoolExecutor", Role::ThreadPoolExecutor),
+    named("java-ForkJoinPool", Role::ForkJoinPool),
+    named("java-ScheduledThreadPoolExecutor", Role::ScheduledThreadPoolExecutor),
     rust::<segqueue::Bare>("baseline-segqueue", Role::Baseline),
 ];
 
-const fn rust<P: Pool>(name: &'static str, role: Role) -> Contender {
-    Contender { name, role, measure: Some(measure::<P>) }
+const fn named(name: &'static str, role: Role) -> Contender {
+    Contender { name, role, tasks: None, timers: None }
 }
 
-const fn java(name: &'static str, role: Role) -> Contender {
-    Contender { name, role, measure: None }
+const fn rust<P: Pool>(name: &'static str, role: Role) -> Contender {
+    Contender { tasks: Some(measure::<P>), ..named(name, role) }
+}
+
+impl Role {
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Subject => SUBJECT,
+            Self::RustPeer => "Best Rust peer",
+            Self::ThreadPoolExecutor => "ThreadPoolExecutor",
+            Self::ForkJoinPool => "ForkJoinPool",
+            Self::ScheduledThreadPoolExecutor => "ScheduledThreadPoolExecutor",
+            Self::Baseline => "Baseline",
+        }
+    }
 }
 
 impl Contender {
+    const fn with_timers<S: Scheduler>(self) -> Self {
+        Self { timers: Some(timers::measure::<S>), ..self }
+    }
+
     pub fn is_java(&self) -> bool {
-        self.measure.is_none()
+        self.tasks.is_none() && self.timers.is_none()
     }
 
     pub fn runs(&self, workload: Workload) -> bool {
-        match self.role {
-            Role::Baseline => matches!(workload, Workload::Flood { .. }),
-            _ if self.is_java() => crate::java::arguments(workload).is_some(),
-            _ => workload.is_supported(),
-        }
+        workload.is_supported()
+            && match workload {
+                _ if self.is_java() => {
+                    workload.group().peers().contains(&self.role)
+                        && crate::java::arguments(workload).is_some()
+                }
+                Workload::Tasks(tasks) if self.role == Role::Baseline => {
+                    matches!(tasks, Tasks::Flood { .. })
+                }
+                Workload::Tasks(_) => self.tasks.is_some(),
+                Workload::Timers(_) => self.timers.is_some(),
+            }
+    }
+
+    /// One figure per round, or `None` if this process cannot run the row on this pool.
+    pub fn measure(&self, workload: Workload, setup: Setup) -> Option<Vec<f64>> {
+        Some(match workload {
+            Workload::Tasks(tasks) => self.tasks?(tasks, setup),
+            Workload::Timers(timers) => self.timers?(timers, setup),
+        })
     }
 }

@@ -38,10 +38,14 @@ pub fn idle_wake_ups<P: Pool>(setup: Setup) -> f64 {
     let mut flags = Flags::new(TASKS);
     (0..TASKS).for_each(|index| pool.execute(flags.task(index)));
     flags.wait();
+    let switches = switches_in_third_second();
+    flags.end_round();
+    switches
+}
+
+pub fn switches_in_third_second() -> f64 {
     thread::sleep(Duration::from_secs(2));
     let before = os::other_threads_switches();
     thread::sleep(Duration::from_secs(1));
-    let switches = os::other_threads_switches() - before;
-    flags.end_round();
-    switches as f64
+    (os::other_threads_switches() - before) as f64
 }

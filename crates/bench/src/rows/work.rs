@@ -34,7 +34,7 @@ pub fn measure<P: Pool>(setup: Setup, tasks_per_worker: usize) -> Vec<f64> {
 
 /// A fixed amount of arithmetic. Spinning on the clock would count time off the core as work.
 #[inline(never)]
-fn work(steps: u64) {
+pub fn work(steps: u64) {
     let mut x = black_box(1_u64);
     for _ in 0..steps {
         x = (x ^ (x >> 29)).wrapping_mul(0x9e37_79b9_7f4a_7c15);

@@ -1,0 +1,94 @@
+//! The pools and the timed loops that the feature rows share.
+
+use std::ops::Range;
+use std::time::Instant;
+
+use steadypool::{Builder, Pool};
+
+use crate::contenders;
+use crate::flags::Flags;
+use crate::rows::Setup;
+
+const BATCH: usize = 1_000;
+
+#[derive(Clone, Copy)]
+pub struct Trial {
+    pub setup: Setup,
+    pub tasks: usize,
+}
+
+/// Lets tasks borrow `value` without a reference count, and keeps a failed row from hanging in a
+/// pool's destructor.
+pub fn leak<T>(value: T) -> &'static T {
+    Box::leak(Box::new(value))
+}
+
+impl Trial {
+    pub fn peer<P: contenders::Pool>(self) -> &'static P {
+        leak(P::new(self.setup.workers))
+    }
+
+    pub fn steady(self) -> &'static Pool {
+        self.peer()
+    }
+
+    pub fn steady_with(self, settings: impl FnOnce(Builder) -> Builder) -> &'static Pool {
+        leak(settings(Pool::builder().threads(self.setup.workers)).build().expect("bad settings"))
+    }
+
+    /// The pool under hand-written features: among the fastest peers, and first in, first out.
+    pub fn plain(self) -> &'static contenders::Channel {
+        self.peer()
+    }
+
+    pub fn tokio(self) -> &'static tokio::runtime::Runtime {
+        self.peer()
+    }
+
+    pub fn rayon(self) -> &'static rayon::ThreadPool {
+        self.peer()
+    }
+
+    /// Times from the call of `round` until every task has run, and checks that each ran once.
+    pub fn time(self, mut round: impl FnMut(&Flags)) -> Vec<f64> {
+        let mut flags = Flags::new(self.tasks);
+        self.setup.repeat(|| {
+            let start = Instant::now();
+            round(&flags);
+            flags.wait();
+            let time = start.elapsed();
+            flags.end_round();
+            time.as_nanos() as f64 / self.tasks as f64
+        })
+    }
+
+    /// One producer, which calls `execute` with the index of each task.
+    pub fn flood(self, execute: impl Fn(&Flags, usize)) -> Vec<f64> {
+        self.time(|flags| (0..self.tasks).for_each(|index| execute(flags, index)))
+    }
+
+    /// Calls `batch` with the indices of a thousand tasks at a time.
+    pub fn batches(self, mut batch: impl FnMut(&Flags, Range<usize>)) -> Vec<f64> {
+        self.time(|flags| {
+            for first in (0..self.tasks).step_by(BATCH) {
+                batch(flags, first..self.tasks.min(first + BATCH));
+            }
+        })
+    }
+
+    /// Submits a batch and joins it in order. Each join must give its task's index.
+    pub fn join<H>(self, submit: impl Fn(&Flags, usize) -> H, join: impl Fn(H) -> u64) -> Vec<f64> {
+        self.batches(|flags, batch| {
+            let handles: Vec<_> = batch.clone().map(|index| submit(flags, index)).collect();
+            check_in_order(handles.into_iter().map(&join), batch);
+        })
+    }
+}
+
+pub fn check_in_order(results: impl Iterator<Item = u64>, indices: Range<usize>) {
+    assert!(results.eq(indices.map(|index| index as u64)), "wrong result");
+}
+
+pub fn check_sum(sum: u64, indices: Range<usize>) {
+    assert_eq!(sum, indices.sum::<usize>() as u64, "wrong result");
+}

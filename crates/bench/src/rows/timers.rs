@@ -1,0 +1,151 @@
+//! What a delayed task costs, and how late it runs.
+
+use std::mem::ManuallyDrop;
+use std::sync::OnceLock;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use super::{Setup, quiet};
+use crate::alloc;
+use crate::contenders::Scheduler;
+use crate::flags::Flags;
+
+/// No whole number of milliseconds, so that deadlines fall on every part of a coarse tick.
+const SPACING: Duration = Duration::from_micros(2_037);
+/// Long enough for all timers to be scheduled before the first is due.
+const LEAD: Duration = Duration::from_millis(20);
+
+#[derive(Clone, Copy)]
+pub enum Workload {
+    Cancel { timers: usize },
+    Bytes { timers: usize },
+    Lateness { timers: usize, percentile: usize },
+    Waiting { timers: usize },
+}
+
+/// One figure per round, each on a new pool: a peer whose cancel frees nothing would otherwise
+/// begin a round with the last one's timers.
+pub fn measure<S: Scheduler>(workload: Workload, setup: Setup) -> Vec<f64> {
+    let round = |_| match workload {
+        Workload::Cancel { timers } => schedule_and_cancel::<S>(setup, timers),
+        Workload::Bytes { timers } => bytes::<S>(setup, timers),
+        Workload::Lateness { timers, percentile } => lateness::<S>(setup, timers, percentile),
+        Workload::Waiting { timers } => wake_ups::<S>(setup, timers),
+    };
+    (0..setup.rounds).map(round).collect()
+}
+
+/// A pool that has fired a few timers, and so has started the threads that it starts on demand.
+fn started<S: Scheduler>(setup: Setup) -> ManuallyDrop<S> {
+    const TIMERS: usize = 100;
+    let pool = ManuallyDrop::new(S::new(setup.workers));
+    let mut flags = Flags::new(TIMERS);
+    (0..TIMERS).for_each(|index| drop(pool.after(SPACING, flags.task(index))));
+    flags.wait();
+    flags.end_round();
+    pool
+}
+
+/// Timers that are due in one to two hours. Scattered, since deadlines in order are a heap's best
+/// case.
+fn fill<S: Scheduler>(pool: &S, flags: &Flags, timers: usize, handles: &mut Vec<S::Timer>) {
+    const HOUR_MS: u64 = 3_600_000;
+    handles.extend((0..timers).map(|index| {
+        let delay = Duration::from_millis(HOUR_MS + index as u64 * 2_654_435_761 % HOUR_MS);
+        pool.after(delay, flags.task(index))
+    }));
+    pool.settle(timers);
+}
+
+fn cancel_all<S: Scheduler>(pool: &S, handles: &mut Vec<S::Timer>) {
+    handles.drain(..).for_each(S::cancel);
+    pool.settle(0);
+}
+
+/// Nanoseconds per timer to schedule them all, and then cancel them all.
+fn schedule_and_cancel<S: Scheduler>(setup: Setup, timers: usize) -> f64 {
+    let (pool, flags) = (started::<S>(setup), Flags::new(timers));
+    let mut handles = Vec::with_capacity(timers);
+    let start = Instant::now();
+    fill(&*pool, &flags, timers, &mut handles);
+    cancel_all(&*pool, &mut handles);
+    let time = start.elapsed();
+    assert!(!flags.any_set(), "a timer fired early");
+    time.as_nanos() as f64 / timers as f64
+}
+
+/// Counts from before the pool exists, so that storage reserved up front is not free.
+fn bytes<S: Scheduler>(setup: Setup, timers: usize) -> f64 {
+    let (flags, mut handles) = (Flags::new(timers), Vec::with_capacity(timers));
+    alloc::start_counting();
+    let before = alloc::live_bytes();
+    let pool = started::<S>(setup);
+    fill(&*pool, &flags, timers, &mut handles);
+    let bytes = alloc::live_bytes() - before;
+    cancel_all(&*pool, &mut handles);
+    assert!(!flags.any_set(), "a timer fired early");
+    bytes as f64 / timers as f64
+}
+
+/// Microseconds from a timer's deadline to the start of its task.
+fn lateness<S: Scheduler>(setup: Setup, timers: usize, percentile: usize) -> f64 {
+    let (pool, mut flags) = (started::<S>(setup), Flags::new(timers));
+    let starts: &[OnceLock<Instant>] = Vec::leak(vec![OnceLock::new(); timers]);
+    let schedule = |index| {
+        let (delay, task) = (LEAD + SPACING * index as u32, flags.task(index));
+        // Read before the pool reads its clock, so a punctual timer can never look early.
+        let due = Instant::now() + delay;
+        let handle = pool.after(delay, move || {
+            let _ = starts[index].set(Instant::now());
+            task();
+        });
+        (due, handle)
+    };
+    let pending: Vec<_> = (0..timers).map(schedule).collect();
+    // Polling for the flags would keep a core awake, and so flatter the wake-ups.
+    thread::sleep(LEAD + SPACING * timers as u32);
+    flags.wait();
+    flags.end_round();
+    let late = |((due, _), start): (&(Instant, _), &OnceLock<Instant>)| {
+        start.wait().checked_duration_since(*due).expect("a timer fired early")
+    };
+    let mut lateness: Vec<_> = pending.iter().zip(starts).map(late).collect();
+    lateness.sort();
+    lateness[(timers * percentile).div_ceil(100) - 1].as_secs_f64() * 1e6
+}
+
+fn wake_ups<S: Scheduler>(setup: Setup, timers: usize) -> f64 {
+    let (pool, flags, mut handles) = (started::<S>(setup), Flags::new(timers), Vec::new());
+    fill(&*pool, &flags, timers, &mut handles);
+    let switches = quiet::switches_in_third_second();
+    cancel_all(&*pool, &mut handles);
+    assert!(!flags.any_set(), "a timer fired early");
+    switches
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    struct Hasty;
+
+    impl Scheduler for Hasty {
+        type Timer = ();
+
+        fn new(_: usize) -> Self {
+            Self
+        }
+
+        fn after(&self, _: Duration, task: impl FnOnce() + Send + 'static) {
+            task();
+        }
+
+        fn cancel((): ()) {}
+    }
+
+    #[test]
+    #[should_panic(expected = "a timer fired early")]
+    fn an_early_timer_fails_the_round() {
+        lateness::<Hasty>(Setup { workers: 1, rounds: 1 }, 10, 50);
+    }
+}
