@@ -7,6 +7,8 @@ mod clock;
 mod error;
 mod exit;
 mod role;
+#[allow(dead_code)]
+mod stack;
 mod sync;
 mod sys;
 mod text;

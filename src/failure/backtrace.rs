@@ -6,28 +6,11 @@
 use std::backtrace::Backtrace;
 use std::fmt::{self, Formatter};
 
-/// Frames that only raise, catch or forward a call.
-const MACHINERY: [&str; 9] = [
-    "std::backtrace",
-    "std::panic",
-    "std::rt::",
-    "std::sys::backtrace",
-    "core::panic",
-    "core::ops::function",
-    "alloc::boxed::Box<",
-    "__rust",
-    "rust_begin_unwind",
-];
+use crate::stack::{is_machinery, is_ours};
 
 struct Frame<'a> {
     function: &'a str,
     place: Option<&'a str>,
-}
-
-impl Frame<'_> {
-    fn is_in(&self, path: &str) -> bool {
-        self.function.trim_start_matches('<').starts_with(path)
-    }
 }
 
 pub(super) fn write_users_frames(f: &mut Formatter<'_>, backtrace: &Backtrace) -> fmt::Result {
@@ -37,8 +20,8 @@ pub(super) fn write_users_frames(f: &mut Formatter<'_>, backtrace: &Backtrace) -
     let raised = frames.iter().position(|frame| frame.function.contains("end_short_backtrace"));
     let users = frames[raised.unwrap_or(0)..]
         .iter()
-        .filter(|frame| !MACHINERY.iter().any(|path| frame.is_in(path)))
-        .take_while(|frame| raised.is_none() || !frame.is_in("steadypool::"));
+        .filter(|frame| !is_machinery(frame.function))
+        .take_while(|frame| raised.is_none() || !is_ours(frame.function));
     let mut heading = "\n  backtrace:";
     for frame in users {
         write!(f, "{}\n    {}", std::mem::take(&mut heading), frame.function)?;

@@ -1,0 +1,52 @@
+//! Stands in for `linux` in builds that cannot take stacks.
+
+use std::time::Duration;
+
+use super::{RawStack, StackFrame};
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Thread;
+
+impl Thread {
+    pub(super) fn current() -> Self {
+        Self
+    }
+
+    pub(super) fn id(self) -> Option<u32> {
+        None
+    }
+
+    pub(super) fn cpu_time(self) -> Option<Duration> {
+        None
+    }
+}
+
+pub(super) fn capture(_: Thread) -> RawStack {
+    RawStack::missing(if cfg!(any(steadypool_loom, miri)) {
+        "stacks cannot be taken under loom or Miri"
+    } else if cfg!(all(target_os = "linux", target_arch = "x86_64", target_pointer_width = "64")) {
+        "steadypool was built without its `stacks` feature"
+    } else {
+        "stacks can be taken only on Linux x86-64"
+    })
+}
+
+pub(super) fn capture_with_signal(thread: Thread) -> RawStack {
+    capture(thread)
+}
+
+pub(super) fn frames_at(_address: u64) -> Vec<StackFrame> {
+    Vec::new()
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::stack::OsThread;
+
+    #[test]
+    fn the_note_says_why_there_are_no_frames() {
+        let stack = OsThread::current().capture().resolve();
+        assert!(stack.frames.is_empty());
+        assert!(stack.note.unwrap().contains("stacks"));
+    }
+}
