@@ -4,10 +4,10 @@
 // Each group uses only those above it.
 
 mod clock;
+mod errands;
 mod error;
 mod exit;
 mod role;
-#[allow(dead_code)]
 mod stack;
 mod sync;
 mod sys;
@@ -34,11 +34,16 @@ mod scope;
 mod inspect;
 mod map;
 
+#[cfg(all(feature = "control", unix))]
+mod control;
+
+mod launch;
+
 pub use clock::ManualClock;
 pub use error::Error;
 pub use failure::{Failure, FailureKind, TaskInfo};
 pub use group::{Failures, Group};
-pub use inspect::{Dump, QueuedTasks, WorkerInfo, WorkerState};
+pub use inspect::{BlockedOn, Dump, Health, Problem, QueuedTasks, WorkerInfo, WorkerState};
 pub use map::Map;
 pub use pool::{
     Builder, ExitReason, Lifecycle, Limits, Pool, RejectReason, Rejected, Retrying, ShutdownReport,
@@ -46,6 +51,7 @@ pub use pool::{
 };
 pub use schedule::{Job, JobRun, JobState, JobStatus, MissedTicks, Schedule, current_run};
 pub use scope::Scope;
+pub use stack::{Stack, StackFrame};
 pub use stats::Stats;
 pub use task::{
     CancelToken, Cancelled, FailedAttempt, Handle, JoinError, PlainValueUseSubmitForResult,
@@ -53,3 +59,7 @@ pub use task::{
     sleep,
 };
 pub use unwind::{PanicLocation, record_panic};
+
+#[cfg(all(doctest, feature = "cron"))]
+#[doc = include_str!("../docs/scheduling.md")]
+struct SchedulingPage;

@@ -1,6 +1,6 @@
 //! Which pool, if any, the current thread belongs to. A pool must never wait for itself.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use crate::sync::per_thread;
@@ -18,16 +18,21 @@ impl PoolId {
 
     /// What the current thread does for this pool.
     pub(crate) fn role_here(self) -> Option<Role> {
-        let (pool, role) = ROLE.try_with(Cell::get).ok()??;
-        (pool == self).then_some(role)
+        let own = ROLE.try_with(Cell::get).ok().flatten().filter(|&(pool, _)| pool == self);
+        own.map(|(_, role)| role).or_else(|| self.is_hosting_callback().then_some(Role::Guest))
     }
 
-    /// Runs `code` as a guest of this pool, unless the thread is one of the pool's own.
-    pub(crate) fn as_guest(self, code: impl FnOnce()) {
-        let role = self.role_here().unwrap_or(Role::Guest);
-        let before = ROLE.with(|here| here.replace(Some((self, role))));
-        code();
-        ROLE.with(|here| here.set(before));
+    /// Runs user code that this pool calls outside its workers' own tasks. The pool may be in the
+    /// middle of something, so that code must not wait for it.
+    pub(crate) fn as_guest<R>(self, code: impl FnOnce() -> R) -> R {
+        let _thread_is_ending = HOSTS.try_with(|hosts| hosts.borrow_mut().push(self));
+        let result = code();
+        let _thread_is_ending = HOSTS.try_with(|hosts| hosts.borrow_mut().pop());
+        result
+    }
+
+    pub(crate) fn is_hosting_callback(self) -> bool {
+        HOSTS.try_with(|hosts| hosts.borrow().contains(&self)).unwrap_or(false)
     }
 
     /// Marks the current thread for the rest of its life, thread-local destructors included.
@@ -39,7 +44,7 @@ impl PoolId {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Role {
     Worker,
-    /// A submitter that is running its own task, because the pool was full.
+    /// Another thread, on which the pool is running a destructor, a hook or a submitter's own task.
     Guest,
     Reporter,
     Timekeeper,
@@ -47,4 +52,6 @@ pub(crate) enum Role {
 
 per_thread! {
     static ROLE: Cell<Option<(PoolId, Role)>> = Cell::new(None);
+    /// The pools that have this thread as a guest, innermost last.
+    static HOSTS: RefCell<Vec<PoolId>> = RefCell::new(Vec::new());
 }

@@ -19,10 +19,10 @@ use crate::group::Failures;
 use crate::pool::{Enclosure, Pool, Rejected, Shared, Spawner, TaskBuilder, verbs};
 use crate::sync::{AtomicUsize, Deadline, Mutex, Ordering};
 use crate::task::{
-    self, Handle, JoinError, Label, Ledger, Observer, PlainValueUseSubmitForResult, TaskOutput,
-    Ticket,
+    self, Handle, JoinError, Label, Ledger, Lookout, Observer, PlainValueUseSubmitForResult,
+    TaskOutput, Ticket,
 };
-use crate::wait;
+use crate::{unwind, wait};
 
 /// Submits tasks that may borrow whatever outlives the call of [`Pool::scope`]; see the example there.
 ///
@@ -124,7 +124,10 @@ fn run<'env, R>(
     struct WaitOnDrop<'a>(&'a Latch);
     impl Drop for WaitOnDrop<'_> {
         fn drop(&mut self) {
-            self.0.wait();
+            // No user code runs there outside a catch, but rule 1 should not rest on that.
+            if !unwind::contain(|| self.0.wait()) {
+                std::process::abort();
+            }
         }
     }
 
@@ -173,15 +176,17 @@ impl Latch {
 
     fn wait(&self) {
         self.count_down();
-        let mut unfinished = Vec::new();
+        let (mut unfinished, mut lookout) = (Vec::new(), Lookout::default());
         wait::block_on(Deadline::NEVER, |waker| {
             if let Some(waker) = waker {
                 self.inner.lock().owner = Some(waker.clone());
             }
             if self.helped {
-                unfinished.append(&mut self.inner.lock().tickets);
-                unfinished.iter().for_each(|task| _ = task.help(waker));
-                unfinished.retain(|task| !task.header().state.is_done());
+                lookout.help_while(waker, || {
+                    unfinished.append(&mut self.inner.lock().tickets);
+                    unfinished.retain(|task| !task.header().state.is_done());
+                    unfinished.iter().filter(|task| task.help()).count() > 0
+                });
             }
             (self.pending.load(Ordering::Acquire) == 0).then_some(())
         });
@@ -206,15 +211,8 @@ impl Enclosure for Latch {
     }
 
     fn enlist(&self, task: Ticket) {
-        let mut inner = self.inner.lock();
-        let mut finished = Vec::new();
-        if inner.tickets.len() == inner.tickets.capacity() {
-            finished.extend(inner.tickets.extract_if(.., |task| task.header().state.is_done()));
-            let left = inner.tickets.len();
-            inner.tickets.reserve(left);
-        }
-        inner.tickets.push(task);
-        drop(inner);
+        let is_done = |task: &mut Ticket| task.header().state.is_done();
+        let _finished = push_and_prune(&mut self.inner.lock().tickets, task, is_done);
         self.wake_owner();
     }
 }
@@ -223,7 +221,9 @@ impl Observer for Latch {
     fn failed(&self, failure: &Failure, unread: Option<&Arc<Unread>>, ledger: &Ledger) {
         if failure.kind() != FailureKind::Cancelled {
             let unread = unread.cloned().unwrap_or_else(|| ledger.reporter.hold(failure.clone()));
-            self.inner.lock().failures.push(JoinError::awaiting_reader(failure.clone(), unread));
+            let error = JoinError::awaiting_reader(failure.clone(), unread);
+            let _read =
+                push_and_prune(&mut self.inner.lock().failures, error, |it| !it.is_unread());
         }
     }
 
@@ -232,4 +232,17 @@ impl Observer for Latch {
             self.wake_owner();
         }
     }
+}
+
+/// Pushes `item`. If `list` would have to grow, it first takes out and returns what is stale, to be
+/// dropped outside the lock.
+fn push_and_prune<T>(list: &mut Vec<T>, item: T, is_stale: impl FnMut(&mut T) -> bool) -> Vec<T> {
+    let mut stale = Vec::new();
+    if list.len() == list.capacity() {
+        stale.extend(list.extract_if(.., is_stale));
+        // Leaving room for as many again keeps this constant-time on average.
+        list.reserve(list.len());
+    }
+    list.push(item);
+    stale
 }

@@ -69,7 +69,7 @@ impl Stats {
         self.outcomes().iter().map(|(_, count)| count).sum()
     }
 
-    fn outcomes(&self) -> [(&'static str, u64); 8] {
+    pub(crate) fn outcomes(&self) -> [(&'static str, u64); 8] {
         [
             ("succeeded", self.succeeded),
             ("errored", self.errored),

@@ -2,15 +2,18 @@
 
 use std::fmt::{self, Display, Formatter, Write};
 
+/// Control characters, line and paragraph separators, and the marks that reorder what follows them.
+pub(crate) fn acts_on_terminal(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
 /// Text on one line, with control characters escaped.
 pub(crate) struct Line<'a>(pub(crate) &'a str);
 
 impl Display for Line<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         for c in self.0.chars() {
-            // Line and paragraph separators, and the marks that reorder what follows them.
-            let rearranges = matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-            if c.is_control() || rearranges {
+            if acts_on_terminal(c) {
                 write!(f, "{}", c.escape_default())?;
             } else {
                 f.write_char(c)?;

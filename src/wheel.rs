@@ -196,7 +196,7 @@ impl<T> Wheel<T> {
     }
 }
 
-#[cfg(test)]
+#[cfg(all(test, not(steadypool_loom)))]
 mod tests {
     use super::*;
 

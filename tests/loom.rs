@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use loom::sync::mpsc;
 use loom::thread;
-use steadypool::{Builder, FailureKind, ManualClock, Pool, Schedule};
+use steadypool::{Builder, FailureKind, ManualClock, Pool, Priority, Retry, Schedule};
 
 const SECOND: Duration = Duration::from_secs(1);
 
@@ -90,6 +90,24 @@ impl Tally {
     }
 }
 
+/// Sets a scene in one interleaving only.
+fn without_exploring<T>(code: impl FnOnce() -> T) -> T {
+    loom::stop_exploring();
+    let result = code();
+    loom::explore();
+    result
+}
+
+/// Holds a worker until something is sent.
+fn occupy(pool: &Pool) -> mpsc::Sender<()> {
+    without_exploring(|| {
+        let ((started, has_started), (release, released)) = (mpsc::channel(), mpsc::channel());
+        pool.execute(move || (started.send(()).unwrap(), released.recv()).1);
+        has_started.recv().unwrap();
+        release
+    })
+}
+
 /// Runs two tasks, of which the first can end only once the second has started.
 fn rendezvous(pool: &Pool) {
     let (sender, receiver) = mpsc::channel();
@@ -130,10 +148,10 @@ fn tasks_that_wait_for_each_other_get_a_worker_each() {
 fn a_parked_worker_is_woken_for_a_task_behind_a_blocked_one() {
     model(2, |builder, _| {
         let pool = builder.threads(2).build().unwrap();
-        loom::stop_exploring();
-        rendezvous(&pool);
-        pool.wait_idle();
-        loom::explore();
+        without_exploring(|| {
+            rendezvous(&pool);
+            pool.wait_idle();
+        });
         rendezvous(&pool);
         pool
     });
@@ -141,14 +159,18 @@ fn a_parked_worker_is_woken_for_a_task_behind_a_blocked_one() {
 
 #[test]
 fn two_submitters_share_segments() {
-    model(1, |builder, _| {
+    model(2, |builder, _| {
         let (pool, runs) = (builder.build().unwrap(), Tally::default());
-        let (spawner, task) = (pool.spawner(), runs.adder());
-        let other = spawn(move || spawner.execute(task));
+        let release = occupy(&pool);
+        let (spawner, tasks) = (pool.spawner(), [runs.adder(), runs.adder()]);
+        let other = spawn(move || tasks.into_iter().for_each(|task| spawner.execute(task)));
         (0..2).for_each(|_| pool.execute(runs.adder()));
         other.join().unwrap();
-        pool.wait_idle();
-        assert_eq!(runs.get(), 3);
+        without_exploring(|| {
+            release.send(()).unwrap();
+            pool.wait_idle();
+        });
+        assert_eq!(runs.get(), 4);
         pool
     });
 }
@@ -207,13 +229,10 @@ fn a_task_that_races_with_shutdown_now_has_one_outcome() {
 
 #[test]
 fn a_blocked_submitter_is_given_room() {
-    model(1, |builder, _| {
+    model(3, |builder, _| {
         let pool = builder.queue_capacity(0).build().unwrap();
-        let spawner = pool.spawner();
-        let other = spawn(move || spawner.execute(|| ()));
-        (0..2).for_each(|_| pool.execute(|| ()));
-        other.join().unwrap();
-        assert_eq!(pool.stats().submitted, 3);
+        occupy(&pool).send(()).unwrap();
+        pool.execute(|| ());
         pool
     });
 }
@@ -222,8 +241,7 @@ fn a_blocked_submitter_is_given_room() {
 fn a_blocked_submitter_is_woken_by_shutdown() {
     model(2, |builder, _| {
         let pool = builder.queue_capacity(0).build().unwrap();
-        let (sender, receiver) = mpsc::channel();
-        pool.execute(move || receiver.recv());
+        let sender = occupy(&pool);
         let spawner = pool.spawner();
         let blocked = spawn(move || spawner.submit(|| ()).join().unwrap_err().kind());
         pool.shutdown();
@@ -281,8 +299,7 @@ fn a_changed_waker_is_the_one_that_is_woken() {
 fn a_sweep_keeps_live_tasks_in_order_while_a_worker_pops() {
     model(1, |builder, _| {
         let (pool, runs) = (builder.build().unwrap(), Tally::default());
-        let (sender, receiver) = mpsc::channel();
-        pool.execute(move || receiver.recv());
+        let sender = occupy(&pool);
         let numbered = |_| {
             let runs = runs.clone();
             pool.compute(move || runs.0.fetch_add(1, Relaxed))
@@ -324,5 +341,97 @@ fn a_job_cancelled_as_it_runs_lets_go_of_its_closure() {
         clock.advance(SECOND);
         assert_eq!(finish(&pool).submitted, 1);
         pool
+    });
+}
+
+#[test]
+fn a_cancel_between_attempts_settles_the_task_once() {
+    model(2, |builder, _| {
+        let (pool, runs) = (builder.build().unwrap(), Tally::default());
+        let release = occupy(&pool);
+        let (retry, count) =
+            (Retry::attempts(2).backoff(Duration::ZERO, Duration::ZERO), runs.adder());
+        let handle =
+            pool.task("flaky").retry(retry).submit(move || Err::<(), _>((count(), "no").1));
+        release.send(()).unwrap();
+        let prevented = handle.cancel();
+        let kind = handle.join().unwrap_err().kind();
+        assert!(kind == FailureKind::Cancelled || (!prevented && runs.get() > 0));
+        pool
+    });
+}
+
+#[test]
+fn a_key_passes_on_when_its_holder_is_cancelled() {
+    model(2, |builder, _| {
+        let pool = builder.build().unwrap();
+        let release = occupy(&pool);
+        let [first, second, third] = [(); 3].map(|()| pool.task("").key(1).submit(|| ()));
+        release.send(()).unwrap();
+        first.cancel();
+        second.cancel();
+        third.join().unwrap();
+        pool
+    });
+}
+
+#[test]
+fn the_first_task_with_a_priority_is_not_overlooked() {
+    model(3, |builder, _| {
+        let pool = builder.build().unwrap();
+        occupy(&pool).send(()).unwrap();
+        pool.task("").priority(Priority::Low).submit(|| ()).join().unwrap();
+        pool
+    });
+}
+
+#[test]
+fn a_joining_worker_and_an_idle_one_never_both_run_a_task() {
+    model(1, |builder, _| {
+        let (pool, runs) = (builder.threads(2).build().unwrap(), Tally::default());
+        let (spawner, child) = (pool.spawner(), runs.adder());
+        pool.submit(move || spawner.submit(child).join()).join().unwrap();
+        assert_eq!(runs.get(), 1);
+        pool
+    });
+}
+
+#[test]
+fn a_joining_worker_runs_a_timer_that_comes_due() {
+    model(2, |builder, clock| {
+        let pool = builder.build().unwrap();
+        let timer = pool.after(SECOND, || ());
+        let joiner = pool.submit(move || timer.join());
+        clock.advance(SECOND);
+        joiner.join().unwrap();
+        pool
+    });
+}
+
+#[test]
+fn a_scope_ends_only_after_its_tasks_have_written() {
+    model(2, |builder, _| {
+        let pool = builder.build().unwrap();
+        let mut cells = [(); 2].map(|()| loom::cell::Cell::new(0));
+        let [one, other] = &mut cells;
+        let scope = pool.scope(|scope| {
+            scope.execute(move || one.set(1));
+            scope.submit(move || other.set(2));
+        });
+        scope.unwrap();
+        assert_eq!(cells.map(|cell| cell.get()), [1, 2]);
+        pool
+    });
+}
+
+#[test]
+fn a_larger_maximum_reaches_a_task_that_races_with_it() {
+    model(2, |builder, _| {
+        let pool = std::sync::Arc::new(builder.build().unwrap());
+        let (release, theirs) = (occupy(&pool), Arc::clone(&pool));
+        let resizer = spawn(move || theirs.resize(2, 2).unwrap());
+        pool.submit(|| ()).join().unwrap();
+        without_exploring(|| (resizer.join().unwrap(), release.send(()).unwrap()));
+        Arc::into_inner(pool).unwrap()
     });
 }

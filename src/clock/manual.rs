@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use super::{Tick, Timekeeper};
 use crate::sync::unpoisoned;
@@ -65,9 +65,10 @@ impl ManualClock {
     /// assert_eq!(clock.wall(), UNIX_EPOCH + Duration::from_secs(5));
     /// ```
     pub fn advance(&self, step: Duration) {
+        let end_of_time = UNIX_EPOCH + Duration::from_nanos(Tick::NEVER.0);
         self.change(|face| {
             face.elapsed = face.elapsed.saturating_add(step);
-            face.wall = face.wall.checked_add(step).unwrap_or(face.wall);
+            face.wall = face.wall.checked_add(step).unwrap_or_else(|| face.wall.max(end_of_time));
         });
     }
 

@@ -120,6 +120,10 @@ impl Mailbox {
         drop(self.progressed.wait_for(inbox, by, |inbox| inbox.delivered >= posted));
     }
 
+    pub(super) fn is_stalled(&self) -> bool {
+        self.inbox.lock().stalls_at().has_passed()
+    }
+
     /// Refuses further reports. The thread delivers the rest and ends.
     pub(super) fn close(&self) {
         self.inbox.lock().closed = true;

@@ -2,6 +2,7 @@
 
 mod backtrace;
 mod fold;
+mod lazy_stack;
 mod mailbox;
 mod origin;
 mod reporter;
@@ -14,11 +15,13 @@ use std::fmt::{self, Display, Formatter};
 use std::panic::Location;
 use std::sync::Arc;
 
+pub(crate) use lazy_stack::LazyStack;
 pub(crate) use mailbox::{Handler, Patience};
 pub use origin::TaskInfo;
 pub(crate) use origin::{Name, Origin, Site, Span};
 pub(crate) use reporter::{Reporter, Unread};
 
+use crate::stack::Stack;
 use crate::text::{Block, Line};
 use crate::unwind::{Panic, PanicLocation, Scene};
 
@@ -51,6 +54,12 @@ pub enum FailureKind {
     Abandoned,
     /// The task has not ended when it should have.
     Stalled,
+    /// The task joins another that, directly or not, joins it.
+    Deadlocked,
+    /// No queued task has started for a long time.
+    QueueStuck,
+    /// A shutdown has waited a long time for this task.
+    ShutdownHeldUp,
     /// A periodic job keeps missing its ticks.
     JobBehind,
     /// A periodic job has gone too long without a success.
@@ -74,6 +83,9 @@ impl FailureKind {
             Self::Rejected => "was rejected",
             Self::Abandoned => "was abandoned",
             Self::Stalled => "is still running",
+            Self::Deadlocked => "is deadlocked",
+            Self::QueueStuck => "is not moving",
+            Self::ShutdownHeldUp => "holds up the shutdown",
             Self::JobStopped => "stopped",
             Self::ThreadRefused => "could not be started",
         }
@@ -115,6 +127,7 @@ struct Facts {
     worker: Option<Arc<str>>,
     attempt: u32,
     earlier: Vec<Failure>,
+    stack: Option<LazyStack>,
     /// Why a failure that has a handle is reported.
     unread: Option<&'static str>,
     next: Option<Cow<'static, str>>,
@@ -217,6 +230,34 @@ impl Failure {
         self.0.cause.scene.as_ref().map(|scene| &*scene.backtrace)
     }
 
+    /// Returns where a stalled or deadlocked task is stuck. Symbols are looked up at the first call.
+    ///
+    /// ```
+    /// let error = steadypool::Pool::new(1).submit(|| Err::<(), _>("no")).join().unwrap_err();
+    /// assert!(error.failure().stack().is_none());
+    /// ```
+    pub fn stack(&self) -> Option<&Stack> {
+        self.0.stack.as_ref().map(LazyStack::get)
+    }
+
+    pub(crate) fn with_stack(self, stack: Option<LazyStack>) -> Self {
+        self.amend(|facts| facts.stack = stack)
+    }
+
+    /// A copy to remember it by, which keeps no span open.
+    fn without_span(&self) -> Self {
+        self.clone().amend(|facts| (facts.origin.span, facts.earlier) = Default::default())
+    }
+
+    /// What failed and where it came from, as the subject of a [`gist`](Self::gist).
+    pub(crate) fn culprit_and_site(&self) -> String {
+        match (self.0.culprit, self.0.origin.is_pool()) {
+            (Some(culprit), true) => culprit.to_owned(),
+            (Some(culprit), false) => format!("{culprit} {}", self.0.origin.task),
+            (None, _) => self.0.origin.task.to_string(),
+        }
+    }
+
     pub(crate) fn new(pool: Arc<str>, origin: Origin, cause: Cause) -> Self {
         let (culprit, worker, unread, next) = (None, None, None, None);
         Self(Arc::new(Facts {
@@ -227,6 +268,7 @@ impl Failure {
             worker,
             attempt: 1,
             earlier: Vec::new(),
+            stack: None,
             unread,
             next,
         }))
@@ -338,6 +380,7 @@ impl Display for Failure {
         if let Some(next) = &self.0.next {
             write!(f, "\n  next: {next}")?;
         }
+        self.0.stack.iter().try_for_each(|stack| write!(f, "\n  stack:{stack}"))?;
         self.backtrace().map_or(Ok(()), |trace| backtrace::write_users_frames(f, trace))
     }
 }

@@ -4,6 +4,7 @@ use std::fmt::{self, Display, Formatter};
 use std::ops::Deref;
 use std::panic::Location;
 use std::sync::Arc;
+use std::time::Duration;
 
 use crate::text::Line;
 
@@ -42,6 +43,8 @@ pub struct TaskInfo {
     pub(crate) site: Site,
     pub(crate) name: Option<Name>,
     pub(crate) periodic: bool,
+    /// The age at which it counts as stalled, if not the pool's.
+    pub(crate) stall_after: Option<Duration>,
 }
 
 impl TaskInfo {
@@ -53,6 +56,12 @@ impl TaskInfo {
     /// Returns the call that submitted it. See the [example](Self).
     pub fn submitted_at(&self) -> &'static Location<'static> {
         self.site
+    }
+
+    /// Whether the two differ at most in their call sites.
+    pub(crate) fn is_labelled_like(&self, other: &Self) -> bool {
+        (self.name(), self.periodic, self.stall_after)
+            == (other.name(), other.periodic, other.stall_after)
     }
 
     /// The task as the subject of a sentence, without its call site.
@@ -93,7 +102,7 @@ impl Origin {
 
     /// For failures of the pool's own, which point at the call that built it.
     pub(crate) fn of_pool(built_at: Site) -> Self {
-        let task = TaskInfo { site: built_at, name: None, periodic: false };
+        let task = TaskInfo { site: built_at, name: None, periodic: false, stall_after: None };
         Self { task, span: Span::default(), is_pool: true }
     }
 
@@ -103,7 +112,8 @@ impl Origin {
 }
 
 /// The submitter's `tracing` span, if there is one.
-#[derive(Clone, Debug, Default)]
+#[derive(Debug, Default)]
+#[cfg_attr(not(feature = "tracing"), derive(Clone))]
 pub(crate) struct Span(#[cfg(feature = "tracing")] Option<tracing::Span>);
 
 #[cfg(feature = "tracing")]
@@ -127,6 +137,16 @@ impl Span {
         let _subscribed = subscriber.as_ref().map(tracing::dispatcher::set_default);
         let _entered = self.0.as_ref().map(tracing::Span::enter);
         code()
+    }
+}
+
+#[cfg(feature = "tracing")]
+impl Clone for Span {
+    fn clone(&self) -> Self {
+        // This calls the subscriber too.
+        let mut copy = None;
+        self.0.as_ref().map(|span| crate::unwind::contain(|| copy = Some(span.clone())));
+        Self(copy)
     }
 }
 

@@ -1,6 +1,6 @@
 //! Routes each failure to the handler or the default sink, and watches those that are yet unread.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::fmt::Display;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -10,6 +10,7 @@ use super::fold::{Folds, Summary};
 use super::mailbox::{Handler, Mailbox, Patience};
 use super::{Cause, Failure, Origin, Site, sink};
 use crate::clock::{Alarm, Tick};
+use crate::errands::Errands;
 use crate::exit::{self, LastWords, write_to_stderr};
 use crate::role::{PoolId, Role};
 use crate::sync::{Deadline, Mutex};
@@ -18,6 +19,11 @@ use crate::unwind::{self, Panic};
 
 /// How long a handle may hold a failure before it is reported all the same.
 const UNREAD_FOR: Duration = Duration::from_secs(10);
+
+/// How many recent and unread failures a dump shows.
+const FAILURES_SHOWN: usize = 10;
+/// How long the end of a pool or a process waits for a logger.
+const LAST_WRITES: Duration = Duration::from_secs(1);
 
 /// A held failure's due time, and a serial number.
 type UnreadKey = (Tick, u64);
@@ -30,6 +36,8 @@ pub(crate) struct Reporter {
     mailbox: Option<Mailbox>,
     folds: Mutex<Folds>,
     held: Mutex<Held>,
+    recent: Mutex<VecDeque<(Failure, Tick)>>,
+    scribe: Arc<Errands>,
     /// Reports that are being written or posted, in case the process exits meanwhile.
     in_flight: Mutex<Vec<Failure>>,
 }
@@ -59,6 +67,8 @@ impl Reporter {
             folds,
             held,
             in_flight: Mutex::default(),
+            recent: Mutex::default(),
+            scribe: Arc::default(),
         });
         exit::register(Arc::<Self>::downgrade(&reporter));
         // Started now, since failures often come when the process has no thread to spare.
@@ -75,6 +85,11 @@ impl Reporter {
     }
 
     pub(crate) fn report(self: &Arc<Self>, failure: Failure, patience: Patience) {
+        let remembered = (failure.without_span(), self.alarm.clock.now());
+        let mut recent = self.recent.lock();
+        recent.truncate(FAILURES_SHOWN - 1);
+        recent.push_front(remembered);
+        drop(recent);
         self.in_flight.lock().push(failure.clone());
         self.route(failure.clone(), patience);
         self.in_flight.lock().retain(|other| !Arc::ptr_eq(&other.0, &failure.0));
@@ -91,6 +106,24 @@ impl Reporter {
         }
     }
 
+    /// The latest reports, newest first, with their ages.
+    pub(crate) fn recent(&self, now: Tick) -> Vec<(Failure, Duration)> {
+        self.recent.lock().iter().map(|(failure, at)| (failure.clone(), now.since(*at))).collect()
+    }
+
+    pub(crate) fn unread(&self) -> Vec<Failure> {
+        self.held.lock().failures.values().take(FAILURES_SHOWN).cloned().collect()
+    }
+
+    pub(crate) fn handler_is_stalled(&self) -> bool {
+        self.mailbox.as_ref().is_some_and(Mailbox::is_stalled)
+    }
+
+    /// Calls the logger, on another thread if this one keeps time.
+    fn log(&self, write: impl FnOnce() + Send + 'static) {
+        self.scribe.off_the_clock(self.pool, &self.pool_name, write);
+    }
+
     /// Logs news that is no failure, such as a recovery. A flood of it is cut short.
     pub(crate) fn notice(&self, origin: &Origin, news: impl Display) {
         let Some(skipped) = self.folds.lock().admit_notice(self.alarm.clock.now()) else { return };
@@ -105,7 +138,8 @@ impl Reporter {
         } else {
             format!(" ({} skipped)", Count(skipped, "earlier notice"))
         };
-        sink::write_notice(origin, &format_args!("{subject} {news}{skipped}"));
+        let (origin, text) = (origin.clone(), format!("{subject} {news}{skipped}"));
+        self.log(move || sink::write_notice(&origin, &text));
     }
 
     /// Runs user code other than a task, and reports its panic as one of `culprit`.
@@ -115,7 +149,8 @@ impl Reporter {
         origin: impl FnOnce() -> Origin,
         code: impl FnOnce() -> R,
     ) -> Option<R> {
-        unwind::catch(code).map_err(|panic| self.report_stray(culprit, origin(), *panic)).ok()
+        let report = |panic: Box<Panic>| self.report_stray(culprit, origin(), *panic);
+        self.pool.as_guest(|| unwind::catch(code).map_err(report).ok())
     }
 
     #[cold]
@@ -179,6 +214,7 @@ impl Reporter {
         {
             mailbox.wait_until_delivered(by);
         }
+        self.scribe.wait(by.earlier(Deadline::after(LAST_WRITES)));
     }
 
     /// Lets the handler finish in its own time. Later reports go to the default sink.
@@ -191,6 +227,7 @@ impl Reporter {
         for failure in self.mailbox.iter().flat_map(|mailbox| mailbox.finish(by)) {
             self.write(&failure);
         }
+        self.scribe.wait(Deadline::after(LAST_WRITES));
         self.write_summaries(Tick::NEVER);
     }
 
@@ -227,7 +264,8 @@ impl Reporter {
         let now = self.alarm.clock.now();
         let verdict = self.folds.lock().admit(failure, now);
         if verdict.write_in_full {
-            sink::write(failure, failure);
+            let failure = failure.clone();
+            self.log(move || sink::write(&failure, &failure));
         }
         if self.alarm.ring_by(verdict.window_ends).is_err() {
             // With no thread to close windows on time, each report closes those that have ended.
@@ -242,13 +280,14 @@ impl Reporter {
 
     fn write_summaries(&self, due_by: Tick) {
         for summary in self.take_summaries(due_by) {
-            sink::write(summary.latest(), &summary);
+            self.log(move || sink::write(summary.latest(), &summary));
         }
     }
 }
 
 impl LastWords for Reporter {
     fn say_last_words(&self) {
+        self.scribe.wait(Deadline::after(LAST_WRITES));
         let in_flight = std::mem::take(&mut *self.in_flight.lock());
         for failure in self.mailbox.iter().flat_map(Mailbox::take_undelivered).chain(in_flight) {
             write_to_stderr(failure.unread_because("the process exits before it was dealt with"));

@@ -13,7 +13,7 @@ pub use failures::Failures;
 
 use crate::failure::{Cause, FailureKind};
 use crate::sync::{Deadline, Mutex};
-use crate::task::{self, Handle, JoinError};
+use crate::task::{self, Handle, JoinError, Lookout};
 use crate::wait;
 
 pub(crate) type Outcome<T, E> = Result<T, JoinError<E>>;
@@ -232,14 +232,16 @@ impl<T, E> Group<T, E> {
         if self.is_empty() || by.has_passed() {
             return None;
         }
+        let mut lookout = Lookout::default();
         wait::block_on(by, |waker| {
-            let finished = self.take_finished(waker);
-            // A task run here keeps this thread from seeing any other finish, so it is a last resort.
-            if finished.is_none() && by == Deadline::NEVER && waker.is_some() && task::is_starving()
-            {
-                self.handles.values().any(|handle| handle.ticket().help(waker));
+            if by == Deadline::NEVER && waker.is_some() {
+                // While it runs a task this thread sees no other finish, so that is a last resort.
+                let must_help = || self.finishers.lock().indices.is_empty() && task::is_starving();
+                lookout.help_while(waker, || {
+                    must_help() && self.handles.values().any(|it| it.ticket().help())
+                });
             }
-            finished
+            self.take_finished(waker)
         })
     }
 

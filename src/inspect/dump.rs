@@ -1,13 +1,15 @@
-//! A snapshot of what a pool's threads are doing.
+//! A snapshot of a whole pool.
 
 use std::collections::HashMap;
 use std::fmt::{self, Display, Formatter};
 use std::panic::Location;
 use std::time::{Duration, SystemTime};
 
+use super::workers::{AtLeast, Observed};
+use super::{Health, WorkerInfo, WorkerState, all_pools};
 use crate::clock::Tick;
-use crate::failure::TaskInfo;
-use crate::pool::{ExitReason, Lifecycle, Limits, Pool, Shared};
+use crate::failure::{Failure, Site};
+use crate::pool::{Lifecycle, Limits, Pool, Shared, Spawner, WhenFull};
 use crate::schedule::{Job, JobStatus};
 use crate::stats::Stats;
 use crate::text::{Count, Line};
@@ -26,63 +28,40 @@ use crate::text::{Count, Line};
 ///
 /// let dump = pool.dump();
 /// println!("{dump}");
-/// assert!(dump.queue.is_empty());
+/// assert!(dump.queue.is_empty() && dump.workers[0].stack().is_none());
 /// assert!(matches!(dump.workers[0].state, WorkerState::Waiting));
 /// assert!(matches!(dump.workers[1].state, WorkerState::Terminated { reason: ExitReason::Panicked(_), .. }));
+/// assert_eq!(dump.recent_failures[0].0.task_name(), Some("risky"));
 /// ```
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Dump {
     /// The pool's name.
     pub name: String,
+    /// The time on the pool's wall clock.
+    pub taken_at: SystemTime,
     /// How far the pool is in its life.
     pub lifecycle: Lifecycle,
-    /// The pool's counters.
+    /// The pool's sizes.
+    pub limits: Limits,
+    /// What submitters do when it is full.
+    pub when_full: WhenFull,
+    /// The age at which a task counts as stalled.
+    pub stall_after: Duration,
+    /// Whether it is healthy.
+    pub health: Health,
+    /// Its counters.
     pub stats: Stats,
     /// The live workers, then those that ended lately, newest first.
     pub workers: Vec<WorkerInfo>,
-    /// The queue by call site, oldest first. Cancelled tasks may linger in it for a while.
+    /// The queue by call site, next to run first. Cancelled tasks may linger in it for a while.
     pub queue: Vec<QueuedTasks>,
-    /// The live jobs, by name.
+    /// The live jobs and those that stopped by themselves lately, by name.
     pub jobs: Vec<JobStatus>,
-    /// The pool's sizes.
-    pub limits: Limits,
-    /// The time on the pool's wall clock.
-    pub taken_at: SystemTime,
-}
-
-/// One worker in a [`Dump`]; see the example there.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct WorkerInfo {
-    /// The name of its thread.
-    pub name: String,
-    /// What it is doing.
-    pub state: WorkerState,
-}
-
-/// What a worker is doing. See the example of [`Dump`].
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub enum WorkerState {
-    /// It is running a task.
-    #[non_exhaustive]
-    Running {
-        /// Which one.
-        task: TaskInfo,
-        /// For at least this long.
-        age: Duration,
-    },
-    /// It is waiting for work.
-    Waiting,
-    /// It has ended.
-    #[non_exhaustive]
-    Terminated {
-        /// Why.
-        reason: ExitReason,
-        /// How long ago.
-        ago: Duration,
-    },
+    /// The latest few reports, newest first, each with how long ago it was made.
+    pub recent_failures: Vec<(Failure, Duration)>,
+    /// The oldest few failures that wait in handles, neither read nor yet reported.
+    pub unread_failures: Vec<Failure>,
 }
 
 /// The queued tasks from one call site. See the example of [`Dump`].
@@ -97,66 +76,144 @@ pub struct QueuedTasks {
     pub oldest: Duration,
 }
 
+/// Which workers' stacks a dump takes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Stacks {
+    None,
+    Blocked,
+    /// Also those that are on a CPU, which takes a signal.
+    All,
+}
+
 impl Pool {
-    /// Returns what each worker is doing and what is queued. No worker stops for it. See the
-    /// [example](Dump).
+    /// Returns what each worker is doing, with the stack of each blocked task, and what is queued.
+    /// No worker stops for it. See the [example](Dump).
     pub fn dump(&self) -> Dump {
-        Dump::of(self.shared())
+        Dump::of(self.shared(), Stacks::Blocked)
+    }
+
+    /// Like [`dump`](Self::dump), but also gets the stacks of tasks that are on a CPU, by sending
+    /// their threads a signal. If one enters a system call just then, that call may fail with
+    /// `Interrupted`, so the pool never does this unasked.
+    ///
+    /// ```
+    /// println!("{}", steadypool::Pool::new(2).dump_with_signal());
+    /// ```
+    pub fn dump_with_signal(&self) -> Dump {
+        Dump::of(self.shared(), Stacks::All)
+    }
+}
+
+impl Spawner {
+    /// As [`Pool::dump`]. See the [example](Dump).
+    pub fn dump(&self) -> Dump {
+        Dump::of(self.shared(), Stacks::Blocked)
     }
 }
 
 impl Dump {
-    pub(super) fn of(shared: &Shared) -> Self {
-        let (now, taken_at) = shared.clock().both();
-        let age = |since: Option<Tick>| since.map_or(Duration::ZERO, |since| now.since(since));
+    /// Dumps every pool of the process, oldest first.
+    ///
+    /// ```
+    /// let pool = steadypool::Pool::builder().name("mail").build()?;
+    /// assert!(steadypool::Dump::all().iter().any(|dump| dump.name == "mail"));
+    /// # Ok::<(), steadypool::Error>(())
+    /// ```
+    pub fn all() -> Vec<Self> {
+        all_pools().iter().map(|pool| Self::of(pool, Stacks::Blocked)).collect()
+    }
 
+    pub(crate) fn of(shared: &Shared, stacks: Stacks) -> Self {
+        let (now, taken_at) = shared.clock().both();
         let roster = shared.roster.lock();
-        let live = roster.members.iter().map(|member| {
-            let running = |task| WorkerState::Running { task, age: age(member.running_since()) };
-            (&member.name, member.desk.seat.tasks().pop().map_or(WorkerState::Waiting, running))
+        let live = Observed::all(&roster, now);
+        let ended = roster.departures.iter().rev().map(|gone| WorkerInfo {
+            name: gone.name.to_string(),
+            thread_id: None,
+            state: WorkerState::Terminated { reason: gone.reason.clone(), ago: now.since(gone.at) },
+            stack: None,
         });
-        let ended = roster.departures.iter().rev().map(|gone| {
-            (
-                &gone.name,
-                WorkerState::Terminated { reason: gone.reason.clone(), ago: now.since(gone.at) },
-            )
-        });
-        let workers = live
-            .chain(ended)
-            .map(|(name, state)| WorkerInfo { name: name.to_string(), state })
-            .collect();
-        let (lifecycle, limits, ages) =
-            (roster.lifecycle, roster.limits, roster.queue_ages.clone());
-        let keyed: Vec<_> = roster.waiting_for_keys().collect();
+        let (ended, lifecycle, limits) = (Vec::from_iter(ended), roster.lifecycle, roster.limits);
         drop(roster);
 
-        let (mut queue, mut index_of) = (Vec::new(), HashMap::new());
-        let mut count = |submitted_at, oldest: &dyn Fn() -> Duration| {
-            let index = *index_of.entry(submitted_at).or_insert_with(|| {
-                queue.push(QueuedTasks { submitted_at, count: 0, oldest: oldest() });
-                queue.len() - 1
-            });
-            queue[index].count += 1;
+        let with_stack = |worker: Observed| {
+            let stack =
+                (stacks != Stacks::None).then(|| worker.stack(stacks == Stacks::All)).flatten();
+            WorkerInfo { stack, ..worker.info }
         };
-        for (lane, tasks) in shared.lanes.iter() {
-            tasks.inspect(|position, site| count(site, &|| age(ages[lane].queued_by(position))));
+        let (jobs, reporter) = (Job::statuses(shared), &shared.ledger.reporter);
+        Self {
+            name: shared.name().to_owned(),
+            taken_at,
+            lifecycle,
+            limits,
+            when_full: shared.when_full,
+            stall_after: shared.stall_after,
+            health: Health::of(shared, &jobs),
+            stats: shared.stats(),
+            workers: live.into_iter().map(with_stack).chain(ended).collect(),
+            queue: queue_by_site(shared, now),
+            jobs,
+            recent_failures: reporter.recent(now),
+            unread_failures: reporter.unread(),
         }
-        keyed.into_iter().for_each(|site| count(site, &|| Duration::ZERO));
-        let mut jobs: Vec<_> = Job::all_of(shared).iter().map(Job::status).collect();
-        jobs.sort_by(|one, other| one.job.name().cmp(&other.job.name()));
-        let (name, stats) = (shared.name().to_owned(), shared.stats());
-        Self { name, lifecycle, stats, workers, queue, jobs, limits, taken_at }
     }
+}
+
+fn queue_by_site(shared: &Shared, now: Tick) -> Vec<QueuedTasks> {
+    let roster = shared.roster.lock();
+    let (ages, keyed) = (roster.queue_ages.clone(), Vec::from_iter(roster.waiting_for_keys()));
+    drop(roster);
+
+    let (mut queue, mut index_of) = (Vec::<QueuedTasks>::new(), HashMap::new());
+    let mut last = None;
+    let mut count = |site: Site, queued_by: &dyn Fn() -> Option<Tick>| {
+        // Neighbours mostly share a call site, and hashing one is slow.
+        let index = last
+            .filter(|&index: &usize| std::ptr::eq(queue[index].submitted_at, site))
+            .unwrap_or_else(|| {
+                *index_of.entry(site).or_insert_with(|| {
+                    let oldest = queued_by().map_or(Duration::ZERO, |since| now.since(since));
+                    queue.push(QueuedTasks { submitted_at: site, count: 0, oldest });
+                    queue.len() - 1
+                })
+            });
+        queue[index].count += 1;
+        last = Some(index);
+    };
+    for (lane, tasks) in shared.lanes.iter() {
+        tasks.inspect(|position, site| count(site, &|| ages[lane].queued_by(position)));
+    }
+    keyed.into_iter().for_each(|site| count(site, &|| None));
+    queue
 }
 
 impl Display for Dump {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let Limits { core_threads, max_threads, .. } = self.limits;
+        let Limits { core_threads, max_threads, queue_capacity, .. } = self.limits;
         let workers = Count(self.stats.threads as u64, "worker");
         write!(f, "pool \"{}\": {}, {workers}", Line(&self.name), self.lifecycle)?;
-        write!(f, " (core {core_threads}, max {max_threads})\n  tasks: {}", self.stats)?;
+        write!(f, " (core {core_threads}, max {max_threads}, ")?;
+        match queue_capacity {
+            usize::MAX => f.write_str("unbounded queue)")?,
+            _ => write!(f, "queue {queue_capacity}, when full: {:?})", self.when_full)?,
+        }
+        write!(f, "\n  tasks: {}", self.stats)?;
+        if self.stats.blocked_submitters > 0 {
+            write!(
+                f,
+                "\n  blocked on the full queue: {}",
+                Count(self.stats.blocked_submitters as u64, "submitter")
+            )?;
+        }
+        for problem in
+            self.health.problems().iter().filter(|_| self.lifecycle != Lifecycle::Terminated)
+        {
+            write!(f, "\n  problem: {}", problem.description)?;
+        }
         for worker in &self.workers {
             write!(f, "\n  {}: {}", Line(&worker.name), worker.state)?;
+            worker.stack.iter().try_for_each(|stack| write!(f, "{stack}"))?;
         }
         for QueuedTasks { submitted_at, count, oldest } in &self.queue {
             write!(
@@ -166,36 +223,30 @@ impl Display for Dump {
                 AtLeast(*oldest)
             )?;
         }
-        for status in &self.jobs {
-            write!(f, "\n  {}: {}, {}", status.job, status.state, Count(status.runs, "run"))?;
+        self.jobs.iter().try_for_each(|job| write_job(f, job, self.taken_at))?;
+        for (failure, ago) in &self.recent_failures {
+            write!(f, "\n  {ago:.1?} ago: {} {}", failure.culprit_and_site(), failure.gist())?;
+        }
+        for failure in &self.unread_failures {
+            write!(f, "\n  unread: {} {}", failure.culprit_and_site(), failure.gist())?;
         }
         Ok(())
     }
 }
 
-impl Display for WorkerState {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Running { task, age } => write!(f, "running {task}{}", AtLeast(*age)),
-            Self::Waiting => f.write_str("waiting for work"),
-            Self::Terminated { reason, ago } => {
-                write!(f, "terminated {ago:.1?} ago: ")?;
-                match reason {
-                    ExitReason::Panicked(task) => write!(f, "{task} panicked"),
-                    ExitReason::Idle => f.write_str("idle for the whole keep-alive"),
-                    ExitReason::Surplus => f.write_str("the pool was made smaller"),
-                    ExitReason::Shutdown => f.write_str("the pool shut down"),
-                }
-            }
-        }
+fn write_job(f: &mut Formatter<'_>, job: &JobStatus, now: SystemTime) -> fmt::Result {
+    write!(f, "\n  {}: {}, {}", job.job, job.state, Count(job.runs, "run"))?;
+    if job.failures > 0 {
+        write!(f, ", {} failed ({} in a row)", job.failures, job.failures_in_a_row)?;
     }
-}
-
-/// An age, if anything is known of it.
-struct AtLeast(Duration);
-
-impl Display for AtLeast {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        if self.0.is_zero() { Ok(()) } else { write!(f, ", for at least {:.1?}", self.0) }
+    if job.missed_ticks > 0 {
+        write!(f, ", {} missed", Count(job.missed_ticks, "tick"))?;
     }
+    if let Some(at) = job.last_success {
+        write!(f, ", last success {:.1?} ago", now.duration_since(at).unwrap_or_default())?;
+    }
+    if let Some(at) = job.next_run {
+        write!(f, ", next in {:.1?}", at.duration_since(now).unwrap_or_default())?;
+    }
+    Ok(())
 }

@@ -1,14 +1,17 @@
 //! Says so when the process exits with accepted tasks unfinished.
 
-use super::Dump;
+use super::dump::{Dump, Stacks};
 use crate::exit::{LastWords, write_to_stderr};
 use crate::pool::Shared;
 use crate::text::Count;
 
 impl LastWords for Shared {
     fn say_last_words(&self) {
-        let dump = Dump::of(self);
+        let mut dump = Dump::of(self, Stacks::None);
         let unfinished = dump.stats.scheduled + dump.stats.queued + dump.stats.running;
+        // These have been reported, or are about to be.
+        (dump.recent_failures, dump.unread_failures) = Default::default();
+        dump.jobs.retain(|job| job.stop_reason.is_none());
         let jobs = match dump.jobs.len() as u64 {
             0 if unfinished == 0 => return,
             0 => String::new(),

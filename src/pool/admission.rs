@@ -6,10 +6,11 @@ use std::time::Duration;
 use super::refusal::{Refusal, RejectReason};
 use super::room::{Permit, Waiter};
 use super::{Lifecycle, Shared};
+use crate::clock::Tick;
 use crate::failure::{Cause, FailureKind, Site};
 use crate::queue::{NoPlace, Place};
 use crate::sync::{Deadline, thread};
-use crate::task::{self, Body, Discard, Host, Runner, Seat, Task};
+use crate::task::{self, Blocked, Body, Discard, Host, Priority, Runner, Seat, Task};
 use crate::wait;
 
 /// What `execute`, `submit` and `compute` do when the pool is full.
@@ -39,17 +40,18 @@ pub enum WhenFull {
     /// Run the task on the submitting thread, with the same hooks, counters and reports. A task
     /// with a key waits as for `Block` instead, since it may not overtake that key's others.
     CallerRuns,
-    /// Evict the oldest queued task of the lowest priority. If none is queued, reject the new one.
+    /// Evict the oldest queued task of the lowest priority. If none is queued at or below the new
+    /// one's, reject the new one. Tasks that wait for a key or a retry are not evicted.
     EvictOldest,
 }
 
-/// An admitted task's position in the queue.
-pub(super) struct Entry<'a>(&'a Shared, Place<'a>);
+/// An admitted task's position in the queue, and the time if it is to be timed.
+pub(super) struct Entry<'a>(&'a Shared, Place<'a>, Option<Tick>);
 
 impl Entry<'_> {
     #[inline]
     pub(super) fn fill(self, site: Site, body: Body) {
-        self.1.fill(site, body);
+        self.1.fill(site, if self.2.is_none() { body } else { self.0.timed(site, body, self.2) });
         self.0.wake_if_needed();
     }
 }
@@ -61,21 +63,25 @@ impl Shared {
         if !self.idle.is_deserted()
             && let Some(place) = self.place_at_once()
         {
-            return Ok(Entry(self, place));
+            return Ok(Entry(self, place, None));
         }
-        self.admit_slowly(*policy).map(|place| Entry(self, place))
+        self.admit_slowly(*policy).map(|(place, timed_from)| Entry(self, place, timed_from))
     }
 
     #[cold]
-    fn admit_slowly(&self, policy: WhenFull) -> Result<Place<'_>, Box<Refusal>> {
+    fn admit_slowly(&self, policy: WhenFull) -> Result<(Place<'_>, Option<Tick>), Box<Refusal>> {
         let place = self
-            .permit(policy)
+            .permit(policy, Priority::Normal)
             .and_then(|permit| permit.into_place().ok_or_else(Refusal::shut_down));
         place.map_err(Box::new).inspect_err(|_| self.submitted_aside.add(1))
     }
 
     /// Gets a place in the pool as `policy` says.
-    pub(super) fn permit(&self, policy: WhenFull) -> Result<Permit<'_>, Refusal> {
+    pub(super) fn permit(
+        &self,
+        policy: WhenFull,
+        priority: Priority,
+    ) -> Result<Permit<'_>, Refusal> {
         // Starting the first worker beforehand lets a task be refused while the caller still has it.
         if self.idle.is_deserted() {
             self.start_first_worker().map_err(|error| Refusal::no_thread(&error))?;
@@ -84,7 +90,7 @@ impl Shared {
             _ if why == NoPlace::Closed => Err(why),
             WhenFull::Block => self.wait_for_permit(Deadline::NEVER),
             WhenFull::BlockFor(timeout) => self.wait_for_permit(Deadline::after(timeout)),
-            WhenFull::EvictOldest => self.evict_for_permit(),
+            WhenFull::EvictOldest => self.evict_for_permit(priority),
             WhenFull::Reject | WhenFull::CallerRuns => Err(why),
         });
         permit.map_err(|why| match (why, policy) {
@@ -110,11 +116,20 @@ impl Shared {
             return Ok(self.debit(&mut self.roster.lock()));
         }
         let mut waiter = Waiter::new(self);
-        wait::block_on(by, |waker| waiter.poll(waker)).unwrap_or(Err(NoPlace::Full))
+        task::note_blocked(|| {
+            Some(Blocked::Submitting { pool: Arc::clone(&self.ledger.reporter.pool_name) })
+        });
+        let permit = wait::block_on(by, |waker| waiter.poll(waker));
+        task::note_blocked(|| None);
+        permit.unwrap_or(Err(NoPlace::Full))
     }
 
-    fn evict_for_permit(&self) -> Result<Permit<'_>, NoPlace> {
-        let roster = self.roster.lock();
+    fn evict_for_permit(&self, priority: Priority) -> Result<Permit<'_>, NoPlace> {
+        let mut roster = self.roster.lock();
+        // The destructor of an evicted task may submit another, which must not evict in turn.
+        if self.id.is_hosting_callback() {
+            return Ok(self.debit(&mut roster));
+        }
         // With no queue, a task that seems to wait has been handed to a worker.
         let has_queue = roster.limits.queue_capacity > 0;
         let _settling = self.start_settling(roster);
@@ -122,13 +137,17 @@ impl Shared {
             Cause::new(FailureKind::Evicted, "the queue was full, and a newer task took its place");
         let discard = Discard { ledger: &self.ledger, cause };
         loop {
-            let can_evict = has_queue && !self.lanes.is_empty();
+            let can_evict =
+                has_queue && self.lanes.up_to(priority).any(|(_, lane)| !lane.is_empty());
             match self.try_permit() {
-                Err(NoPlace::Full) if can_evict => match self.lanes.evict() {
-                    Some(task) => self.free_places(task.discard(&discard).into_iter().count()),
-                    None => thread::yield_now(),
-                },
+                Err(NoPlace::Full) if can_evict => {}
                 permit => return permit,
+            }
+            match self.lanes.evict(priority).map(|task| task.discard(&discard)) {
+                // The victim's place is never given back, so no one else can take it.
+                Some(Some(_)) => return Ok(self.inherit_place()),
+                Some(None) => {}
+                None => thread::yield_now(),
             }
         }
     }
@@ -156,7 +175,7 @@ impl Shared {
         self.roster.lock().other_successes += seat.succeeded();
         // If the submitter is itself a worker, the panic has happened on a worker's thread.
         if let Some(culprit) = runner.take_taint() {
-            task::with_runner(|outer| outer.taint(culprit));
+            task::with_worker(|worker| worker.taint(culprit));
         }
     }
 }

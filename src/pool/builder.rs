@@ -4,18 +4,18 @@ use std::fmt::{self, Debug, Formatter};
 use std::io;
 use std::num::NonZero;
 use std::panic::Location;
-use std::sync::{Arc, LazyLock};
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use super::hooks::Hooks;
 use super::limits::DEFAULT_CAPACITY;
 use super::threads::Recipe;
-use super::{Limits, Pool, Shared, Spawner, WhenFull};
+use super::{Equipped, Limits, Pool, Shared, Spawner, WhenFull};
 use crate::clock::ManualClock;
 use crate::error::Error;
 use crate::failure::{Failure, Handler};
 use crate::sync::thread;
-use crate::{exit, unwind};
+use crate::unwind;
 
 /// Asking reads files on Linux, so it is done once.
 static CPUS: LazyLock<usize> =
@@ -38,6 +38,8 @@ static CPUS: LazyLock<usize> =
 ///     .finish_timers_at_shutdown(true)
 ///     .thread_name(|number| format!("bill/{number}"))
 ///     .stack_size(8 << 20)
+///     .stall_after(Duration::from_secs(300))
+///     .control_socket(false)
 ///     .on_failure(|failure| eprintln!("{failure}"))
 ///     .build()?;
 /// # Ok::<(), steadypool::Error>(())
@@ -52,6 +54,7 @@ pub struct Builder {
     queue_capacity: Option<usize>,
     queue_before_growing: bool,
     leave_panic_hook: bool,
+    control_socket: Option<bool>,
     pub(super) settings: Settings,
 }
 
@@ -59,6 +62,7 @@ pub struct Builder {
 pub(super) struct Settings {
     pub(super) name: String,
     pub(super) when_full: WhenFull,
+    pub(super) stall_after: Duration,
     pub(super) replace_after_panic: bool,
     pub(super) finish_timers: bool,
     pub(super) clock: Option<ManualClock>,
@@ -72,6 +76,7 @@ impl Default for Settings {
         Self {
             name: "pool".to_owned(),
             when_full: WhenFull::Block,
+            stall_after: Duration::from_secs(60),
             replace_after_panic: true,
             finish_timers: false,
             clock: None,
@@ -180,6 +185,24 @@ impl Builder {
         self
     }
 
+    /// Sets how long a task may run, or the queue stand still, before that is reported. The default
+    /// is 60 s, and a task can have [its own](crate::TaskBuilder::stall_after). See the
+    /// [example](Self).
+    pub fn stall_after(mut self, age: Duration) -> Self {
+        self.settings.stall_after = age;
+        self
+    }
+
+    /// Sets whether building this pool opens the process's control socket, through which the
+    /// `steadypool` command sees and steers every pool in it. Unix only.
+    ///
+    /// By default that is up to the environment variable `STEADYPOOL_CONTROL`: set it to `1`. Only
+    /// the process's own user and root can connect. See the [example](Self).
+    pub fn control_socket(mut self, open: bool) -> Self {
+        self.control_socket = Some(open);
+        self
+    }
+
     /// Sends every report to `handler`, in place of `tracing`, `log` or stderr.
     ///
     /// The handler runs on a thread of its own, one report at a time, so never under a lock of
@@ -237,7 +260,8 @@ impl Builder {
     /// # Errors
     ///
     /// If `max_threads` is zero or less than `core_threads`, if it could never be reached, or if the
-    /// name is empty or holds a control character.
+    /// name is empty or holds a control character; if `stall_after` is zero; or if the control
+    /// socket was asked for and cannot be opened.
     #[track_caller]
     pub fn build(self) -> Result<Pool, Error> {
         let (limits, name) = (self.limits().checked()?, &self.settings.name);
@@ -248,13 +272,21 @@ impl Builder {
                 "be text with no control characters, and not empty",
             ));
         }
+        if self.settings.stall_after.is_zero() {
+            return Err(Error::setting(
+                "stall_after",
+                Duration::ZERO,
+                "be more than zero; Duration::MAX turns it off",
+            ));
+        }
         if !self.leave_panic_hook {
             unwind::install_hook();
         }
         let shared = Shared::new(self.settings, limits, Location::caller());
         shared.alarm.follow_manual_clock();
-        exit::register(Arc::<Shared>::downgrade(&shared));
-        Ok(Pool { spawner: Spawner { shared } })
+        let pool = Pool { spawner: Spawner { shared } };
+        pool.shared().equip(self.control_socket)?;
+        Ok(pool)
     }
 
     fn limits(&self) -> Limits {

@@ -18,7 +18,7 @@ use crate::task::{Body, Discard, Priority, Task, Ticket};
 pub(super) enum Arrival {
     /// From its submitter, with a permit.
     New,
-    /// From a timer. It was accepted when that was set, so a full queue neither delays nor loses it.
+    /// From a timer. It was accepted when that was set, so it queues even if the pool is full.
     Due,
     /// For another attempt. It has kept its place and its key.
     Again,
@@ -33,7 +33,7 @@ impl Shared {
             WhenFull::CallerRuns if key_of(&task).is_some() => WhenFull::Block,
             policy => policy,
         };
-        match permit.map_or_else(|| self.permit(policy), Ok) {
+        match permit.map_or_else(|| self.permit(policy, priority_of(&task)), Ok) {
             Ok(permit) => {
                 header.state.hold_back();
                 permit.pass_on();
@@ -88,13 +88,13 @@ impl Shared {
     fn enqueue(&self, mut roster: MutexGuard<'_, Roster>, task: Ticket) {
         let (site, priority) = (task.header().site, priority_of(&task));
         task.header().state.make_ready();
-        self.lanes.open(priority).reserve_regardless().fill(site, Body::new(task));
+        let place = self.lanes.open(priority).reserve_regardless();
+        place.fill(site, self.timed(site, Body::new(task), self.pick_sample(&mut roster)));
         roster.debits -= 1;
         roster.requeued += 1;
-        let helpers = std::mem::take(&mut roster.helpers);
-        drop(roster);
+        self.grow_if_overfull(roster);
         self.wake_if_needed();
-        self.wake(helpers);
+        self.alert_helpers();
     }
 
     fn refuse_late(&self, task: Ticket, arrival: Arrival) {

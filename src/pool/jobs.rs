@@ -1,7 +1,7 @@
 //! The pool's list of its periodic jobs, and its watch on the wall clock for their sake.
 
 use std::any::Any;
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -16,6 +16,7 @@ const COMPARE_CLOCKS_EVERY: Duration = Duration::from_secs(30);
 /// The real clocks cannot be read at one instant, so a smaller difference is noise.
 const LEAST_STEP: Duration = Duration::from_millis(20);
 const LEAST_STEP_LOGGED: Duration = Duration::from_secs(1);
+const CASUALTIES_KEPT: usize = 16;
 
 /// A periodic job, as the pool sees it.
 pub(crate) trait Recurring: Any + Send + Sync {
@@ -34,6 +35,8 @@ pub(crate) struct JobId(pub(crate) usize);
 pub(super) struct Jobs {
     live: BTreeMap<JobId, Arc<dyn Recurring>>,
     names: HashSet<Box<str>>,
+    /// The latest jobs to have stopped by themselves, which dumps and `health` go on showing.
+    casualties: VecDeque<(TaskInfo, Arc<dyn Recurring>)>,
     closed: bool,
     /// The live jobs that follow the wall clock, or have done.
     wall_followers: BTreeSet<JobId>,
@@ -55,14 +58,18 @@ impl Shared {
             "the pool has a job of that name already"
         } else {
             jobs.live.insert(id, job);
+            jobs.casualties.retain(|(casualty, _)| casualty.name() != info.name());
             return Ok(());
         };
         Err(Error::new(format_args!("{} cannot be scheduled: {why}", info.subject())))
     }
 
-    pub(crate) fn strike_job(&self, id: JobId, info: &TaskInfo) {
+    pub(crate) fn strike_job(&self, id: JobId, info: &TaskInfo, is_casualty: bool) {
         let mut jobs = self.jobs.lock();
-        jobs.live.remove(&id);
+        if let Some(job) = jobs.live.remove(&id).filter(|_| is_casualty && !jobs.closed) {
+            jobs.casualties.truncate(CASUALTIES_KEPT - 1);
+            jobs.casualties.push_front((info.clone(), job));
+        }
         info.name().map(|name| jobs.names.remove(name));
         jobs.wall_followers.remove(&id);
         if jobs.wall_followers.is_empty() {
@@ -70,12 +77,22 @@ impl Shared {
         }
     }
 
-    pub(crate) fn live_jobs(&self) -> Vec<Arc<dyn Recurring>> {
+    /// The live jobs, and those that have lately stopped by themselves.
+    pub(crate) fn listed_jobs(&self) -> Vec<Arc<dyn Recurring>> {
+        let jobs = self.jobs.lock();
+        jobs.live.values().chain(jobs.casualties.iter().map(|(_, job)| job)).cloned().collect()
+    }
+
+    fn live_jobs(&self) -> Vec<Arc<dyn Recurring>> {
         self.jobs.lock().live.values().cloned().collect()
     }
 
     pub(super) fn end_jobs(&self, ending: Ending) {
-        self.jobs.lock().closed = true;
+        let mut jobs = self.jobs.lock();
+        jobs.closed = true;
+        // Each holds the pool.
+        jobs.casualties.clear();
+        drop(jobs);
         self.live_jobs().into_iter().for_each(|job| job.end(ending));
     }
 

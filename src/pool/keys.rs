@@ -6,7 +6,7 @@ use std::collections::hash_map::{Entry, HashMap};
 use crate::task::Ticket;
 
 struct Line {
-    /// The address of the task that is queued, running or between attempts.
+    /// The identity of the task that is queued, running or between attempts.
     holder: usize,
     waiting: VecDeque<Ticket>,
 }
@@ -41,7 +41,10 @@ impl Keys {
                 return None;
             }
             Entry::Vacant(line) if is_live(&task) => {
-                line.insert(Line { holder: task.address(), waiting: VecDeque::new() });
+                line.insert(Line {
+                    holder: task.header().state.identity(),
+                    waiting: VecDeque::new(),
+                });
             }
             Entry::Vacant(_) => {}
         }
@@ -55,10 +58,11 @@ impl Keys {
         task: &Ticket,
         husks: &mut Vec<Ticket>,
     ) -> Option<Ticket> {
-        let line = self.0.get_mut(&key).filter(|line| line.holder == task.address())?;
+        let line =
+            self.0.get_mut(&key).filter(|line| line.holder == task.header().state.identity())?;
         while let Some(next) = line.waiting.pop_front() {
             if is_live(&next) {
-                line.holder = next.address();
+                line.holder = next.header().state.identity();
                 return Some(next);
             }
             husks.push(next);

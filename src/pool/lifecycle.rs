@@ -179,6 +179,7 @@ impl Shared {
 
         let mut roster = self.roster.lock();
         self.lanes.normal().close();
+        roster.shutdown_began.get_or_insert(self.clock().now());
         roster.lifecycle = roster.lifecycle.max(stage);
         let (queued, keyed) =
             if stops { (self.lanes.drain(), roster.keys.drain()) } else { Default::default() };

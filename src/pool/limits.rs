@@ -42,11 +42,11 @@ impl Limits {
             return Err(Error::setting(name, max_threads, "be at least 1"));
         }
         if core_threads > max_threads {
-            let rule = format_args!("be at most max_threads ({max_threads})");
+            let rule = format!("be at most max_threads ({max_threads})");
             return Err(Error::setting("core_threads", core_threads, rule));
         }
         if max_threads > self.threads_on_demand() && queue_capacity >= DEFAULT_CAPACITY {
-            let rule = format_args!(
+            let rule = format!(
                 "be less than {DEFAULT_CAPACITY} with queue_before_growing, \
                  or the pool would never reach max_threads ({max_threads})"
             );

@@ -12,6 +12,7 @@ use std::task::Waker;
 
 use super::Shared;
 use super::roster::Roster;
+use crate::clock::Tick;
 use crate::pool::Lifecycle;
 use crate::queue::{NoPlace, Place};
 use crate::stats::Counter;
@@ -19,8 +20,8 @@ use crate::sync::{AtomicBool, AtomicU64, Ordering, fence};
 
 #[derive(Default)]
 pub(super) struct Room {
-    /// The normal lane has room below this position. Written under the roster's lock; relaxed, since
-    /// a stale value at worst admits a task as if it had come a moment earlier.
+    /// The normal lane has room below this position. Written under the roster's lock, and relaxed: a
+    /// submitter that read it just before a debit or a resize may get one task past the bound.
     limit: AtomicU64,
     /// Someone waits for room. The waiter sets this, fences and counts finished tasks; a worker
     /// counts its task, fences and reads this.
@@ -33,15 +34,17 @@ pub(super) struct Room {
 pub(super) struct Permit<'a>(&'a Shared);
 
 impl<'a> Permit<'a> {
-    /// Trades the permit for a position in the normal lane, unless that has closed.
-    pub(super) fn into_place(self) -> Option<Place<'a>> {
+    /// Trades the permit for a position in the normal lane, unless that has closed. The time is
+    /// given if the task is to be timed.
+    pub(super) fn into_place(self) -> Option<(Place<'a>, Option<Tick>)> {
         let shared = self.0;
         let mut roster = shared.roster.lock();
         let place = shared.lanes.normal().reserve(u64::MAX).ok()?;
         self.pass_on();
         roster.debits -= 1;
+        let timed_from = shared.pick_sample(&mut roster);
         shared.refresh_limit(&roster);
-        Some(place)
+        Some((place, timed_from))
     }
 
     /// Leaves the debit to a task.
@@ -69,7 +72,7 @@ impl Shared {
             if roster.lifecycle != Lifecycle::Running {
                 return Err(NoPlace::Closed);
             }
-            if self.lanes.normal().pushed() < self.refresh_limit(&roster) {
+            if self.lanes.normal().pushed() < self.exact_limit(&roster) {
                 return Ok(self.debit(&mut roster));
             }
             let limits = roster.limits;
@@ -90,15 +93,27 @@ impl Shared {
         Permit(self)
     }
 
-    pub(super) fn refresh_limit(&self, roster: &Roster) -> u64 {
+    /// Takes over the place of a task that was evicted.
+    pub(super) fn inherit_place(&self) -> Permit<'_> {
+        let mut roster = self.roster.lock();
+        self.room.withdrawn.add(1);
+        self.debit(&mut roster)
+    }
+
+    pub(super) fn refresh_limit(&self, roster: &Roster) {
+        let untimed = roster.timing.untimed(self.lanes.pushed());
+        let untimed_until = self.lanes.normal().pushed().saturating_add(untimed);
+        self.room.limit.store(self.exact_limit(roster).min(untimed_until), Ordering::Relaxed);
+    }
+
+    /// The position in the normal lane at which the pool is full.
+    pub(super) fn exact_limit(&self, roster: &Roster) -> u64 {
         let limits = &roster.limits;
         let workers = roster.members.len().clamp(limits.threads_on_demand(), limits.max_threads);
         let places = (limits.queue_capacity as u64).saturating_add(workers as u64);
         let given_back = roster.runs() + self.room.withdrawn.get();
         let taken_elsewhere = roster.debits + self.lanes.pushed_with_priority();
-        let limit = places.saturating_add(given_back).saturating_sub(taken_elsewhere);
-        self.room.limit.store(limit, Ordering::Relaxed);
-        limit
+        places.saturating_add(given_back).saturating_sub(taken_elsewhere)
     }
 
     /// Gives back the places of tasks that will not run.

@@ -1,14 +1,18 @@
 //! Who works for a pool, and how far the pool is in its life. Plain data under one lock.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::fmt::{self, Display, Formatter};
 use std::sync::Arc;
 use std::task::Waker;
 
 use super::keys::Keys;
+use super::sighting::Sighting;
+use super::timing::Timing;
 use super::{Lifecycle, Limits, ShutdownReport};
 use crate::clock::Tick;
 use crate::failure::{Site, TaskInfo};
 use crate::queue::Ages;
+use crate::stack::OsThread;
 use crate::stats::Stats;
 use crate::sync::thread;
 use crate::task::Seat;
@@ -40,22 +44,8 @@ pub(crate) struct Member {
     pub(crate) name: Arc<str>,
     pub(crate) desk: Arc<Desk>,
     thread: Option<thread::ThreadId>,
-    /// Which run the timekeeper saw under way, and when it first did.
-    sighting: Option<(u64, Tick)>,
-}
-
-impl Member {
-    /// The earliest time at which the present task is known to have been running.
-    pub(crate) fn running_since(&self) -> Option<Tick> {
-        let (run, since) = self.sighting?;
-        (run == self.desk.seat.runs()).then_some(since)
-    }
-
-    pub(super) fn sample(&mut self, now: Tick) {
-        let run = self.desk.seat.runs();
-        let since = self.running_since().unwrap_or(now);
-        self.sighting = self.desk.seat.is_running().then_some((run, since));
-    }
+    pub(crate) os_thread: Option<OsThread>,
+    pub(crate) sighting: Option<Sighting>,
 }
 
 /// Why a worker ended. See the example of [`Dump`](crate::Dump).
@@ -72,6 +62,17 @@ pub enum ExitReason {
     Shutdown,
 }
 
+impl Display for ExitReason {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Panicked(task) => write!(f, "{task} panicked"),
+            Self::Idle => f.write_str("idle for the whole keep-alive"),
+            Self::Surplus => f.write_str("the pool was made smaller"),
+            Self::Shutdown => f.write_str("the pool shut down"),
+        }
+    }
+}
+
 pub(crate) struct Departure {
     pub(crate) name: Arc<str>,
     pub(crate) reason: ExitReason,
@@ -86,6 +87,11 @@ pub(crate) struct Roster {
     pub(crate) departures: VecDeque<Departure>,
     /// One for each lane.
     pub(crate) queue_ages: [Ages; 3],
+    /// How many tasks had been popped, and since when that has not changed although more waited.
+    pub(crate) queue_still: Option<(u64, Tick)>,
+    pub(crate) shutdown_began: Option<Tick>,
+    pub(crate) timing: Timing,
+    pub(super) next_patrol: Tick,
     /// Longest idle first. The newest is woken, so that spare workers reach their keep-alive.
     pub(super) parked: VecDeque<(Arc<Desk>, Tick)>,
     /// Workers whose threads have yet to reach the queue.
@@ -100,8 +106,8 @@ pub(crate) struct Roster {
     /// Submitters that wait for room, by the order of their arrival.
     pub(super) room_waiters: BTreeMap<u64, Waker>,
     pub(super) waiters_numbered: u64,
-    /// Workers that wait for a task which is held back, and would run it once it is queued.
-    pub(super) helpers: Vec<Waker>,
+    /// Workers that wait for a task and may have to run it, by the addresses of their seats.
+    pub(super) helpers: BTreeMap<usize, Waker>,
     /// Threads that wait on `changed`, and how many of them are workers.
     pub(super) watchers: usize,
     pub(super) watching_workers: usize,
@@ -109,8 +115,10 @@ pub(crate) struct Roster {
     pub(super) settlers: usize,
     /// Grows whenever the pool is found idle.
     pub(super) times_idle: u64,
-    /// Set from one refused thread until one starts, so that a streak is reported once.
-    pub(super) threads_refused: bool,
+    /// Set from one refused thread until one starts.
+    pub(crate) threads_refused: bool,
+    /// That streak has been reported.
+    pub(super) refusal_reported: bool,
     /// What shutdown has left undone, until someone asks.
     pub(super) undone: ShutdownReport,
     /// The `Pool` has been closed or dropped.
@@ -131,6 +139,10 @@ impl Roster {
             members: Vec::new(),
             departures: VecDeque::new(),
             queue_ages: Default::default(),
+            queue_still: None,
+            shutdown_began: None,
+            timing: Timing::default(),
+            next_patrol: Tick(0),
             parked: VecDeque::new(),
             starting: 0,
             live_threads: 0,
@@ -139,12 +151,13 @@ impl Roster {
             requeued: 0,
             room_waiters: BTreeMap::new(),
             waiters_numbered: 0,
-            helpers: Vec::new(),
+            helpers: BTreeMap::new(),
             watchers: 0,
             watching_workers: 0,
             settlers: 0,
             times_idle: 0,
             threads_refused: false,
+            refusal_reported: false,
             undone: ShutdownReport::default(),
             ownerless: false,
             pool_name,
@@ -178,6 +191,7 @@ impl Roster {
             name: Arc::clone(&name.text),
             desk: Arc::clone(&desk),
             thread: None,
+            os_thread: None,
             sighting: None,
         });
         self.starting += 1;
@@ -189,6 +203,8 @@ impl Roster {
         let index = self.index_of(desk);
         self.members[index].name = name;
         self.members[index].thread = Some(thread::current().id());
+        (self.members[index].os_thread, self.members[index].sighting) =
+            (Some(OsThread::current()), None);
         self.peak = self.peak.max(self.members.len());
         self.starting -= 1;
     }
@@ -237,7 +253,7 @@ impl Roster {
 
     /// What the workers other than the caller are running.
     pub(super) fn running_tasks(&self) -> Vec<TaskInfo> {
-        self.others().flat_map(|member| member.desk.seat.tasks()).collect()
+        self.others().flat_map(|member| member.desk.seat.view().tasks).collect()
     }
 
     pub(crate) fn waiting_for_keys(&self) -> impl Iterator<Item = Site> {
@@ -249,7 +265,7 @@ impl Roster {
         stats.threads = self.members.len();
         stats.peak_threads = self.peak.max(stats.threads);
         stats.succeeded = self.other_successes + self.seats().map(Seat::succeeded).sum::<u64>();
-        stats.running = self.seats().map(|seat| seat.tasks().len() as u64).sum();
+        stats.running = self.seats().map(|seat| seat.view().tasks.len() as u64).sum();
     }
 
     fn seats(&self) -> impl Iterator<Item = &Seat> {

@@ -16,16 +16,18 @@ use super::hooks::Hooks;
 use super::jobs::Jobs;
 use super::room::Room;
 use super::roster::Roster;
+use super::sighting::{Equipped, Patrol};
 use super::threads::Threads;
 use super::timers::{Timer, Timers};
 use crate::clock::{Alarm, Clock, Tick, Timekeeper};
+use crate::errands::Errands;
 use crate::failure::{Cause, Reporter, Site};
 use crate::idle::Idle;
 use crate::queue::Lanes;
 use crate::role::PoolId;
 use crate::stats::{Counter, Stats};
 use crate::sync::{AtomicBool, Condvar, Mutex, Ordering, fence};
-use crate::task::{Discard, Ledger, Owner, Registration, TaskHooks, Ticket, Unfinished};
+use crate::task::{Discard, Ledger, Owner, Registration, Seat, TaskHooks, Ticket, Unfinished};
 
 pub(crate) struct Shared {
     pub(crate) id: PoolId,
@@ -39,7 +41,9 @@ pub(crate) struct Shared {
     pub(super) threads: Threads,
     pub(super) alarm: Arc<Alarm>,
     pub(super) hooks: Hooks,
-    pub(super) when_full: WhenFull,
+    pub(super) watchdog: Box<dyn Patrol>,
+    pub(crate) stall_after: Duration,
+    pub(crate) when_full: WhenFull,
     pub(super) replace_after_panic: bool,
     pub(super) finish_timers: bool,
     /// Submitted tasks that the normal lane and the timers do not count.
@@ -50,6 +54,11 @@ pub(crate) struct Shared {
     pub(super) watched: AtomicBool,
     /// There are more workers than the maximum. Relaxed: `resign` checks under the lock.
     pub(super) surplus: AtomicBool,
+    /// A worker waits for a task that it may have to run. It sets this, fences and looks at the pool;
+    /// whoever queues a held-back task or stops searching fences and reads this.
+    has_helpers: AtomicBool,
+    /// What the timekeeper leaves to another thread, because it drops users' values.
+    pub(super) errands: Arc<Errands>,
     /// Running tasks are asked to stop.
     pub(super) stopping: AtomicBool,
     /// Makes `reconfigure` one step, although it calls the user's closure.
@@ -84,6 +93,8 @@ impl Shared {
                 threads: Threads::new(settings.threads),
                 alarm,
                 hooks: settings.hooks,
+                watchdog: Self::watchdog(),
+                stall_after: settings.stall_after,
                 when_full: settings.when_full,
                 replace_after_panic: settings.replace_after_panic,
                 finish_timers: settings.finish_timers,
@@ -91,6 +102,8 @@ impl Shared {
                 changed: Condvar::default(),
                 watched: AtomicBool::new(false),
                 surplus: AtomicBool::new(false),
+                has_helpers: AtomicBool::new(false),
+                errands: Arc::default(),
                 stopping: AtomicBool::new(false),
                 reconfiguring: Mutex::default(),
                 me: me.clone(),
@@ -117,8 +130,7 @@ impl Shared {
         let mut stats = self.ledger.outcomes.snapshot();
         let roster = self.roster.lock();
         roster.count_into(&mut stats);
-        let pushed =
-            self.lanes.normal().pushed() + self.lanes.pushed_with_priority() - roster.requeued;
+        let pushed = self.lanes.pushed() - roster.requeued;
         drop(roster);
         stats.scheduled = self.timers.tasks();
         stats.submitted = pushed + self.timers.delays_offered() + self.submitted_aside.get();
@@ -128,9 +140,21 @@ impl Shared {
     }
 
     /// Runs one of the user's hooks that concerns no task.
-    pub(super) fn call_hook(&self, culprit: &'static str, hook: impl FnOnce()) {
+    pub(crate) fn call_hook(&self, culprit: &'static str, hook: impl FnOnce()) {
         let reporter = &self.ledger.reporter;
         reporter.guard(culprit, || reporter.own_origin(), hook);
+    }
+
+    /// Has the workers that wait for tasks look again at whether they must run them.
+    #[inline]
+    pub(super) fn alert_helpers(&self) {
+        if self.has_helpers.load(Ordering::Relaxed) {
+            let mut roster = self.roster.lock();
+            let helpers = std::mem::take(&mut roster.helpers);
+            self.has_helpers.store(false, Ordering::Relaxed);
+            drop(roster);
+            self.wake(helpers.into_values());
+        }
     }
 
     fn note_husk(&self, task: &Ticket) {
@@ -145,7 +169,7 @@ impl Timekeeper for Shared {
         let now = self.clock().now();
         let next_comparison = self.compare_clocks(now);
         let next_timer = self.fire_timers(now);
-        let next_for_workers = self.tend_workers(now);
+        let next_for_workers = self.tend_workers(now).min(self.make_round(now));
         if let Clock::Manual(_) = self.clock() {
             self.rouse_sleepers();
             self.tell_watchers(&self.roster.lock());
@@ -198,11 +222,14 @@ impl Owner for Shared {
         self.arm_retry(task, delay);
     }
 
-    fn wake_when_queued(&self, waker: &Waker) {
-        let helpers = &mut self.roster.lock().helpers;
-        if !helpers.iter().any(|known| known.will_wake(waker)) {
-            helpers.push(waker.clone());
-        }
+    fn set_helper(&self, seat: &Seat, waker: Option<&Waker>) {
+        let (mut roster, seat) = (self.roster.lock(), std::ptr::from_ref(seat).addr());
+        match waker {
+            Some(waker) => roster.helpers.insert(seat, waker.clone()),
+            None => roster.helpers.remove(&seat),
+        };
+        self.has_helpers.store(!roster.helpers.is_empty(), Ordering::Relaxed);
+        fence(Ordering::SeqCst);
     }
 
     fn ran_inline(&self, task: &Ticket) {

@@ -6,7 +6,6 @@
 
 use std::io;
 use std::sync::Arc;
-use std::time::Duration;
 
 use super::refusal::Refusal;
 use super::roster::{Desk, ExitReason, Order, Roster, WorkerName};
@@ -17,9 +16,6 @@ use crate::failure::{Cause, FailureKind, Patience, TaskInfo};
 use crate::sync::{MutexGuard, Ordering, fence, thread};
 use crate::task::Discard;
 use crate::text::Count;
-
-/// How often the timekeeper looks at a busy pool, which bounds the error in a task's age.
-const SAMPLE_EVERY: Duration = Duration::from_millis(250);
 
 const OTHERS_CARRY_ON: &str = "queued tasks wait for those, and the pool tries again";
 
@@ -64,6 +60,19 @@ impl Shared {
             .is_ok()
     }
 
+    /// With `queue_before_growing`, a task can be admitted for an extra worker that then retires.
+    pub(super) fn grow_if_overfull(&self, roster: MutexGuard<'_, Roster>) {
+        let may_grow = roster.limits.queue_before_growing
+            && !roster.has_spare()
+            && roster.members.len() < roster.limits.max_threads;
+        if may_grow
+            && self.lanes.len() > roster.starting
+            && self.lanes.normal().pushed() > self.exact_limit(&roster)
+        {
+            self.grow(roster);
+        }
+    }
+
     pub(super) fn prestart(&self) -> io::Result<usize> {
         // A worker may retire while the next starts, so the count is fixed beforehand.
         let core_threads = self.roster.lock().limits.core_threads;
@@ -94,6 +103,7 @@ impl Shared {
         fence(Ordering::SeqCst);
         self.wake_if_needed();
         self.wake_waiters(usize::MAX);
+        self.alert_helpers();
         let _tried_again_at_the_next_wake = self.alarm.ring_by(next_retirement);
         Ok(())
     }
@@ -148,11 +158,13 @@ impl Shared {
         let mut roster = self.roster.lock();
         roster.strike(desk);
         roster.starting -= 1;
+        roster.threads_refused = true;
         self.note_resized(&roster);
         // Pairs with the fence of a submitter that saw no spare worker.
         fence(Ordering::SeqCst);
         let stranded = if roster.members.is_empty() { self.lanes.drain() } else { Vec::new() };
         let _settling = self.start_settling(roster);
+        self.alert_helpers();
         let discard = Discard { ledger: &self.ledger, cause: Refusal::no_thread(error).cause() };
         self.free_places(stranded.into_iter().filter_map(|task| task.discard(&discard)).count());
     }
@@ -161,7 +173,7 @@ impl Shared {
         let mut roster = self.roster.lock();
         let workers = Count(roster.members.len() as u64, "worker");
         // With no worker left, the rejection of each task has said why.
-        if roster.members.is_empty() || std::mem::replace(&mut roster.threads_refused, true) {
+        if roster.members.is_empty() || std::mem::replace(&mut roster.refusal_reported, true) {
             return;
         }
         let _settling = self.start_settling(roster);
@@ -169,12 +181,6 @@ impl Shared {
         let cause = Cause::new(FailureKind::ThreadRefused, error.to_string());
         let failure = reporter.failure(reporter.own_origin(), cause).blaming("a worker");
         reporter.report(failure.followed_by(format!("with {workers}, {next}")), Patience::NoWait);
-    }
-
-    /// Called by a worker as it starts or wakes.
-    pub(super) fn note_activity(&self) {
-        // Without a timekeeper only ages and retirement wait, and the next call tries again.
-        let _refused = self.alarm.ring_by(self.clock().now().plus(SAMPLE_EVERY));
     }
 
     /// Called by a searching worker that has found nothing.
@@ -235,16 +241,14 @@ impl Shared {
         self.mirror(roster);
     }
 
-    /// The timekeeper's round. Returns when the next is due.
+    /// Called by the timekeeper. Returns when a worker is next due to retire.
     pub(super) fn tend_workers(&self, now: Tick) -> Tick {
         // Tries again for a thread that was refused.
         self.wake_if_needed();
         let mut roster = self.roster.lock();
-        roster.members.iter_mut().for_each(|member| member.sample(now));
-        self.lanes.iter().for_each(|(lane, queue)| roster.queue_ages[lane].note(queue, now));
-        let is_busy = roster.parked.len() < roster.members.len();
-        let next_sample = if is_busy { now.plus(SAMPLE_EVERY) } else { Tick::NEVER };
-        self.retire_idle(&mut roster, now).min(next_sample)
+        let next_retirement = self.retire_idle(&mut roster, now);
+        self.grow_if_overfull(roster);
+        next_retirement
     }
 
     fn retire_idle(&self, roster: &mut Roster, now: Tick) -> Tick {

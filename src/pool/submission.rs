@@ -104,6 +104,16 @@ impl<'a, 'body> TaskBuilder<'a, 'body> {
         self.with(|options| options.time_limit = Some(limit))
     }
 
+    /// Sets how long this task may run before it is reported as stalled, in place of the
+    /// [pool's setting](crate::Builder::stall_after).
+    ///
+    /// ```
+    /// steadypool::Pool::new(1).task("listener").stall_after(std::time::Duration::MAX).execute(|| ());
+    /// ```
+    pub fn stall_after(self, age: Duration) -> Self {
+        Self { label: self.label.with(|details| details.stall_after = Some(age)), ..self }
+    }
+
     /// Cancels the task if its handle is dropped, as when the future that awaits it is. See the
     /// [example](Self).
     pub fn cancel_on_drop(self) -> Self {
@@ -187,7 +197,11 @@ impl<'body> TaskBuilder<'_, 'body> {
             Err(Rejected { task, refusal })
         };
         if !self.is_plain() {
-            match self.permit.take().map_or_else(|| shared.permit(WhenFull::Reject), Ok) {
+            match self
+                .permit
+                .take()
+                .map_or_else(|| shared.permit(WhenFull::Reject, Priority::Normal), Ok)
+            {
                 Ok(permit) => Self { permit: Some(permit), ..self }.execute(task),
                 Err(refusal) => {
                     shared.submitted_aside.add(1);

@@ -134,7 +134,9 @@ impl Shared {
 
     /// Deadlines go on through a shutdown, for as long as their tasks do.
     pub(super) fn arm_watch(&self, due: Tick, timer: Timer) {
-        if let (mut pending, Ok(())) = self.prepare(due) {
+        if due != Tick::NEVER
+            && let (mut pending, Ok(())) = self.prepare(due)
+        {
             self.timers.insert(&mut pending, due, timer);
         }
     }
@@ -156,7 +158,9 @@ impl Shared {
                 ledger: &self.ledger,
                 cause: Cause::new(FailureKind::Abandoned, refusal.why),
             };
-            self.free_places(task.discard_held_back(&discard).into_iter().count());
+            let abandoned = task.discard_held_back(&discard);
+            self.free_places(abandoned.iter().count());
+            self.note_abandoned(abandoned);
         } else if task.header().state.cancel_asked() {
             // It came after the attempt had been judged, and found the task still claimed.
             task.cancel();
@@ -223,11 +227,18 @@ impl Shared {
         match timer {
             Timer::Delayed(task) => self.dispatch(task, Arrival::Due),
             Timer::Retry(task) => self.dispatch(task, Arrival::Again),
-            Timer::StartBy(task) => task.expire(self, missed_start(&task)),
+            Timer::StartBy(task) => self.expire(task),
             Timer::Limit(_) => self.rouse_sleepers(),
             Timer::Overrun(task) => self.report_overrun(&task),
             Timer::Event(event) => event.fire(),
         }
+    }
+
+    fn expire(&self, task: Ticket) {
+        let shared = self.to_arc();
+        self.errands.off_the_clock(self.id, self.name(), move || {
+            task.expire(&*shared, missed_start(&task))
+        });
     }
 
     fn report_overrun(&self, task: &Ticket) {

@@ -20,7 +20,7 @@ const MOST_SPINNERS: usize = 4;
 pub(super) fn run(shared: &Arc<Shared>, desk: &Arc<Desk>, name: Arc<str>) {
     shared.id.adopt_thread(Role::Worker);
     let mut roster = shared.roster.lock();
-    roster.threads_refused = false;
+    (roster.threads_refused, roster.refusal_reported) = (false, false);
     roster.live_threads += 1;
     drop(roster);
     shared.note_activity();
@@ -28,7 +28,8 @@ pub(super) fn run(shared: &Arc<Shared>, desk: &Arc<Desk>, name: Arc<str>) {
     unwind::set_abort_context(move || {
         let task = own_desk
             .seat
-            .tasks()
+            .view()
+            .tasks
             .pop()
             .map_or("a hook or destructor".to_owned(), |task| task.to_string());
         format!("{task} in pool \"{}\"", Line(&pool))
@@ -44,7 +45,7 @@ pub(super) fn run(shared: &Arc<Shared>, desk: &Arc<Desk>, name: Arc<str>) {
     let runner = &Runner::new(&**shared, &desk.seat, name, host);
     let mut worker =
         Worker { shared, desk, runner, spinner: Spinner::new(), searching: true, may_spin: true };
-    task::running_on(runner, || worker.work());
+    task::working_as(runner, || worker.work());
 
     task::drop_worker_locals(&shared.ledger);
     shared
@@ -54,10 +55,7 @@ pub(super) fn run(shared: &Arc<Shared>, desk: &Arc<Desk>, name: Arc<str>) {
         .for_each(|hook| shared.call_hook("the `on_thread_stop` hook", hook));
     let mut roster = shared.roster.lock();
     roster.live_threads -= 1;
-    // One of them may be this thread's, which would otherwise stay for good.
-    let helpers = std::mem::take(&mut roster.helpers);
     shared.review(roster);
-    shared.wake(helpers);
     shared.threads.join_finished();
 }
 
@@ -175,6 +173,7 @@ impl Worker<'_> {
             && !shared.lanes.is_empty()
         {
             shared.wake_if_needed();
+            shared.alert_helpers();
         }
     }
 }

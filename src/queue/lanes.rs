@@ -6,8 +6,9 @@ use crate::task::{Body, Priority, Task};
 
 const LANES: usize = 3;
 const NORMAL: usize = Priority::Normal as usize;
-/// A worker serves a lane once it has passed it over this many times.
-const PATIENCE: u32 = 32;
+/// A worker serves a lane once it has passed it over this many times, or once more if another lane
+/// has waited as long.
+const PATIENCE: u32 = 31;
 
 pub(crate) struct Lanes {
     /// Lowest priority first.
@@ -59,11 +60,15 @@ impl Lanes {
         self.iter().any(|(lane, queue)| queue.has_next(&mut cursors.lanes[lane]))
     }
 
-    /// Takes the oldest task of the lowest priority.
-    pub(crate) fn evict(&self) -> Option<Task> {
-        self.iter()
-            .rev()
+    /// Takes the oldest task of the lowest priority, if that is at most `up_to`.
+    pub(crate) fn evict(&self, up_to: Priority) -> Option<Task> {
+        self.up_to(up_to)
             .find_map(|(_, queue)| queue.pop(&mut Cursor::default()).map(Task::into_owned))
+    }
+
+    /// The lanes in use up to `priority`, lowest first.
+    pub(crate) fn up_to(&self, priority: Priority) -> impl Iterator<Item = (usize, &Queue)> {
+        self.iter().rev().take_while(move |&(lane, _)| lane <= priority as usize)
     }
 
     pub(crate) fn drain(&self) -> Vec<Task> {
@@ -77,6 +82,14 @@ impl Lanes {
 
     pub(crate) fn len(&self) -> usize {
         self.iter().map(|(_, queue)| queue.len()).sum()
+    }
+
+    pub(crate) fn pushed(&self) -> u64 {
+        self.iter().map(|(_, queue)| queue.pushed()).sum()
+    }
+
+    pub(crate) fn popped(&self) -> u64 {
+        self.iter().map(|(_, queue)| queue.popped()).sum()
     }
 
     /// How many tasks were ever pushed to lanes other than the normal one.

@@ -189,9 +189,16 @@ impl Job {
         self.0.under_lock(|turn| turn.status()).0
     }
 
+    /// The status of each job that is live or has lately stopped by itself, by name.
+    pub(crate) fn statuses(shared: &Shared) -> Vec<JobStatus> {
+        let mut statuses: Vec<_> = Self::all_of(shared).iter().map(Self::status).collect();
+        statuses.sort_by(|one, other| one.job.name().cmp(&other.job.name()));
+        statuses
+    }
+
     pub(crate) fn all_of(shared: &Shared) -> Vec<Self> {
         let cores = shared
-            .live_jobs()
+            .listed_jobs()
             .into_iter()
             .map(|job| (job as Arc<dyn Any + Send + Sync>).downcast());
         cores.flatten().map(Self).collect()
@@ -280,7 +287,8 @@ impl Core {
         let Effects { reports, notices, launch, retired, landed, superseded } = effects;
         let ledger = &self.shared.ledger;
         if retired.is_some() {
-            self.shared.strike_job(self.id(), &self.label.info(self.site));
+            let is_casualty = self.progress.lock().status.state == JobState::Stopped;
+            self.shared.strike_job(self.id(), &self.label.info(self.site), is_casualty);
         }
         ledger.dispose((retired, superseded), || self.origin());
         reports.into_iter().for_each(|failure| ledger.report(failure, patience));

@@ -15,7 +15,7 @@ pub enum JobState {
     Paused,
     /// It was cancelled.
     Cancelled,
-    /// It has reached the end that its schedule set, or a run has ended it.
+    /// Its schedule has ended, or a run has ended it.
     Finished,
     /// It has stopped by itself, and that was reported.
     Stopped,
@@ -54,6 +54,8 @@ pub struct JobStatus {
     pub stop_reason: Option<String>,
     /// Whether a run is queued or under way.
     pub in_flight: bool,
+    /// Whether it has gone longer without a success than its schedule allows.
+    pub overdue: bool,
     /// Runs that have ended, well or badly.
     pub runs: u64,
     /// Runs that have ended badly.
@@ -82,6 +84,7 @@ impl JobStatus {
             state: JobState::Active,
             stop_reason: None,
             in_flight: false,
+            overdue: false,
             runs: 0,
             failures: 0,
             failures_in_a_row: 0,

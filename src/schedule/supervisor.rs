@@ -40,7 +40,6 @@ pub(super) struct Progress {
     was_on_time: bool,
     last_success: Tick,
     overdue_at: Tick,
-    was_overdue: bool,
 }
 
 /// A run that is queued or under way.
@@ -82,7 +81,6 @@ impl Progress {
             was_on_time: true,
             last_success: now,
             overdue_at: Tick::NEVER,
-            was_overdue: false,
         }
     }
 }
@@ -189,7 +187,7 @@ impl Turn<'_> {
             let silence = self.now.since(self.job.last_success);
             let why = format!("it has had no success for {silence:.1?}, and {}", self.doing());
             self.report(FailureKind::JobOverdue, why, "the job goes on");
-            self.job.was_overdue = true;
+            self.job.status.overdue = true;
             self.expect_success();
         }
         self.set_overdue_timer();
@@ -284,7 +282,7 @@ impl Turn<'_> {
             Some(End::Complete) => _ = self.stop(JobState::Finished, "its schedule is complete"),
             Some(End::OutOfTimes) => {
                 _ = self
-                    .stop_and_report(JobState::Stopped, "its schedule has no further times".into())
+                    .stop_and_report(JobState::Finished, "its schedule has no further times".into())
             }
             Some(End::WentBackwards) => {
                 self.stop_and_report(
@@ -326,10 +324,7 @@ impl Turn<'_> {
         let status = &mut self.job.status;
         status.runs += 1;
         status.last_success = Some(self.wall);
-        match (
-            std::mem::take(&mut status.failures_in_a_row),
-            std::mem::take(&mut self.job.was_overdue),
-        ) {
+        match (std::mem::take(&mut status.failures_in_a_row), std::mem::take(&mut status.overdue)) {
             (0, false) => {}
             (0, true) => {
                 self.effects.notices.push("has recovered, and is no longer overdue".to_owned())

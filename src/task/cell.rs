@@ -130,7 +130,7 @@ impl<B: Callable<Output = R>, R: TaskOutput<M>, M> Typed for Cell<B, M> {
         let mut body = unsafe { take(&self.body) };
         let mut failure = discard.settle(header.origin());
         if let Some(attempts) = body.as_mut().and_then(B::attempts) {
-            failure = attempts.close(failure);
+            failure = attempts.close(failure, discard.ledger);
         }
         discard.ledger.dispose(body, || header.origin());
         // SAFETY: rule 3.
@@ -234,11 +234,6 @@ impl Ticket {
     fn typed(&self) -> &dyn Typed {
         // SAFETY: rule 1.
         unsafe { self.0.as_ref() }
-    }
-
-    /// Tells this task from any other that is alive.
-    pub(crate) fn address(&self) -> usize {
-        self.0.addr().get()
     }
 
     /// Returns whether this call kept the task from starting.

@@ -7,13 +7,15 @@ use std::error::Error;
 use std::time::Duration;
 use std::{fmt, io, ptr};
 
-use super::Runner;
 use super::state::State;
+use super::{Blocked, Runner};
 use crate::sync::per_thread;
 
 per_thread! {
     // Each is null, or a borrow that a call of `lend` further up this stack keeps alive.
     static RUNNER: Cell<*const Runner<'static>> = Cell::new(ptr::null());
+    /// The same as `RUNNER` on a worker, except while that runs a task as its submitter.
+    static WORKER: Cell<*const Runner<'static>> = Cell::new(ptr::null());
     static STATE: Cell<*const State> = Cell::new(ptr::null());
 }
 
@@ -37,13 +39,33 @@ pub(crate) fn running_on<R>(runner: &Runner<'_>, code: impl FnOnce() -> R) -> R 
     lend!(RUNNER: Runner<'static> = ptr::from_ref(runner).cast(), lend!(STATE: State = ptr::null(), code()))
 }
 
+/// Makes this thread the worker that `runner` belongs to while `code` runs.
+pub(crate) fn working_as<R>(runner: &Runner<'_>, code: impl FnOnce() -> R) -> R {
+    lend!(WORKER: Runner<'static> = ptr::from_ref(runner).cast(), running_on(runner, code))
+}
+
 /// Runs `code` as the task that `state` belongs to.
 #[inline]
 pub(super) fn watching<R>(state: &State, code: impl FnOnce() -> R) -> R {
     lend!(STATE: State = state, code())
 }
 
-pub(crate) fn with_runner<R>(code: impl FnOnce(&Runner<'_>) -> R) -> Option<R> {
+/// The running task's [`State::identity`], or zero if it has no cell, and so cannot be joined.
+pub(super) fn identity() -> usize {
+    STATE.with(Cell::get).addr()
+}
+
+/// Shows in dumps that this thread's task is about to block, or with `None` that it has stopped.
+pub(crate) fn note_blocked(blocked: impl FnOnce() -> Option<Blocked>) {
+    with_worker(|worker| worker.seat.note_blocked(identity(), blocked()));
+}
+
+pub(crate) fn with_worker<R>(code: impl FnOnce(&Runner<'_>) -> R) -> Option<R> {
+    // SAFETY: as in `with_runner`.
+    unsafe { WORKER.try_with(Cell::get).ok()?.as_ref() }.map(code)
+}
+
+fn with_runner<R>(code: impl FnOnce(&Runner<'_>) -> R) -> Option<R> {
     // SAFETY: the pointer is null or a live borrow, and `code` cannot tell or keep its lifetime.
     unsafe { RUNNER.try_with(Cell::get).ok()?.as_ref() }.map(code)
 }

@@ -9,7 +9,9 @@ use std::time::Duration;
 
 use super::cell::Receiver;
 use super::ledger::reporter_of;
-use super::{Callable, JoinError, Label, TaskOutput, TaskState, Ticket};
+use super::{
+    Blocked, Callable, JoinError, Label, Lookout, TaskOutput, TaskState, Ticket, note_blocked,
+};
 use crate::failure::{Cause, Site};
 use crate::role::PoolId;
 use crate::sync::Deadline;
@@ -156,19 +158,27 @@ impl<T, E> Handle<T, E> {
         let header = self.0.ticket.header();
         let reporter = reporter_of(header.pool, header.site);
         let failure = reporter.failure(header.origin(), cause).followed_by("it has been cancelled");
-        JoinError::new(failure)
+        JoinError::awaiting_reader(failure.clone(), reporter.hold(failure))
     }
 
     #[inline(never)]
     fn wait(&mut self, by: Deadline) -> Option<Result<T, JoinError<E>>> {
         let untimed = by == Deadline::NEVER;
-        wait::block_on(by, |waker| {
+        let mut lookout = Lookout::default();
+        let outcome = wait::block_on(by, |waker| {
             if untimed {
-                self.0.ticket.help(waker);
-                waker.inspect(|_| self.0.ticket.header().state.promise_to_join());
+                lookout.help_while(waker, || self.0.ticket.help());
+            }
+            let header = self.0.ticket.header();
+            if waker.is_some() {
+                let awaited = untimed.then(|| header.state.identity());
+                awaited.inspect(|_| header.state.promise_to_join());
+                note_blocked(|| Some(Blocked::Joining { task: header.info(), awaited }));
             }
             ready(self.0.poll(waker))
-        })
+        });
+        note_blocked(|| None);
+        outcome
     }
 }
 

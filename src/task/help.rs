@@ -4,45 +4,75 @@
 
 use std::task::Waker;
 
-use super::{Host, Runner, Ticket, Work, with_runner, worker_local};
+use super::current::{identity, running_on, with_worker};
+use super::{Runner, Ticket, Work, worker_local};
 use crate::role::PoolId;
 
-fn helps(runner: &Runner<'_>, pool: PoolId) -> bool {
-    runner.host != Host::Submitter && runner.owner.id() == pool && !worker_local::is_borrowed()
+fn helps(worker: &Runner<'_>, pool: PoolId) -> bool {
+    worker.owner.id() == pool && !worker_local::is_borrowed()
 }
 
 /// Whether this thread may run a task of `pool` while it waits for it.
 pub(crate) fn may_help(pool: PoolId) -> bool {
-    with_runner(|runner| helps(runner, pool)) == Some(true)
+    with_worker(|worker| helps(worker, pool)) == Some(true)
 }
 
 /// Whether this is a worker whose pool has no other to give a queued task to.
 pub(crate) fn is_starving() -> bool {
-    with_runner(|runner| runner.owner.is_saturated()) == Some(true)
+    with_worker(|worker| worker.owner.is_saturated()) == Some(true)
+}
+
+/// Has a waiting worker woken when it may have something new to help with: a task that was held
+/// back is queued, or the pool has run out of workers. On any other thread it does nothing.
+#[derive(Default)]
+pub(crate) struct Lookout {
+    posted: bool,
+}
+
+impl Lookout {
+    /// Calls `help` for as long as it runs something. If there is a waker, it was left before the
+    /// last call, so nothing that comes after is missed.
+    pub(crate) fn help_while(&mut self, waker: Option<&Waker>, mut help: impl FnMut() -> bool) {
+        with_worker(|worker| {
+            loop {
+                if waker.is_some() {
+                    worker.owner.set_helper(worker.seat, waker);
+                    self.posted = true;
+                }
+                if !help() {
+                    break;
+                }
+            }
+        });
+    }
+}
+
+impl Drop for Lookout {
+    fn drop(&mut self) {
+        if self.posted {
+            with_worker(|worker| worker.owner.set_helper(worker.seat, None));
+        }
+    }
 }
 
 impl Ticket {
     /// Runs the task here if it is queued and this thread may, and returns whether it tried.
-    /// `waker` is woken when it may be worth trying again.
-    pub(crate) fn help(&self, waker: Option<&Waker>) -> bool {
+    pub(crate) fn help(&self) -> bool {
         let header = self.header();
-        let help = |runner: &Runner<'_>| {
-            if !helps(runner, header.pool) {
-                return false;
-            }
-            waker.inspect(|waker| runner.owner.wake_when_queued(waker));
-            let is_ready = header.state.is_ready();
-            if is_ready {
-                runner.nested(|| {
+        let help = |worker: &Runner<'_>| {
+            let may = helps(worker, header.pool) && header.state.is_ready();
+            if may {
+                let run = || {
                     self.clone()
-                        .run(header.site, runner)
+                        .run(header.site, worker)
                         .into_iter()
-                        .for_each(|done| done.publish(runner))
-                });
-                runner.owner.ran_inline(self);
+                        .for_each(|done| done.publish(worker))
+                };
+                worker.nested(identity(), || running_on(worker, run));
+                worker.owner.ran_inline(self);
             }
-            is_ready
+            may
         };
-        with_runner(help) == Some(true)
+        with_worker(help) == Some(true)
     }
 }

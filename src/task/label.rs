@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::{Carried, Ledger, Options};
 use crate::failure::{Failure, Name, Origin, Patience, Site, Span, TaskInfo, Unread};
@@ -19,6 +20,7 @@ pub(crate) struct Details {
     name: Option<Name>,
     pub(crate) span: Span,
     pub(crate) periodic: bool,
+    pub(crate) stall_after: Option<Duration>,
     pub(crate) carried: Vec<Carried>,
     pub(crate) observer: Option<Arc<dyn Observer>>,
     /// A task with options lives in a cell, even if it has no handle.
@@ -96,7 +98,12 @@ impl Label {
 
     pub(crate) fn info(&self, site: Site) -> TaskInfo {
         let periodic = self.details().is_some_and(|details| details.periodic);
-        TaskInfo { site, name: self.name(), periodic }
+        TaskInfo {
+            site,
+            name: self.name(),
+            periodic,
+            stall_after: self.details().and_then(|details| details.stall_after),
+        }
     }
 
     pub(crate) fn origin(&self, site: Site) -> Origin {

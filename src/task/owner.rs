@@ -3,18 +3,19 @@
 //! A task holds only the pool's id. An `Arc` in each would put two more writes to a shared cache
 //! line on every submission, for the sake of the few tasks that are cancelled.
 
+use std::any::Any;
 use std::collections::BTreeMap;
 use std::sync::{Arc, RwLock, Weak};
 use std::task::Waker;
 use std::time::Duration;
 
-use super::{Ledger, TaskHooks, Ticket, Unfinished};
+use super::{Ledger, Seat, TaskHooks, Ticket, Unfinished};
 use crate::failure::Cause;
 use crate::role::PoolId;
 use crate::sync::unpoisoned;
 
 /// What a task needs from the pool above it.
-pub(crate) trait Owner: Send + Sync {
+pub(crate) trait Owner: Any + Send + Sync {
     fn ledger(&self) -> &Ledger;
 
     fn id(&self) -> PoolId;
@@ -37,8 +38,9 @@ pub(crate) trait Owner: Send + Sync {
 
     fn retry(&self, task: Unfinished, delay: Duration);
 
-    /// Has `waker` woken the next time that a task which was held back is queued.
-    fn wake_when_queued(&self, waker: &Waker);
+    /// Sets what wakes the worker at `seat` when it may have a task to help with. Only its innermost
+    /// wait can be asleep, and an outer one sets this again before it sleeps.
+    fn set_helper(&self, seat: &Seat, waker: Option<&Waker>);
 
     /// A worker has run a queued task out of turn.
     fn ran_inline(&self, task: &Ticket);
@@ -59,6 +61,11 @@ pub(crate) trait Owner: Send + Sync {
 static OWNERS: RwLock<BTreeMap<PoolId, Weak<dyn Owner>>> = RwLock::new(BTreeMap::new());
 
 impl dyn Owner {
+    /// Oldest first.
+    pub(crate) fn all() -> Vec<Arc<Self>> {
+        unpoisoned(OWNERS.read()).values().filter_map(Weak::upgrade).collect()
+    }
+
     /// A pool settles its tasks before it goes, so this finds the pool of any unsettled task.
     pub(super) fn find(pool: PoolId) -> Option<Arc<Self>> {
         unpoisoned(OWNERS.read()).get(&pool)?.upgrade()

@@ -88,16 +88,18 @@ impl Retry {
         Self { predicate: Some(Arc::new(predicate)), ..self }
     }
 
-    fn delay_after(&self, attempt: &FailedAttempt<'_>, ledger: &Ledger) -> Option<Duration> {
-        let failure = attempt.failure;
+    fn delay_after<E>(&self, error: &JoinError<E>, ledger: &Ledger) -> Option<Duration> {
+        let failure = error.failure();
         if failure.attempt() >= self.attempts || failure.kind() == FailureKind::Cancelled {
             return None;
         }
         let wanted = match &self.predicate {
             None => failure.kind() != FailureKind::Panicked,
             Some(predicate) => {
+                // Looking at the error can call its `Deref`, so that too is under the guard.
+                let ask = || predicate(&FailedAttempt { failure, error: error.as_std_error() });
                 let origin = || failure.origin().clone();
-                ledger.reporter.guard("the retry predicate of", origin, || predicate(attempt))?
+                ledger.reporter.guard("the retry predicate of", origin, ask)?
             }
         };
         let delay = self.backoff.after(failure.attempt().into());
@@ -195,8 +197,7 @@ impl Attempts {
     ) -> Option<Duration> {
         self.failed += 1;
         error.amend(|failure| failure.on_attempt(self.failed));
-        let attempt = FailedAttempt { failure: error.failure(), error: error.as_std_error() };
-        let delay = may_retry.then(|| self.policy.delay_after(&attempt, ledger)).flatten();
+        let delay = may_retry.then(|| self.policy.delay_after(error, ledger)).flatten();
         if delay.is_none() {
             error.amend(|failure| failure.after(std::mem::take(&mut self.earlier)));
         } else {
@@ -209,14 +210,20 @@ impl Attempts {
     }
 
     /// Adds the attempts so far to the failure of a task that will get no more.
-    pub(super) fn close(&mut self, failure: Failure) -> Failure {
+    pub(super) fn close(&mut self, failure: Failure, ledger: &Ledger) -> Failure {
+        // A cancel is never reported, so the failures before it would go unseen.
+        if let Some(last) = self.earlier.last().filter(|_| failure.kind() == FailureKind::Cancelled)
+        {
+            let text =
+                format!("was cancelled after attempt {}, which {}", self.failed, last.gist());
+            ledger.reporter.notice(last.origin(), text);
+        }
         failure.on_attempt(self.failed + 1).after(std::mem::take(&mut self.earlier))
     }
 
     pub(super) fn note_success(&self, ledger: &Ledger) {
         if let Some(last) = self.earlier.last() {
-            let text =
-                format_args!("succeeded on attempt {}, after: {}", self.failed + 1, last.gist());
+            let text = format!("succeeded on attempt {}, after: {}", self.failed + 1, last.gist());
             ledger.reporter.notice(last.origin(), text);
         }
     }

@@ -22,7 +22,7 @@ pub(crate) struct Runner<'a> {
     pub(super) owner: &'a dyn Owner,
     pub(super) ledger: &'a Ledger,
     pub(super) host: Host,
-    seat: &'a Seat,
+    pub(super) seat: &'a Seat,
     hooks: Option<&'a TaskHooks>,
     thread_name: Arc<str>,
     /// What the seat was last told to show, known without its lock.
@@ -84,8 +84,8 @@ impl<'a> Runner<'a> {
     }
 
     /// Runs `code`, which runs other tasks, in the middle of the present one.
-    pub(super) fn nested(&self, code: impl FnOnce()) {
-        self.seat.nested(code);
+    pub(super) fn nested(&self, identity: usize, code: impl FnOnce()) {
+        self.seat.nested(identity, code);
         self.shown.take();
     }
 
@@ -109,9 +109,7 @@ impl<'a> Runner<'a> {
 
     fn show(&self, task: TaskInfo) {
         let mut shown = self.shown.borrow_mut();
-        let same =
-            |shown: &TaskInfo| shown.name() == task.name() && shown.periodic == task.periodic;
-        if !shown.as_ref().is_some_and(same) {
+        if !shown.as_ref().is_some_and(|shown| shown.is_labelled_like(&task)) {
             self.seat.show(task.clone());
             *shown = Some(task);
         }

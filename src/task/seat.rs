@@ -1,5 +1,7 @@
 //! What a worker shows to other threads. Only that worker writes to it.
 
+use std::sync::Arc;
+
 use crossbeam_utils::CachePadded;
 
 use super::Label;
@@ -27,8 +29,36 @@ struct Progress {
 struct Story {
     /// The latest task that had a label, rewritten only when the label changes.
     labelled: Option<TaskInfo>,
-    /// Tasks that are running another one inline, outermost first.
-    suspended: Vec<TaskInfo>,
+    /// Tasks that are running another one inline, outermost first, with their identities.
+    suspended: Vec<(TaskInfo, usize)>,
+    /// What the innermost task waits for, and that task's identity.
+    blocked: Option<(Blocked, usize)>,
+    /// The turn in which tasks are running inline, and how many ever have.
+    nested_in_turn: Option<u64>,
+    inline_runs: u64,
+}
+
+#[derive(Clone)]
+pub(crate) enum Blocked {
+    /// `awaited` is the task's identity, if the join has no timeout.
+    Joining {
+        task: TaskInfo,
+        awaited: Option<usize>,
+    },
+    Submitting {
+        pool: Arc<str>,
+    },
+}
+
+/// A seat at one moment.
+pub(crate) struct View {
+    /// How many tasks have been taken from the queue and finished here.
+    pub(crate) turn: u64,
+    /// The tasks under way, outermost first.
+    pub(crate) tasks: Vec<TaskInfo>,
+    pub(crate) blocked: Option<Blocked>,
+    /// The identities of the tasks that cannot finish while it is blocked.
+    pub(crate) identities: Vec<usize>,
 }
 
 impl Seat {
@@ -38,15 +68,15 @@ impl Seat {
         Self { progress: CachePadded::new(progress), story: Mutex::default() }
     }
 
-    /// The tasks under way on this thread, outermost first.
-    pub(crate) fn tasks(&self) -> Vec<TaskInfo> {
+    pub(crate) fn view(&self) -> View {
         // The lock comes first: while it is held, the worker cannot move on to another label.
         let story = self.story.lock();
-        story.suspended.iter().cloned().chain(self.innermost(&story)).collect()
-    }
-
-    pub(crate) fn is_running(&self) -> bool {
-        self.progress.running.get().is_some()
+        let turn = story.nested_in_turn.unwrap_or_else(|| self.runs() - story.inline_runs);
+        let (mut tasks, mut identities): (Vec<_>, Vec<_>) = story.suspended.iter().cloned().unzip();
+        tasks.extend(self.innermost(&story));
+        let (blocked, identity) = story.blocked.clone().unzip();
+        identities.extend(identity);
+        View { turn, tasks, blocked, identities }
     }
 
     pub(crate) fn succeeded(&self) -> u64 {
@@ -79,11 +109,14 @@ impl Seat {
     }
 
     /// Sets the present task aside while `code` runs others.
-    pub(super) fn nested(&self, code: impl FnOnce()) {
+    pub(super) fn nested(&self, identity: usize, code: impl FnOnce()) {
         let mut story = self.story.lock();
         // A destructor or hook can join between tasks too.
         let outer = self.innermost(&story);
-        story.suspended.extend(outer.clone());
+        story.suspended.extend(outer.clone().map(|outer| (outer, identity)));
+        story.blocked = None;
+        let turn = self.runs() - story.inline_runs;
+        story.nested_in_turn.get_or_insert(turn);
         self.progress.running.clear();
         drop(story);
 
@@ -91,11 +124,18 @@ impl Seat {
         code();
         self.progress.nested.store(was_nested, Ordering::Relaxed);
 
+        let mut story = self.story.lock();
+        if let Some(turn) = story.nested_in_turn.take_if(|_| !was_nested) {
+            story.inline_runs = self.runs() - turn;
+        }
         if let Some(outer) = outer {
-            let mut story = self.story.lock();
-            story.labelled = story.suspended.pop();
+            story.labelled = story.suspended.pop().map(|(task, _)| task);
             self.begin(outer.site, true);
         }
+    }
+
+    pub(super) fn note_blocked(&self, identity: usize, blocked: Option<Blocked>) {
+        self.story.lock().blocked = blocked.map(|blocked| (blocked, identity));
     }
 
     fn innermost(&self, story: &Story) -> Option<TaskInfo> {

@@ -81,6 +81,11 @@ impl State {
         Self(AtomicUsize::new(DETACHED | REFERENCE))
     }
 
+    /// Tells this task from any other that is alive.
+    pub(crate) fn identity(&self) -> usize {
+        std::ptr::from_ref(self).addr()
+    }
+
     /// Keeps the task from running. For a new task, which no other thread knows of yet.
     pub(crate) fn hold_back(&self) {
         self.0.store(self.0.load(Ordering::Relaxed) | HELD_BACK, Ordering::Relaxed);

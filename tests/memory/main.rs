@@ -1,6 +1,7 @@
 //! What the pool allocates, and what it gives back. Each test measures in a process of its own.
 
-#![cfg(not(steadypool_loom))]
+// With `metrics`, each task that is timed costs one more allocation.
+#![cfg(not(any(steadypool_loom, feature = "metrics")))]
 
 mod allocator;
 #[path = "../pool/support/mod.rs"]

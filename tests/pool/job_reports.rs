@@ -69,14 +69,17 @@ fn only_failures_in_a_row_stop_a_job_and_the_stop_is_reported() {
 
 #[test]
 fn a_calendar_that_ends_or_goes_back_has_its_last_run_and_is_reported() {
-    for (then, reason) in [(None, "no further times"), (Some(UNIX_EPOCH), "not after the one")] {
+    for (then, state, reason) in [
+        (None, JobState::Finished, "no further times"),
+        (Some(UNIX_EPOCH), JobState::Stopped, "not after the one"),
+    ] {
         let rig = rig_at(UNIX_EPOCH);
         let next = move |after| if after < second(2) { Some(second(2)) } else { then };
         let (job, starts) = timed_job(&rig, Schedule::from_fn(next));
         let (_, other) = timed_job(&rig, Schedule::every(SECOND));
         pass_seconds(&rig, 4);
         assert_eq!((starts.all(), other.all()), (vec![2], vec![1, 2, 3, 4]));
-        assert_eq!((job.status().state, rig.sink.only().kind()), (JobState::Stopped, JobStopped));
+        assert_eq!((job.status().state, rig.sink.only().kind()), (state, JobStopped));
         assert_contains(rig.sink.only(), &[reason]);
     }
 }

@@ -8,13 +8,13 @@ mod asynchronous;
 mod capacity;
 mod closures;
 mod compilation;
-mod deadlines;
 #[cfg(feature = "cron")]
 mod cron;
 #[cfg(feature = "cron")]
 mod cron_clocks;
 #[cfg(feature = "cron")]
 mod cron_zones;
+mod deadlines;
 mod default_reporter;
 mod destructors;
 mod dump;
@@ -39,8 +39,8 @@ mod panic_hook;
 mod priorities;
 mod reports;
 mod retry;
-mod scope;
 mod schedules;
+mod scope;
 mod settings;
 mod sizing;
 mod timers;

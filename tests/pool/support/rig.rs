@@ -20,7 +20,8 @@ impl Rig {
         Self::with(|pool| pool.threads(threads))
     }
 
-    /// `configure` comes last, so it can replace the handler or the thread spawner.
+    /// `configure` comes last, so it can replace the handler or the thread spawner, or turn stall
+    /// reports back on.
     pub fn with(configure: impl FnOnce(Builder) -> Builder) -> Self {
         let clock = ManualClock::new();
         Self::build(clock.clone(), |pool| configure(pool.clock(clock)))
@@ -33,7 +34,8 @@ impl Rig {
 
     fn build(clock: ManualClock, configure: impl FnOnce(Builder) -> Builder) -> Self {
         let (sink, threads) = (Sink::new(), ThreadSwitch::default());
-        let builder = threads.install(Pool::builder().on_failure(sink.handler()));
+        let builder =
+            threads.install(Pool::builder().stall_after(Duration::MAX).on_failure(sink.handler()));
         let pool = configure(builder).build().unwrap();
         Self { pool, clock, sink, threads, _watchdog: Watchdog::start() }
     }
