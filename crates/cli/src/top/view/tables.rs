@@ -1,0 +1,89 @@
+//! The tables of workers and jobs.
+
+use ratatui::Frame;
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::Rect;
+use ratatui::style::Style;
+use ratatui::widgets::{HighlightSpacing, Row, Table, TableState};
+
+use super::{Theme, words};
+use crate::human;
+use crate::remote::reply::{Job, Pool, State, Worker};
+
+/// In fewer columns, a table shows only what matters most.
+const NARROW: u16 = 72;
+
+/// Says so when a list has more entries than its area shows.
+pub fn heading(name: &str, count: usize, area: Rect) -> String {
+    let shown = usize::from(area.height.saturating_sub(1));
+    if shown < count { format!("{name} {shown}/{count}") } else { name.to_owned() }
+}
+
+pub fn workers(frame: &mut Frame, area: Rect, pool: &Pool, selected: usize, theme: &Theme) {
+    let first = heading("WORKER", pool.workers.len(), area);
+    // Names differ at their ends, so the column fits the longest if it can.
+    let names = pool.workers.iter().map(|worker| worker.name.to_string().chars().count());
+    let name_width = names.fold(first.len(), usize::max).min(usize::from(area.width / 3)) as u16;
+    let (from, cpu) =
+        if area.width < NARROW { (Length(0), Length(0)) } else { (Fill(4), Length(4)) };
+    let widths = [Length(name_width), Fill(4), from, Length(6), cpu, Fill(5)];
+    let table = Table::new(pool.workers.iter().map(worker), widths)
+        .header(Row::new([&first, "TASK", "FROM", "AGE", "CPU", "STATE"]).style(theme.heading))
+        .row_highlight_style(theme.selected)
+        .highlight_symbol("> ")
+        .highlight_spacing(HighlightSpacing::Always);
+    frame.render_stateful_widget(table, area, &mut TableState::new().with_selected(selected));
+}
+
+fn worker(worker: &Worker) -> Row<'static> {
+    let (task, age, cpu) = match &worker.state {
+        State::Running { task, age, cpu, .. } => (Some(task), Some(*age), *cpu),
+        State::BetweenTasks { age } | State::Terminated { ago: age, .. } => {
+            (None, Some(*age), None)
+        }
+        State::Waiting | State::Unknown => (None, None, None),
+    };
+    let cells = [
+        Some(worker.name.to_string()),
+        task.map(|task| task.name.as_ref().map_or("(unnamed)".to_owned(), ToString::to_string)),
+        task.map(|task| words::label(None, &task.submitted_at)),
+        // Zero only means that the pool has not looked at this task yet.
+        age.filter(|&age| age > 0.0).map(human::span),
+        cpu.map(|share| format!("{:.0}%", share * 100.0)),
+        Some(words::state(&worker.state)),
+    ];
+    Row::new(cells.map(Option::unwrap_or_default))
+}
+
+pub fn jobs(frame: &mut Frame, area: Rect, pool: &Pool, theme: &Theme) {
+    let is_troubled = |job: &Job| job.failures_in_a_row > 0 || job.overdue;
+    // Those in trouble go first, as the rest may not fit.
+    let mut jobs = Vec::from_iter(&pool.jobs);
+    jobs.sort_by_key(|job| !is_troubled(job));
+    let rows = jobs.into_iter().map(|job| {
+        let style = if is_troubled(job) { theme.bad } else { Style::new() };
+        Row::new(job_cells(job, pool.taken_at)).style(style)
+    });
+    let first = heading("JOB", pool.jobs.len(), area);
+    let header = Row::new([&first, "STATE", "RUNS", "FAILED", "IN A ROW", "LAST OK", "NEXT"]);
+    let widths = [Fill(1), Length(15), Length(6), Length(6), Length(8), Length(10), Length(9)];
+    let widths = if area.width < NARROW { &widths[..4] } else { &widths };
+    frame.render_widget(Table::new(rows, widths).header(header.style(theme.heading)), area);
+}
+
+pub fn job_cells(job: &Job, now: f64) -> [String; 7] {
+    let remark = match job {
+        Job { overdue: true, .. } => ", overdue",
+        Job { in_flight: true, .. } => ", busy",
+        _ => "",
+    };
+    [
+        words::task(&job.task),
+        format!("{}{remark}", job.state),
+        human::count(job.runs as f64),
+        human::count(job.failures as f64),
+        human::count(job.failures_in_a_row as f64),
+        job.last_success.map_or("never".to_owned(), |at| format!("{} ago", human::span(now - at))),
+        job.next_run.map_or("-".to_owned(), |at| format!("in {}", human::span(at - now))),
+    ]
+}

@@ -1,0 +1,11 @@
+//! Runs the real command against real processes, each test in a socket directory of its own.
+
+#![cfg(unix)]
+
+mod cron;
+mod finding;
+mod inspecting;
+mod replies;
+mod service;
+mod steering;
+mod support;
