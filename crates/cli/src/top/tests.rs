@@ -244,3 +244,13 @@ fn q_and_control_c_quit() {
         assert!(matches!(app(&[]).press(key), Some(Effect::Quit)));
     }
 }
+
+#[test]
+fn frames_of_std_leave_room_for_the_users_own() {
+    let (mut app, mut deep) = (app(&[pool("a")]), pool("a"));
+    let in_std = json!({ "function": "read".repeat(40), "place": "/rustc/0a/library/io.rs:1" });
+    deep["workers"][0]["stack"]["frames"].as_array_mut().unwrap().splice(..0, vec![in_std; 12]);
+    let request = press(&mut app, KeyCode::Enter).unwrap();
+    app.apply(Update::Stacks(request.number, Ok(snapshot(&[deep]))));
+    shows(&mut app, &["12: in_rates\nat src/io.rs:7"]);
+}

@@ -43,8 +43,13 @@ pub fn lines(inquiry: &Inquiry, theme: &Theme) -> Vec<Span<'static>> {
 fn frames(stack: &Stack) -> Vec<String> {
     let mut lines = Vec::new();
     for (depth, frame) in stack.frames.iter().enumerate() {
-        lines.push(format!("{depth:>3}: {}", frame.function));
-        lines.extend(frame.place.iter().map(|place| format!("       at {place}")));
+        // std's frames take one row each, or they would push the user's own off the screen.
+        if frame.place.as_ref().is_some_and(|place| place.raw().starts_with("/rustc/")) {
+            lines.push(format!("{depth:>3}: {:.74}", frame.function));
+        } else {
+            lines.push(format!("{depth:>3}: {}", frame.function));
+            lines.extend(frame.place.iter().map(|place| format!("       at {place}")));
+        }
     }
     lines.extend(stack.note.iter().map(ToString::to_string));
     if stack.frames.is_empty() {
