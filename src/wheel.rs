@@ -5,6 +5,8 @@
 //! the earliest timer. When that is due, the cursor moves to it and the bucket is dealt out to lower
 //! levels. Buckets are lists that keep their order, so timers with one deadline leave as they came.
 
+use std::num::NonZero;
+
 use crate::clock::Tick;
 use crate::sync::{AtomicU32, Ordering};
 
@@ -62,7 +64,9 @@ pub(crate) struct Wheel<T> {
     buckets: Vec<Bucket>,
     /// For each level, a bit for each bucket that holds a timer.
     occupied: [u64; LEVELS],
-    chunks: Vec<Vec<Node<T>>>,
+    /// A bit for each level that holds a timer.
+    levels: u16,
+    chunks: Vec<Box<[Node<T>; CHUNK]>>,
     free: u32,
     len: usize,
 }
@@ -70,7 +74,7 @@ pub(crate) struct Wheel<T> {
 impl<T> Wheel<T> {
     pub(crate) fn new() -> Self {
         let (buckets, chunks) = (Vec::new(), Vec::new());
-        Self { cursor: 0, buckets, occupied: [0; LEVELS], chunks, free: NIL, len: 0 }
+        Self { cursor: 0, buckets, occupied: [0; LEVELS], levels: 0, chunks, free: NIL, len: 0 }
     }
 
     /// Returns the timer's index, which is reused once it has left.
@@ -89,7 +93,7 @@ impl<T> Wheel<T> {
 
     /// Removes the timer at `index`, if `is_it` recognises it.
     pub(crate) fn remove(&mut self, index: u32, is_it: impl FnOnce(&T) -> bool) -> Option<T> {
-        let node = self.chunks.get_mut(index as usize / CHUNK)?.get_mut(index as usize % CHUNK)?;
+        let node = &mut self.chunks.get_mut(index as usize / CHUNK)?[index as usize % CHUNK];
         let value = node.value.take_if(|value| is_it(value))?;
         let (deadline, previous, next) = (node.deadline, node.previous, node.next);
         node.next = std::mem::replace(&mut self.free, index);
@@ -138,7 +142,7 @@ impl<T> Wheel<T> {
     /// Takes out every timer, earliest first, with its deadline.
     pub(crate) fn drain(&mut self) -> Vec<(Tick, T)> {
         let wheel = std::mem::replace(self, Self::new());
-        let nodes = wheel.chunks.into_iter().flatten();
+        let nodes = wheel.chunks.into_iter().flat_map(|chunk| *chunk);
         let mut timers: Vec<_> =
             nodes.filter_map(|node| Some((Tick(node.deadline), node.value?))).collect();
         timers.sort_by_key(|(deadline, _)| *deadline);
@@ -154,6 +158,7 @@ impl<T> Wheel<T> {
         let deadline = self.node(index).deadline;
         let number = self.bucket_for(deadline);
         self.occupied[number / BUCKETS_PER_LEVEL] |= 1 << (number % BUCKETS_PER_LEVEL);
+        self.levels |= 1 << (number / BUCKETS_PER_LEVEL);
         let bucket = &mut self.buckets[number];
         bucket.earliest = bucket.earliest.min(deadline);
         let previous = std::mem::replace(&mut bucket.last, index);
@@ -166,7 +171,9 @@ impl<T> Wheel<T> {
     }
 
     fn take_bucket(&mut self, number: usize) -> Bucket {
-        self.occupied[number / BUCKETS_PER_LEVEL] &= !(1 << (number % BUCKETS_PER_LEVEL));
+        let level = number / BUCKETS_PER_LEVEL;
+        self.occupied[level] &= !(1 << (number % BUCKETS_PER_LEVEL));
+        self.levels &= !(u16::from(self.occupied[level] == 0) << level);
         std::mem::replace(&mut self.buckets[number], Bucket::EMPTY)
     }
 
@@ -177,7 +184,7 @@ impl<T> Wheel<T> {
     }
 
     fn first_occupied(&self) -> Option<usize> {
-        let level = self.occupied.iter().position(|&bits| bits != 0)?;
+        let level = NonZero::new(self.levels)?.trailing_zeros() as usize;
         Some(level * BUCKETS_PER_LEVEL + self.occupied[level].trailing_zeros() as usize)
     }
 
@@ -185,10 +192,10 @@ impl<T> Wheel<T> {
         self.buckets.resize(LEVELS * BUCKETS_PER_LEVEL, Bucket::EMPTY);
         let end = u32::try_from((self.chunks.len() + 1) * CHUNK).expect("fewer than 2^32 timers");
         self.free = end - CHUNK as u32;
-        let links = (self.free + 1..end).chain([NIL]);
-        self.chunks.push(
-            links.map(|next| Node { deadline: 0, previous: NIL, next, value: None }).collect(),
-        );
+        let next =
+            |offset| Some(self.free + offset as u32 + 1).filter(|&next| next < end).unwrap_or(NIL);
+        let vacant = |offset| Node { deadline: 0, previous: NIL, next: next(offset), value: None };
+        self.chunks.push(Box::new(std::array::from_fn(vacant)));
     }
 
     fn node(&mut self, index: u32) -> &mut Node<T> {

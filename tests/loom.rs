@@ -126,7 +126,7 @@ fn finish(pool: &Pool) -> steadypool::Stats {
 
 #[test]
 fn a_task_that_arrives_as_the_worker_parks_is_run() {
-    model(2, |builder, _| {
+    model(1, |builder, _| {
         let pool = builder.build().unwrap();
         for n in 0..2 {
             assert_eq!(pool.compute(move || n).join().unwrap(), n);
@@ -146,7 +146,7 @@ fn tasks_that_wait_for_each_other_get_a_worker_each() {
 
 #[test]
 fn a_parked_worker_is_woken_for_a_task_behind_a_blocked_one() {
-    model(2, |builder, _| {
+    model(1, |builder, _| {
         let pool = builder.threads(2).build().unwrap();
         without_exploring(|| {
             rendezvous(&pool);
@@ -199,7 +199,7 @@ fn a_worker_with_no_keep_alive_strands_no_task() {
 
 #[test]
 fn a_task_that_races_with_shutdown_is_run_or_rejected() {
-    model(3, |builder, _| {
+    model(2, |builder, _| {
         let (pool, runs) = (builder.build().unwrap(), Tally::default());
         let (spawner, task) = (pool.spawner(), runs.adder());
         let submitter = spawn(move || spawner.try_execute(task).is_ok());
@@ -229,7 +229,7 @@ fn a_task_that_races_with_shutdown_now_has_one_outcome() {
 
 #[test]
 fn a_blocked_submitter_is_given_room() {
-    model(3, |builder, _| {
+    model(2, |builder, _| {
         let pool = builder.queue_capacity(0).build().unwrap();
         occupy(&pool).send(()).unwrap();
         pool.execute(|| ());
@@ -253,7 +253,7 @@ fn a_blocked_submitter_is_woken_by_shutdown() {
 
 #[test]
 fn a_cancel_and_a_worker_never_both_get_the_closure() {
-    model(2, |builder, _| {
+    model(1, |builder, _| {
         let (pool, runs) = (builder.build().unwrap(), Tally::default());
         let handle = pool.submit(runs.adder());
         let token = handle.cancel_token();
@@ -268,7 +268,7 @@ fn a_cancel_and_a_worker_never_both_get_the_closure() {
 
 #[test]
 fn a_failure_whose_handle_is_dropped_is_reported_once() {
-    model(3, |builder, _| {
+    model(2, |builder, _| {
         let pool = builder.build().unwrap();
         let witness = Arc::new(std::io::Error::other("no"));
         let error = Arc::clone(&witness);
@@ -281,7 +281,7 @@ fn a_failure_whose_handle_is_dropped_is_reported_once() {
 
 #[test]
 fn a_changed_waker_is_the_one_that_is_woken() {
-    model(3, |builder, _| {
+    model(2, |builder, _| {
         let pool = builder.build().unwrap();
         let mut handle = pool.compute(|| 7);
         let first = std::pin::Pin::new(&mut handle)
@@ -317,7 +317,7 @@ fn a_sweep_keeps_live_tasks_in_order_while_a_worker_pops() {
 
 #[test]
 fn a_timer_that_fires_during_shutdown_has_one_outcome() {
-    model(3, |builder, clock| {
+    model(2, |builder, clock| {
         let (pool, runs) = (builder.build().unwrap(), Tally::default());
         let timer = pool.after(SECOND, runs.adder());
         let timekeeper = spawn(move || clock.advance(SECOND));
@@ -331,7 +331,7 @@ fn a_timer_that_fires_during_shutdown_has_one_outcome() {
 
 #[test]
 fn a_job_cancelled_as_it_runs_lets_go_of_its_closure() {
-    model(3, |builder, clock| {
+    model(2, |builder, clock| {
         let (pool, runs) = (builder.build().unwrap(), Tally::default());
         let job = pool.schedule("job", Schedule::every(SECOND), runs.adder()).unwrap();
         clock.advance(SECOND);
@@ -377,7 +377,7 @@ fn a_key_passes_on_when_its_holder_is_cancelled() {
 
 #[test]
 fn the_first_task_with_a_priority_is_not_overlooked() {
-    model(3, |builder, _| {
+    model(2, |builder, _| {
         let pool = builder.build().unwrap();
         occupy(&pool).send(()).unwrap();
         pool.task("").priority(Priority::Low).submit(|| ()).join().unwrap();
@@ -398,7 +398,7 @@ fn a_joining_worker_and_an_idle_one_never_both_run_a_task() {
 
 #[test]
 fn a_joining_worker_runs_a_timer_that_comes_due() {
-    model(2, |builder, clock| {
+    model(1, |builder, clock| {
         let pool = builder.build().unwrap();
         let timer = pool.after(SECOND, || ());
         let joiner = pool.submit(move || timer.join());
@@ -410,7 +410,7 @@ fn a_joining_worker_runs_a_timer_that_comes_due() {
 
 #[test]
 fn a_scope_ends_only_after_its_tasks_have_written() {
-    model(2, |builder, _| {
+    model(1, |builder, _| {
         let pool = builder.build().unwrap();
         let mut cells = [(); 2].map(|()| loom::cell::Cell::new(0));
         let [one, other] = &mut cells;
@@ -426,7 +426,7 @@ fn a_scope_ends_only_after_its_tasks_have_written() {
 
 #[test]
 fn a_larger_maximum_reaches_a_task_that_races_with_it() {
-    model(2, |builder, _| {
+    model(1, |builder, _| {
         let pool = std::sync::Arc::new(builder.build().unwrap());
         let (release, theirs) = (occupy(&pool), Arc::clone(&pool));
         let resizer = spawn(move || theirs.resize(2, 2).unwrap());

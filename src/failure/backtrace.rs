@@ -6,12 +6,7 @@
 use std::backtrace::Backtrace;
 use std::fmt::{self, Formatter};
 
-use crate::stack::{is_machinery, is_ours};
-
-struct Frame<'a> {
-    function: &'a str,
-    place: Option<&'a str>,
-}
+use crate::stack::StackFrame;
 
 pub(super) fn write_users_frames(f: &mut Formatter<'_>, backtrace: &Backtrace) -> fmt::Result {
     let text = backtrace.to_string();
@@ -20,25 +15,22 @@ pub(super) fn write_users_frames(f: &mut Formatter<'_>, backtrace: &Backtrace) -
     let raised = frames.iter().position(|frame| frame.function.contains("end_short_backtrace"));
     let users = frames[raised.unwrap_or(0)..]
         .iter()
-        .filter(|frame| !is_machinery(frame.function))
-        .take_while(|frame| raised.is_none() || !is_ours(frame.function));
+        .filter(|frame| !frame.is_machinery())
+        .take_while(|frame| raised.is_none() || !frame.is_ours());
     let mut heading = "\n  backtrace:";
     for frame in users {
-        write!(f, "{}\n    {}", std::mem::take(&mut heading), frame.function)?;
-        if let Some(place) = frame.place {
-            write!(f, " at {place}")?;
-        }
+        write!(f, "{}\n    {frame}", std::mem::take(&mut heading))?;
     }
     Ok(())
 }
 
-fn parse(text: &str) -> Vec<Frame<'_>> {
-    let mut frames: Vec<Frame<'_>> = Vec::new();
+fn parse(text: &str) -> Vec<StackFrame> {
+    let mut frames: Vec<StackFrame> = Vec::new();
     for line in text.lines().map(str::trim) {
         if let (Some(place), Some(frame)) = (line.strip_prefix("at "), frames.last_mut()) {
-            frame.place = Some(place);
+            frame.place = Some(place.to_owned());
         } else if let Some((_number, function)) = line.split_once(": ") {
-            frames.push(Frame { function, place: None });
+            frames.push(StackFrame { function: function.to_owned(), place: None });
         }
     }
     frames

@@ -244,6 +244,11 @@ impl Failure {
         self.amend(|facts| facts.stack = stack)
     }
 
+    fn is_like(&self, other: &Self) -> bool {
+        let likeness = |it: &Self| (it.kind(), it.submitted_at(), it.0.culprit);
+        likeness(self) == likeness(other) && self.task_name() == other.task_name()
+    }
+
     /// A copy to remember it by, which keeps no span open.
     fn without_span(&self) -> Self {
         self.clone().amend(|facts| (facts.origin.span, facts.earlier) = Default::default())

@@ -49,7 +49,7 @@ pub enum WhenFull {
 pub(super) struct Entry<'a>(&'a Shared, Place<'a>, Option<Tick>);
 
 impl Entry<'_> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn fill(self, site: Site, body: Body) {
         self.1.fill(site, if self.2.is_none() { body } else { self.0.timed(site, body, self.2) });
         self.0.wake_if_needed();
@@ -57,23 +57,35 @@ impl Entry<'_> {
 }
 
 impl Shared {
-    /// Admits a task that has no options.
+    /// Finds a task that has no options its position without a lock, if there is known to be room.
     #[inline(always)]
-    pub(super) fn admit(&self, policy: &WhenFull) -> Result<Entry<'_>, Box<Refusal>> {
-        if !self.idle.is_deserted()
-            && let Some(place) = self.place_at_once()
-        {
-            return Ok(Entry(self, place, None));
+    pub(super) fn entry_at_once(&self) -> Option<Entry<'_>> {
+        if self.idle.is_deserted() {
+            return None;
         }
-        self.admit_slowly(*policy).map(|(place, timed_from)| Entry(self, place, timed_from))
+        Some(Entry(self, self.place_at_once()?, None))
+    }
+
+    /// Finds a task that has no options its position, as `policy` says.
+    pub(super) fn entry(&self, policy: WhenFull) -> Result<Entry<'_>, Refusal> {
+        if let Some(entry) = self.entry_at_once() {
+            return Ok(entry);
+        }
+        let permit = self.permit(policy, Priority::Normal)?;
+        let (place, timed_from) = permit.into_place().ok_or_else(Refusal::shut_down)?;
+        Ok(Entry(self, place, timed_from))
     }
 
     #[cold]
-    fn admit_slowly(&self, policy: WhenFull) -> Result<(Place<'_>, Option<Tick>), Box<Refusal>> {
-        let place = self
-            .permit(policy, Priority::Normal)
-            .and_then(|permit| permit.into_place().ok_or_else(Refusal::shut_down));
-        place.map_err(Box::new).inspect_err(|_| self.submitted_aside.add(1))
+    pub(super) fn admit_slowly(&self, site: Site, body: Body) {
+        let task = Task::new(site, body);
+        match self.entry(self.when_full) {
+            Ok(entry) => entry.fill(site, task.into_parts().1),
+            Err(refusal) => {
+                self.submitted_aside.add(1);
+                self.turn_away(task, refusal);
+            }
+        }
     }
 
     /// Gets a place in the pool as `policy` says.

@@ -113,14 +113,15 @@ impl<C> Drop for Contained<C> {
 }
 
 impl Shared {
+    #[inline]
+    pub(super) fn has_context(&self) -> bool {
+        Span::may_exist() || !self.hooks.task.capture.is_empty()
+    }
+
     /// Adds what the submitting thread has in scope.
     #[inline]
     pub(super) fn with_context(&self, label: Label, site: Site) -> Label {
-        if Span::may_exist() || !self.hooks.task.capture.is_empty() {
-            self.capture(label, site)
-        } else {
-            label
-        }
+        if self.has_context() { self.capture(label, site) } else { label }
     }
 
     #[inline(never)]

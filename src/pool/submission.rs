@@ -23,7 +23,7 @@ use super::{Rejected, Shared, WhenFull};
 use crate::failure::{FailureKind, Site};
 use crate::task::{
     Attempts, Body, Callable, Detached, Handle, Label, Once, Options, PlainValueUseSubmitForResult,
-    Priority, Repeated, Retry, Task, TaskOutput, Ticket, Work,
+    Priority, Repeated, Retry, TaskOutput, Ticket, Work,
 };
 
 /// A scope, as a submitter sees it. It hears of each task's end as the observer in its label.
@@ -163,19 +163,13 @@ impl<'body> TaskBuilder<'_, 'body> {
         F: FnOnce() -> R + Send + 'body,
         R: TaskOutput<M>,
     {
-        let site = Location::caller();
-        if !self.is_plain() {
-            return self.submit_detached(site, Once(task));
-        }
-        let label = self.shared.with_context(self.label, site);
-        self.enclosure.inspect(|enclosure| enclosure.enter());
-        // SAFETY: rule 1.
-        unsafe {
-            if label.is_blank() {
-                admit(self.shared, site, Detached::new((), task));
-            } else {
-                admit(self.shared, site, Detached::new(label, task));
-            }
+        let (shared, site) = (self.shared, Location::caller());
+        // Kept apart so that, in the common case, the builder never has to exist in memory.
+        if self.is_bare() {
+            // SAFETY: rule 1; there is no enclosure.
+            unsafe { admit(shared, site, Detached::new((), task)) };
+        } else {
+            self.execute_labelled(site, task);
         }
     }
 
@@ -193,27 +187,22 @@ impl<'body> TaskBuilder<'_, 'body> {
     {
         let (shared, site) = (self.shared, Location::caller());
         let refuse = |task, refusal| {
+            shared.submitted_aside.add(1);
             shared.ledger.outcomes.count(FailureKind::Rejected);
             Err(Rejected { task, refusal })
         };
         if !self.is_plain() {
-            match self
-                .permit
-                .take()
-                .map_or_else(|| shared.permit(WhenFull::Reject, Priority::Normal), Ok)
-            {
-                Ok(permit) => Self { permit: Some(permit), ..self }.execute(task),
-                Err(refusal) => {
-                    shared.submitted_aside.add(1);
-                    return refuse(task, refusal);
-                }
+            let permit = self.permit.take();
+            match permit.map_or_else(|| shared.permit(WhenFull::Reject, Priority::Normal), Ok) {
+                Ok(permit) => Self { permit: Some(permit), ..self }.execute_labelled(site, task),
+                Err(refusal) => return refuse(task, refusal),
             }
             return Ok(());
         }
         let label = shared.with_context(self.label, site);
-        let entry = match shared.admit(&WhenFull::Reject) {
+        let entry = match shared.entry(WhenFull::Reject) {
             Ok(entry) => entry,
-            Err(refusal) => return refuse(task, *refusal),
+            Err(refusal) => return refuse(task, refusal),
         };
         self.enclosure.inspect(|enclosure| enclosure.enter());
         // SAFETY: rule 1.
@@ -294,17 +283,42 @@ impl<'a, 'body> TaskBuilder<'a, 'body> {
         B: Callable<Output = R> + Send + 'body,
         R: TaskOutput<M, Value: Send, Error: Send> + 'body,
     {
-        let (shared, is_plain) = (self.shared, self.is_plain());
-        // SAFETY: rule 1; both ways on from here tell the enclosure.
-        let (ticket, handle) =
-            unsafe { Handle::new(shared.id, site, shared.with_context(self.label, site), body) };
-        if is_plain && delay.is_none() && self.enclosure.is_none() {
-            // SAFETY: a ticket borrows nothing.
-            unsafe { admit(shared, site, ticket) };
-        } else {
-            admit_ticket(shared, ticket, delay, self.permit, self.enclosure);
+        let shared = self.shared;
+        if self.is_bare() && delay.is_none() {
+            // SAFETY: rule 1; there is no enclosure, and a ticket borrows nothing.
+            unsafe {
+                let (ticket, handle) = Handle::new(shared.id, site, Label::BLANK, body);
+                admit(shared, site, ticket);
+                return handle;
+            }
         }
+        let label = shared.with_context(self.label, site);
+        // SAFETY: rule 1; `admit_ticket` tells the enclosure.
+        let (ticket, handle) = unsafe { Handle::new(shared.id, site, label, body) };
+        admit_ticket(shared, ticket, delay, self.permit, self.enclosure);
         handle
+    }
+
+    #[inline(never)]
+    fn execute_labelled<F, R, M>(self, site: Site, task: F)
+    where
+        F: FnOnce() -> R + Send + 'body,
+        R: TaskOutput<M>,
+    {
+        if !self.is_plain() {
+            return self.submit_detached(site, Once(task));
+        }
+        let label = self.shared.with_context(self.label, site);
+        self.enclosure.inspect(|enclosure| enclosure.enter());
+        // SAFETY: rule 1.
+        unsafe {
+            // With a subscriber but no span, there turns out to be no label after all.
+            if label.is_blank() {
+                admit(self.shared, site, Detached::new((), task));
+            } else {
+                admit(self.shared, site, Detached::new(label, task));
+            }
+        }
     }
 
     #[inline(never)]
@@ -321,6 +335,15 @@ impl<'a, 'body> TaskBuilder<'a, 'body> {
         admit_ticket(shared, ticket, None, self.permit, self.enclosure);
     }
 
+    /// Whether there is nothing to the task but its closure.
+    #[inline(always)]
+    fn is_bare(&self) -> bool {
+        self.label.is_blank()
+            && self.permit.is_none()
+            && self.enclosure.is_none()
+            && !self.shared.has_context()
+    }
+
     /// Whether the task can go straight into the queue, with nothing else holding on to it.
     #[inline]
     fn is_plain(&self) -> bool {
@@ -333,14 +356,14 @@ impl<'a, 'body> TaskBuilder<'a, 'body> {
 /// # Safety
 ///
 /// As for [`Body::borrowing`].
-#[inline]
+#[inline(always)]
 unsafe fn admit<W: Work>(shared: &Shared, site: Site, work: W) {
-    let entry = shared.admit(&shared.when_full);
     // SAFETY: the caller's promise.
-    let body = || unsafe { Body::borrowing(work) };
-    match entry {
-        Ok(entry) => entry.fill(site, body()),
-        Err(refusal) => shared.turn_away(Task::new(site, body()), *refusal),
+    unsafe {
+        match shared.entry_at_once() {
+            Some(entry) => entry.fill(site, Body::borrowing(work)),
+            None => shared.admit_slowly(site, Body::borrowing(work)),
+        }
     }
 }
 

@@ -165,15 +165,18 @@ impl Worker<'_> {
     }
 
     /// Must come before anything that can block, or tasks would wait while workers are idle.
-    #[inline]
+    #[inline(always)]
     fn stop_searching(&mut self) {
-        let shared = self.shared;
-        if std::mem::take(&mut self.searching)
-            && shared.idle.stop_searching()
-            && !shared.lanes.is_empty()
-        {
-            shared.wake_if_needed();
-            shared.alert_helpers();
+        if self.searching {
+            self.pass_on_the_search();
+        }
+    }
+
+    fn pass_on_the_search(&mut self) {
+        self.searching = false;
+        if self.shared.idle.stop_searching() && !self.shared.lanes.is_empty() {
+            self.shared.wake_if_needed();
+            self.shared.alert_helpers();
         }
     }
 }

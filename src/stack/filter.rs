@@ -19,12 +19,28 @@ fn is_in(function: &str, path: &str) -> bool {
     function.trim_start_matches('<').starts_with(path)
 }
 
-pub(crate) fn is_machinery(function: &str) -> bool {
-    MACHINERY.iter().any(|path| is_in(function, path))
-}
+/// With line tables alone an inlined function has no path, so its source file has to tell.
+impl StackFrame {
+    pub(crate) fn is_machinery(&self) -> bool {
+        let files =
+            ["/library/std/src/panic", "/library/core/src/panic", "/core/src/ops/function.rs"];
+        MACHINERY.iter().any(|path| is_in(&self.function, path))
+            || files.iter().any(|file| self.is_from(file))
+    }
 
-pub(crate) fn is_ours(function: &str) -> bool {
-    is_in(function, "steadypool::")
+    pub(crate) fn is_ours(&self) -> bool {
+        is_in(&self.function, "steadypool::")
+            || self.is_from(concat!(env!("CARGO_MANIFEST_DIR"), "/src/"))
+    }
+
+    fn is_std(&self) -> bool {
+        ["std::", "core::", "alloc::"].iter().any(|path| is_in(&self.function, path))
+            || self.is_from("/rustc/")
+    }
+
+    fn is_from(&self, file: &str) -> bool {
+        self.place.as_ref().is_some_and(|place| place.contains(file))
+    }
 }
 
 /// Drops our frames, the machinery, and the code that started the thread.
@@ -34,19 +50,18 @@ pub(super) fn without_noise(mut frames: Vec<StackFrame>, whole: bool) -> Vec<Sta
     if whole {
         frames.truncate(start_of_task(&frames).unwrap_or(frames.len()));
     }
-    frames.retain(|frame| !is_ours(&frame.function) && !is_machinery(&frame.function));
+    frames.retain(|frame| !frame.is_ours() && !frame.is_machinery());
     frames
 }
 
 /// Finds the frame of ours that called the task: the outermost, or one further in if nothing but
 /// std lies between the two.
 fn start_of_task(frames: &[StackFrame]) -> Option<usize> {
-    let is_std = |function| ["std::", "core::", "alloc::"].iter().any(|path| is_in(function, path));
-    let inwards = frames.iter().map(|frame| frame.function.as_str()).enumerate().rev();
+    let inwards = frames.iter().enumerate().rev();
     inwards
-        .skip_while(|(_, function)| !is_ours(function))
-        .take_while(|(_, function)| is_ours(function) || is_std(function) || is_machinery(function))
-        .filter_map(|(index, function)| is_ours(function).then_some(index))
+        .skip_while(|(_, frame)| !frame.is_ours())
+        .take_while(|(_, frame)| frame.is_ours() || frame.is_std() || frame.is_machinery())
+        .filter_map(|(index, frame)| frame.is_ours().then_some(index))
         .last()
 }
 

@@ -21,7 +21,6 @@ use std::fmt::{self, Display, Formatter};
 use std::time::Duration;
 
 use crate::text::Line;
-pub(crate) use filter::{is_machinery, is_ours};
 
 /// A thread as the kernel knows it.
 ///

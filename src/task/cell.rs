@@ -24,7 +24,7 @@ use std::task::{Poll, Waker};
 use std::time::Duration;
 
 use super::current::watching;
-use super::ledger::dispose_for;
+use super::ledger::{dispose_for, reporter_of};
 use super::state::{AlreadyDone, Cancel, State};
 use super::{Callable, Discard, JoinError, Label, Ledger, Owner, Runner, TaskOutput, Work};
 use crate::failure::{Cause, FailureKind, Origin, Patience, Site, TaskInfo};
@@ -33,6 +33,8 @@ use crate::sync::UnsafeCell;
 use crate::wheel::TimerSlot;
 
 type Outcome<T, E> = Result<T, JoinError<E>>;
+/// `Err(None)` is a plain cancel. Few are ever read, so the error is made only then.
+type Stored<T, E> = Result<T, Option<JoinError<E>>>;
 
 pub(crate) struct Header {
     pub(crate) state: State,
@@ -63,7 +65,7 @@ impl Header {
 #[repr(C)]
 struct Front<T, E> {
     header: Header,
-    outcome: UnsafeCell<Option<Outcome<T, E>>>,
+    outcome: UnsafeCell<Option<Stored<T, E>>>,
 }
 
 #[repr(C)]
@@ -119,7 +121,7 @@ impl<B: Callable<Output = R>, R: TaskOutput<M>, M> Typed for Cell<B, M> {
                 runner.ledger.dispose(body, || header.origin());
             }
             // SAFETY: rule 3.
-            unsafe { self.front.write(outcome, runner.ledger) };
+            unsafe { self.front.write(outcome.map_err(Some), runner.ledger) };
         }
         again
     }
@@ -128,13 +130,17 @@ impl<B: Callable<Output = R>, R: TaskOutput<M>, M> Typed for Cell<B, M> {
         let header = &self.front.header;
         // SAFETY: rule 2.
         let mut body = unsafe { take(&self.body) };
-        let mut failure = discard.settle(header.origin());
-        if let Some(attempts) = body.as_mut().and_then(B::attempts) {
-            failure = attempts.close(failure, discard.ledger);
-        }
+        let error = match body.as_mut().and_then(B::attempts) {
+            Some(attempts) => Some(attempts.close(discard.settle(header.origin()), discard.ledger)),
+            None if discard.cause.kind == FailureKind::Cancelled && !header.state.is_detached() => {
+                discard.ledger.outcomes.count(FailureKind::Cancelled);
+                None
+            }
+            None => Some(discard.settle(header.origin())),
+        };
         discard.ledger.dispose(body, || header.origin());
         // SAFETY: rule 3.
-        unsafe { self.front.write(Err(JoinError::new(failure)), discard.ledger) };
+        unsafe { self.front.write(Err(error.map(JoinError::new)), discard.ledger) };
     }
 
     unsafe fn drop_outcome(&self, ledger: &Ledger, patience: Patience) {
@@ -142,10 +148,10 @@ impl<B: Callable<Output = R>, R: TaskOutput<M>, M> Typed for Cell<B, M> {
         // SAFETY: rule 3.
         let mut outcome = unsafe { take(&self.front.outcome) };
         match &mut outcome {
-            Some(Err(error)) if header.state.is_detached() => {
+            Some(Err(Some(error))) if header.state.is_detached() => {
                 header.label.deliver(error.failure(), ledger, patience)
             }
-            Some(Err(error)) => error.report_unread(patience),
+            Some(Err(Some(error))) => error.report_unread(patience),
             _ => {}
         }
         ledger.dispose(outcome, || header.origin());
@@ -157,9 +163,9 @@ impl<T, E> Front<T, E> {
     ///
     /// `outcome` must be the caller's under rule 3.
     #[inline]
-    unsafe fn write(&self, mut outcome: Outcome<T, E>, ledger: &Ledger) {
+    unsafe fn write(&self, mut outcome: Stored<T, E>, ledger: &Ledger) {
         let Header { state, label, .. } = &self.header;
-        if let Err(error) = &mut outcome
+        if let Err(Some(error)) = &mut outcome
             && !state.is_being_joined()
             && !state.is_detached()
         {
@@ -177,6 +183,10 @@ impl<T, E> Front<T, E> {
 unsafe fn take<V>(field: &UnsafeCell<Option<V>>) -> Option<V> {
     // SAFETY: the caller's promise.
     field.with_mut(|value| unsafe { (*value).take() })
+}
+
+fn cancel_cause() -> Cause {
+    Cause::new(FailureKind::Cancelled, "it had not started")
 }
 
 /// One reference to a cell.
@@ -244,9 +254,7 @@ impl Ticket {
         match header.state.cancel() {
             Cancel::Claimed => {
                 // SAFETY: `cancel` has just made this call the claimant.
-                unsafe {
-                    self.withdraw(&*owner, Cause::new(FailureKind::Cancelled, "it had not started"))
-                };
+                unsafe { self.withdraw(&*owner, cancel_cause()) };
                 return true;
             }
             Cancel::Running => owner.rouse_sleepers(),
@@ -468,7 +476,11 @@ impl<T, E> Receiver<T, E> {
             return Poll::Pending;
         }
         let taken = "a `Handle` was used after it had given its outcome to `.await`";
-        self.take_if_done().map_or(Poll::Pending, |outcome| Poll::Ready(outcome.expect(taken)))
+        self.take_if_done().map_or(Poll::Pending, |outcome| {
+            Poll::Ready(
+                outcome.expect(taken).map_err(|error| error.unwrap_or_else(|| self.cancelled())),
+            )
+        })
     }
 
     /// Has `waker` woken when the task is done, unless it is already.
@@ -491,8 +503,16 @@ impl<T, E> Receiver<T, E> {
         drop(Ticket(receiver.ticket.0));
     }
 
+    #[cold]
+    fn cancelled(&self) -> JoinError<E> {
+        let header = self.ticket.header();
+        JoinError::new(
+            reporter_of(header.pool, header.site).failure(header.origin(), cancel_cause()),
+        )
+    }
+
     #[inline]
-    fn take_if_done(&mut self) -> Option<Option<Outcome<T, E>>> {
+    fn take_if_done(&mut self) -> Option<Option<Stored<T, E>>> {
         // SAFETY: rules 1 and 5.
         let front = unsafe { self.ticket.0.cast::<Front<T, E>>().as_ref() };
         // SAFETY: rule 3; only `drop` clears `HANDLE`, and it does not come here if it has.

@@ -24,7 +24,7 @@ pub(crate) struct Details {
     pub(crate) carried: Vec<Carried>,
     pub(crate) observer: Option<Arc<dyn Observer>>,
     /// A task with options lives in a cell, even if it has no handle.
-    pub(crate) options: Option<Box<Options>>,
+    pub(crate) options: Option<Options>,
 }
 
 /// A scope or a job, which answers for the outcomes of its tasks.
@@ -88,7 +88,7 @@ impl Label {
 
     #[inline]
     pub(crate) fn options(&self) -> Option<&Options> {
-        self.details()?.options.as_deref()
+        self.details()?.options.as_ref()
     }
 
     #[inline]

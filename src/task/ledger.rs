@@ -36,7 +36,9 @@ impl Ledger {
 
     /// Drops a value of the user's, and reports a panic in its destructor.
     pub(crate) fn dispose<V>(&self, value: V, origin: impl FnOnce() -> Origin) {
-        self.reporter.guard(DESTRUCTOR, origin, || drop(value));
+        if std::mem::needs_drop::<V>() {
+            self.reporter.guard(DESTRUCTOR, origin, || drop(value));
+        }
     }
 }
 
