@@ -1,5 +1,6 @@
 //! What is wrong with a pool right now. The watchdog reports it, and `health` returns it.
 
+use std::cell::OnceCell;
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,7 +10,8 @@ use super::{WorkerState, all_pools};
 use crate::clock::Tick;
 use crate::failure::{Cause, Failure, FailureKind, Origin, Span, TaskInfo};
 use crate::pool::Shared;
-use crate::task::Blocked;
+use crate::role::PoolId;
+use crate::task::{Blocked, Owner};
 use crate::text::{Count, Line};
 
 /// A task that a shutdown has waited this long for is holding it up.
@@ -24,6 +26,8 @@ pub(super) struct Finding {
     pub(super) age: Duration,
     pub(super) failure: Failure,
     pub(super) worker: Option<Arc<Observed>>,
+    /// False for a cycle of joins that another pool in it reports.
+    pub(super) is_ours_to_report: bool,
 }
 
 pub(super) fn find(shared: &Shared, now: Tick) -> Vec<Finding> {
@@ -35,20 +39,21 @@ pub(super) fn find(shared: &Shared, now: Tick) -> Vec<Finding> {
 
     let busy =
         workers.iter().filter(|worker| !matches!(worker.info.state, WorkerState::Waiting)).count();
-    let mut findings = Vec::new();
+    let (mut findings, joins) = (Vec::new(), OnceCell::new());
     for worker in workers.into_iter().map(Arc::new) {
         let about_worker = |(age, failure): (Duration, Failure)| Finding {
             id: (failure.kind(), Arc::as_ptr(&worker.desk).addr(), worker.turn),
             age,
             failure: failure.on_worker(&worker.info.name.as_str().into()),
             worker: Some(Arc::clone(&worker)),
+            is_ours_to_report: true,
         };
-        let troubles = [
-            stall(shared, &worker),
-            held_up_shutdown(shared, &worker, shutting_down_for),
-            deadlock(shared, &worker),
-        ];
+        let troubles =
+            [stall(shared, &worker), held_up_shutdown(shared, &worker, shutting_down_for)];
         findings.extend(troubles.into_iter().flatten().map(about_worker));
+        if let Some((trouble, is_ours_to_report)) = deadlock(shared, &worker, &joins) {
+            findings.push(Finding { is_ours_to_report, ..about_worker(trouble) });
+        }
     }
     findings.extend(
         queue_still.and_then(|(popped, since)| stuck_queue(shared, popped, now.since(since), busy)),
@@ -109,41 +114,57 @@ fn stuck_queue(shared: &Shared, popped: u64, age: Duration, busy: usize) -> Opti
     let why = format!("none of its {tasks} has started for at least {age:.1?}, behind {workers}");
     let failure = about_pool(shared, "the queue", FailureKind::QueueStuck, why);
     let failure = failure.followed_by("the tasks wait on; a dump shows what the workers are doing");
-    Some(Finding { id: (FailureKind::QueueStuck, 0, popped), age, failure, worker: None })
+    Some(Finding {
+        id: (FailureKind::QueueStuck, 0, popped),
+        age,
+        failure,
+        worker: None,
+        is_ours_to_report: true,
+    })
 }
 
 /// A worker of any pool that is in a join with no timeout.
 #[derive(Clone)]
 struct Join {
+    pool: PoolId,
     desk: usize,
     turn: u64,
     awaited: usize,
     description: String,
 }
 
-/// Only the worker with the lowest address in a cycle finds it, so that it is reported once.
-fn deadlock(shared: &Shared, worker: &Observed) -> Option<(Duration, Failure)> {
+/// Each join, by the tasks that it keeps from finishing.
+type Joins = HashMap<usize, Join>;
+
+/// Each pool in a cycle finds it once, at its worker with the lowest address, so that all of them
+/// are unhealthy. Only the lowest of all reports it, which is what the flag says.
+fn deadlock(
+    shared: &Shared,
+    worker: &Observed,
+    joins: &OnceCell<Joins>,
+) -> Option<((Duration, Failure), bool)> {
     let WorkerState::Running { task, age, blocked_on: Some(_), inline, .. } = &worker.info.state
     else {
         return None;
     };
     let me = Arc::as_ptr(&worker.desk).addr();
-    let cycle = cycle_through(me).filter(|cycle| cycle.iter().all(|join| join.desk >= me))?;
+    let cycle = cycle_through(me, joins.get_or_init(all_joins))
+        .filter(|cycle| cycle.iter().all(|join| join.desk >= me || join.pool != cycle[0].pool))?;
     // Workers are looked at one by one, so only a cycle that is still the same was ever there.
-    let links = |cycle: &[Join]| {
+    let links = |cycle: &[&Join]| {
         cycle.iter().map(|join| (join.desk, join.turn, join.awaited)).collect::<Vec<_>>()
     };
-    cycle_through(me).filter(|again| links(again) == links(&cycle))?;
+    cycle_through(me, &all_joins()).filter(|again| links(again) == links(&cycle))?;
 
     let others = cycle[1..].iter().map(|join| format!("{}, which waits on ", join.description));
     let why = format!("it waits on {}this task", others.collect::<String>());
     let failure = about_task(shared, inline.last().unwrap_or(task), FailureKind::Deadlocked, why);
-    Some((*age, failure.followed_by("none of them can ever finish, and each keeps its worker")))
+    let failure = failure.followed_by("none of them can ever finish, and each keeps its worker");
+    Some(((*age, failure), cycle.iter().all(|join| join.desk >= me)))
 }
 
-fn cycle_through(desk: usize) -> Option<Vec<Join>> {
-    // Each join, by the tasks that it keeps from finishing.
-    let mut joins = HashMap::new();
+fn all_joins() -> Joins {
+    let mut joins = Joins::new();
     for pool in all_pools() {
         for member in &pool.roster.lock().members {
             let view = member.desk.seat.view();
@@ -152,6 +173,7 @@ fn cycle_through(desk: usize) -> Option<Vec<Join>> {
             {
                 let description = format!("{task} in pool \"{}\"", Line(pool.name()));
                 let join = Join {
+                    pool: pool.id(),
                     desk: Arc::as_ptr(&member.desk).addr(),
                     turn: view.turn,
                     awaited,
@@ -161,11 +183,15 @@ fn cycle_through(desk: usize) -> Option<Vec<Join>> {
             }
         }
     }
-    let mut cycle = vec![joins.values().find(|join| join.desk == desk)?.clone()];
+    joins
+}
+
+fn cycle_through(desk: usize, joins: &Joins) -> Option<Vec<&Join>> {
+    let mut cycle = vec![joins.values().find(|join| join.desk == desk)?];
     while cycle.len() <= joins.len() {
         match joins.get(&cycle.last()?.awaited)? {
             next if next.desk == desk => return Some(cycle),
-            next => cycle.push(next.clone()),
+            next => cycle.push(next),
         }
     }
     None

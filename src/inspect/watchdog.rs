@@ -31,7 +31,7 @@ impl Patrol for Watchdog {
         let mut repeats = self.repeats.lock();
         let before = std::mem::take(&mut *repeats);
         let mut due = Vec::new();
-        for finding in findings {
+        for finding in findings.into_iter().filter(|finding| finding.is_ours_to_report) {
             let mut repeat_at = before.get(&finding.id).copied().unwrap_or_default();
             if finding.age >= repeat_at {
                 let is_deadlock = finding.id.0 == FailureKind::Deadlocked;
