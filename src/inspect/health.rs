@@ -90,9 +90,10 @@ impl Health {
 fn trouble_of(job: &JobStatus) -> Option<(FailureKind, String)> {
     let failing = job.last_failure.as_ref().filter(|_| job.failures_in_a_row >= FAILING_AFTER);
     match (job.state, failing) {
-        (JobState::Stopped, _) => {
-            Some((FailureKind::JobStopped, format!("has stopped: {}", job.stop_reason.as_deref()?)))
-        }
+        (JobState::Stopped, _) => Some((
+            FailureKind::JobStopped,
+            format!("has stopped: {}", Line(job.stop_reason.as_deref()?)),
+        )),
         (JobState::Active | JobState::Paused, _) if job.overdue => {
             Some((FailureKind::JobOverdue, "is overdue".to_owned()))
         }

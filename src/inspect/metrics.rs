@@ -12,7 +12,7 @@ use super::findings::Finding;
 use super::workers::Observed;
 use crate::failure::FailureKind;
 use crate::pool::Shared;
-use crate::schedule::{Job, JobStatus};
+use crate::schedule::{Job, JobState, JobStatus};
 use crate::stats::Stats;
 use crate::text::Line;
 
@@ -69,6 +69,7 @@ impl Published {
 
     fn publish_jobs(&mut self, jobs: &[JobStatus], pool: &str) {
         let before = std::mem::take(&mut self.job_failures);
+        let mut streaks = HashMap::new();
         for job in jobs {
             let (name, key) = (label(job.job.name().unwrap_or_default()), job.job.to_string());
             if self.job_labels.len() < MOST_JOB_LABELS && !self.job_labels.contains(&name) {
@@ -90,10 +91,17 @@ impl Published {
                     job.last_success.and_then(|at| at.duration_since(UNIX_EPOCH).ok());
                 gauge!("steadypool_job_last_success_timestamp_seconds", &labels)
                     .set(last_success.unwrap_or_default());
-                gauge!("steadypool_job_failures_in_a_row", &labels)
-                    .set(job.failures_in_a_row as f64);
+                streaks.insert(labels[1].1.clone(), job.failures_in_a_row);
             }
         }
+        // A series cannot be withdrawn, so that of a job that is gone must stop saying it fails.
+        for name in &self.job_labels {
+            let labels = [("pool", pool.to_owned()), ("name", name.clone())];
+            gauge!("steadypool_job_failures_in_a_row", &labels)
+                .set(streaks.get(name).copied().unwrap_or(0) as f64);
+        }
+        let stopped = jobs.iter().filter(|job| job.state == JobState::Stopped).count();
+        gauge!("steadypool_jobs_stopped", "pool" => pool.to_owned()).set(stopped as f64);
         let overdue = jobs.iter().filter(|job| job.overdue).count();
         gauge!("steadypool_jobs_overdue", "pool" => pool.to_owned()).set(overdue as f64);
     }
@@ -133,6 +141,7 @@ fn describe() {
     describe_gauge!("steadypool_queue_capacity", "The most tasks that may wait.");
     describe_gauge!("steadypool_stalled_tasks", "Tasks that have run for longer than stall_after.");
     describe_gauge!("steadypool_deadlocks", "Cycles of tasks that join each other.");
+    describe_gauge!("steadypool_jobs_stopped", "Jobs that have stopped by themselves.");
     describe_gauge!("steadypool_jobs_overdue", "Jobs that have gone too long without a success.");
     describe_gauge!(
         "steadypool_job_failures_in_a_row",
