@@ -22,7 +22,8 @@ pub(super) fn run(request: &Value) -> Result<Value, String> {
 
 /// `{"command": "dump", "stacks": "none" | "blocked" | "all"}`
 fn dump(request: &Value) -> Result<Value, String> {
-    let stacks = match request["stacks"].as_str() {
+    let asked = (!request["stacks"].is_null()).then(|| text(request, "stacks")).transpose()?;
+    let stacks = match asked {
         Some("none") => Stacks::None,
         Some("blocked") | None => Stacks::Blocked,
         Some("all") => Stacks::All,
@@ -133,7 +134,9 @@ fn text<'a>(request: &'a Value, field: &str) -> Result<&'a str, String> {
 fn number(request: &Value, field: &str) -> Result<Option<usize>, String> {
     let value = &request[field];
     match value.as_u64().and_then(|number| number.try_into().ok()) {
-        None if !value.is_null() => Err(format!("{field} is {value}, but must be a whole number")),
+        None if !value.is_null() => {
+            Err(format!("{field} is {}, but must be a whole number", json::to_line(value)))
+        }
         number => Ok(number),
     }
 }

@@ -87,8 +87,8 @@ fn read_request(mut stream: &UnixStream) -> Result<serde_json::Value, String> {
             Err(_) => return Err(format!("no whole request came within {TIME_TO_ASK:?}")),
         }
     }
-    serde_json::from_slice(&request[..length])
-        .map_err(|error| format!("the request is not JSON: {error}"))
+    let line = request[..length].split(|&byte| byte == b'\n').next().unwrap_or_default();
+    serde_json::from_slice(line).map_err(|error| format!("the request is not JSON: {error}"))
 }
 
 fn reply(mut stream: &UnixStream, outcome: Result<serde_json::Value, String>) {
