@@ -1,0 +1,28 @@
+//! Looking into a pool: dumps, the watchdog, health, metrics and the control socket.
+
+#![cfg(not(steadypool_loom))]
+
+#[allow(dead_code, unused_imports, reason = "the pool's own tests use the rest")]
+#[path = "../pool/support/mod.rs"]
+mod support;
+
+#[cfg(all(feature = "control", unix))]
+mod control;
+mod deadlocks;
+mod dump;
+mod escaping;
+mod health;
+#[cfg(feature = "json")]
+mod json;
+#[cfg(feature = "metrics")]
+mod metrics;
+mod scenes;
+#[cfg(all(feature = "stacks", target_os = "linux", target_arch = "x86_64"))]
+mod stacks;
+mod watchdog;
+
+#[cfg(any(
+    all(feature = "control", unix),
+    all(feature = "stacks", target_os = "linux", target_arch = "x86_64")
+))]
+mod process;
