@@ -29,6 +29,10 @@ impl SocketFile {
             let listener = UnixListener::bind(&path)?;
             let file = Self { path, pid: process::id() };
             fs::set_permissions(&file.path, fs::Permissions::from_mode(0o600))?;
+            // Until just now the umask decided who could connect, so anyone who did is turned away.
+            listener.set_nonblocking(true)?;
+            while listener.accept().is_ok() {}
+            listener.set_nonblocking(false)?;
             Ok((listener, file))
         };
         bind().map_err(|error: io::Error| {
