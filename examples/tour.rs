@@ -1,6 +1,6 @@
 //! A tour of what steadypool tells you: `cargo run --release --example tour`.
 //!
-//! Nothing here sets up reporting. With no handler, subscriber or logger, reports go to stderr.
+//! With no handler, subscriber or logger, reports go to stderr.
 
 use std::sync::mpsc;
 use std::time::Duration;
@@ -38,13 +38,25 @@ fn main() -> TaskResult {
     job.cancel();
     show_workers(&pool);
 
-    println!("\n== 4. A graceful shutdown finishes the queue");
+    println!("\n== 4. A task hangs, and the watchdog says where (by default after 60 s)");
+    let ((answer, line), (stalled, reports)) = (mpsc::channel(), mpsc::channel());
+    let watched = Pool::builder()
+        .name("rates")
+        .stall_after(Duration::from_millis(400))
+        .on_failure(move |failure| _ = stalled.send(failure.clone()))
+        .build()?;
+    watched.task("fetch rates").execute(move || println!("got {}", await_rate(&line)));
+    println!("{}", reports.recv()?);
+    answer.send(1.08)?;
+    drop(watched);
+
+    println!("\n== 5. A graceful shutdown finishes the queue");
     for _ in 0..5 {
         pool.execute(|| steadypool::sleep(Duration::from_millis(50)));
     }
     println!("{}", pool.close(Duration::from_secs(10)));
 
-    println!("\n== 5. An immediate shutdown says what it gave up");
+    println!("\n== 6. An immediate shutdown says what it gave up");
     let pool = Pool::builder().name("mail").threads(1).build()?;
     let (started, has_started) = mpsc::channel();
     pool.task("newsletter").execute(move || -> TaskResult {
@@ -53,7 +65,6 @@ fn main() -> TaskResult {
     });
     pool.task("receipt").execute(|| println!("never sent"));
     has_started.recv()?;
-    println!("{}", pool.dump());
     println!("{}", pool.shutdown_now());
     Ok(())
 }
@@ -63,7 +74,15 @@ fn average(prices: &[usize]) -> usize {
     prices.iter().sum::<usize>() / std::hint::black_box(prices).len()
 }
 
+#[inline(never)]
+fn await_rate(line: &mpsc::Receiver<f64>) -> f64 {
+    line.recv().unwrap_or_default()
+}
+
+/// `pool.dump()` prints this and much more.
 fn show_workers(pool: &Pool) {
     pool.wait_idle();
-    println!("{}", pool.dump());
+    for worker in pool.dump().workers {
+        println!("{}: {}", worker.name, worker.state);
+    }
 }

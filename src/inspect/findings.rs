@@ -78,11 +78,11 @@ fn stall(shared: &Shared, worker: &Observed) -> Option<(Duration, Failure)> {
         state @ WorkerState::Running { task, age, .. }
             if *age >= task.stall_after.unwrap_or(shared.stall_after) =>
         {
-            let why = format!("it has been for at least {age:.1?}{}", Activity(state));
+            let why = format!("it began at least {age:.1?} ago{}", Activity(state));
             (age, about_task(shared, task, FailureKind::Stalled, why))
         }
         WorkerState::BetweenTasks { age } if *age >= shared.stall_after => {
-            let why = format!("it has been for at least {age:.1?}");
+            let why = format!("it began at least {age:.1?} ago");
             (age, about_pool(shared, "a hook, destructor or logger", FailureKind::Stalled, why))
         }
         _ => return None,

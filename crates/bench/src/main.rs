@@ -36,6 +36,8 @@ fn main() -> ExitCode {
 
 fn run(args: &[String]) -> Result<()> {
     if args.first().is_some_and(|arg| arg == runner::CHILD) {
+        #[cfg(feature = "metrics")]
+        let _scraper = metrics_exporter_prometheus::PrometheusBuilder::new().install_recorder()?;
         return runner::child(&args[1..]);
     }
     if args.iter().any(|arg| arg == "--help" || arg == "-h") {
