@@ -1,0 +1,15 @@
+//! The pool at the real limits of a process. Each test runs in a process of its own.
+
+#![cfg(not(steadypool_loom))]
+#![cfg(target_os = "linux")]
+
+#[allow(dead_code, unused_imports, reason = "these tests need only a part of it")]
+#[path = "../pool/support/mod.rs"]
+mod support;
+
+mod burst;
+mod handler;
+mod one_cpu;
+mod os;
+mod stderr;
+mod threads;
