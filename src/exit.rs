@@ -1,10 +1,9 @@
 //! Last words: what is still unsaid when the process exits.
 
-use std::io::{self, Write};
 use std::sync::{Mutex, Once, Weak};
 
 use crate::sync::{LOOM, unpoisoned};
-use crate::sys;
+use crate::{stderr, sys};
 
 pub(crate) trait LastWords: Send + Sync {
     /// Writes to stderr, since the logger may be gone by now.
@@ -32,9 +31,5 @@ extern "C" fn hear_everyone() {
     for speaker in speakers.iter().filter_map(Weak::upgrade) {
         speaker.say_last_words();
     }
-}
-
-/// Writes one message in one piece. Unlike `eprintln!`, it survives a closed stderr.
-pub(crate) fn write_to_stderr(message: impl std::fmt::Display) {
-    let _nowhere_else_to_go = io::stderr().write_all(format!("steadypool: {message}\n").as_bytes());
+    stderr::flush();
 }

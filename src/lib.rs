@@ -9,6 +9,7 @@ mod error;
 mod exit;
 mod role;
 mod stack;
+mod stderr;
 mod sync;
 mod sys;
 mod text;

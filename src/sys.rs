@@ -3,6 +3,8 @@
 #![allow(unsafe_code)]
 
 use std::ffi::c_int;
+use std::io;
+use std::time::Duration;
 
 /// Has `farewell` called when `main` returns or the process calls `exit`.
 pub(crate) fn at_exit(farewell: extern "C" fn()) {
@@ -26,6 +28,46 @@ pub(crate) fn process_exists(pid: u32) -> bool {
     // SAFETY: signal 0 is never delivered; it only asks.
     let asked = |pid| unsafe { libc::kill(pid, 0) } == 0;
     pid.try_into().is_ok_and(|pid| {
-        asked(pid) || std::io::Error::last_os_error().raw_os_error() != Some(libc::ESRCH)
+        asked(pid) || io::Error::last_os_error().raw_os_error() != Some(libc::ESRCH)
     })
+}
+
+/// Returns whether a write to stderr would now succeed or fail at once.
+#[cfg(unix)]
+pub(crate) fn wait_for_stderr(timeout: Duration) -> bool {
+    let mut stderr = libc::pollfd { fd: libc::STDERR_FILENO, events: libc::POLLOUT, revents: 0 };
+    loop {
+        // SAFETY: it points to one `pollfd`, which lives through the call.
+        let ready =
+            unsafe { libc::poll(&mut stderr, 1, timeout.as_millis().try_into().unwrap_or(-1)) };
+        if ready >= 0 || io::Error::last_os_error().kind() != io::ErrorKind::Interrupted {
+            return ready != 0;
+        }
+    }
+}
+
+/// Writes no more than a pipe that is ready is sure to take, and returns how much that was. It
+/// bypasses std's lock, which a thread that is stuck on stderr may hold.
+#[cfg(unix)]
+pub(crate) fn write_to_stderr(bytes: &[u8]) -> io::Result<usize> {
+    // SAFETY: it reads no more than `bytes` holds.
+    let written = unsafe {
+        libc::write(libc::STDERR_FILENO, bytes.as_ptr().cast(), bytes.len().min(libc::PIPE_BUF))
+    };
+    usize::try_from(written).or_else(|_| match io::Error::last_os_error() {
+        error if matches!(error.kind(), io::ErrorKind::Interrupted | io::ErrorKind::WouldBlock) => {
+            Ok(0)
+        }
+        error => Err(error),
+    })
+}
+
+#[cfg(not(unix))]
+pub(crate) fn wait_for_stderr(_: Duration) -> bool {
+    true
+}
+
+#[cfg(not(unix))]
+pub(crate) fn write_to_stderr(bytes: &[u8]) -> io::Result<usize> {
+    io::Write::write(&mut io::stderr(), bytes)
 }

@@ -10,7 +10,7 @@ use std::fmt::{self, Display};
 use std::panic::{self, AssertUnwindSafe, PanicHookInfo};
 use std::sync::{Arc, Once};
 
-use crate::exit::write_to_stderr;
+use crate::stderr;
 use crate::sync::{LOOM, per_thread};
 use crate::text::Block;
 
@@ -206,7 +206,7 @@ pub(crate) fn set_abort_context(describe_task: impl Fn() -> String + 'static) {
 
 fn announce_abort(location: &PanicLocation, message: &str) {
     let task = ABORT_CONTEXT.try_with(|context| Some(context.try_borrow().ok()?.as_ref()?()));
-    write_to_stderr(format_args!(
+    stderr::write(format_args!(
         "{} panicked: {}\n  panicked at: {location}\n  next: the process aborts (panic = \"abort\")",
         task.ok().flatten().as_deref().unwrap_or("code called by a pool"),
         Block(message),

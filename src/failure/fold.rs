@@ -27,8 +27,16 @@ struct Likeness {
 
 struct Group {
     seen: u64,
-    latest: Failure,
+    /// The latest that was only counted.
+    latest: Option<Failure>,
     ends_at: Tick,
+}
+
+impl Group {
+    /// A window with nothing to sum up needs no timer, and is found to be over when next used.
+    fn has_lapsed(&self, now: Tick) -> bool {
+        self.latest.is_none() && self.ends_at <= now
+    }
 }
 
 #[derive(Default)]
@@ -38,34 +46,39 @@ pub(super) struct Folds {
     notices_end_at: Tick,
 }
 
-pub(super) struct Verdict {
-    /// False if the failure is only counted.
-    pub(super) write_in_full: bool,
-    pub(super) window_ends: Tick,
+/// A failure was only counted.
+pub(super) struct Folded {
+    /// When its summary is due.
+    pub(super) until: Tick,
     /// Dropping a failure can close a span, so it is handed out to be dropped outside the lock.
-    _superseded: Failure,
+    _superseded: Option<Failure>,
 }
 
 impl Folds {
-    pub(super) fn admit(&mut self, failure: &Failure, now: Tick) -> Verdict {
+    /// Returns `None` if `failure` should be written in full.
+    pub(super) fn admit(&mut self, failure: &Failure, now: Tick) -> Option<Folded> {
         let mut likeness = Likeness {
             site: failure.submitted_at(),
             name: failure.task_name().map(str::to_owned),
             kind: failure.kind(),
             panic: failure.panic_location().cloned(),
         };
-        if self.groups.len() >= MOST_GROUPS && !self.groups.contains_key(&likeness) {
-            likeness.name = None;
+        if self.groups.len() >= MOST_GROUPS {
+            self.groups.retain(|_, group| !group.has_lapsed(now));
+            if self.groups.len() >= MOST_GROUPS && !self.groups.contains_key(&likeness) {
+                likeness.name = None;
+            }
         }
-        let ends_at = now.plus(WINDOW);
-        let group = self.groups.entry(likeness);
-        let group = group.or_insert_with(|| Group { seen: 0, latest: failure.clone(), ends_at });
+        let fresh = || Group { seen: 0, latest: None, ends_at: now.plus(WINDOW) };
+        let group = self.groups.entry(likeness).or_insert_with(fresh);
+        if group.has_lapsed(now) {
+            *group = fresh();
+        }
         group.seen += 1;
-        Verdict {
-            write_in_full: group.seen <= WRITTEN_IN_FULL,
-            window_ends: group.ends_at,
-            _superseded: std::mem::replace(&mut group.latest, failure.clone()),
+        if group.seen <= WRITTEN_IN_FULL {
+            return None;
         }
+        Some(Folded { until: group.ends_at, _superseded: group.latest.replace(failure.clone()) })
     }
 
     /// Returns `None` if a notice should be skipped, and otherwise how many were before it.
@@ -81,29 +94,31 @@ impl Folds {
     /// Closes the windows that end by `now`.
     pub(super) fn close(&mut self, now: Tick) -> Vec<Summary> {
         let ended = self.groups.extract_if(|_, group| group.ends_at <= now);
-        ended.map(|(_, group)| Summary(group)).collect()
+        ended
+            .filter_map(|(_, group)| {
+                Some(Summary { latest: group.latest?, folded: group.seen - WRITTEN_IN_FULL })
+            })
+            .collect()
     }
 
     pub(super) fn next_end(&self) -> Tick {
-        self.groups.values().map(|group| group.ends_at).min().unwrap_or(Tick::NEVER)
+        self.groups
+            .values()
+            .filter(|group| group.latest.is_some())
+            .map(|group| group.ends_at)
+            .min()
+            .unwrap_or(Tick::NEVER)
     }
 }
 
-pub(super) struct Summary(Group);
-
-impl Summary {
-    pub(super) fn folded(&self) -> u64 {
-        self.0.seen.saturating_sub(WRITTEN_IN_FULL)
-    }
-
-    pub(super) fn latest(&self) -> &Failure {
-        &self.0.latest
-    }
+pub(super) struct Summary {
+    folded: u64,
+    pub(super) latest: Failure,
 }
 
 impl Display for Summary {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let (count, latest) = (Count(self.folded(), "more failure"), self.latest());
+        let (count, latest) = (Count(self.folded, "more failure"), &self.latest);
         write!(f, "{count} like this within {WINDOW:?}; the latest: {}", latest.headline())?;
         if let Some(location) = latest.panic_location() {
             write!(f, "\n  panicked at: {location}")?;

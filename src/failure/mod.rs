@@ -21,6 +21,7 @@ pub use origin::TaskInfo;
 pub(crate) use origin::{Name, Origin, Site, Span};
 pub(crate) use reporter::{Reporter, Unread};
 
+use crate::role::PoolId;
 use crate::stack::Stack;
 use crate::text::{Block, Line};
 use crate::unwind::{Panic, PanicLocation, Scene};
@@ -71,6 +72,12 @@ pub enum FailureKind {
 }
 
 impl FailureKind {
+    /// Returns whether the pool, being full or shut down, gave the task up: a reason to answer "try
+    /// again later". See the example of [`reject_if_full`](crate::TaskBuilder::reject_if_full).
+    pub fn is_refusal(self) -> bool {
+        matches!(self, Self::Rejected | Self::Evicted | Self::Abandoned)
+    }
+
     fn predicate(self) -> &'static str {
         match self {
             Self::Panicked => "panicked",
@@ -119,6 +126,7 @@ pub struct Failure(Arc<Facts>);
 
 #[derive(Clone)]
 struct Facts {
+    pool_id: PoolId,
     pool: Arc<str>,
     origin: Origin,
     cause: Cause,
@@ -263,9 +271,10 @@ impl Failure {
         }
     }
 
-    pub(crate) fn new(pool: Arc<str>, origin: Origin, cause: Cause) -> Self {
+    pub(crate) fn new(pool_id: PoolId, pool: Arc<str>, origin: Origin, cause: Cause) -> Self {
         let (culprit, worker, unread, next) = (None, None, None, None);
         Self(Arc::new(Facts {
+            pool_id,
             pool,
             origin,
             cause,
@@ -316,6 +325,10 @@ impl Failure {
     /// Says what the pool does about it.
     pub(crate) fn followed_by(self, next: impl Into<Cow<'static, str>>) -> Self {
         self.amend(|facts| facts.next = Some(next.into()))
+    }
+
+    pub(crate) fn pool_id(&self) -> PoolId {
+        self.0.pool_id
     }
 
     pub(crate) fn origin(&self) -> &Origin {

@@ -11,8 +11,9 @@ use super::mailbox::{Handler, Mailbox, Patience};
 use super::{Cause, Failure, Origin, Site, sink};
 use crate::clock::{Alarm, Tick};
 use crate::errands::Errands;
-use crate::exit::{self, LastWords, write_to_stderr};
+use crate::exit::{self, LastWords};
 use crate::role::{PoolId, Role};
+use crate::stderr;
 use crate::sync::{Deadline, Mutex};
 use crate::text::{Count, Line};
 use crate::unwind::{self, Panic};
@@ -77,7 +78,7 @@ impl Reporter {
     }
 
     pub(crate) fn failure(&self, origin: Origin, cause: Cause) -> Failure {
-        Failure::new(Arc::clone(&self.pool_name), origin, cause)
+        Failure::new(self.pool, Arc::clone(&self.pool_name), origin, cause)
     }
 
     pub(crate) fn own_origin(&self) -> Origin {
@@ -264,25 +265,23 @@ impl Reporter {
     /// Writes to the default sink, folding floods.
     fn write(&self, failure: &Failure) {
         let now = self.alarm.clock.now();
-        let verdict = self.folds.lock().admit(failure, now);
-        if verdict.write_in_full {
+        let Some(folded) = self.folds.lock().admit(failure, now) else {
             let failure = failure.clone();
-            self.log(move || sink::write(&failure, &failure));
-        }
-        if self.alarm.ring_by(verdict.window_ends).is_err() {
+            return self.log(move || sink::write(&failure, &failure));
+        };
+        if self.alarm.ring_by(folded.until).is_err() {
             // With no thread to close windows on time, each report closes those that have ended.
             self.write_summaries(now);
         }
     }
 
-    fn take_summaries(&self, due_by: Tick) -> impl Iterator<Item = Summary> {
-        let closed = self.folds.lock().close(due_by);
-        closed.into_iter().filter(|summary| summary.folded() > 0)
+    fn take_summaries(&self, due_by: Tick) -> Vec<Summary> {
+        self.folds.lock().close(due_by)
     }
 
     fn write_summaries(&self, due_by: Tick) {
         for summary in self.take_summaries(due_by) {
-            self.log(move || sink::write(summary.latest(), &summary));
+            self.log(move || sink::write(&summary.latest, &summary));
         }
     }
 }
@@ -292,12 +291,12 @@ impl LastWords for Reporter {
         self.scribe.wait(Deadline::after(LAST_WRITES));
         let in_flight = std::mem::take(&mut *self.in_flight.lock());
         for failure in self.mailbox.iter().flat_map(Mailbox::take_undelivered).chain(in_flight) {
-            write_to_stderr(failure.unread_because("the process exits before it was dealt with"));
+            stderr::write(failure.unread_because("the process exits before it was dealt with"));
         }
         while let Some(failure) = self.take_held(Tick::NEVER) {
-            write_to_stderr(failure.unread_because("the process exits with its handle unread"));
+            stderr::write(failure.unread_because("the process exits with its handle unread"));
         }
-        self.take_summaries(Tick::NEVER).for_each(write_to_stderr);
+        self.take_summaries(Tick::NEVER).into_iter().for_each(stderr::write);
     }
 }
 

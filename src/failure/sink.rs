@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::fmt::{self, Display, Formatter};
 
 use super::{Failure, Origin};
-use crate::exit::write_to_stderr;
+use crate::stderr;
 use crate::unwind;
 
 /// Text that knows whether anyone has formatted it. Asking a subscriber whether it is enabled will
@@ -41,7 +41,7 @@ pub(super) fn write(failure: &Failure, text: &dyn Display) {
         });
     });
     if !(survived && text.formatted.get()) {
-        write_to_stderr(text);
+        stderr::write(text);
     }
 }
 
@@ -58,7 +58,7 @@ pub(super) fn write_notice(origin: &Origin, text: &dyn Display) {
             if log::max_level() != log::LevelFilter::Off {
                 return log::info!(target: "steadypool", "{text}");
             }
-            write_to_stderr(text);
+            stderr::write(text);
         });
     });
 }

@@ -1,8 +1,9 @@
 //! Says so when the process exits with accepted tasks unfinished.
 
 use super::dump::{Dump, Stacks};
-use crate::exit::{LastWords, write_to_stderr};
+use crate::exit::LastWords;
 use crate::pool::Shared;
+use crate::stderr;
 use crate::text::Count;
 
 impl LastWords for Shared {
@@ -17,7 +18,7 @@ impl LastWords for Shared {
             0 => String::new(),
             jobs => format!(" and {} live", Count(jobs, "job")),
         };
-        write_to_stderr(format_args!(
+        stderr::write(format_args!(
             "the process exits with {} unfinished{jobs} in {dump}",
             Count(unfinished, "task")
         ));

@@ -83,7 +83,7 @@ impl Shared {
             Ok(entry) => entry.fill(site, task.into_parts().1),
             Err(refusal) => {
                 self.submitted_aside.add(1);
-                self.turn_away(task, refusal);
+                self.turn_away(task, refusal, self.when_full);
             }
         }
     }
@@ -166,8 +166,8 @@ impl Shared {
 
     /// Settles a task that was refused, or has its submitter run it.
     #[cold]
-    pub(super) fn turn_away(&self, task: Task, mut refusal: Refusal) {
-        if refusal.reason == RejectReason::Full && self.when_full == WhenFull::CallerRuns {
+    pub(super) fn turn_away(&self, task: Task, mut refusal: Refusal, policy: WhenFull) {
+        if refusal.reason == RejectReason::Full && policy == WhenFull::CallerRuns {
             let roster = self.roster.lock();
             if roster.lifecycle == Lifecycle::Running {
                 let _settling = self.start_settling(roster);

@@ -30,6 +30,9 @@ impl Shared {
         self.submitted_aside.add(1);
         let header = task.header();
         let policy = match self.when_full {
+            _ if header.label.options().is_some_and(|options| options.never_wait) => {
+                WhenFull::Reject
+            }
             WhenFull::CallerRuns if key_of(&task).is_some() => WhenFull::Block,
             policy => policy,
         };
@@ -39,7 +42,9 @@ impl Shared {
                 permit.pass_on();
                 self.dispatch(task, Arrival::New);
             }
-            Err(refusal) => self.turn_away(Task::new(header.site, Body::new(task)), refusal),
+            Err(refusal) => {
+                self.turn_away(Task::new(header.site, Body::new(task)), refusal, policy)
+            }
         }
     }
 

@@ -51,9 +51,15 @@ impl Shared {
         info: &TaskInfo,
         job: Arc<dyn Recurring>,
     ) -> Result<(), Error> {
+        // Starts the timekeeper, so that a job which could never fire is refused here.
+        let no_thread = self.alarm.ring_by(Tick(0)).err();
+        let no_thread =
+            no_thread.map(|error| format!("no thread could be started to keep time: {error}"));
         let mut jobs = self.jobs.lock();
         let why = if jobs.closed {
             "the pool is shut down"
+        } else if let Some(why) = &no_thread {
+            why
         } else if info.name().is_some_and(|name| !jobs.names.insert(name.into())) {
             "the pool has a job of that name already"
         } else {

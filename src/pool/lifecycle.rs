@@ -213,8 +213,13 @@ impl Shared {
     }
 
     pub(super) fn take_report(&self) -> ShutdownReport {
+        let stats = self.stats();
         let mut roster = self.roster.lock();
-        ShutdownReport { running: roster.running_tasks(), ..std::mem::take(&mut roster.undone) }
+        ShutdownReport {
+            stats,
+            running: roster.running_tasks(),
+            ..std::mem::take(&mut roster.undone)
+        }
     }
 
     /// Finishes the queue and joins the threads.

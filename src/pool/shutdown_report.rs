@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::{self, Display, Formatter};
 
 use crate::failure::TaskInfo;
+use crate::stats::Stats;
 use crate::text::Count;
 
 /// How many different tasks `Display` names under each heading.
@@ -24,11 +25,13 @@ const MOST_LINES: usize = 20;
 /// assert_eq!(report.stopped_jobs()[0].name(), Some("refresh"));
 /// assert_eq!(report.abandoned()[0].name(), Some("remind"));
 /// assert!(report.still_running().is_empty());
+/// assert_eq!(report.stats().abandoned, 1);
 /// assert!(!report.is_clean());
 /// # Ok::<(), steadypool::Error>(())
 /// ```
 #[derive(Clone, Debug, Default)]
 pub struct ShutdownReport {
+    pub(super) stats: Stats,
     pub(super) abandoned: Vec<TaskInfo>,
     pub(super) stopped_jobs: Vec<TaskInfo>,
     pub(super) running: Vec<TaskInfo>,
@@ -53,6 +56,11 @@ impl ShutdownReport {
     /// Returns the tasks that were asked to stop and have not yet. See the [example](Self).
     pub fn still_running(&self) -> &[TaskInfo] {
         &self.running
+    }
+
+    /// Returns the pool's counters as they then stood. See the [example](Self).
+    pub fn stats(&self) -> &Stats {
+        &self.stats
     }
 
     /// Returns whether every task ran to its own end. Stopped jobs do not count against that. See

@@ -114,6 +114,21 @@ impl<'a, 'body> TaskBuilder<'a, 'body> {
         Self { label: self.label.with(|details| details.stall_after = Some(age)), ..self }
     }
 
+    /// Rejects the task if the pool is full, whatever the pool's [`WhenFull`] says. Async code that
+    /// sheds load wants this; to wait without blocking, see [`reserve`](Self::reserve).
+    ///
+    /// ```
+    /// let pool = steadypool::Pool::builder().threads(1).queue_capacity(0).build()?;
+    /// let busy = pool.submit(|| steadypool::sleep(std::time::Duration::MAX));
+    /// let refused = pool.task("query").reject_if_full().compute(|| 42).join().unwrap_err();
+    /// assert!(refused.kind().is_refusal());
+    /// # busy.cancel();
+    /// # Ok::<(), steadypool::Error>(())
+    /// ```
+    pub fn reject_if_full(self) -> Self {
+        self.with(|options| options.never_wait = true)
+    }
+
     /// Cancels the task if its handle is dropped, as when the future that awaits it is. See the
     /// [example](Self).
     pub fn cancel_on_drop(self) -> Self {

@@ -30,7 +30,7 @@ macro_rules! schedule {
             /// # Errors
             ///
             /// If the schedule is not valid or has no time in the future, a live job has the same
-            /// name, or the pool is shut down.
+            /// name, the pool is shut down, or no thread can be had to keep time.
             ///
             /// ```
             /// use std::time::Duration;

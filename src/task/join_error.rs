@@ -6,6 +6,7 @@ use std::error::Error;
 use std::fmt::{self, Debug, Display, Formatter};
 use std::sync::{Arc, Mutex};
 
+use super::ledger::reporter_of;
 use super::output::ErrorView;
 use super::{Label, Ledger};
 use crate::failure::{Failure, FailureKind, Patience, Unread};
@@ -67,6 +68,22 @@ impl<E> JoinError<E> {
         match self.0.remains {
             Remains::Error(error, _) => Some(error),
             _ => None,
+        }
+    }
+
+    /// Sends the failure to the pool's handler or log, with floods folded, as if it had not been read.
+    ///
+    /// ```
+    /// if let Err(error) = steadypool::Pool::new(1).submit(|| "x".parse::<u8>()).join() {
+    ///     error.report();
+    /// }
+    /// ```
+    pub fn report(&self) {
+        let failure = self.failure();
+        if failure.kind() != FailureKind::Cancelled {
+            self.mark_read();
+            reporter_of(failure.pool_id(), failure.submitted_at())
+                .report(failure.clone(), Patience::NoWait);
         }
     }
 

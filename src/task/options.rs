@@ -34,6 +34,8 @@ pub(crate) struct Options {
     pub(crate) start_within: Option<Duration>,
     pub(crate) time_limit: Option<Duration>,
     pub(crate) cancel_on_drop: bool,
+    /// A full pool rejects it, whatever the pool's policy.
+    pub(crate) never_wait: bool,
     pub(crate) watch: Watch,
 }
 

@@ -50,7 +50,7 @@ impl<T: 'static> WorkerLocal<T> {
     /// Meanwhile a join does not run its task inline, so that task cannot meet the value half
     /// changed. A nested call gets a spare value.
     pub fn with<R>(&self, code: impl FnOnce(&mut T) -> R) -> R {
-        let Ok(result) = self.try_with(code);
+        let Ok(result) = self.try_with(|value| Ok::<R, Infallible>(code(value)));
         result
     }
 }
@@ -61,18 +61,21 @@ impl<T: 'static, E> WorkerLocal<T, E> {
         Self { identity: Arc::new(()), build: Arc::new(build) }
     }
 
-    /// Like [`with`](WorkerLocal::with).
+    /// Like [`with`](WorkerLocal::with), for `code` that can fail too.
     ///
     /// # Errors
     ///
-    /// If the value cannot be built. The next call tries again.
+    /// The error of `code`, or of building the value, which the next call tries again.
     ///
     /// ```
     /// let journal = steadypool::WorkerLocal::try_new(|| std::fs::File::open("no such file"));
-    /// let size = steadypool::Pool::new(1).submit(move || journal.try_with(|file| file.metadata())?);
+    /// let size = steadypool::Pool::new(1).submit(move || journal.try_with(|file| file.metadata()));
     /// assert!(size.join().is_err());
     /// ```
-    pub fn try_with<R>(&self, code: impl FnOnce(&mut T) -> R) -> Result<R, E> {
+    pub fn try_with<R, F: From<E>>(
+        &self,
+        code: impl FnOnce(&mut T) -> Result<R, F>,
+    ) -> Result<R, F> {
         let _borrowed = Borrowed::new();
         let mut value = match self.take() {
             Some(value) => value,
@@ -85,7 +88,7 @@ impl<T: 'static, E> WorkerLocal<T, E> {
         let _spare = self.take();
         let entry = (Arc::downgrade(&self.identity), value);
         let _thread_is_ending = VALUES.try_with(|values| values.borrow_mut().push(entry));
-        Ok(result)
+        result
     }
 
     fn take(&self) -> Option<Box<dyn Any>> {

@@ -84,13 +84,12 @@ fn a_handle_or_job_that_gets_no_thread_says_so() {
         let timer = pool.after(MILLISECOND, || ()).join().unwrap_err();
         assert_eq!(timer.kind(), FailureKind::Rejected);
         assert_contains(timer, &[REFUSAL]);
-        let job = pool.schedule("refresh", Schedule::every(MILLISECOND), || ()).unwrap();
-        assert_contains(job.status().stop_reason.unwrap(), &[REFUSAL]);
-        assert_contains(pool.health(), &["refresh", "has stopped"]);
+        let job = pool.schedule("refresh", Schedule::every(MILLISECOND), || ());
+        assert_contains(job.unwrap_err(), &["job \"refresh\" cannot be scheduled", REFUSAL]);
         drop(limit);
         pool.after(MILLISECOND, || ()).join().unwrap();
     });
-    assert_contains(stderr, &["job \"refresh\" in pool \"pool\" stopped", REFUSAL]);
+    assert_contains(stderr, &["was rejected", REFUSAL]);
 }
 
 #[test]

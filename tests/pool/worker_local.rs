@@ -58,7 +58,7 @@ fn a_value_that_fails_to_build_is_tried_again_and_then_kept() {
         log.push(());
         if log.len() == 1 { fail() } else { Ok(()) }
     });
-    let used = |_| link.try_with(|()| ());
+    let used = |_| link.try_with(|()| Ok::<_, &str>(()));
     let worked = rig.scope(|scope| Vec::from_iter(scope.try_map(0..3, used).map(|it| it.is_ok())));
     assert_eq!((worked.unwrap(), builds.len()), (vec![false, true, true], 2));
 }

@@ -73,7 +73,7 @@ async fn main() -> anyhow::Result<ExitCode> {
 
     stop_signal.await;
     let _ = stop_listening.send(());
-    let (spawner, closing) = (pool.spawner(), pool.close_async(grace));
+    let closing = pool.close_async(grace);
     info!(?grace, "draining");
     // The extra second lets a request whose task was abandoned at the deadline get its 503.
     let (report, served) =
@@ -81,7 +81,7 @@ async fn main() -> anyhow::Result<ExitCode> {
     if served.is_err() {
         warn!("cutting off the clients that are still connected");
     }
-    let stats = spawner.stats();
+    let stats = report.stats();
     info!(stats.succeeded, stats.errored, stats.rejected, stats.abandoned, %report, "stopped");
     Ok(if report.is_clean() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

@@ -32,21 +32,21 @@ impl Notes {
 
     pub fn add(&self, title: &str, text: &str) -> Result<()> {
         let sql = "INSERT INTO notes VALUES (?, ?)";
-        self.connection.try_with(|db| db.execute(sql, [title, text]).map(drop))?
+        self.connection.try_with(|db| db.execute(sql, [title, text]).map(drop))
     }
 
     pub fn get(&self, title: &str) -> Result<Option<String>> {
         let sql = "SELECT text FROM notes WHERE title = ?";
-        self.connection.try_with(|db| db.query_row(sql, [title], |row| row.get(0)).optional())?
+        self.connection.try_with(|db| db.query_row(sql, [title], |row| row.get(0)).optional())
     }
 
     pub fn vacuum(&self) -> Result<()> {
-        self.connection.try_with(|db| db.execute_batch("VACUUM"))?
+        self.connection.try_with(|db| db.execute_batch("VACUUM"))
     }
 
     pub fn refresh_count(&self) -> Result<()> {
         let sql = "SELECT count(*) FROM notes";
-        let count = self.connection.try_with(|db| db.query_row(sql, [], |row| row.get(0)))??;
+        let count = self.connection.try_with(|db| db.query_row(sql, [], |row| row.get(0)))?;
         self.count.store(count, Relaxed);
         Ok(())
     }

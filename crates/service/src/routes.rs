@@ -10,8 +10,8 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use metrics_exporter_prometheus::PrometheusHandle;
 use rusqlite::ErrorCode;
-use steadypool::{FailureKind, JoinError, Spawner};
-use tracing::{instrument, warn};
+use steadypool::{JoinError, Spawner};
+use tracing::instrument;
 
 use crate::notes::Notes;
 
@@ -59,13 +59,13 @@ async fn health(State(app): State<App>) -> (StatusCode, String) {
 }
 
 /// The pool does not report a failure that was read from its handle, and the client may be gone
-/// before the answer reaches it. So the failure is logged here.
+/// before the answer reaches it. So it is reported all the same.
 fn failed(error: &JoinError<rusqlite::Error>) -> Response {
     let status = match (error.kind(), error.error().and_then(|error| error.sqlite_error_code())) {
-        (FailureKind::Rejected | FailureKind::Abandoned, _) => StatusCode::SERVICE_UNAVAILABLE,
+        (kind, _) if kind.is_refusal() => StatusCode::SERVICE_UNAVAILABLE,
         (_, Some(ErrorCode::ConstraintViolation)) => StatusCode::CONFLICT,
         _ => StatusCode::INTERNAL_SERVER_ERROR,
     };
-    warn!(status = status.as_u16(), kind = ?error.kind(), "{}", error.failure());
+    error.report();
     status.into_response()
 }
