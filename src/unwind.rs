@@ -110,8 +110,12 @@ pub(crate) fn catch<R>(code: impl FnOnce() -> R) -> Result<R, Box<Panic>> {
 
 /// Runs code whose panic there is no way left to report, and says whether it finished.
 pub(crate) fn contain(code: impl FnOnce()) -> bool {
-    // Leaking the payload is the only way to be sure that this is the last panic.
-    catch(code).map_err(|panic| std::mem::forget(panic.payload)).is_ok()
+    let Err(panic) = catch(code) else { return true };
+    // Leaking a second payload is the only way to be sure that its panic is the last.
+    if let Err(second) = catch(|| drop(panic.payload)) {
+        std::mem::forget(second.payload);
+    }
+    false
 }
 
 #[cold]

@@ -1,8 +1,9 @@
 //! User code other than the task itself panics, and the pool loses nothing.
 
+use std::sync::Arc;
 use std::{fmt, panic};
 
-use steadypool::{FailureKind::*, JobState, Schedule};
+use steadypool::{FailureKind::*, JobState, Pool, Schedule};
 
 use crate::support::*;
 
@@ -129,4 +130,21 @@ fn the_captures_of_abandoned_and_rejected_tasks_may_panic() {
     gate.open();
     rig.settle();
     assert_eq!(rig.sink.kinds(), [Abandoned, Panicked, Rejected, Panicked]);
+}
+
+#[test]
+fn the_payload_of_a_panic_that_cannot_be_reported_is_not_leaked() {
+    struct Context(Arc<()>);
+
+    impl Drop for Context {
+        fn drop(&mut self) {
+            panic::resume_unwind(Box::new(Arc::clone(&self.0)));
+        }
+    }
+
+    let payload = Arc::new(());
+    let captured = Arc::clone(&payload);
+    let pool = Pool::builder().carry_context(move || Context(Arc::clone(&captured)), |_| ());
+    pool.build().unwrap().execute(|| ());
+    assert_eq!(Arc::strong_count(&payload), 1);
 }
