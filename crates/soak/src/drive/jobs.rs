@@ -1,0 +1,142 @@
+//! Periodic jobs and their controls.
+
+use std::panic;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, SystemTime};
+
+use fastrand::Rng;
+use steadypool::{Job, JobState, MissedTicks, Priority, Retry, Schedule};
+
+use super::Driver;
+use crate::ledger::Ledger;
+use crate::plan::{brief, pick};
+use crate::process::{INJECTED, watchdog::breach};
+
+/// A job, and what was seen of it.
+pub struct Watched {
+    job: Job,
+    history: Arc<History>,
+    /// Whether it has ever had a schedule that can end.
+    may_end: bool,
+    cancelled: bool,
+}
+
+#[derive(Default)]
+struct History {
+    running: AtomicBool,
+    /// `cancel_and_wait` has said that no run is left.
+    silenced: AtomicBool,
+}
+
+impl Watched {
+    /// A job runs until someone stops it.
+    fn check_state(&self) -> JobState {
+        let status = self.job.status();
+        let has_reason = match status.state {
+            JobState::Finished | JobState::Stopped => self.may_end,
+            JobState::Cancelled => self.cancelled,
+            _ => true,
+        };
+        if !has_reason {
+            breach(format_args!("a job ended unasked: {status:?}"));
+        }
+        status.state
+    }
+
+    pub fn check_ended(&self) {
+        let (state, status) = (self.check_state(), self.job.status());
+        if matches!(state, JobState::Active | JobState::Paused) || status.in_flight {
+            breach(format_args!("a job outlives its pool: {status:?}"));
+        }
+    }
+}
+
+impl Driver<'_> {
+    pub(super) fn tend_jobs(&mut self) {
+        if self.jobs.is_empty() || self.rng.u8(..4) == 0 {
+            return self.schedule_job();
+        }
+        let (rng, count) = (&mut self.rng, self.jobs.len());
+        let watched = &mut self.jobs[rng.usize(..count)];
+        match rng.u8(..10) {
+            0 => watched.job.pause(),
+            1..3 => watched.job.resume(),
+            3..6 => _ = watched.job.run_now(),
+            6 | 7 => _ = watched.job.reschedule(schedule(rng, &mut watched.may_end)),
+            8 => {
+                watched.cancelled = true;
+                watched.job.cancel();
+            }
+            _ => {
+                watched.cancelled = true;
+                if watched.job.cancel_and_wait(brief(rng)) {
+                    watched.history.silenced.store(true, Relaxed);
+                }
+            }
+        }
+        watched.check_state();
+    }
+
+    fn schedule_job(&mut self) {
+        let (world, rng) = (self.world, &mut self.rng);
+        world.ledger.has_jobs.store(true, Relaxed);
+        let (history, mut may_end) = (Arc::<History>::default(), false);
+        let body = body(Arc::clone(&world.ledger), Arc::clone(&history), rng.fork());
+        let (name, schedule) = (format!("j{}", rng.u16(..)), schedule(rng, &mut may_end));
+        let (pool, wait) = (&world.spawner, brief(rng));
+        let job = match rng.u8(..6) {
+            0 => pool
+                .task(name)
+                .retry(Retry::attempts(2).backoff(wait, wait))
+                .schedule(schedule, body),
+            1 => {
+                pool.task(name).priority(Priority::High).start_within(wait).schedule(schedule, body)
+            }
+            2 => pool.task(name).key(0_u8).schedule(schedule, body),
+            _ => pool.schedule(name, schedule, body),
+        };
+        self.jobs.extend(job.ok().map(|job| Watched { job, history, may_end, cancelled: false }));
+    }
+}
+
+fn body(
+    ledger: Arc<Ledger>,
+    history: Arc<History>,
+    mut rng: Rng,
+) -> impl FnMut() -> Result<(), &'static str> {
+    move || {
+        if history.running.swap(true, Relaxed) || history.silenced.load(Relaxed) {
+            breach("a job ran beside itself, or after `cancel_and_wait`");
+        }
+        std::thread::yield_now();
+        history.running.store(false, Relaxed);
+        match rng.u8(..16) {
+            0 => panic::resume_unwind(Box::new(INJECTED)),
+            1..4 => return Err(INJECTED),
+            _ => ledger.job_successes.fetch_add(1, Relaxed),
+        };
+        Ok(())
+    }
+}
+
+/// Fast schedules end by themselves, or a slow machine's pool might never be idle.
+fn schedule(rng: &mut Rng, may_end: &mut bool) -> Schedule {
+    let period = brief(rng) + Duration::from_micros(100);
+    let schedule = match rng.u8(..7) {
+        0 | 1 => return Schedule::every(Duration::from_secs(5)).initial_delay(period),
+        2 => Schedule::fixed_delay(period),
+        3 => Schedule::once_after(period),
+        4 => Schedule::from_fn(move |after: SystemTime| Some(after + period * 50)),
+        _ => Schedule::every(period).jitter(brief(rng)),
+    };
+    *may_end = true;
+    let missed = pick(rng, [MissedTicks::RunOnce, MissedTicks::Skip, MissedTicks::CatchUp]);
+    let schedule = schedule.times(rng.u64(1..40)).on_missed_ticks(missed);
+    match rng.u8(..6) {
+        0 => schedule.stop_after_failures(2),
+        1 => schedule.backoff(period, period * 4),
+        2 => schedule.expect_success_within(period * 4),
+        _ => schedule,
+    }
+}

@@ -1,0 +1,122 @@
+//! One task's history, and whether it makes sense.
+
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+
+use super::Outcome::{self, *};
+
+pub const MOST_ATTEMPTS: u8 = 3;
+
+/// Something that was asked for, or said, about a task.
+#[derive(Clone, Copy)]
+pub enum Mark {
+    Retries = 1,
+    StartWithin = 2,
+    TimeLimit = 4,
+    CancelAsked = 8,
+    /// A cancel said that it kept the task from starting.
+    Withdrawn = 16,
+    /// It was reported while its handle was held, so it can still be read.
+    ReportedWhileHeld = 32,
+}
+
+#[derive(Debug, Default)]
+pub struct Slot(AtomicU8);
+
+impl Slot {
+    /// Returns whether it was empty.
+    pub fn fill(&self, outcome: Outcome) -> bool {
+        self.0.swap(outcome as u8 + 1, Relaxed) == 0
+    }
+
+    pub fn get(&self) -> Option<Outcome> {
+        self.0.load(Relaxed).checked_sub(1).map(|index| Outcome::ALL[usize::from(index)])
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Entry {
+    marks: AtomicU8,
+    attempts: AtomicU8,
+    last_attempt: Slot,
+    pub closures_dropped: AtomicU8,
+    pub results_made: AtomicU8,
+    pub results_dropped: AtomicU8,
+    pub(super) read: Slot,
+    pub(super) reported: Slot,
+}
+
+/// What a task's own history says of its outcome.
+pub enum Verdict {
+    Known(Outcome),
+    /// It may have succeeded or been cancelled, neither of which is reported.
+    Open,
+    /// A report or a reading without a name must be its own.
+    Failed,
+}
+
+impl Entry {
+    pub fn mark(&self, mark: Mark) {
+        self.marks.fetch_or(mark as u8, Relaxed);
+    }
+
+    fn has(&self, mark: Mark) -> bool {
+        self.marks.load(Relaxed) & mark as u8 != 0
+    }
+
+    pub fn note_attempt(&self, outcome: Outcome) {
+        self.attempts.fetch_add(1, Relaxed);
+        self.last_attempt.fill(outcome);
+    }
+
+    pub(super) fn judge(&self) -> Result<Verdict, &'static str> {
+        let (read, reported) = (self.read.get(), self.reported.get());
+        let retries = self.has(Mark::Retries);
+        if self.closures_dropped.load(Relaxed) != 1 {
+            return Err("its closure was not dropped exactly once");
+        }
+        if self.results_dropped.load(Relaxed) != self.results_made.load(Relaxed) {
+            return Err("its result was not dropped exactly once");
+        }
+        if self.attempts.load(Relaxed) > if retries { MOST_ATTEMPTS } else { 1 } {
+            return Err("it ran too often");
+        }
+        if self.has(Mark::Withdrawn) && !(self.allows(Cancelled) && self.was_left_waiting()) {
+            return Err("it ran, though a cancel claimed to have prevented that");
+        }
+        if read.is_some()
+            && reported.is_some()
+            && !(read == reported && self.has(Mark::ReportedWhileHeld))
+        {
+            return Err("it was both read and reported");
+        }
+        Ok(match read.or(reported) {
+            Some(outcome) if self.allows(outcome) => Verdict::Known(outcome),
+            Some(_) => return Err("its outcome does not fit what it did"),
+            None if self.has(Mark::Withdrawn) => Verdict::Known(Cancelled),
+            None if self.allows(Succeeded) && !self.has(Mark::TimeLimit) => {
+                Verdict::Known(Succeeded)
+            }
+            None if self.allows(Succeeded) || self.allows(Cancelled) => Verdict::Open,
+            None => Verdict::Failed,
+        })
+    }
+
+    pub(super) fn allows(&self, outcome: Outcome) -> bool {
+        let (last, waited) = (self.last_attempt.get(), self.was_left_waiting());
+        match outcome {
+            Succeeded | Errored | Panicked => last == Some(outcome),
+            Cancelled => last == Some(Cancelled) || (waited && self.has(Mark::CancelAsked)),
+            TimedOut if last.is_some() => self.has(Mark::TimeLimit),
+            TimedOut => self.has(Mark::StartWithin),
+            Rejected | Evicted | Abandoned => waited,
+        }
+    }
+
+    /// Whether it can have ended while it waited for its first attempt, or for another.
+    fn was_left_waiting(&self) -> bool {
+        self.last_attempt.get().is_none_or(|last| {
+            let failed = last != Succeeded || self.has(Mark::TimeLimit);
+            failed && self.has(Mark::Retries) && self.attempts.load(Relaxed) < MOST_ATTEMPTS
+        })
+    }
+}

@@ -1,0 +1,73 @@
+//! Reads a report from its text, which is all that a logger gets.
+
+use std::fmt::{self, Display, Write};
+
+use super::{Id, Outcome};
+
+pub enum Report {
+    /// The bad outcome of a task, or of a job's run.
+    Outcome { outcome: Outcome, id: Option<Id>, while_held: bool },
+    /// A count of like failures. Those that are panics may be stray ones.
+    Folded { outcome: Outcome, count: u64 },
+    /// A panic in a hook, a destructor, a waker or the handler.
+    StrayPanic,
+    /// A stall, a stopped job, a refused thread and so on.
+    Other,
+}
+
+const PREDICATES: [(&str, Outcome); 7] = [
+    ("returned an error", Outcome::Errored),
+    ("panicked", Outcome::Panicked),
+    ("was cancelled", Outcome::Cancelled),
+    ("timed out", Outcome::TimedOut),
+    ("was rejected", Outcome::Rejected),
+    ("was evicted", Outcome::Evicted),
+    ("was abandoned", Outcome::Abandoned),
+];
+
+impl Report {
+    /// Returns `None` for what no episode should cause.
+    pub fn parse(text: &str) -> Option<Self> {
+        let headline = text.lines().next()?;
+        let (subject, rest) = headline.split_once(" in pool \"")?;
+        let predicate = rest.split_once("\" ")?.1;
+        let Some(&(_, outcome)) = PREDICATES.iter().find(|it| predicate.starts_with(it.0)) else {
+            return (!predicate.starts_with("is deadlocked")).then_some(Self::Other);
+        };
+        let is_task = ["task ", "a task", "job "].iter().any(|noun| subject.starts_with(noun));
+        if outcome == Outcome::Cancelled {
+            None
+        } else if let Some((count, _)) = subject.split_once(" more failure") {
+            Some(Self::Folded { outcome, count: count.parse().ok()? })
+        } else if is_task {
+            let why = text.split_once("\n  reported because: ").map(|(_, why)| why);
+            let while_held = why.is_some_and(|why| !why.starts_with("its handle was dropped"));
+            Some(Self::Outcome { outcome, id: id_in(headline), while_held })
+        } else {
+            (outcome == Outcome::Panicked).then_some(Self::StrayPanic)
+        }
+    }
+}
+
+/// Finds the `#123` that tasks have in their names and messages.
+pub fn id_in(text: &str) -> Option<Id> {
+    text.split_once('#')?.1.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
+}
+
+/// Formats a report up to its advice and stack, so that no symbols are looked up.
+pub fn without_stack(report: &dyn Display) -> String {
+    struct Head(String);
+
+    impl Write for Head {
+        fn write_str(&mut self, text: &str) -> fmt::Result {
+            if text.starts_with("\n  next:") || text.starts_with("\n  stack:") {
+                return Err(fmt::Error);
+            }
+            self.0.write_str(text)
+        }
+    }
+
+    let mut head = Head(String::with_capacity(256));
+    let _cut_short = write!(head, "{report}");
+    head.0
+}
