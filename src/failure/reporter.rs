@@ -88,9 +88,11 @@ impl Reporter {
     pub(crate) fn report(self: &Arc<Self>, failure: Failure, patience: Patience) {
         let remembered = (failure.without_span(), self.alarm.clock.now());
         let mut recent = self.recent.lock();
-        // One that keeps recurring must not push out the rest.
-        recent.retain(|(earlier, _)| !earlier.is_like(&failure));
-        recent.truncate(FAILURES_SHOWN - 1);
+        if recent.len() == FAILURES_SHOWN {
+            // One that keeps recurring must not push out the rest.
+            let alike = recent.iter().rposition(|(earlier, _)| earlier.is_like(&failure));
+            recent.remove(alike.unwrap_or(FAILURES_SHOWN - 1));
+        }
         recent.push_front(remembered);
         drop(recent);
         self.in_flight.lock().push(failure.clone());

@@ -58,7 +58,7 @@ pub struct Dump {
     pub queue: Vec<QueuedTasks>,
     /// The live jobs and those that stopped by themselves lately, by name.
     pub jobs: Vec<JobStatus>,
-    /// The latest few unlike reports, newest first, each with how long ago it was made.
+    /// The latest few reports, newest first, each with how long ago it was made.
     pub recent_failures: Vec<(Failure, Duration)>,
     /// The oldest few failures that wait in handles, neither read nor yet reported.
     pub unread_failures: Vec<Failure>,
