@@ -27,6 +27,9 @@ pub(crate) struct Spinner {
 }
 
 impl Spinner {
+    /// For something that is known to be about to happen.
+    pub(crate) const EXPECTANT: Self = Self { budget: Duration::from_micros(100) };
+
     pub(crate) const fn new() -> Self {
         Self { budget: Duration::ZERO }
     }

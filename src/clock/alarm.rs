@@ -9,13 +9,18 @@ use super::{Clock, Tick};
 use crate::role::{PoolId, Role};
 use crate::sync::{Condvar, Mutex, MutexGuard};
 
-/// The most that the thread wakes early by, and so the longest that it spins.
+/// The most lateness that the thread makes up for.
 const LONGEST_HEAD_START: Duration = Duration::from_micros(120);
+/// About how long a parked worker takes to wake.
+const WAKE_A_WORKER: Duration = Duration::from_micros(30);
 const STEP: Duration = Duration::from_micros(1);
 
 pub(crate) trait Timekeeper: Send + Sync {
     /// Does whatever is due, and returns when something next will be.
     fn keep_time(&self) -> Tick;
+
+    /// The alarm is about to ring for `tick`.
+    fn get_ready(&self, _tick: Tick) {}
 }
 
 /// Calls a [`Timekeeper`] back on time, from a thread that starts at first need.
@@ -120,39 +125,42 @@ impl Alarm {
             } else if setting.released && setting.rings_at == Tick::NEVER {
                 setting.thread = None;
             } else {
-                setting = self.sleep(setting, &mut oversleep);
+                setting = self.sleep(setting, keeper, &mut oversleep);
             }
         }
     }
 
     /// Waits for the set time, or for it to change.
     ///
-    /// The system wakes a thread some 60 µs late. So a long sleep aims early by about as much, and
-    /// spins away what is left; short ones would spend too much of their time so.
+    /// The system wakes a thread some 60 µs late. So a long sleep aims early, has a worker woken
+    /// meanwhile, and spins away what is left; short ones would spend too much of their time so.
     fn sleep<'a>(
         &'a self,
         setting: MutexGuard<'a, Setting>,
+        keeper: &dyn Timekeeper,
         oversleep: &mut Duration,
     ) -> MutexGuard<'a, Setting> {
         let rings_at = setting.rings_at;
         if rings_at == Tick::NEVER || rings_at.since(self.clock.now()) < 8 * *oversleep {
             return self.reset.wait(setting, self.clock.deadline(rings_at));
         }
-        let aim = rings_at.minus(*oversleep);
+        let aim = rings_at.minus(*oversleep + WAKE_A_WORKER);
         let setting = self.reset.wait(setting, self.clock.deadline(aim));
         let now = self.clock.now();
         if now < aim || setting.rings_at != rings_at {
             return setting;
         }
         drop(setting);
+        keeper.get_ready(rings_at);
         // Creeps towards the usual lateness, so that an outlier counts for little.
-        *oversleep = if now > rings_at {
-            LONGEST_HEAD_START.min(*oversleep + STEP * 3)
+        *oversleep = if now.since(aim) > *oversleep {
+            LONGEST_HEAD_START.min(*oversleep + STEP)
         } else {
             oversleep.saturating_sub(STEP)
         };
         while self.clock.now() < rings_at {
-            std::hint::spin_loop();
+            // The worker may have been woken on this core.
+            thread::yield_now();
         }
         self.setting.lock()
     }

@@ -31,6 +31,8 @@ pub(crate) struct Desk {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Order {
     Search,
+    /// Search, and spin for a timer that is about to fire.
+    Expect,
     Retire,
 }
 

@@ -165,6 +165,12 @@ impl Shared {
 }
 
 impl Timekeeper for Shared {
+    fn get_ready(&self, tick: Tick) {
+        if self.timers.next_due() <= tick {
+            self.wake_in_advance();
+        }
+    }
+
     fn keep_time(&self) -> Tick {
         let now = self.clock().now();
         let next_comparison = self.compare_clocks(now);

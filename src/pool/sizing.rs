@@ -39,18 +39,30 @@ impl Shared {
 
     #[cold]
     fn wake_one(&self) {
-        let mut roster = self.roster.lock();
+        let roster = self.roster.lock();
         if !self.idle.needs_waking() || self.lanes.is_empty() {
             return;
         }
-        if let Some((desk, _)) = roster.parked.pop_back() {
-            self.idle.start_searching();
-            self.mirror(&roster);
-            drop(roster);
-            desk.parker.unpark(Order::Search);
+        if !roster.parked.is_empty() {
+            self.unpark_newest(roster, Order::Search);
         } else if self.lanes.len() > roster.starting {
             self.grow(roster);
         }
+    }
+
+    /// Has a worker searching by the time that a timer fires.
+    pub(super) fn wake_in_advance(&self) {
+        if !self.idle.anyone_searches() {
+            self.unpark_newest(self.roster.lock(), Order::Expect);
+        }
+    }
+
+    fn unpark_newest(&self, mut roster: MutexGuard<'_, Roster>, order: Order) {
+        let Some((desk, _)) = roster.parked.pop_back() else { return };
+        self.idle.start_searching();
+        self.mirror(&roster);
+        drop(roster);
+        desk.parker.unpark(order);
     }
 
     /// Starts a worker, and returns whether it could.

@@ -82,6 +82,10 @@ impl Timers {
         self.tasks.load(Ordering::Relaxed)
     }
 
+    pub(super) fn next_due(&self) -> Tick {
+        self.pending.lock().wheel.next_due()
+    }
+
     pub(super) fn delays_offered(&self) -> u64 {
         self.pending.lock().delays_offered
     }

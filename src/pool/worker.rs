@@ -145,8 +145,16 @@ impl Worker<'_> {
             // Its submitter may have lost its core between reserving a place and filling it.
             Rest::KeepSearching if !shared.lanes.has_next(cursor) => thread::yield_now(),
             Rest::KeepSearching => {}
-            Rest::Park if self.park() == Order::Search => shared.note_activity(),
-            Rest::Park | Rest::Leave => return false,
+            Rest::Park => match self.park() {
+                Order::Retire => return false,
+                order => {
+                    shared.note_activity();
+                    if order == Order::Expect {
+                        Spinner::EXPECTANT.spin(|| shared.lanes.has_next(cursor).then_some(()));
+                    }
+                }
+            },
+            Rest::Leave => return false,
         }
         true
     }

@@ -4,7 +4,7 @@ use std::hint::black_box;
 use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 const POLL: Duration = Duration::from_micros(50);
 const SETTLE: Duration = Duration::from_millis(5);
@@ -53,9 +53,11 @@ impl Flags {
     /// Sleeps between looks, to leave the cores to the workers. A lost task makes this hang,
     /// which the runner's time limit turns into a failure.
     pub fn wait(&self) {
+        let began = Instant::now();
         for flag in self.runs {
             while !self.is_set(flag) {
-                thread::sleep(POLL);
+                // Each look takes a core from a worker, so a long wait has fewer, and ends 1% late at most.
+                thread::sleep(POLL.max(began.elapsed() / 100));
             }
         }
     }
