@@ -93,7 +93,7 @@ impl Worker<'_> {
     }
 
     #[inline]
-    fn run(&mut self, task: Task<&mut Body>) -> Option<Finished> {
+    fn run(&mut self, task: Task<&Body>) -> Option<Finished> {
         self.stop_searching();
         // The pop has fenced since the previous task was counted.
         self.shared.offer_room();

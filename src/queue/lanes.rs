@@ -50,7 +50,7 @@ impl Lanes {
     }
 
     #[inline]
-    pub(crate) fn pop<'c>(&self, cursors: &'c mut Cursors) -> Option<Task<&'c mut Body>> {
+    pub(crate) fn pop<'c>(&self, cursors: &'c mut Cursors) -> Option<Task<&'c Body>> {
         let lane = if self.is_prioritised() { self.choose(cursors)? } else { NORMAL };
         self.queues[lane].pop(&mut cursors.lanes[lane])
     }

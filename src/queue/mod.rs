@@ -15,6 +15,7 @@
 //!    it is reused only when none does.
 //! 4. Workers are given only the first segment of the chain. A later one, once full, belongs to the
 //!    holder of the chain's lock, though others may still read its call sites.
+//! 5. Emptying a slot only reads it. So whoever has a cursor on a segment may read any published slot.
 
 #![allow(unsafe_code)]
 
@@ -41,6 +42,8 @@ use crate::wait;
 const SEGMENT: usize = if LOOM { 2 } else { 512 };
 /// Spent segments kept for reuse, so that a queue that keeps up allocates nothing.
 const SPARE_SEGMENTS: usize = 4;
+/// How far ahead of its own task a worker starts fetching.
+const LOOK_AHEAD: u64 = 4;
 /// The bit of `tail` that says the queue is closed.
 const CLOSED: u64 = 1 << 63;
 
@@ -76,10 +79,9 @@ impl Slot {
     ///
     /// The slot must be the caller's under rule 2 or 4, and `site` must have been read from it.
     #[inline]
-    #[allow(clippy::mut_from_ref, reason = "the rules make the access exclusive")]
-    unsafe fn empty(&self, site: Site) -> Task<&mut Body> {
+    unsafe fn empty(&self, site: Site) -> Task<&Body> {
         // SAFETY: the caller's promise; acquiring the site has made the body visible.
-        self.body.with_mut(|slot| unsafe { Task::in_place(site, &mut *slot.cast()) })
+        self.body.with_mut(|slot| unsafe { Task::in_place(site, &*slot.cast()) })
     }
 }
 
@@ -217,10 +219,16 @@ impl Queue {
     /// Takes the oldest task, unless there is none or it is still being written. Success includes a
     /// `SeqCst` fence.
     #[inline]
-    pub(crate) fn pop<'c>(&self, cursor: &'c mut Cursor) -> Option<Task<&'c mut Body>> {
+    pub(crate) fn pop<'c>(&self, cursor: &'c mut Cursor) -> Option<Task<&'c Body>> {
         loop {
             let (position, site) = self.peek(cursor)?;
             if advance(&self.head, position) {
+                if let Some(slot) =
+                    cursor.slot(position + LOOK_AHEAD).filter(|slot| !LOOM && slot.site().is_some())
+                {
+                    // SAFETY: rule 5.
+                    slot.body.with_mut(|body| unsafe { &*body.cast::<Body>() }.prefetch());
+                }
                 // SAFETY: rule 2; the borrow of the cursor keeps the segment from being reused.
                 return Some(unsafe { cursor.slot(position)?.empty(site) });
             }

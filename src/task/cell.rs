@@ -346,6 +346,8 @@ impl Drop for Ticket {
 }
 
 impl Work for Ticket {
+    const IS_POINTER: bool = true;
+
     #[inline]
     fn run(self, _: Site, runner: &Runner<'_>) -> Option<Finished> {
         let header = self.header();

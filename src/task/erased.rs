@@ -8,17 +8,21 @@
 
 #![allow(unsafe_code)]
 
-use std::borrow::BorrowMut;
+use std::borrow::Borrow;
 use std::mem::{ManuallyDrop, MaybeUninit};
 
 use super::{Discard, Finished, Ledger, Runner};
 use crate::failure::{Cause, FailureKind, Site, TaskInfo};
+use crate::sys;
 
 /// Room for a `String` and an `Arc`, or a literal name and two words.
 type Inline = MaybeUninit<[u64; 4]>;
 
 /// Something that the pool can queue.
 pub(crate) trait Work: Send + Sized {
+    /// Whether it consists of pointers alone, the first being worth fetching ahead of time.
+    const IS_POINTER: bool = false;
+
     /// Runs it. If it has a handle, the outcome is returned for the worker to publish.
     fn run(self, site: Site, runner: &Runner<'_>) -> Option<Finished>;
 
@@ -32,6 +36,8 @@ pub(crate) trait Work: Send + Sized {
 }
 
 impl<W: Work> Work for Box<W> {
+    const IS_POINTER: bool = true;
+
     fn run(self, site: Site, runner: &Runner<'_>) -> Option<Finished> {
         W::run(*self, site, runner)
     }
@@ -46,8 +52,9 @@ impl<W: Work> Work for Box<W> {
 }
 
 struct VTable {
-    run: unsafe fn(&mut Inline, Site, &Runner<'_>) -> Option<Finished>,
-    discard: unsafe fn(&mut Inline, Site, &Discard<'_>) -> Option<TaskInfo>,
+    is_pointer: bool,
+    run: unsafe fn(&Inline, Site, &Runner<'_>) -> Option<Finished>,
+    discard: unsafe fn(&Inline, Site, &Discard<'_>) -> Option<TaskInfo>,
     is_withdrawn: unsafe fn(&mut Inline) -> bool,
 }
 
@@ -72,15 +79,29 @@ impl Body {
         if fits::<W>() { Self::inline(work) } else { Self::inline(Box::new(work)) }
     }
 
+    /// Starts fetching what the work points to, which is most likely in the submitter's cache.
+    #[inline]
+    pub(crate) fn prefetch(&self) {
+        if self.vtable.is_pointer {
+            // SAFETY: rule 1, so the first word is initialised. It is only used as a hint.
+            sys::prefetch(unsafe { self.data.as_ptr().cast::<*const u8>().read() });
+        }
+    }
+
     #[inline]
     fn inline<W: Work>(work: W) -> Self {
         assert!(fits::<W>());
         let vtable = const {
             &VTable {
+                is_pointer: W::IS_POINTER,
                 // SAFETY: rules 1 and 2.
-                run: |data, site, runner| unsafe { cast::<W>(data).read() }.run(site, runner),
+                run: |data, site, runner| {
+                    unsafe { data.as_ptr().cast::<W>().read() }.run(site, runner)
+                },
                 // SAFETY: rules 1 and 2.
-                discard: |data, site, how| unsafe { cast::<W>(data).read() }.discard(site, how),
+                discard: |data, site, how| {
+                    unsafe { data.as_ptr().cast::<W>().read() }.discard(site, how)
+                },
                 // SAFETY: rule 1.
                 is_withdrawn: |data| unsafe { &mut *cast::<W>(data) }.is_withdrawn(),
             }
@@ -127,7 +148,7 @@ impl<F> Drop for MayDangle<F> {
 /// Accepted work that has no outcome yet. Dropping it gives it one: abandoned, and reported.
 ///
 /// It owns the work even where `B` is a reference.
-pub(crate) struct Task<B: BorrowMut<Body> = Body> {
+pub(crate) struct Task<B: Borrow<Body> = Body> {
     site: Site,
     body: B,
 }
@@ -136,21 +157,26 @@ impl Task {
     pub(crate) fn new(site: Site, body: Body) -> Self {
         Self { site, body }
     }
+
+    pub(crate) fn is_withdrawn(&mut self) -> bool {
+        // SAFETY: rule 1.
+        unsafe { (self.body.vtable.is_withdrawn)(&mut self.body.data) }
+    }
 }
 
-impl<'a> Task<&'a mut Body> {
+impl<'a> Task<&'a Body> {
     /// Takes over the work where it lies. Copying it out first would double a small task's cost.
     ///
     /// # Safety
     ///
     /// The caller must treat `body` as moved from (rule 2).
     #[inline]
-    pub(crate) unsafe fn in_place(site: Site, body: &'a mut Body) -> Self {
+    pub(crate) unsafe fn in_place(site: Site, body: &'a Body) -> Self {
         Self { site, body }
     }
 }
 
-impl<B: BorrowMut<Body>> Task<B> {
+impl<B: Borrow<Body>> Task<B> {
     pub(crate) fn into_parts(self) -> (Site, Body) {
         let task = ManuallyDrop::new(self);
         let Body { vtable, data } = *task.body.borrow();
@@ -164,32 +190,26 @@ impl<B: BorrowMut<Body>> Task<B> {
 
     #[inline]
     pub(crate) fn run(self, runner: &Runner<'_>) -> Option<Finished> {
-        let Self { site, body } = &mut *ManuallyDrop::new(self);
-        let Body { vtable, data } = body.borrow_mut();
+        let Self { site, body } = &*ManuallyDrop::new(self);
+        let Body { vtable, data } = body.borrow();
         // SAFETY: rule 2; the task is consumed, and its destructor will not run.
         unsafe { (vtable.run)(data, site, runner) }
     }
 
     pub(crate) fn discard(self, discard: &Discard<'_>) -> Option<TaskInfo> {
-        let Self { site, body } = &mut *ManuallyDrop::new(self);
-        let Body { vtable, data } = body.borrow_mut();
+        let Self { site, body } = &*ManuallyDrop::new(self);
+        let Body { vtable, data } = body.borrow();
         // SAFETY: rule 2; the task is consumed, and its destructor will not run.
         unsafe { (vtable.discard)(data, site, discard) }
     }
-
-    pub(crate) fn is_withdrawn(&mut self) -> bool {
-        let Body { vtable, data } = self.body.borrow_mut();
-        // SAFETY: rule 1.
-        unsafe { (vtable.is_withdrawn)(data) }
-    }
 }
 
-impl<B: BorrowMut<Body>> Drop for Task<B> {
+impl<B: Borrow<Body>> Drop for Task<B> {
     #[cold]
     fn drop(&mut self) {
         let cause = Cause::new(FailureKind::Abandoned, "it was dropped before it could run");
         let discard = Discard { ledger: &Ledger::of_no_pool(self.site), cause };
-        let Body { vtable, data } = self.body.borrow_mut();
+        let Body { vtable, data } = self.body.borrow();
         // SAFETY: rule 2; nothing follows the destructor.
         unsafe { (vtable.discard)(data, self.site, &discard) };
     }
