@@ -9,6 +9,7 @@ use std::num::NonZero;
 
 use crate::clock::Tick;
 use crate::sync::{AtomicU32, Ordering};
+use crate::sys;
 
 const DIGIT_BITS: u32 = 6;
 const BUCKETS_PER_LEVEL: usize = 1 << DIGIT_BITS;
@@ -78,6 +79,7 @@ impl<T> Wheel<T> {
     }
 
     /// Returns the timer's index, which is reused once it has left.
+    #[inline(always)]
     pub(crate) fn insert(&mut self, deadline: Tick, make: impl FnOnce(u32) -> T) -> u32 {
         if self.free == NIL {
             self.grow();
@@ -92,12 +94,17 @@ impl<T> Wheel<T> {
     }
 
     /// Removes the timer at `index`, if `is_it` recognises it.
+    #[inline(always)]
     pub(crate) fn remove(&mut self, index: u32, is_it: impl FnOnce(&T) -> bool) -> Option<T> {
         let node = &mut self.chunks.get_mut(index as usize / CHUNK)?[index as usize % CHUNK];
         let value = node.value.take_if(|value| is_it(value))?;
         let (deadline, previous, next) = (node.deadline, node.previous, node.next);
         node.next = std::mem::replace(&mut self.free, index);
 
+        // Timers mostly leave in the order they came, and their neighbours lie a little further on.
+        if let Some(chunk) = self.chunks.get(index as usize / CHUNK + 1) {
+            sys::prefetch(std::ptr::from_ref(&chunk[index as usize % CHUNK]).cast());
+        }
         let bucket = self.bucket_for(deadline);
         match previous {
             NIL => self.buckets[bucket].first = next,
@@ -154,6 +161,7 @@ impl<T> Wheel<T> {
         self.first_occupied().map_or(Tick::NEVER, |bucket| Tick(self.buckets[bucket].earliest))
     }
 
+    #[inline(always)]
     fn link(&mut self, index: u32) {
         let deadline = self.node(index).deadline;
         let number = self.bucket_for(deadline);
@@ -188,6 +196,7 @@ impl<T> Wheel<T> {
         Some(level * BUCKETS_PER_LEVEL + self.occupied[level].trailing_zeros() as usize)
     }
 
+    #[cold]
     fn grow(&mut self) {
         self.buckets.resize(LEVELS * BUCKETS_PER_LEVEL, Bucket::EMPTY);
         let end = u32::try_from((self.chunks.len() + 1) * CHUNK).expect("fewer than 2^32 timers");
@@ -195,7 +204,8 @@ impl<T> Wheel<T> {
         let next =
             |offset| Some(self.free + offset as u32 + 1).filter(|&next| next < end).unwrap_or(NIL);
         let vacant = |offset| Node { deadline: 0, previous: NIL, next: next(offset), value: None };
-        self.chunks.push(Box::new(std::array::from_fn(vacant)));
+        let chunk: Box<[_]> = (0..CHUNK).map(vacant).collect();
+        self.chunks.extend(chunk.try_into());
     }
 
     fn node(&mut self, index: u32) -> &mut Node<T> {

@@ -31,6 +31,7 @@ impl Tick {
         UNIX_EPOCH.checked_add(Duration::from_nanos(self.0)).filter(|_| self != Self::NEVER)
     }
 
+    #[inline]
     pub(crate) fn plus(self, span: Duration) -> Self {
         Self(self.0.saturating_add(span.as_nanos().try_into().unwrap_or(u64::MAX)))
     }
@@ -55,6 +56,7 @@ impl Clock {
         Self::Real { began: Instant::now() }
     }
 
+    #[inline]
     pub(crate) fn now(&self) -> Tick {
         Tick::at(match self {
             Self::Real { began } => began.elapsed(),

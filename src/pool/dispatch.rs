@@ -2,8 +2,6 @@
 //!
 //! All of it happens under the roster's lock, which is also where a shutdown begins.
 
-use std::time::Duration;
-
 use super::refusal::Refusal;
 use super::room::Permit;
 use super::roster::Roster;
@@ -46,15 +44,6 @@ impl Shared {
                 self.turn_away(Task::new(header.site, Body::new(task)), refusal, policy)
             }
         }
-    }
-
-    /// Admits a task to run after `delay`.
-    pub(super) fn admit_after(&self, delay: Duration, task: Ticket) {
-        task.header().state.hold_back();
-        if let Err((task, refusal)) = self.arm_delayed(self.clock().now().plus(delay), task) {
-            task.discard_held_back(&Discard { ledger: &self.ledger, cause: refusal.cause() });
-        }
-        self.catch_up();
     }
 
     /// Admits a run of a job, which the caller has held back.

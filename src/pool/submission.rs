@@ -255,6 +255,7 @@ impl<'body> TaskBuilder<'_, 'body> {
     }
 
     /// As [`Pool::after`](crate::Pool::after). See the [example](Self).
+    #[inline]
     #[track_caller]
     pub fn after<F, R, M>(self, delay: Duration, task: F) -> Handle<R::Value, R::Error>
     where
@@ -287,7 +288,7 @@ impl<'a, 'body> TaskBuilder<'a, 'body> {
         self.shared
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn submit_with_handle<B, R, M>(
         self,
         site: Site,
@@ -299,13 +300,15 @@ impl<'a, 'body> TaskBuilder<'a, 'body> {
         R: TaskOutput<M, Value: Send, Error: Send> + 'body,
     {
         let shared = self.shared;
-        if self.is_bare() && delay.is_none() {
-            // SAFETY: rule 1; there is no enclosure, and a ticket borrows nothing.
-            unsafe {
-                let (ticket, handle) = Handle::new(shared.id, site, Label::BLANK, body);
-                admit(shared, site, ticket);
-                return handle;
+        if self.is_bare() {
+            // SAFETY: rule 1; there is no enclosure.
+            let (ticket, handle) = unsafe { Handle::new(shared.id, site, Label::BLANK, body) };
+            match delay {
+                // SAFETY: a ticket borrows nothing.
+                None => unsafe { admit(shared, site, ticket) },
+                Some(delay) => shared.admit_after(delay, ticket),
             }
+            return handle;
         }
         let label = shared.with_context(self.label, site);
         // SAFETY: rule 1; `admit_ticket` tells the enclosure.

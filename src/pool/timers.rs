@@ -1,8 +1,8 @@
 //! Everything in a pool that waits for a time.
 
-use std::ptr;
 use std::sync::Arc;
 use std::time::Duration;
+use std::{io, ptr};
 
 use super::Shared;
 use super::dispatch::{Arrival, missed_start};
@@ -38,6 +38,7 @@ pub(super) enum Timer {
 }
 
 impl Timer {
+    #[inline(always)]
     fn slot(&self) -> &TimerSlot {
         match self {
             Self::Delayed(task) | Self::Retry(task) => &task.header().timer,
@@ -94,6 +95,7 @@ impl Timers {
         self.pending.lock().takes_retries
     }
 
+    #[inline(always)]
     fn insert(&self, pending: &mut Pending, due: Tick, timer: Timer) {
         self.tasks.store(self.tasks() + u64::from(timer.is_task()), Ordering::Relaxed);
         pending.wheel.insert(due, |index| {
@@ -111,26 +113,33 @@ impl Timers {
 impl Shared {
     /// Locks the timers, and makes sure that the timekeeper will come by `due`. It cannot make its
     /// round before the lock is released.
-    fn prepare(&self, due: Tick) -> (MutexGuard<'_, Pending>, Result<(), Refusal>) {
+    #[inline(always)]
+    fn prepare(&self, due: Tick) -> (MutexGuard<'_, Pending>, io::Result<()>) {
         let pending = self.timers.pending.lock();
         let rung = if due < pending.wheel.next_due() { self.alarm.ring_by(due) } else { Ok(()) };
-        (pending, rung.map_err(|error| Refusal::no_thread(&error)))
+        (pending, rung)
     }
 
-    pub(super) fn arm_delayed(&self, due: Tick, task: Ticket) -> Result<(), (Ticket, Refusal)> {
+    /// Admits a task to run after `delay`.
+    pub(super) fn admit_after(&self, delay: Duration, task: Ticket) {
+        task.header().state.hold_back();
+        let due = self.clock().now().plus(delay);
         let (mut pending, rung) = self.prepare(due);
         pending.delays_offered += 1;
-        match rung.and_then(|()| pending.takes_new.then_some(()).ok_or_else(Refusal::shut_down)) {
-            Ok(()) => self.timers.insert(&mut pending, due, Timer::Delayed(task)),
-            Err(refusal) => return Err((task, refusal)),
+        if rung.is_ok() && pending.takes_new {
+            self.timers.insert(&mut pending, due, Timer::Delayed(task));
+            drop(pending);
+            return self.catch_up();
         }
-        Ok(())
+        drop(pending);
+        let cause = refusal_for(rung).cause();
+        task.discard_held_back(&Discard { ledger: &self.ledger, cause });
     }
 
     pub(crate) fn arm_event(&self, due: Tick, event: Arc<dyn Event>) -> Result<(), Refusal> {
         let (mut pending, rung) = self.prepare(due);
         if pending.takes_new {
-            rung?;
+            rung.map_err(|error| Refusal::no_thread(&error))?;
             self.timers.insert(&mut pending, due, Timer::Event(event));
         }
         Ok(())
@@ -150,7 +159,7 @@ impl Shared {
         let due = self.clock().now().plus(delay);
         let again = task.ticket().clone();
         let (mut pending, rung) = self.prepare(due);
-        let refusal = rung.err().or_else(|| (!pending.takes_retries).then(Refusal::shut_down));
+        let refusal = (rung.is_err() || !pending.takes_retries).then(|| refusal_for(rung));
         if refusal.is_none() {
             self.timers.insert(&mut pending, due, Timer::Retry(again));
         }
@@ -192,6 +201,7 @@ impl Shared {
 
     /// Follows the arming of a timer, with no lock held. A manual clock may have reached it already,
     /// and will not tick by itself.
+    #[inline]
     pub(crate) fn catch_up(&self) {
         if let Clock::Manual(_) = self.clock() {
             self.fire_timers(self.clock().now());
@@ -275,4 +285,9 @@ impl Shared {
         }
         tasks
     }
+}
+
+/// Why a timer was refused, given how setting the alarm went.
+fn refusal_for(rung: io::Result<()>) -> Refusal {
+    rung.map_or_else(|error| Refusal::no_thread(&error), |()| Refusal::shut_down())
 }

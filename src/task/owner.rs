@@ -4,6 +4,7 @@
 //! line on every submission, for the sake of the few tasks that are cancelled.
 
 use std::any::Any;
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::sync::{Arc, RwLock, Weak};
 use std::task::Waker;
@@ -12,7 +13,7 @@ use std::time::Duration;
 use super::{Ledger, Seat, TaskHooks, Ticket, Unfinished};
 use crate::failure::Cause;
 use crate::role::PoolId;
-use crate::sync::unpoisoned;
+use crate::sync::{per_thread, unpoisoned};
 
 /// What a task needs from the pool above it.
 pub(crate) trait Owner: Any + Send + Sync {
@@ -60,6 +61,11 @@ pub(crate) trait Owner: Any + Send + Sync {
 
 static OWNERS: RwLock<BTreeMap<PoolId, Weak<dyn Owner>>> = RwLock::new(BTreeMap::new());
 
+per_thread! {
+    /// Spares a thread that cancels many tasks the lock that all pools share.
+    static LAST_FOUND: RefCell<Option<(PoolId, Weak<dyn Owner>)>> = RefCell::new(None);
+}
+
 impl dyn Owner {
     /// Oldest first.
     pub(crate) fn all() -> Vec<Arc<Self>> {
@@ -68,7 +74,12 @@ impl dyn Owner {
 
     /// A pool settles its tasks before it goes, so this finds the pool of any unsettled task.
     pub(super) fn find(pool: PoolId) -> Option<Arc<Self>> {
-        unpoisoned(OWNERS.read()).get(&pool)?.upgrade()
+        let look_up = || unpoisoned(OWNERS.read()).get(&pool).cloned();
+        let remembered = LAST_FOUND.try_with(|last| match &mut *last.borrow_mut() {
+            Some((id, owner)) if *id == pool => owner.upgrade(),
+            other => other.insert((pool, look_up()?)).1.upgrade(),
+        });
+        remembered.unwrap_or_else(|_thread_is_ending| look_up()?.upgrade())
     }
 }
 
