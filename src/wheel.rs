@@ -118,9 +118,6 @@ impl<T> Wheel<T> {
             self.take_bucket(bucket);
         }
         self.len -= 1;
-        if self.len == 0 && self.chunks.len() > 1 {
-            (self.chunks, self.free) = (Vec::new(), NIL);
-        }
         Some(value)
     }
 
@@ -154,6 +151,11 @@ impl<T> Wheel<T> {
             nodes.filter_map(|node| Some((Tick(node.deadline), node.value?))).collect();
         timers.sort_by_key(|(deadline, _)| *deadline);
         timers
+    }
+
+    /// Whether it is empty, but still has the memory of many timers.
+    pub(crate) fn is_hollow(&self) -> bool {
+        self.len == 0 && self.chunks.len() > 1
     }
 
     /// No timer is due before this.

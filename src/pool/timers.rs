@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 use std::time::Duration;
-use std::{io, ptr};
+use std::{io, mem, ptr};
 
 use super::Shared;
 use super::dispatch::{Arrival, missed_start};
@@ -17,6 +17,7 @@ use crate::wheel::{TimerSlot, Wheel};
 const BATCH: usize = 256;
 /// How long a task may ignore its time limit before that is reported apart from its outcome.
 const TIME_TO_OBEY: Duration = Duration::from_secs(1);
+const KEEP_MEMORY_FOR: Duration = Duration::from_secs(1);
 
 /// A timer of a layer above the pool.
 pub(crate) trait Event: Send + Sync {
@@ -182,17 +183,32 @@ impl Shared {
     }
 
     /// Takes a timer out, unless it has fired.
+    #[inline(always)]
     pub(super) fn disarm(&self, slot: &TimerSlot) -> Option<Timer> {
         slot.get()?;
         let mut pending = self.timers.pending.lock();
         let timer = pending.wheel.remove(slot.get()?, |timer| ptr::eq(timer.slot(), slot))?;
         self.timers.note_gone(&timer);
         let may_be_the_last = !pending.takes_new && timer.is_task();
+        let is_hollow = pending.wheel.is_hollow();
         drop(pending);
+        if is_hollow {
+            self.free_hollow_wheel_soon();
+        }
         if may_be_the_last {
             self.review(self.roster.lock());
         }
         Some(timer)
+    }
+
+    /// Freeing a million nodes takes a while, so whoever cancels the last timer is spared that.
+    #[cold]
+    fn free_hollow_wheel_soon(&self) {
+        let has_timekeeper = matches!(self.clock(), Clock::Real { .. });
+        if !has_timekeeper || self.alarm.ring_by(self.clock().now().plus(KEEP_MEMORY_FOR)).is_err()
+        {
+            free_if_hollow(self.timers.pending.lock());
+        }
     }
 
     pub(crate) fn disarm_event(&self, event: &dyn Event) {
@@ -212,8 +228,10 @@ impl Shared {
     pub(super) fn fire_timers(&self, now: Tick) -> Tick {
         loop {
             let mut pending = self.timers.pending.lock();
-            if pending.wheel.next_due() > now {
-                return pending.wheel.next_due();
+            let next_due = pending.wheel.next_due();
+            if next_due > now {
+                free_if_hollow(pending);
+                return next_due;
             }
             let _settling = self.start_settling(self.roster.lock());
             let due: Vec<_> =
@@ -290,4 +308,10 @@ impl Shared {
 /// Why a timer was refused, given how setting the alarm went.
 fn refusal_for(rung: io::Result<()>) -> Refusal {
     rung.map_or_else(|error| Refusal::no_thread(&error), |()| Refusal::shut_down())
+}
+
+fn free_if_hollow(mut pending: MutexGuard<'_, Pending>) {
+    let _freed_after_the_unlock =
+        pending.wheel.is_hollow().then(|| mem::replace(&mut pending.wheel, Wheel::new()));
+    drop(pending);
 }

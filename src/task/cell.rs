@@ -25,6 +25,7 @@ use std::time::Duration;
 
 use super::current::watching;
 use super::ledger::{dispose_for, reporter_of};
+use super::recycle;
 use super::state::{AlreadyDone, Cancel, State};
 use super::{Callable, Discard, JoinError, Label, Ledger, Owner, Runner, TaskOutput, Work};
 use crate::failure::{Cause, FailureKind, Origin, Patience, Site, TaskInfo};
@@ -228,7 +229,7 @@ impl Ticket {
     unsafe fn new<B: Callable<Output: TaskOutput<M>> + Send, M>(header: Header, body: B) -> Self {
         let front = Front { header, outcome: UnsafeCell::new(None) };
         let cell: Box<dyn Typed + '_> =
-            Box::new(Cell::<B, M> { front, body: UnsafeCell::new(Some(body)) });
+            recycle::boxed(Cell::<B, M> { front, body: UnsafeCell::new(Some(body)) });
         // SAFETY: only the lifetime changes, which rule 6 and the caller's promise cover.
         let cell = unsafe { mem::transmute::<Box<dyn Typed + '_>, Box<dyn Typed>>(cell) };
         Self(NonNull::from(Box::leak(cell)))
@@ -501,8 +502,11 @@ impl<T, E> Receiver<T, E> {
     /// Lets go of a task whose outcome has been taken, without the checks of `drop`.
     #[inline]
     pub(super) fn release_after_read(self) {
-        let receiver = ManuallyDrop::new(self);
-        drop(Ticket(receiver.ticket.0));
+        let ticket = &ManuallyDrop::new(self).ticket;
+        if ticket.header().state.release() {
+            // SAFETY: rule 1; the pointer came from `Box::leak`, and the ticket is not dropped.
+            recycle::recycle(unsafe { Box::from_raw(ticket.0.as_ptr()) });
+        }
     }
 
     #[cold]

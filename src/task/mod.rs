@@ -16,6 +16,7 @@ mod ledger;
 mod options;
 mod output;
 mod owner;
+mod recycle;
 mod retry;
 mod runner;
 mod seat;
