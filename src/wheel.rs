@@ -14,8 +14,8 @@ use crate::sys;
 const DIGIT_BITS: u32 = 6;
 const BUCKETS_PER_LEVEL: usize = 1 << DIGIT_BITS;
 const LEVELS: usize = u64::BITS.div_ceil(DIGIT_BITS) as usize;
-/// Nodes are allocated this many at a time, so that growing never copies or doubles.
-const CHUNK: usize = 256;
+/// A wheel grows by at least this many nodes, and keeps as many when it is empty.
+const LEAST_NODES: usize = 256;
 const NIL: u32 = u32::MAX;
 
 /// Where a wheel keeps something, noted in that thing. The slot's address identifies it.
@@ -67,27 +67,30 @@ pub(crate) struct Wheel<T> {
     occupied: [u64; LEVELS],
     /// A bit for each level that holds a timer.
     levels: u16,
-    chunks: Vec<Box<[Node<T>; CHUNK]>>,
+    nodes: Vec<Node<T>>,
     free: u32,
     len: usize,
 }
 
 impl<T> Wheel<T> {
     pub(crate) fn new() -> Self {
-        let (buckets, chunks) = (Vec::new(), Vec::new());
-        Self { cursor: 0, buckets, occupied: [0; LEVELS], levels: 0, chunks, free: NIL, len: 0 }
+        let (buckets, nodes) = (Vec::new(), Vec::new());
+        Self { cursor: 0, buckets, occupied: [0; LEVELS], levels: 0, nodes, free: NIL, len: 0 }
     }
 
     /// Returns the timer's index, which is reused once it has left.
     #[inline(always)]
     pub(crate) fn insert(&mut self, deadline: Tick, make: impl FnOnce(u32) -> T) -> u32 {
-        if self.free == NIL {
-            self.grow();
-        }
-        let (index, deadline) = (self.free, deadline.0.max(self.cursor));
+        let index = match self.free {
+            NIL => self.add_node(),
+            free => {
+                self.free = self.node(free).next;
+                free
+            }
+        };
+        let deadline = deadline.0.max(self.cursor);
         let node = self.node(index);
         (node.deadline, node.value) = (deadline, Some(make(index)));
-        self.free = node.next;
         self.len += 1;
         self.link(index);
         index
@@ -96,15 +99,13 @@ impl<T> Wheel<T> {
     /// Removes the timer at `index`, if `is_it` recognises it.
     #[inline(always)]
     pub(crate) fn remove(&mut self, index: u32, is_it: impl FnOnce(&T) -> bool) -> Option<T> {
-        let node = &mut self.chunks.get_mut(index as usize / CHUNK)?[index as usize % CHUNK];
+        let node = self.nodes.get_mut(index as usize)?;
         let value = node.value.take_if(|value| is_it(value))?;
         let (deadline, previous, next) = (node.deadline, node.previous, node.next);
         node.next = std::mem::replace(&mut self.free, index);
 
         // Timers mostly leave in the order they came, and their neighbours lie a little further on.
-        if let Some(chunk) = self.chunks.get(index as usize / CHUNK + 1) {
-            sys::prefetch(std::ptr::from_ref(&chunk[index as usize % CHUNK]).cast());
-        }
+        sys::prefetch(self.nodes.as_ptr().wrapping_add(index as usize + LEAST_NODES).cast());
         let bucket = self.bucket_for(deadline);
         match previous {
             NIL => self.buckets[bucket].first = next,
@@ -146,7 +147,7 @@ impl<T> Wheel<T> {
     /// Takes out every timer, earliest first, with its deadline.
     pub(crate) fn drain(&mut self) -> Vec<(Tick, T)> {
         let wheel = std::mem::replace(self, Self::new());
-        let nodes = wheel.chunks.into_iter().flat_map(|chunk| *chunk);
+        let nodes = wheel.nodes.into_iter();
         let mut timers: Vec<_> =
             nodes.filter_map(|node| Some((Tick(node.deadline), node.value?))).collect();
         timers.sort_by_key(|(deadline, _)| *deadline);
@@ -155,7 +156,7 @@ impl<T> Wheel<T> {
 
     /// Whether it is empty, but still has the memory of many timers.
     pub(crate) fn is_hollow(&self) -> bool {
-        self.len == 0 && self.chunks.len() > 1
+        self.len == 0 && self.nodes.len() > LEAST_NODES
     }
 
     /// No timer is due before this.
@@ -198,20 +199,27 @@ impl<T> Wheel<T> {
         Some(level * BUCKETS_PER_LEVEL + self.occupied[level].trailing_zeros() as usize)
     }
 
+    #[inline(always)]
+    fn add_node(&mut self) -> u32 {
+        let index = self.nodes.len();
+        if index == self.nodes.capacity() {
+            self.grow();
+        }
+        self.nodes.push(Node { deadline: 0, previous: NIL, next: NIL, value: None });
+        index as u32
+    }
+
+    /// By an eighth, since doubling would leave up to half of the memory unused.
     #[cold]
     fn grow(&mut self) {
         self.buckets.resize(LEVELS * BUCKETS_PER_LEVEL, Bucket::EMPTY);
-        let end = u32::try_from((self.chunks.len() + 1) * CHUNK).expect("fewer than 2^32 timers");
-        self.free = end - CHUNK as u32;
-        let next =
-            |offset| Some(self.free + offset as u32 + 1).filter(|&next| next < end).unwrap_or(NIL);
-        let vacant = |offset| Node { deadline: 0, previous: NIL, next: next(offset), value: None };
-        let chunk: Box<[_]> = (0..CHUNK).map(vacant).collect();
-        self.chunks.extend(chunk.try_into());
+        self.nodes.reserve_exact(LEAST_NODES.max(self.nodes.len() / 8));
+        assert!(self.nodes.capacity() < NIL as usize, "a pool holds fewer than 2^32 timers");
     }
 
+    #[inline(always)]
     fn node(&mut self, index: u32) -> &mut Node<T> {
-        &mut self.chunks[index as usize / CHUNK][index as usize % CHUNK]
+        &mut self.nodes[index as usize]
     }
 }
 

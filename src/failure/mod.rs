@@ -151,6 +151,7 @@ pub(crate) struct Cause {
 }
 
 impl Cause {
+    #[inline]
     pub(crate) fn new(kind: FailureKind, message: impl Into<Cow<'static, str>>) -> Self {
         Self { kind, message: message.into(), causes: Vec::new(), scene: None }
     }

@@ -285,6 +285,7 @@ impl Ticket {
     /// # Safety
     ///
     /// As for `discard_claimed`.
+    #[inline]
     unsafe fn withdraw(&self, owner: &dyn Owner, cause: Cause) {
         owner.withdraw(self);
         // SAFETY: the caller's promise.
@@ -294,6 +295,7 @@ impl Ticket {
     /// # Safety
     ///
     /// The caller must be the claimant, and not have settled the task yet.
+    #[inline]
     unsafe fn discard_claimed(&self, discard: &Discard<'_>) {
         // SAFETY: the caller's promise; `discard` writes the outcome that `publish` needs.
         unsafe {
@@ -533,7 +535,7 @@ impl<T, E> Drop for Receiver<T, E> {
             if header.label.options().is_some_and(|options| options.cancel_on_drop) {
                 self.ticket.cancel();
             }
-        } else if let Some(Some(outcome)) = self.take_if_done() {
+        } else if let Some(Some(outcome @ (Ok(_) | Err(Some(_))))) = self.take_if_done() {
             let Header { pool, label, site, .. } = self.ticket.header();
             dispose_for(*pool, outcome, label, site);
         }
