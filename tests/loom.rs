@@ -435,3 +435,33 @@ fn a_larger_maximum_reaches_a_task_that_races_with_it() {
         Arc::into_inner(pool).unwrap()
     });
 }
+
+#[test]
+fn a_result_is_published_by_a_worker_that_has_more_to_do() {
+    model(2, |builder, _| {
+        let pool = builder.build().unwrap();
+        let release = occupy(&pool);
+        let first = pool.compute(|| 7);
+        pool.execute(|| ());
+        release.send(()).unwrap();
+        assert_eq!(first.join().unwrap(), 7);
+        pool
+    });
+}
+
+#[test]
+fn a_task_on_the_lock_free_path_is_refused_once_shutdown_has_returned() {
+    model(2, |builder, _| {
+        let (pool, runs) = (builder.build().unwrap(), Tally::default());
+        let release = occupy(&pool);
+        let (spawner, task) = (pool.spawner(), runs.adder());
+        let submitter = spawn(move || spawner.try_execute(task).is_ok());
+        pool.shutdown();
+        assert!(pool.try_execute(|| ()).is_err());
+        release.send(()).unwrap();
+        finish(&pool);
+        let ran_before_termination = runs.get();
+        assert_eq!(usize::from(submitter.join().unwrap()), ran_before_termination);
+        pool
+    });
+}
