@@ -459,7 +459,7 @@ fn a_task_on_the_lock_free_path_is_refused_once_shutdown_has_returned() {
         pool.shutdown();
         assert!(pool.try_execute(|| ()).is_err());
         release.send(()).unwrap();
-        finish(&pool);
+        assert!(pool.await_termination(Duration::MAX));
         let ran_before_termination = runs.get();
         assert_eq!(usize::from(submitter.join().unwrap()), ran_before_termination);
         pool
