@@ -1,5 +1,7 @@
 //! Last words: what is still unsaid when the process exits.
 
+use std::process;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Mutex, Once, Weak};
 
 use crate::sync::{LOOM, unpoisoned};
@@ -12,12 +14,17 @@ pub(crate) trait LastWords: Send + Sync {
 
 static SPEAKERS: Mutex<Vec<Weak<dyn LastWords>>> = Mutex::new(Vec::new());
 
+static PROCESS: AtomicU32 = AtomicU32::new(0);
+
 pub(crate) fn register(speaker: Weak<dyn LastWords>) {
     static HOOK: Once = Once::new();
     if LOOM {
         return;
     }
-    HOOK.call_once(|| sys::at_exit(hear_everyone));
+    HOOK.call_once(|| {
+        PROCESS.store(process::id(), Ordering::Relaxed);
+        sys::at_exit(hear_everyone);
+    });
     let mut speakers = unpoisoned(SPEAKERS.lock());
     // Pruning only when the list is about to grow keeps registration constant-time on average.
     if speakers.len() == speakers.capacity() {
@@ -27,6 +34,10 @@ pub(crate) fn register(speaker: Weak<dyn LastWords>) {
 }
 
 extern "C" fn hear_everyone() {
+    // A forked child has copies of its parent's pools, and of locks that no thread will release.
+    if PROCESS.load(Ordering::Relaxed) != process::id() {
+        return;
+    }
     let speakers = unpoisoned(SPEAKERS.lock()).clone();
     for speaker in speakers.iter().filter_map(Weak::upgrade) {
         speaker.say_last_words();

@@ -36,7 +36,9 @@ pub(crate) fn process_exists(pid: u32) -> bool {
 #[cfg(unix)]
 pub(crate) fn wait_for_stderr(timeout: Duration) -> bool {
     let mut stderr = libc::pollfd { fd: libc::STDERR_FILENO, events: libc::POLLOUT, revents: 0 };
+    let began = std::time::Instant::now();
     loop {
+        let timeout = timeout.saturating_sub(began.elapsed());
         // SAFETY: it points to one `pollfd`, which lives through the call.
         let ready =
             unsafe { libc::poll(&mut stderr, 1, timeout.as_millis().try_into().unwrap_or(-1)) };

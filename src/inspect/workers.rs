@@ -89,7 +89,9 @@ pub(super) struct Observed {
 
 impl Observed {
     pub(super) fn all(roster: &Roster, now: Tick) -> Vec<Self> {
-        roster.members.iter().map(|member| Self::one(member, now)).collect()
+        let leaving = roster.leaving.iter().map(|member| Self::one(member, now));
+        let lingering = leaving.filter(|worker| !matches!(worker.info.state, WorkerState::Waiting));
+        roster.members.iter().map(|member| Self::one(member, now)).chain(lingering).collect()
     }
 
     fn one(member: &Member, now: Tick) -> Self {

@@ -27,6 +27,12 @@ pub(crate) struct Desk {
     pub(super) parker: Parker<Order>,
 }
 
+impl Desk {
+    fn new() -> Arc<Self> {
+        Arc::new(Self { seat: Seat::new(), parker: Parker::new() })
+    }
+}
+
 /// Why a parked worker is woken. Whoever sends it has already updated the roster.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Order {
@@ -86,6 +92,8 @@ pub(crate) struct Roster {
     pub(crate) lifecycle: Lifecycle,
     /// Includes workers whose threads are still starting.
     pub(crate) members: Vec<Member>,
+    /// Threads that have left the pool, and are running their destructors and stop hooks.
+    pub(crate) leaving: Vec<Member>,
     pub(crate) departures: VecDeque<Departure>,
     /// One for each lane.
     pub(crate) queue_ages: [Ages; 3],
@@ -139,6 +147,7 @@ impl Roster {
             limits,
             lifecycle: Lifecycle::Running,
             members: Vec::new(),
+            leaving: Vec::new(),
             departures: VecDeque::new(),
             queue_ages: Default::default(),
             queue_still: None,
@@ -188,7 +197,7 @@ impl Roster {
 
     pub(super) fn enrol(&mut self) -> (WorkerName, Arc<Desk>) {
         let name = self.fresh_name();
-        let desk = Arc::new(Desk { seat: Seat::new(), parker: Parker::new() });
+        let desk = Desk::new();
         self.members.push(Member {
             name: Arc::clone(&name.text),
             desk: Arc::clone(&desk),
@@ -211,6 +220,25 @@ impl Roster {
         self.starting -= 1;
     }
 
+    /// The current thread has begun, and may be in a start hook for some time.
+    pub(super) fn note_thread(&mut self, desk: &Arc<Desk>) {
+        let index = self.index_of(desk);
+        self.members[index].os_thread = Some(OsThread::current());
+        (self.threads_refused, self.refusal_reported) = (false, false);
+        self.live_threads += 1;
+    }
+
+    /// The current thread is off the roster, but the watchdog keeps an eye on it until it ends.
+    pub(super) fn note_leaving(&mut self, name: Arc<str>) {
+        let (thread, os_thread) = (Some(thread::current().id()), Some(OsThread::current()));
+        self.leaving.push(Member { name, desk: Desk::new(), thread, os_thread, sighting: None });
+    }
+
+    pub(super) fn note_thread_ended(&mut self) {
+        self.leaving.retain(|member| member.thread != Some(thread::current().id()));
+        self.live_threads -= 1;
+    }
+
     /// Every worker but the caller.
     pub(super) fn others(&self) -> impl Iterator<Item = &Member> {
         let me = Some(thread::current().id());
@@ -220,6 +248,7 @@ impl Roster {
     /// Gives `desk` to another thread, and returns the name of the one that had it.
     pub(super) fn rename(&mut self, desk: &Arc<Desk>, name: Arc<str>) -> Arc<str> {
         let index = self.index_of(desk);
+        self.members[index].os_thread = None;
         std::mem::replace(&mut self.members[index].name, name)
     }
 

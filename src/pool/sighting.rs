@@ -66,7 +66,7 @@ impl Member {
 }
 
 impl Shared {
-    /// Called by a worker as it starts or wakes.
+    /// Called by a worker as it starts, wakes or leaves.
     pub(super) fn note_activity(&self) {
         // Without a timekeeper only ages and retirement wait, and the next call tries again.
         let _refused = self.alarm.ring_by(self.clock().now().plus(self.round_interval()));
@@ -85,6 +85,7 @@ impl Shared {
         for member in &mut roster.members {
             member.sight(now, is_real && !parked.contains(&Arc::as_ptr(&member.desk)));
         }
+        roster.leaving.iter_mut().for_each(|member| member.sight(now, is_real));
 
         self.lanes.iter().for_each(|(lane, queue)| roster.queue_ages[lane].note(queue, now));
         let popped = self.lanes.popped();
@@ -94,8 +95,11 @@ impl Shared {
         roster.timing.relax();
         self.refresh_limit(&roster);
 
-        let next =
-            if parked.len() < roster.members.len() { roster.next_patrol } else { Tick::NEVER };
+        let next = if parked.len() < roster.members.len() + roster.leaving.len() {
+            roster.next_patrol
+        } else {
+            Tick::NEVER
+        };
         drop(roster);
         self.patrol(now);
         next

@@ -19,10 +19,7 @@ const MOST_SPINNERS: usize = 4;
 /// The body of a worker thread.
 pub(super) fn run(shared: &Arc<Shared>, desk: &Arc<Desk>, name: Arc<str>) {
     shared.id.adopt_thread(Role::Worker);
-    let mut roster = shared.roster.lock();
-    (roster.threads_refused, roster.refusal_reported) = (false, false);
-    roster.live_threads += 1;
-    drop(roster);
+    shared.roster.lock().note_thread(desk);
     shared.note_activity();
     let (own_desk, pool) = (Arc::clone(desk), shared.name().to_owned());
     unwind::set_abort_context(move || {
@@ -42,11 +39,13 @@ pub(super) fn run(shared: &Arc<Shared>, desk: &Arc<Desk>, name: Arc<str>) {
 
     shared.arrive(desk, Arc::clone(&name));
     let host = Host::Worker { replaced_after_panic: shared.replace_after_panic };
-    let runner = &Runner::new(&**shared, &desk.seat, name, host);
+    let runner = &Runner::new(&**shared, &desk.seat, Arc::clone(&name), host);
     let mut worker =
         Worker { shared, desk, runner, spinner: Spinner::new(), searching: true, may_spin: true };
     task::working_as(runner, || worker.work());
 
+    shared.roster.lock().note_leaving(name);
+    shared.note_activity();
     task::drop_worker_locals(&shared.ledger);
     shared
         .hooks
@@ -54,7 +53,7 @@ pub(super) fn run(shared: &Arc<Shared>, desk: &Arc<Desk>, name: Arc<str>) {
         .iter()
         .for_each(|hook| shared.call_hook("the `on_thread_stop` hook", hook));
     let mut roster = shared.roster.lock();
-    roster.live_threads -= 1;
+    roster.note_thread_ended();
     shared.review(roster);
     shared.threads.join_finished();
 }

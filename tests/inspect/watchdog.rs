@@ -207,3 +207,19 @@ fn the_watchdog_of_an_idle_pool_sleeps_with_no_timeout() {
         })
     });
 }
+
+#[test]
+fn a_stop_hook_that_hangs_is_reported() {
+    let gate = Gate::new();
+    let hook = gate.task();
+    let rig = Rig::in_real_time(|pool| pool.stall_after(MILLISECOND).on_thread_stop(hook));
+    rig.prestart().unwrap();
+    rig.shutdown();
+    gate.await_arrivals(1);
+    let is_stall = |failure: &steadypool::Failure| {
+        failure.to_string().starts_with("a hook, destructor or logger")
+    };
+    let reports_before = rig.sink.len();
+    wait_until("the hook is reported", || rig.sink.all()[reports_before..].iter().any(is_stall));
+    gate.open();
+}
