@@ -95,13 +95,9 @@ impl Body {
             &VTable {
                 is_pointer: W::IS_POINTER,
                 // SAFETY: rules 1 and 2.
-                run: |data, site, runner| {
-                    unsafe { data.as_ptr().cast::<W>().read() }.run(site, runner)
-                },
+                run: |data, site, runner| unsafe { read::<W>(data) }.run(site, runner),
                 // SAFETY: rules 1 and 2.
-                discard: |data, site, how| {
-                    unsafe { data.as_ptr().cast::<W>().read() }.discard(site, how)
-                },
+                discard: |data, site, how| unsafe { read::<W>(data) }.discard(site, how),
                 // SAFETY: rule 1.
                 is_withdrawn: |data| unsafe { &mut *cast::<W>(data) }.is_withdrawn(),
             }
@@ -115,6 +111,15 @@ impl Body {
 
 const fn fits<W>() -> bool {
     size_of::<W>() <= size_of::<Inline>() && align_of::<W>() <= align_of::<Inline>()
+}
+
+/// # Safety
+///
+/// `data` must hold a `W`, which this moves out.
+#[inline]
+unsafe fn read<W>(data: &Inline) -> W {
+    // SAFETY: the caller's promise.
+    unsafe { data.as_ptr().cast::<W>().read() }
 }
 
 fn cast<W>(data: &mut Inline) -> *mut W {
