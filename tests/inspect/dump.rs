@@ -167,3 +167,13 @@ fn dump_all_lists_the_pools_that_exist_oldest_first() {
         assert_eq!(names(), ["c", "a"]);
     });
 }
+
+#[test]
+fn a_failure_that_keeps_recurring_does_not_push_out_the_others() {
+    let rig = Rig::new(1);
+    rig.task("rare").execute(fail);
+    (0..30).for_each(|_| rig.task("common").execute(fail));
+    rig.settle();
+    let recent = rig.dump().recent_failures;
+    assert_eq!((recent.len(), recent[9].0.task_name()), (10, Some("rare")));
+}

@@ -1,6 +1,8 @@
 //! With no handler, reports go to `tracing`, `log` or stderr, escaped and with floods folded.
 
-use steadypool::{ManualClock, Pool};
+use std::time::Duration;
+
+use steadypool::{ManualClock, Pool, Retry};
 
 use crate::support::*;
 
@@ -241,4 +243,22 @@ mod with_tracing {
     fn a_report_that_tracing_filters_out_goes_to_log() {
         assert_occurs(&report_with_both("another_crate"), "[log ERROR steadypool] a task", 1);
     }
+}
+
+#[test]
+fn a_flood_of_notices_is_cut_short_and_the_next_says_how_many_were_skipped() {
+    let stderr = in_child(|| {
+        let (pool, clock) = manual_pool();
+        let recover = || {
+            let mut results = [fail()].into_iter();
+            let retry = Retry::attempts(2).backoff(Duration::ZERO, Duration::ZERO);
+            let task = pool.task("flaky").retry(retry);
+            task.submit(move || results.next().unwrap_or(Ok(()))).join().unwrap();
+        };
+        (0..60).for_each(|_| recover());
+        clock.advance(10 * SECOND);
+        recover();
+    });
+    assert_occurs(&stderr, "succeeded on attempt 2", 51);
+    assert_occurs(&stderr, "(10 earlier notices skipped)", 1);
 }
