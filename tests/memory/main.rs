@@ -76,11 +76,11 @@ fn submitting_allocates_once_whatever_the_size_of_closure_and_value() {
 }
 
 #[test]
-fn joining_adds_no_allocation_for_each_task() {
+fn a_thread_that_joins_its_tasks_reuses_their_memory() {
     in_child(|| {
         let count = steady_allocations(|rig| rig.submit(|| ()).join().unwrap());
         // The first join that has to sleep sets up its thread for that, whenever it comes.
-        assert!((5000..5005).contains(&count), "{count}");
+        assert!(count < 5, "{count}");
     });
 }
 
