@@ -6,7 +6,7 @@
 #![cfg(steadypool_loom)]
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Once};
+use std::sync::{Arc, Mutex, Once};
 use std::time::Duration;
 
 use loom::sync::mpsc;
@@ -43,6 +43,9 @@ fn model(
     preemptions: usize,
     scenario: impl Fn(Builder, ManualClock) -> Pool + Send + Sync + 'static,
 ) {
+    // The watchdog looks at every pool in the process, so it must not meet another model's.
+    static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+    let _turn = ONE_AT_A_TIME.lock();
     static LOGGER: Once = Once::new();
     LOGGER.call_once(|| {
         log::set_logger(&CountReports).unwrap();

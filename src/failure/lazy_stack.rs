@@ -26,7 +26,15 @@ impl LazyStack {
 impl Display for LazyStack {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let Stack { frames, note, .. } = self.get();
-        frames.iter().try_for_each(|frame| write!(f, "\n    {frame}"))?;
+        for frame in frames {
+            // Long paths into std would bury the line that matters.
+            match &frame.place {
+                Some(place) if place.starts_with("/rustc/") => {
+                    write!(f, "\n    {}", frame.function)?
+                }
+                _ => write!(f, "\n    {frame}")?,
+            }
+        }
         let prefix = if frames.is_empty() { "no stack: " } else { "" };
         note.iter().try_for_each(|note| write!(f, "\n    ({prefix}{})", Line(note)))
     }
