@@ -37,6 +37,7 @@ mod map;
 mod mixed;
 mod panic_hook;
 mod priorities;
+mod reentry;
 mod reports;
 mod retry;
 mod schedules;
