@@ -74,13 +74,17 @@ pub(crate) fn write_to_stderr(bytes: &[u8]) -> io::Result<usize> {
     io::Write::write(&mut io::stderr(), bytes)
 }
 
-/// Hints that the two cache lines at `address`, which need not be valid, will soon be written.
+/// Hints that `bytes` at `address`, which need not be valid, will soon be written.
 #[inline(always)]
-pub(crate) fn prefetch(address: *const u8) {
-    #[cfg(all(target_arch = "x86_64", not(miri)))]
-    // SAFETY: a prefetch changes nothing and cannot fault. Processors that lack this one ignore it.
-    unsafe {
-        std::arch::asm!("prefetchw [{0}]", "prefetchw [{0} + 64]", in(reg) address, options(nostack, readonly, preserves_flags));
+pub(crate) fn prefetch(address: *const u8, bytes: usize) {
+    const CACHE_LINE: usize = 64;
+    for _line in (0..=bytes.div_ceil(CACHE_LINE))
+        .map(|line| address.wrapping_add(bytes.min(line * CACHE_LINE)))
+    {
+        #[cfg(all(target_arch = "x86_64", not(miri)))]
+        // SAFETY: a prefetch changes nothing and cannot fault. Processors that lack this one ignore it.
+        unsafe {
+            std::arch::asm!("prefetchw [{0}]", in(reg) _line, options(nostack, readonly, preserves_flags));
+        }
     }
-    let _unused_elsewhere = address;
 }

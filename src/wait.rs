@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::task::{Wake, Waker};
 use std::time::{Duration, Instant};
 
-use crate::sync::{Condvar, Deadline, LOOM, Mutex, per_thread, thread};
+use crate::sync::{Condvar, Deadline, LOOM, Mutex, MutexGuard, per_thread, thread};
 
 /// About twice the cost of being put to sleep and woken again.
 const LONGEST_SPIN: Duration = Duration::from_micros(30);
@@ -18,6 +18,7 @@ const HEAD_START: Duration = Duration::from_micros(2);
 const SHORTEST_STAND: Duration = Duration::from_nanos(250);
 const LONGEST_STAND: Duration = Duration::from_micros(32);
 const LOST_AGAIN_WITHIN: Duration = Duration::from_micros(2);
+const STANDS_BEFORE_BLOCKING: u32 = 8;
 const POLLS_PER_CLOCK_READ: u32 = 16;
 
 /// A thread's memory of whether spinning pays.
@@ -87,6 +88,20 @@ pub(crate) fn stand_back() {
         _ => SHORTEST_STAND,
     };
     LAST_STAND.with(|last| last.set(Some((pause(now, span), span))));
+}
+
+impl<T> Mutex<T> {
+    /// For a lock that is taken for every task of some kind: threads that collide take it in runs.
+    #[inline]
+    pub(crate) fn lock_in_turn(&self) -> MutexGuard<'_, T> {
+        for _ in 0..if LOOM { 0 } else { STANDS_BEFORE_BLOCKING } {
+            match self.try_lock() {
+                Some(guard) => return guard,
+                None => stand_back(),
+            }
+        }
+        self.lock()
+    }
 }
 
 /// Does nothing for `span` from `began`, and returns the time.

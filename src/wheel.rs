@@ -33,6 +33,10 @@ impl TimerSlot {
         self.0.store(index, Ordering::Relaxed);
     }
 
+    pub(crate) fn clear(&self) {
+        self.set(NIL);
+    }
+
     pub(crate) fn get(&self) -> Option<u32> {
         Some(self.0.load(Ordering::Relaxed)).filter(|&index| index != NIL)
     }
@@ -105,7 +109,7 @@ impl<T> Wheel<T> {
         node.next = std::mem::replace(&mut self.free, index);
 
         // Timers mostly leave in the order they came, and their neighbours lie a little further on.
-        sys::prefetch(self.nodes.as_ptr().wrapping_add(index as usize + LEAST_NODES).cast());
+        sys::prefetch(self.nodes.as_ptr().wrapping_add(index as usize + LEAST_NODES).cast(), 64);
         let bucket = self.bucket_for(deadline);
         match previous {
             NIL => self.buckets[bucket].first = next,

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::{Clock, Tick};
 use crate::role::{PoolId, Role};
-use crate::sync::{Condvar, Mutex, MutexGuard};
+use crate::sync::{AtomicU64, Condvar, Mutex, MutexGuard, Ordering};
 
 /// The most lateness that the thread makes up for.
 const LONGEST_HEAD_START: Duration = Duration::from_micros(120);
@@ -29,12 +29,14 @@ pub(crate) struct Alarm {
     pool: PoolId,
     thread_name: String,
     keeper: Weak<dyn Timekeeper>,
+    /// Written under the lock. Relaxed: whoever reads an earlier time than the true one is ahead of
+    /// the round that the timekeeper is about to make, through the lock on whatever is due.
+    rings_at: AtomicU64,
     setting: Mutex<Setting>,
     reset: Condvar,
 }
 
 struct Setting {
-    rings_at: Tick,
     thread: Option<JoinHandle<()>>,
     /// The pool is gone, so the thread ends as soon as nothing is pending.
     released: bool,
@@ -47,12 +49,13 @@ impl Alarm {
         pool_name: &str,
         keeper: Weak<dyn Timekeeper>,
     ) -> Self {
-        let setting = Setting { rings_at: Tick::NEVER, thread: None, released: false };
+        let setting = Setting { thread: None, released: false };
         Self {
             clock,
             pool,
             thread_name: format!("{pool_name}-clock"),
             keeper,
+            rings_at: AtomicU64::new(Tick::NEVER.0),
             setting: Mutex::new(setting),
             reset: Condvar::default(),
         }
@@ -66,12 +69,17 @@ impl Alarm {
     }
 
     /// Has the timekeeper called no later than `tick`. Fails if no thread can be had for that.
+    #[inline]
     pub(crate) fn ring_by(self: &Arc<Self>, tick: Tick) -> io::Result<()> {
-        if matches!(self.clock, Clock::Manual(_)) {
+        if matches!(self.clock, Clock::Manual(_)) || tick >= self.rings_at() {
             return Ok(());
         }
+        self.bring_forward(tick)
+    }
+
+    fn bring_forward(self: &Arc<Self>, tick: Tick) -> io::Result<()> {
         let mut setting = self.setting.lock();
-        if tick >= setting.rings_at {
+        if tick >= self.rings_at() {
             return Ok(());
         }
         if setting.thread.is_none() {
@@ -80,7 +88,7 @@ impl Alarm {
             let builder = thread::Builder::new().name(self.thread_name.clone());
             setting.thread = Some(builder.spawn(move || alarm.run(&*keeper))?);
         }
-        setting.rings_at = tick;
+        self.set(&mut setting, tick);
         drop(setting);
         self.reset.notify_one();
         Ok(())
@@ -92,7 +100,7 @@ impl Alarm {
         setting.released = true;
         if setting.thread.is_some() {
             // The time it is set for may belong to a timer that no longer exists.
-            setting.rings_at = Tick(0);
+            self.set(&mut setting, Tick(0));
             self.reset.notify_one();
         }
     }
@@ -101,7 +109,7 @@ impl Alarm {
     pub(crate) fn stop(&self) {
         let mut setting = self.setting.lock();
         setting.released = true;
-        setting.rings_at = Tick::NEVER;
+        self.set(&mut setting, Tick::NEVER);
         let thread = setting.thread.take();
         drop(setting);
         self.reset.notify_all();
@@ -110,19 +118,28 @@ impl Alarm {
         }
     }
 
+    #[inline]
+    fn rings_at(&self) -> Tick {
+        Tick(self.rings_at.load(Ordering::Relaxed))
+    }
+
+    fn set(&self, _: &mut Setting, tick: Tick) {
+        self.rings_at.store(tick.0, Ordering::Relaxed);
+    }
+
     fn run(&self, keeper: &dyn Timekeeper) {
         self.pool.adopt_thread(Role::Timekeeper);
         let me = thread::current().id();
         let mut setting = self.setting.lock();
         let (mut next, mut oversleep) = (Tick::NEVER, LONGEST_HEAD_START / 2);
         while setting.thread.as_ref().is_some_and(|thread| thread.thread().id() == me) {
-            setting.rings_at = setting.rings_at.min(std::mem::replace(&mut next, Tick::NEVER));
-            if setting.rings_at <= self.clock.now() {
-                setting.rings_at = Tick::NEVER;
+            self.set(&mut setting, self.rings_at().min(std::mem::replace(&mut next, Tick::NEVER)));
+            if self.rings_at() <= self.clock.now() {
+                self.set(&mut setting, Tick::NEVER);
                 drop(setting);
                 next = keeper.keep_time();
                 setting = self.setting.lock();
-            } else if setting.released && setting.rings_at == Tick::NEVER {
+            } else if setting.released && self.rings_at() == Tick::NEVER {
                 setting.thread = None;
             } else {
                 setting = self.sleep(setting, keeper, &mut oversleep);
@@ -140,14 +157,14 @@ impl Alarm {
         keeper: &dyn Timekeeper,
         oversleep: &mut Duration,
     ) -> MutexGuard<'a, Setting> {
-        let rings_at = setting.rings_at;
+        let rings_at = self.rings_at();
         if rings_at == Tick::NEVER || rings_at.since(self.clock.now()) < 8 * *oversleep {
             return self.reset.wait(setting, self.clock.deadline(rings_at));
         }
         let aim = rings_at.minus(*oversleep + WAKE_A_WORKER);
         let setting = self.reset.wait(setting, self.clock.deadline(aim));
         let now = self.clock.now();
-        if now < aim || setting.rings_at != rings_at {
+        if now < aim || self.rings_at() != rings_at {
             return setting;
         }
         drop(setting);

@@ -21,6 +21,7 @@ pub use origin::TaskInfo;
 pub(crate) use origin::{Name, Origin, Site, Span};
 pub(crate) use reporter::{Reporter, Unread};
 
+use crate::recycle::Counted;
 use crate::role::PoolId;
 use crate::stack::Stack;
 use crate::text::{Block, Line};
@@ -122,7 +123,7 @@ impl FailureKind {
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone)]
-pub struct Failure(Arc<Facts>);
+pub struct Failure(Counted<Facts>);
 
 #[derive(Clone)]
 struct Facts {
@@ -274,7 +275,7 @@ impl Failure {
 
     pub(crate) fn new(pool_id: PoolId, pool: Arc<str>, origin: Origin, cause: Cause) -> Self {
         let (culprit, worker, unread, next) = (None, None, None, None);
-        Self(Arc::new(Facts {
+        Self(Counted::new(Facts {
             pool_id,
             pool,
             origin,
@@ -341,7 +342,7 @@ impl Failure {
     }
 
     fn amend(mut self, change: impl FnOnce(&mut Facts)) -> Self {
-        change(Arc::make_mut(&mut self.0));
+        change(self.0.make_mut());
         self
     }
 

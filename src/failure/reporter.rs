@@ -97,7 +97,7 @@ impl Reporter {
         drop(recent);
         self.in_flight.lock().push(failure.clone());
         self.route(failure.clone(), patience);
-        self.in_flight.lock().retain(|other| !Arc::ptr_eq(&other.0, &failure.0));
+        self.in_flight.lock().retain(|other| !std::ptr::eq(&*other.0, &*failure.0));
     }
 
     fn route(self: &Arc<Self>, failure: Failure, patience: Patience) {
@@ -131,6 +131,11 @@ impl Reporter {
 
     /// Logs news that is no failure, such as a recovery. A flood of it is cut short.
     pub(crate) fn notice(&self, origin: &Origin, news: impl Display) {
+        self.notice_with(origin, || news);
+    }
+
+    /// Spares a flood of notices the making of those that are skipped.
+    pub(crate) fn notice_with<N: Display>(&self, origin: &Origin, news: impl FnOnce() -> N) {
         let Some(skipped) = self.folds.lock().admit_notice(self.alarm.clock.now()) else { return };
         let (task, pool) = (&origin.task, Line(&self.pool_name));
         let subject = if origin.is_pool() {
@@ -143,7 +148,7 @@ impl Reporter {
         } else {
             format!(" ({} skipped)", Count(skipped, "earlier notice"))
         };
-        let (origin, text) = (origin.clone(), format!("{subject} {news}{skipped}"));
+        let (origin, text) = (origin.clone(), format!("{subject} {}{skipped}", news()));
         self.log(move || sink::write_notice(&origin, &text));
     }
 
@@ -179,7 +184,7 @@ impl Reporter {
     /// Keeps `failure` back while its handle may yet be read.
     pub(crate) fn hold(self: &Arc<Self>, failure: Failure) -> Arc<Unread> {
         let due = self.alarm.clock.now().plus(UNREAD_FOR);
-        let mut held = self.held.lock();
+        let mut held = self.held.lock_in_turn();
         held.serial += 1;
         let key = (due, held.serial);
         held.failures.insert(key, failure);
@@ -338,7 +343,7 @@ impl Unread {
 
     /// Whoever takes the failure out reads or reports it, so that happens once.
     fn take(&self) -> Option<Failure> {
-        self.reporter.held.lock().failures.remove(&self.key)
+        self.reporter.held.lock_in_turn().failures.remove(&self.key)
     }
 }
 

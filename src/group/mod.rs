@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::task::{Poll, Wake, Waker};
 use std::time::Duration;
 
+use crossbeam_utils::CachePadded;
 pub use failures::Failures;
 
 use crate::failure::{Cause, FailureKind};
@@ -40,9 +41,12 @@ pub(crate) type Outcome<T, E> = Result<T, JoinError<E>>;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub struct Group<T, E = std::convert::Infallible> {
-    handles: BTreeMap<usize, Handle<T, E>>,
+    /// Each with its bell, which is much quicker to free on the thread that made it.
+    handles: BTreeMap<usize, (Handle<T, E>, Waker)>,
     pushed: usize,
-    finishers: Arc<Mutex<Finishers>>,
+    /// Finishers that were fetched together, so that the workers have the lock to themselves.
+    fetched: VecDeque<usize>,
+    finishers: Arc<CachePadded<Mutex<Finishers>>>,
     deadline: Deadline,
     timeout: Duration,
     /// The deadline has passed, and every task has been cancelled.
@@ -56,11 +60,11 @@ struct Finishers {
 }
 
 /// The waker that one task's handle is left with.
-struct Bell(usize, Arc<Mutex<Finishers>>);
+struct Bell(usize, Arc<CachePadded<Mutex<Finishers>>>);
 
 impl Wake for Bell {
     fn wake(self: Arc<Self>) {
-        let mut finishers = self.1.lock();
+        let mut finishers = self.1.lock_in_turn();
         finishers.indices.push_back(self.0);
         let waiter = finishers.waiter.take();
         drop(finishers);
@@ -71,10 +75,11 @@ impl Wake for Bell {
 impl<T, E> Group<T, E> {
     /// Makes an empty group. See the example of [`push`](Self::push).
     pub fn new() -> Self {
-        let (handles, finishers) = Default::default();
+        let (handles, fetched, finishers) = Default::default();
         Self {
             handles,
             pushed: 0,
+            fetched,
             finishers,
             deadline: Deadline::NEVER,
             timeout: Duration::MAX,
@@ -94,8 +99,9 @@ impl<T, E> Group<T, E> {
         let index = self.pushed;
         self.pushed += 1;
         self.expired = false;
-        handle.notify(&Waker::from(Arc::new(Bell(index, Arc::clone(&self.finishers)))));
-        self.handles.insert(index, handle);
+        let bell = Waker::from(Arc::new(Bell(index, Arc::clone(&self.finishers))));
+        handle.notify(&bell);
+        self.handles.insert(index, (handle, bell));
         index
     }
 
@@ -163,7 +169,7 @@ impl<T, E> Group<T, E> {
     /// Cancels every unfinished task. See the example of [`next_timeout`](Self::next_timeout).
     pub fn cancel_all(&self) {
         // Last first, or a worker that is freed would start one that is yet to be cancelled.
-        self.handles.values().rev().for_each(|handle| _ = handle.cancel());
+        self.handles.values().rev().for_each(|(handle, _)| _ = handle.cancel());
     }
 
     /// Waits for every task, and returns the outcomes in the order of their indices. See the
@@ -217,7 +223,7 @@ impl<T, E> Group<T, E> {
             self.expired = true;
             self.cancel_all();
         }
-        let (index, mut handle) = self.handles.pop_first()?;
+        let (index, (mut handle, _)) = self.handles.pop_first()?;
         let outcome = handle.take_unread().filter(
             |outcome| !matches!(outcome, Err(error) if error.kind() == FailureKind::Cancelled),
         );
@@ -238,7 +244,7 @@ impl<T, E> Group<T, E> {
                 // While it runs a task this thread sees no other finish, so that is a last resort.
                 let must_help = || self.finishers.lock().indices.is_empty() && task::is_starving();
                 lookout.help_while(waker, || {
-                    must_help() && self.handles.values().any(|it| it.ticket().help())
+                    must_help() && self.handles.values().any(|(it, _)| it.ticket().help())
                 });
             }
             self.take_finished(waker)
@@ -247,14 +253,14 @@ impl<T, E> Group<T, E> {
 
     fn take_finished(&mut self, waker: Option<&Waker>) -> Option<(usize, Outcome<T, E>)> {
         loop {
-            let mut finishers = self.finishers.lock();
-            let Some(index) = finishers.indices.pop_front() else {
-                finishers.waiter = waker.cloned();
-                return None;
-            };
-            drop(finishers);
+            if self.fetched.is_empty() {
+                let mut finishers = self.finishers.lock();
+                std::mem::swap(&mut self.fetched, &mut finishers.indices);
+                finishers.waiter = waker.filter(|_| self.fetched.is_empty()).cloned();
+            }
+            let index = self.fetched.pop_front()?;
             // It is missing if the deadline took it.
-            if let Some(mut handle) = self.handles.remove(&index) {
+            if let Some((mut handle, _)) = self.handles.remove(&index) {
                 return Some((
                     index,
                     handle.take_unread().expect("a bell rings once its task is done"),
@@ -309,6 +315,8 @@ impl<T, E> FromIterator<Handle<T, E>> for Group<T, E> {
 
 impl<T, E> Debug for Group<T, E> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        f.debug_map().entries(&self.handles).finish()
+        f.debug_map()
+            .entries(self.handles.iter().map(|(index, (handle, _))| (index, handle)))
+            .finish()
     }
 }

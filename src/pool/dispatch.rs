@@ -55,7 +55,7 @@ impl Shared {
     pub(super) fn dispatch(&self, task: Ticket, arrival: Arrival) {
         let has_deadline = arrival != Arrival::Again && self.watch_start(&task);
         let mut husks = Vec::new();
-        let mut roster = self.roster.lock();
+        let mut roster = self.roster.lock_in_turn();
         if arrival == Arrival::Due {
             self.debit(&mut roster).pass_on();
         }
@@ -109,7 +109,7 @@ impl Shared {
         let Some(key) = key_of(task) else { return };
         // Dropping the last reference to a task drops its context, so that waits for the unlock.
         let mut husks = Vec::new();
-        let mut roster = self.roster.lock();
+        let mut roster = self.roster.lock_in_turn();
         match roster.keys.release(key, task, &mut husks) {
             Some(next) => self.enqueue(roster, next),
             None => self.review(roster),

@@ -68,11 +68,11 @@ impl Shared {
 
     pub(super) fn try_permit(&self) -> Result<Permit<'_>, NoPlace> {
         loop {
-            let mut roster = self.roster.lock();
+            let mut roster = self.roster.lock_in_turn();
             if roster.lifecycle != Lifecycle::Running {
                 return Err(NoPlace::Closed);
             }
-            if self.lanes.normal().pushed() < self.exact_limit(&roster) {
+            if self.has_room(&roster) {
                 return Ok(self.debit(&mut roster));
             }
             let limits = roster.limits;
@@ -83,6 +83,12 @@ impl Shared {
                 return Err(NoPlace::Full);
             }
         }
+    }
+
+    /// The exact limit reads a counter of each worker, so the cached one is tried first.
+    fn has_room(&self, roster: &Roster) -> bool {
+        let pushed = self.lanes.normal().pushed();
+        pushed < self.room.limit.load(Ordering::Relaxed) || pushed < self.refresh_limit(roster)
     }
 
     /// Takes a place whether there is one or not.
@@ -100,10 +106,13 @@ impl Shared {
         self.debit(&mut roster)
     }
 
-    pub(super) fn refresh_limit(&self, roster: &Roster) {
+    /// Returns the exact limit.
+    pub(super) fn refresh_limit(&self, roster: &Roster) -> u64 {
         let untimed = roster.timing.untimed(self.lanes.pushed());
         let untimed_until = self.lanes.normal().pushed().saturating_add(untimed);
-        self.room.limit.store(self.exact_limit(roster).min(untimed_until), Ordering::Relaxed);
+        let exact = self.exact_limit(roster);
+        self.room.limit.store(exact.min(untimed_until), Ordering::Relaxed);
+        exact
     }
 
     /// The position in the normal lane at which the pool is full.

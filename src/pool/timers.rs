@@ -93,7 +93,7 @@ impl Timers {
     }
 
     pub(super) fn takes_retries(&self) -> bool {
-        self.pending.lock().takes_retries
+        self.pending.lock_in_turn().takes_retries
     }
 
     #[inline(always)]
@@ -116,7 +116,7 @@ impl Shared {
     /// round before the lock is released.
     #[inline(always)]
     fn prepare(&self, due: Tick) -> (MutexGuard<'_, Pending>, io::Result<()>) {
-        let pending = self.timers.pending.lock();
+        let pending = self.timers.pending.lock_in_turn();
         let rung = if due < pending.wheel.next_due() { self.alarm.ring_by(due) } else { Ok(()) };
         (pending, rung)
     }
@@ -156,7 +156,7 @@ impl Shared {
     }
 
     pub(super) fn arm_retry(&self, task: Unfinished, delay: Duration) {
-        self.debit(&mut self.roster.lock()).pass_on();
+        self.debit(&mut self.roster.lock_in_turn()).pass_on();
         let due = self.clock().now().plus(delay);
         let again = task.ticket().clone();
         let (mut pending, rung) = self.prepare(due);
@@ -186,9 +186,11 @@ impl Shared {
     #[inline(always)]
     pub(super) fn disarm(&self, slot: &TimerSlot) -> Option<Timer> {
         slot.get()?;
-        let mut pending = self.timers.pending.lock();
+        let mut pending = self.timers.pending.lock_in_turn();
         let timer = pending.wheel.remove(slot.get()?, |timer| ptr::eq(timer.slot(), slot))?;
         self.timers.note_gone(&timer);
+        // Spares the next call the lock. Firing must not do so, as it may arm the slot again.
+        slot.clear();
         let may_be_the_last = !pending.takes_new && timer.is_task();
         let is_hollow = pending.wheel.is_hollow();
         drop(pending);

@@ -25,10 +25,10 @@ use std::time::Duration;
 
 use super::current::watching;
 use super::ledger::{dispose_for, reporter_of};
-use super::recycle;
 use super::state::{AlreadyDone, Cancel, State};
 use super::{Callable, Discard, JoinError, Label, Ledger, Owner, Runner, TaskOutput, Work};
 use crate::failure::{Cause, FailureKind, Origin, Patience, Site, TaskInfo};
+use crate::recycle;
 use crate::role::PoolId;
 use crate::sync::UnsafeCell;
 use crate::wheel::TimerSlot;
@@ -103,13 +103,13 @@ impl<B: Callable<Output = R>, R: TaskOutput<M>, M> Typed for Cell<B, M> {
         }
 
         let mut again = None;
-        match (body.as_mut().and_then(B::attempts), &mut outcome) {
-            (None, _) => {}
-            (Some(attempts), Ok(_)) => attempts.note_success(runner.ledger),
-            (Some(attempts), Err(error)) => {
-                let may_retry = !state.cancel_asked() && runner.owner.takes_retries();
-                again = attempts.judge(error, may_retry, runner.ledger);
-            }
+        if let Some(attempts) = body.as_mut().and_then(B::attempts) {
+            outcome =
+                outcome.inspect(|_| attempts.note_success(runner.ledger)).map_err(|mut error| {
+                    let may_retry = !state.cancel_asked() && runner.owner.takes_retries();
+                    (error, again) = attempts.judge(error, may_retry, runner.ledger);
+                    error
+                });
         }
         attempt.end(outcome.as_ref().err().map(JoinError::failure), again.is_none());
 
@@ -247,6 +247,12 @@ impl Ticket {
         unsafe { self.0.as_ref() }
     }
 
+    #[inline]
+    fn holds_key_or_deadline(&self) -> bool {
+        let options = self.header().label.options();
+        options.is_some_and(|options| options.key.is_some() || options.start_within.is_some())
+    }
+
     /// Returns whether this call kept the task from starting.
     pub(crate) fn cancel(&self) -> bool {
         let header = self.header();
@@ -300,6 +306,9 @@ impl Ticket {
         // SAFETY: the caller's promise; `discard` writes the outcome that `publish` needs.
         unsafe {
             self.typed().discard(discard);
+            if self.holds_key_or_deadline() {
+                <dyn Owner>::find(self.header().pool).inspect(|owner| owner.let_go(self));
+            }
             self.publish(discard.ledger, Patience::NoWait);
         }
     }
@@ -309,14 +318,6 @@ impl Ticket {
     /// The caller must be the claimant, have written the outcome, and not have set `DONE`.
     unsafe fn publish(&self, ledger: &Ledger, patience: Patience) {
         let header = self.header();
-        if header
-            .label
-            .options()
-            .is_some_and(|options| options.key.is_some() || options.start_within.is_some())
-            && let Some(owner) = <dyn Owner>::find(header.pool)
-        {
-            owner.let_go(self);
-        }
         let done = header.state.finish();
         if done.wake {
             // SAFETY: rule 4.
@@ -343,7 +344,7 @@ impl Drop for Ticket {
     fn drop(&mut self) {
         if self.header().state.release() {
             // SAFETY: rule 1; the pointer came from `Box::leak`.
-            drop(unsafe { Box::from_raw(self.0.as_ptr()) });
+            recycle::recycle(unsafe { Box::from_raw(self.0.as_ptr()) });
         }
     }
 }
@@ -354,6 +355,7 @@ impl Work for Ticket {
     #[inline]
     fn run(self, _: Site, runner: &Runner<'_>) -> Option<Finished> {
         let header = self.header();
+        header.label.prefetch();
         if !header.state.claim_to_run() {
             return None;
         }
@@ -426,6 +428,9 @@ impl Finished {
     }
 
     pub(crate) fn publish(self, runner: &Runner<'_>) {
+        if self.0.holds_key_or_deadline() {
+            runner.owner.let_go(&self.0);
+        }
         // SAFETY: only the claimant has a `Finished`, made after it wrote the outcome.
         unsafe { self.0.publish(runner.ledger, runner.patience()) };
     }
@@ -504,11 +509,8 @@ impl<T, E> Receiver<T, E> {
     /// Lets go of a task whose outcome has been taken, without the checks of `drop`.
     #[inline]
     pub(super) fn release_after_read(self) {
-        let ticket = &ManuallyDrop::new(self).ticket;
-        if ticket.header().state.release() {
-            // SAFETY: rule 1; the pointer came from `Box::leak`, and the ticket is not dropped.
-            recycle::recycle(unsafe { Box::from_raw(ticket.0.as_ptr()) });
-        }
+        // This takes over the receiver's reference.
+        drop(Ticket(ManuallyDrop::new(self).ticket.0));
     }
 
     #[cold]

@@ -13,7 +13,7 @@ use std::mem::{ManuallyDrop, MaybeUninit};
 
 use super::{Discard, Finished, Ledger, Runner};
 use crate::failure::{Cause, FailureKind, Site, TaskInfo};
-use crate::sys;
+use crate::{recycle, sys};
 
 /// Room for a `String` and an `Arc`, or a literal name and two words.
 type Inline = MaybeUninit<[u64; 4]>;
@@ -39,11 +39,11 @@ impl<W: Work> Work for Box<W> {
     const IS_POINTER: bool = true;
 
     fn run(self, site: Site, runner: &Runner<'_>) -> Option<Finished> {
-        W::run(*self, site, runner)
+        W::run(recycle::unbox(self), site, runner)
     }
 
     fn discard(self, site: Site, discard: &Discard<'_>) -> Option<TaskInfo> {
-        W::discard(*self, site, discard)
+        W::discard(recycle::unbox(self), site, discard)
     }
 
     fn is_withdrawn(&mut self) -> bool {
@@ -76,7 +76,7 @@ impl Body {
     /// Whatever `work` borrows must live until it has been run or discarded.
     #[inline]
     pub(crate) unsafe fn borrowing<W: Work>(work: W) -> Self {
-        if fits::<W>() { Self::inline(work) } else { Self::inline(Box::new(work)) }
+        if fits::<W>() { Self::inline(work) } else { Self::inline(recycle::boxed(work)) }
     }
 
     /// Starts fetching what the work points to, which is most likely in the submitter's cache.
@@ -84,7 +84,7 @@ impl Body {
     pub(crate) fn prefetch(&self) {
         if self.vtable.is_pointer {
             // SAFETY: rule 1, so the first word is initialised. It is only used as a hint.
-            sys::prefetch(unsafe { self.data.as_ptr().cast::<*const u8>().read() });
+            sys::prefetch(unsafe { self.data.as_ptr().cast::<*const u8>().read() }, 64);
         }
     }
 

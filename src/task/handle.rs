@@ -164,6 +164,9 @@ impl<T, E> Handle<T, E> {
     #[inline(never)]
     fn wait(&mut self, by: Deadline) -> Option<Result<T, JoinError<E>>> {
         let untimed = by == Deadline::NEVER;
+        if untimed && self.0.ticket.help() && self.is_finished() {
+            return ready(self.0.poll(None));
+        }
         let mut lookout = Lookout::default();
         let outcome = wait::block_on(by, |waker| {
             if untimed {

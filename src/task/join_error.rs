@@ -121,12 +121,8 @@ impl<E> JoinError<E> {
         failure
     }
 
-    pub(super) fn amend(&mut self, change: impl FnOnce(Failure) -> Failure) {
-        self.0.failure = change(self.0.failure.clone());
-    }
-
     pub(super) fn amended(mut self, change: impl FnOnce(Failure) -> Failure) -> Self {
-        self.amend(change);
+        self.0.failure = change(self.0.failure);
         self
     }
 

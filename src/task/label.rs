@@ -6,13 +6,14 @@ use std::time::Duration;
 
 use super::{Carried, Ledger, Options};
 use crate::failure::{Failure, Name, Origin, Patience, Site, Span, TaskInfo, Unread};
+use crate::recycle::Counted;
 
 /// Two words, and no allocation for a task that has at most a literal name.
 #[derive(Clone)]
 pub(crate) enum Label {
     /// The empty string stands for no name.
     Literal(&'static str),
-    Detailed(Arc<Details>),
+    Detailed(Counted<Details>),
 }
 
 #[derive(Clone, Default)]
@@ -57,9 +58,9 @@ impl Label {
     pub(crate) fn with(self, change: impl FnOnce(&mut Details)) -> Self {
         let mut details = match self {
             Self::Detailed(details) => details,
-            Self::Literal(_) => Arc::new(Details { name: self.name(), ..Details::default() }),
+            Self::Literal(_) => Counted::new(Details { name: self.name(), ..Details::default() }),
         };
-        change(Arc::make_mut(&mut details));
+        change(details.make_mut());
         Self::Detailed(details)
     }
 
@@ -71,6 +72,14 @@ impl Label {
     pub(crate) fn duplicate(&self) -> Self {
         // Options hold one task's deadline, so they cannot be shared.
         if self.options().is_some() { self.clone().with(|_| ()) } else { self.clone() }
+    }
+
+    /// Starts fetching the details, which are most likely in the submitter's cache.
+    #[inline]
+    pub(super) fn prefetch(&self) {
+        if let Self::Detailed(details) = self {
+            details.prefetch();
+        }
     }
 
     #[inline]

@@ -16,7 +16,6 @@ mod ledger;
 mod options;
 mod output;
 mod owner;
-mod recycle;
 mod retry;
 mod runner;
 mod seat;

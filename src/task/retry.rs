@@ -191,22 +191,24 @@ impl Attempts {
     /// Numbers `error`, and returns the delay before the next attempt if there is to be one.
     pub(super) fn judge<E>(
         &mut self,
-        error: &mut JoinError<E>,
+        error: JoinError<E>,
         may_retry: bool,
         ledger: &Ledger,
-    ) -> Option<Duration> {
+    ) -> (JoinError<E>, Option<Duration>) {
         self.failed += 1;
-        error.amend(|failure| failure.on_attempt(self.failed));
-        let delay = may_retry.then(|| self.policy.delay_after(error, ledger)).flatten();
+        let error = error.amended(|failure| failure.on_attempt(self.failed));
+        let delay = may_retry.then(|| self.policy.delay_after(&error, ledger)).flatten();
         if delay.is_none() {
-            error.amend(|failure| failure.after(std::mem::take(&mut self.earlier)));
-        } else {
-            if self.earlier.len() == MOST_KEPT {
-                self.earlier.remove(1);
-            }
-            self.earlier.push(error.failure().clone());
+            return (
+                error.amended(|failure| failure.after(std::mem::take(&mut self.earlier))),
+                None,
+            );
         }
-        delay
+        if self.earlier.len() == MOST_KEPT {
+            self.earlier.remove(1);
+        }
+        self.earlier.push(error.failure().clone());
+        (error, delay)
     }
 
     /// Adds the attempts so far to the failure of a task that will get no more.
@@ -223,8 +225,9 @@ impl Attempts {
 
     pub(super) fn note_success(&self, ledger: &Ledger) {
         if let Some(last) = self.earlier.last() {
-            let text = format!("succeeded on attempt {}, after: {}", self.failed + 1, last.gist());
-            ledger.reporter.notice(last.origin(), text);
+            let attempt = self.failed + 1;
+            let text = || format!("succeeded on attempt {attempt}, after: {}", last.gist());
+            ledger.reporter.notice_with(last.origin(), text);
         }
     }
 }

@@ -1,0 +1,150 @@
+//! Keeps the memory of finished tasks for the next ones.
+//!
+//! A task is mostly allocated on one thread and freed on another, which is an allocator's worst
+//! case and can cost more than all the rest of a small task. So each thread collects spent blocks
+//! on shelves of its own, and full batches go back to the submitters through a shared depot.
+//!
+//! # Rule
+//!
+//! 1. A block in a `Batch` is from the global allocator, with the batch's size and the alignment
+//!    `WORD`. It holds no value, and only the batch refers to it.
+
+#![allow(unsafe_code)]
+
+mod counted;
+
+use std::alloc::{self, Layout};
+use std::cell::RefCell;
+use std::mem::{self, MaybeUninit};
+use std::ptr::NonNull;
+use std::sync::Mutex;
+
+pub(crate) use counted::Counted;
+
+use crate::sync::unpoisoned;
+use crate::sys;
+
+const WORD: usize = align_of::<u64>();
+/// A memory checker can see a use after free only if the block really is freed.
+const LARGEST_BLOCK: usize = if cfg!(steadypool_memcheck) { 0 } else { 1024 };
+const SIZES: usize = LARGEST_BLOCK / WORD + 1;
+const BATCH_BYTES: usize = 8 << 10;
+const BATCHES_IN_DEPOT: usize = 32;
+/// How far ahead of its next block a submitter starts fetching.
+const LOOK_AHEAD: usize = 4;
+
+struct Batch {
+    size: usize,
+    blocks: Vec<NonNull<u8>>,
+}
+
+// SAFETY: rule 1.
+unsafe impl Send for Batch {}
+
+impl Batch {
+    const EMPTY: Self = Self { size: 0, blocks: Vec::new() };
+
+    #[inline]
+    fn take(&mut self, size: usize) -> Option<NonNull<u8>> {
+        if self.blocks.is_empty() {
+            self.refill(size);
+        }
+        if let Some(soon) = self.blocks.iter().nth_back(LOOK_AHEAD) {
+            sys::prefetch(soon.as_ptr(), size);
+        }
+        self.blocks.pop()
+    }
+
+    #[inline]
+    fn put(&mut self, block: NonNull<u8>, size: usize) {
+        if self.blocks.len() == self.blocks.capacity() {
+            self.hand_in(size);
+        }
+        self.blocks.push(block);
+    }
+
+    #[cold]
+    fn refill(&mut self, size: usize) {
+        let mut depot = unpoisoned(DEPOT.lock());
+        if let Some(index) = depot.iter().rposition(|batch| batch.size == size) {
+            *self = depot.remove(index);
+        }
+    }
+
+    #[cold]
+    fn hand_in(&mut self, size: usize) {
+        let full =
+            mem::replace(self, Self { size, blocks: Vec::with_capacity(BATCH_BYTES / size) });
+        if !full.blocks.is_empty() {
+            let mut depot = unpoisoned(DEPOT.lock());
+            let _freed_after_the_unlock =
+                (depot.len() == BATCHES_IN_DEPOT).then(|| depot.remove(0));
+            depot.push(full);
+            drop(depot);
+        }
+    }
+}
+
+impl Drop for Batch {
+    fn drop(&mut self) {
+        for block in &self.blocks {
+            // SAFETY: rule 1.
+            unsafe {
+                alloc::dealloc(block.as_ptr(), Layout::from_size_align_unchecked(self.size, WORD))
+            };
+        }
+    }
+}
+
+/// Oldest first.
+static DEPOT: Mutex<Vec<Batch>> = Mutex::new(Vec::new());
+
+std::thread_local! {
+    static SHELVES: RefCell<[Batch; SIZES]> = const { RefCell::new([Batch::EMPTY; SIZES]) };
+}
+
+/// Calls `access` with this thread's batch for `layout`, if such blocks are kept.
+#[inline]
+fn with_shelf<R>(layout: Layout, access: impl FnOnce(&mut Batch) -> R) -> Option<R> {
+    if layout.align() != WORD || !(1..=LARGEST_BLOCK).contains(&layout.size()) {
+        return None;
+    }
+    // A type's size is a multiple of its alignment, so each shelf has one size.
+    SHELVES
+        .try_with(|shelves| Some(access(&mut shelves.try_borrow_mut().ok()?[layout.size() / WORD])))
+        .ok()?
+}
+
+/// Like `Box::new`, but uses a block that was kept if there is one.
+#[inline]
+pub(crate) fn boxed<T>(value: T) -> Box<T> {
+    let kept = with_shelf(Layout::new::<T>(), |shelf| shelf.take(size_of::<T>())).flatten();
+    // SAFETY: rule 1; the block has the layout of `T`, so a box may own it.
+    let empty =
+        kept.map_or_else(Box::new_uninit, |block| unsafe { Box::from_raw(block.as_ptr().cast()) });
+    Box::write(empty, value)
+}
+
+/// Takes the value out of a box, and keeps its block.
+#[inline]
+pub(crate) fn unbox<T>(boxed: Box<T>) -> T {
+    let block = Box::into_raw(boxed);
+    // SAFETY: the box owned the value, and the one that takes its place will not drop it.
+    let (value, empty) = unsafe { (block.read(), Box::from_raw(block.cast::<MaybeUninit<T>>())) };
+    recycle(empty);
+    value
+}
+
+/// Drops the contents of a box, and keeps its block.
+#[inline]
+pub(crate) fn recycle<T: ?Sized>(boxed: Box<T>) {
+    let layout = Layout::for_value(&*boxed);
+    let block = NonNull::from(Box::leak(boxed));
+    // SAFETY: the box owned the value, and nothing reads it again. That establishes rule 1.
+    unsafe { block.drop_in_place() };
+    let kept = with_shelf(layout, |shelf| shelf.put(block.cast(), layout.size()));
+    if kept.is_none() && layout.size() > 0 {
+        // SAFETY: a box with a size has allocated this block, with this layout.
+        unsafe { alloc::dealloc(block.as_ptr().cast(), layout) };
+    }
+}
