@@ -94,13 +94,16 @@ impl<T> Mutex<T> {
     /// For a lock that is taken for every task of some kind: threads that collide take it in runs.
     #[inline]
     pub(crate) fn lock_in_turn(&self) -> MutexGuard<'_, T> {
-        for _ in 0..if LOOM { 0 } else { STANDS_BEFORE_BLOCKING } {
-            match self.try_lock() {
-                Some(guard) => return guard,
-                None => stand_back(),
-            }
-        }
-        self.lock()
+        if LOOM { self.lock() } else { self.try_lock().unwrap_or_else(|| self.wait_for_turn()) }
+    }
+
+    #[cold]
+    fn wait_for_turn(&self) -> MutexGuard<'_, T> {
+        let try_again = |_| {
+            stand_back();
+            self.try_lock()
+        };
+        (0..STANDS_BEFORE_BLOCKING).find_map(try_again).unwrap_or_else(|| self.lock())
     }
 }
 

@@ -82,9 +82,10 @@ impl<T> Wheel<T> {
         Self { cursor: 0, buckets, occupied: [0; LEVELS], levels: 0, nodes, free: NIL, len: 0 }
     }
 
-    /// Returns the timer's index, which is reused once it has left.
+    /// Returns the timer and its index, which is reused once it has left. Making it here spares a
+    /// copy that would stall the processor.
     #[inline(always)]
-    pub(crate) fn insert(&mut self, deadline: Tick, make: impl FnOnce(u32) -> T) -> u32 {
+    pub(crate) fn insert(&mut self, deadline: Tick, make: impl FnOnce() -> T) -> (&T, u32) {
         let index = match self.free {
             NIL => self.add_node(),
             free => {
@@ -93,11 +94,10 @@ impl<T> Wheel<T> {
             }
         };
         let deadline = deadline.0.max(self.cursor);
-        let node = self.node(index);
-        (node.deadline, node.value) = (deadline, Some(make(index)));
+        self.node(index).deadline = deadline;
         self.len += 1;
         self.link(index);
-        index
+        (self.node(index).value.get_or_insert_with(make), index)
     }
 
     /// Removes the timer at `index`, if `is_it` recognises it.
@@ -249,7 +249,7 @@ mod tests {
                             random.choice(&list).map(|timer| timer.0).filter(|_| random.bool());
                         let deadline =
                             tie.unwrap_or(now.saturating_add(any_magnitude(&mut random)));
-                        list.push((deadline, serial, wheel.insert(Tick(deadline), |_| serial)));
+                        list.push((deadline, serial, wheel.insert(Tick(deadline), || serial).1));
                         list.sort_unstable();
                     }
                     6..8 if !list.is_empty() => {

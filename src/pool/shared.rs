@@ -198,11 +198,13 @@ impl Owner for Shared {
         &self.hooks.task
     }
 
-    fn withdraw(&self, task: &Ticket) {
-        if !matches!(self.disarm(&task.header().timer), Some(Timer::Delayed(_))) {
-            self.free_places(1);
-            self.note_husk(task);
+    fn withdraw(&self, task: &Ticket) -> Option<Ticket> {
+        if let Some(Timer::Delayed(task)) = self.disarm(&task.header().timer) {
+            return Some(task);
         }
+        self.free_places(1);
+        self.note_husk(task);
+        None
     }
 
     fn let_go(&self, task: &Ticket) {

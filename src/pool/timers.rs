@@ -97,12 +97,10 @@ impl Timers {
     }
 
     #[inline(always)]
-    fn insert(&self, pending: &mut Pending, due: Tick, timer: Timer) {
+    fn insert(&self, pending: &mut Pending, due: Tick, make: impl FnOnce() -> Timer) {
+        let (timer, index) = pending.wheel.insert(due, make);
+        timer.slot().set(index);
         self.tasks.store(self.tasks() + u64::from(timer.is_task()), Ordering::Relaxed);
-        pending.wheel.insert(due, |index| {
-            timer.slot().set(index);
-            timer
-        });
     }
 
     /// Follows each removal, under the same lock.
@@ -128,7 +126,7 @@ impl Shared {
         let (mut pending, rung) = self.prepare(due);
         pending.delays_offered += 1;
         if rung.is_ok() && pending.takes_new {
-            self.timers.insert(&mut pending, due, Timer::Delayed(task));
+            self.timers.insert(&mut pending, due, || Timer::Delayed(task));
             drop(pending);
             return self.catch_up();
         }
@@ -141,7 +139,7 @@ impl Shared {
         let (mut pending, rung) = self.prepare(due);
         if pending.takes_new {
             rung.map_err(|error| Refusal::no_thread(&error))?;
-            self.timers.insert(&mut pending, due, Timer::Event(event));
+            self.timers.insert(&mut pending, due, || Timer::Event(event));
         }
         Ok(())
     }
@@ -151,7 +149,7 @@ impl Shared {
         if due != Tick::NEVER
             && let (mut pending, Ok(())) = self.prepare(due)
         {
-            self.timers.insert(&mut pending, due, timer);
+            self.timers.insert(&mut pending, due, || timer);
         }
     }
 
@@ -162,7 +160,7 @@ impl Shared {
         let (mut pending, rung) = self.prepare(due);
         let refusal = (rung.is_err() || !pending.takes_retries).then(|| refusal_for(rung));
         if refusal.is_none() {
-            self.timers.insert(&mut pending, due, Timer::Retry(again));
+            self.timers.insert(&mut pending, due, || Timer::Retry(again));
         }
         // Under the lock, so that neither the timer nor a cancel can come between the two steps.
         let task = task.unclaim();
@@ -252,7 +250,7 @@ impl Shared {
             // A job's overrun costs it ticks, so that is news at once.
             let patience =
                 if task.header().info().periodic { Duration::ZERO } else { TIME_TO_OBEY };
-            self.timers.insert(pending, now.plus(patience), Timer::Overrun(task.clone()));
+            self.timers.insert(pending, now.plus(patience), || Timer::Overrun(task.clone()));
         }
         Some(timer)
     }
@@ -300,7 +298,7 @@ impl Shared {
             self.timers.note_gone(&timer);
             match timer {
                 Timer::Delayed(task) | Timer::Retry(task) => tasks.push(task),
-                timer => self.timers.insert(&mut pending, due, timer),
+                timer => self.timers.insert(&mut pending, due, || timer),
             }
         }
         tasks

@@ -30,24 +30,30 @@ const LARGEST_BLOCK: usize = if cfg!(steadypool_memcheck) { 0 } else { 1024 };
 const SIZES: usize = LARGEST_BLOCK / WORD + 1;
 const BATCH_BYTES: usize = 8 << 10;
 const BATCHES_IN_DEPOT: usize = 32;
+const ASK_EVERY: u8 = 32;
 /// How far ahead of its next block a submitter starts fetching.
 const LOOK_AHEAD: usize = 4;
 
 struct Batch {
     size: usize,
     blocks: Vec<NonNull<u8>>,
+    /// How many more blocks to do without before asking the depot again.
+    ask_in: u8,
 }
 
 // SAFETY: rule 1.
 unsafe impl Send for Batch {}
 
 impl Batch {
-    const EMPTY: Self = Self { size: 0, blocks: Vec::new() };
+    const EMPTY: Self = Self { size: 0, blocks: Vec::new(), ask_in: 0 };
 
     #[inline]
     fn take(&mut self, size: usize) -> Option<NonNull<u8>> {
         if self.blocks.is_empty() {
-            self.refill(size);
+            match self.ask_in.checked_sub(1) {
+                Some(ask_in) => self.ask_in = ask_in,
+                None => self.refill(size),
+            }
         }
         if let Some(soon) = self.blocks.iter().nth_back(LOOK_AHEAD) {
             sys::prefetch(soon.as_ptr(), size);
@@ -66,15 +72,18 @@ impl Batch {
     #[cold]
     fn refill(&mut self, size: usize) {
         let mut depot = unpoisoned(DEPOT.lock());
-        if let Some(index) = depot.iter().rposition(|batch| batch.size == size) {
-            *self = depot.remove(index);
+        match depot.iter().rposition(|batch| batch.size == size) {
+            Some(index) => *self = depot.remove(index),
+            None => self.ask_in = ASK_EVERY,
         }
     }
 
     #[cold]
     fn hand_in(&mut self, size: usize) {
-        let full =
-            mem::replace(self, Self { size, blocks: Vec::with_capacity(BATCH_BYTES / size) });
+        let full = mem::replace(
+            self,
+            Self { size, blocks: Vec::with_capacity(BATCH_BYTES / size), ask_in: 0 },
+        );
         if !full.blocks.is_empty() {
             let mut depot = unpoisoned(DEPOT.lock());
             let _freed_after_the_unlock =
@@ -115,10 +124,15 @@ fn with_shelf<R>(layout: Layout, access: impl FnOnce(&mut Batch) -> R) -> Option
         .ok()?
 }
 
-/// Like `Box::new`, but uses a block that was kept if there is one.
 #[inline]
+fn take(layout: Layout) -> Option<NonNull<u8>> {
+    with_shelf(layout, |shelf| shelf.take(layout.size()))?
+}
+
+/// Like `Box::new`, but uses a block that was kept if there is one.
+#[inline(always)]
 pub(crate) fn boxed<T>(value: T) -> Box<T> {
-    let kept = with_shelf(Layout::new::<T>(), |shelf| shelf.take(size_of::<T>())).flatten();
+    let kept = take(Layout::new::<T>());
     // SAFETY: rule 1; the block has the layout of `T`, so a box may own it.
     let empty =
         kept.map_or_else(Box::new_uninit, |block| unsafe { Box::from_raw(block.as_ptr().cast()) });

@@ -225,7 +225,7 @@ impl Ticket {
     /// # Safety
     ///
     /// As for `detached`. If the state has a handle, the result must be `Send`.
-    #[inline]
+    #[inline(always)]
     unsafe fn new<B: Callable<Output: TaskOutput<M>> + Send, M>(header: Header, body: B) -> Self {
         let front = Front { header, outcome: UnsafeCell::new(None) };
         let cell: Box<dyn Typed + '_> =
@@ -280,12 +280,10 @@ impl Ticket {
 
     /// Settles a task that the caller has taken from the timers, a key or the door.
     pub(crate) fn discard_held_back(self, discard: &Discard<'_>) -> Option<TaskInfo> {
-        // SAFETY: the closure runs only if this call has become the claimant.
-        self.header()
-            .state
-            .claim_anywhere()
-            .then(|| unsafe { self.discard_claimed(discard) })
-            .map(|()| self.header().info())
+        let info = self.header().state.claim_anywhere().then(|| self.header().info())?;
+        // SAFETY: this call has just become the claimant.
+        unsafe { self.discard_claimed(discard) };
+        Some(info)
     }
 
     /// # Safety
@@ -293,24 +291,24 @@ impl Ticket {
     /// As for `discard_claimed`.
     #[inline]
     unsafe fn withdraw(&self, owner: &dyn Owner, cause: Cause) {
-        owner.withdraw(self);
+        let own = owner.withdraw(self).unwrap_or_else(|| self.clone());
         // SAFETY: the caller's promise.
-        unsafe { self.discard_claimed(&Discard { ledger: owner.ledger(), cause }) };
+        unsafe { own.discard_claimed(&Discard { ledger: owner.ledger(), cause }) };
     }
 
     /// # Safety
     ///
     /// The caller must be the claimant, and not have settled the task yet.
     #[inline]
-    unsafe fn discard_claimed(&self, discard: &Discard<'_>) {
-        // SAFETY: the caller's promise; `discard` writes the outcome that `publish` needs.
-        unsafe {
-            self.typed().discard(discard);
-            if self.holds_key_or_deadline() {
-                <dyn Owner>::find(self.header().pool).inspect(|owner| owner.let_go(self));
-            }
-            self.publish(discard.ledger, Patience::NoWait);
+    unsafe fn discard_claimed(self, discard: &Discard<'_>) {
+        // SAFETY: the caller's promise.
+        unsafe { self.typed().discard(discard) };
+        let Err(Finished(task)) = Finished(self).publish_quietly() else { return };
+        if task.holds_key_or_deadline() {
+            <dyn Owner>::find(task.header().pool).inspect(|owner| owner.let_go(&task));
         }
+        // SAFETY: the caller's promise, and `discard` has written the outcome.
+        unsafe { task.publish(discard.ledger, Patience::NoWait) };
     }
 
     /// # Safety
@@ -378,11 +376,11 @@ impl Work for Ticket {
     fn discard(self, _: Site, discard: &Discard<'_>) -> Option<TaskInfo> {
         // A husk must not claim its task, which a retry may have made ready again.
         let is_husk = discard.cause.kind == FailureKind::Cancelled;
-        (!is_husk && self.header().state.claim_to_run()).then(|| {
-            // SAFETY: this call has just become the claimant.
-            unsafe { self.discard_claimed(discard) };
-            self.header().info()
-        })
+        let info =
+            (!is_husk && self.header().state.claim_to_run()).then(|| self.header().info())?;
+        // SAFETY: this call has just become the claimant.
+        unsafe { self.discard_claimed(discard) };
+        Some(info)
     }
 
     fn is_withdrawn(&mut self) -> bool {
@@ -455,7 +453,7 @@ impl<T: Send, E: Send> Receiver<T, E> {
     /// # Safety
     ///
     /// As for [`Ticket::detached`].
-    #[inline]
+    #[inline(always)]
     pub(super) unsafe fn new<B, M>(
         pool: PoolId,
         site: Site,

@@ -37,7 +37,7 @@ impl<T: Send, E: Send> Handle<T, E> {
     /// # Safety
     ///
     /// As for [`Ticket::detached`].
-    #[inline]
+    #[inline(always)]
     #[allow(unsafe_code)]
     pub(crate) unsafe fn new<B, M>(
         pool: PoolId,

@@ -23,8 +23,9 @@ pub(crate) trait Owner: Any + Send + Sync {
 
     fn task_hooks(&self) -> &TaskHooks;
 
-    /// Frees the place of a task that was claimed, to be settled, while it waited.
-    fn withdraw(&self, task: &Ticket);
+    /// Frees the place of a task that was claimed, to be settled, while it waited. Returns the pool's
+    /// own ticket if the task was delayed.
+    fn withdraw(&self, task: &Ticket) -> Option<Ticket>;
 
     /// Frees the key and the deadline of a task that has its outcome.
     fn let_go(&self, task: &Ticket);

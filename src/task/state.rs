@@ -172,6 +172,7 @@ impl State {
     }
 
     /// Leaves the outcome to the finisher. The handle's reference remains to be released.
+    #[inline]
     pub(super) fn give_up_handle(&self) -> Result<(), AlreadyDone> {
         self.unless_done(|state| state & !HANDLE).map(drop)
     }
@@ -212,6 +213,7 @@ impl State {
         self.load() & (CLAIMED | HELD_BACK) == 0
     }
 
+    #[inline]
     pub(super) fn is_detached(&self) -> bool {
         self.load() & DETACHED != 0
     }
@@ -248,6 +250,7 @@ impl State {
     }
 
     /// Release hands over the waker slot; Acquire is as for `load`.
+    #[inline]
     fn unless_done(&self, change: impl Fn(usize) -> usize) -> Result<usize, AlreadyDone> {
         let update = |state| (state & DONE == 0).then(|| change(state));
         self.0.fetch_update(Ordering::AcqRel, Ordering::Acquire, update).map_err(|_| AlreadyDone)

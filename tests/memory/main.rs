@@ -59,18 +59,45 @@ fn a_literal_name_allocates_nothing() {
 }
 
 #[test]
-fn executing_a_large_closure_allocates_once() {
+fn executing_a_huge_closure_allocates_once() {
     in_child(|| {
-        let words = [1_u64; 64];
-        let execute = |rig: &Rig| rig.execute(move || assert_eq!(black_box(words), [1; 64]));
+        let words = [1_u64; 256];
+        let execute = |rig: &Rig| rig.execute(move || assert_eq!(black_box(words), [1; 256]));
         assert_eq!(steady_allocations(execute), 5000);
+    });
+}
+
+#[test]
+fn memory_that_a_worker_frees_goes_back_to_the_submitter() {
+    in_child(|| {
+        let words = [1_u64; 8];
+        let task = move || assert_eq!(black_box(words), [1; 8]);
+        let counts = [
+            steady_allocations(|rig| rig.execute(task)),
+            steady_allocations(|rig| drop(rig.submit(task))),
+            steady_allocations(|rig| rig.task("").time_limit(HOUR).execute(task)),
+        ];
+        assert!(counts.iter().all(|&count| count < 1000), "{counts:?}");
+    });
+}
+
+#[test]
+fn memory_kept_for_reuse_is_bounded() {
+    in_child(|| {
+        let rig = Rig::new(1);
+        let (gate, before) = (rig.occupy(1), live_bytes());
+        let words = [1_u64; 64];
+        (0..TASKS / 10).for_each(|_| rig.execute(move || assert_eq!(black_box(words), [1; 64])));
+        gate.open();
+        rig.settle();
+        assert_back_to(before);
     });
 }
 
 #[test]
 fn submitting_allocates_once_whatever_the_size_of_closure_and_value() {
     in_child(|| {
-        let words = [1_u64; 64];
+        let words = [1_u64; 256];
         assert_eq!(steady_allocations(|rig| drop(rig.compute(move || words))), 5000);
     });
 }
