@@ -24,6 +24,7 @@ use crate::errands::Errands;
 use crate::failure::{Cause, Reporter, Site};
 use crate::idle::Idle;
 use crate::queue::Lanes;
+use crate::recycle;
 use crate::role::PoolId;
 use crate::stats::{Counter, Stats};
 use crate::sync::{AtomicBool, Condvar, Mutex, Ordering, fence};
@@ -161,6 +162,12 @@ impl Shared {
         for husk in self.lanes.open(priority_of(task)).note_withdrawn() {
             husk.discard(&Discard::of_husks(&self.ledger));
         }
+    }
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        recycle::release();
     }
 }
 

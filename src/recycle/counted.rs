@@ -9,8 +9,6 @@ use std::ops::Deref;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use crate::sys;
-
 pub(crate) struct Counted<T>(NonNull<Inner<T>>);
 
 struct Inner<T> {
@@ -41,11 +39,6 @@ impl<T> Counted<T> {
         }
         // SAFETY: rule 1, and this reference cannot be copied while it is borrowed.
         unsafe { &mut self.0.as_mut().value }
-    }
-
-    #[inline]
-    pub(crate) fn prefetch(&self) {
-        sys::prefetch(self.0.as_ptr().cast(), size_of::<Inner<T>>());
     }
 
     /// Acquire: the other holders' use of the value comes before whatever the sole one does to it.

@@ -30,6 +30,7 @@ const LARGEST_BLOCK: usize = if cfg!(steadypool_memcheck) { 0 } else { 1024 };
 const SIZES: usize = LARGEST_BLOCK / WORD + 1;
 const BATCH_BYTES: usize = 8 << 10;
 const BATCHES_IN_DEPOT: usize = 32;
+/// An empty depot is asked again after this many blocks, so that a burst does not keep locking it.
 const ASK_EVERY: u8 = 32;
 /// How far ahead of its next block a submitter starts fetching.
 const LOOK_AHEAD: usize = 4;
@@ -37,7 +38,6 @@ const LOOK_AHEAD: usize = 4;
 struct Batch {
     size: usize,
     blocks: Vec<NonNull<u8>>,
-    /// How many more blocks to do without before asking the depot again.
     ask_in: u8,
 }
 
@@ -80,10 +80,8 @@ impl Batch {
 
     #[cold]
     fn hand_in(&mut self, size: usize) {
-        let full = mem::replace(
-            self,
-            Self { size, blocks: Vec::with_capacity(BATCH_BYTES / size), ask_in: 0 },
-        );
+        let blocks = Vec::with_capacity(BATCH_BYTES / size);
+        let full = mem::replace(self, Self { size, blocks, ask_in: 0 });
         if !full.blocks.is_empty() {
             let mut depot = unpoisoned(DEPOT.lock());
             let _freed_after_the_unlock =
@@ -129,6 +127,12 @@ fn take(layout: Layout) -> Option<NonNull<u8>> {
     with_shelf(layout, |shelf| shelf.take(layout.size()))?
 }
 
+/// Frees what the depot and this thread keep. Other threads free theirs when they end.
+pub(crate) fn release() {
+    let _thread_is_ending = SHELVES.try_with(|shelves| shelves.replace([Batch::EMPTY; SIZES]));
+    let _freed_after_the_unlock = mem::take(&mut *unpoisoned(DEPOT.lock()));
+}
+
 /// Like `Box::new`, but uses a block that was kept if there is one.
 #[inline(always)]
 pub(crate) fn boxed<T>(value: T) -> Box<T> {
@@ -160,5 +164,46 @@ pub(crate) fn recycle<T: ?Sized>(boxed: Box<T>) {
     if kept.is_none() && layout.size() > 0 {
         // SAFETY: a box with a size has allocated this block, with this layout.
         unsafe { alloc::dealloc(block.as_ptr().cast(), layout) };
+    }
+}
+
+#[cfg(all(test, not(steadypool_loom)))]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+
+    #[repr(align(64))]
+    struct Aligned(u8);
+
+    #[test]
+    fn a_value_is_dropped_once_whichever_way_it_leaves_its_box() {
+        let value = Arc::new(());
+        recycle::<dyn Send>(boxed(Arc::clone(&value)));
+        let kept = unbox(boxed((Arc::clone(&value), [0_u8; 2000])));
+        assert_eq!(Arc::strong_count(&value), 2);
+        drop(kept);
+        assert_eq!(Arc::strong_count(&value), 1);
+    }
+
+    #[test]
+    fn a_block_is_never_given_to_a_type_that_it_does_not_fit() {
+        for _ in 0..1000 {
+            recycle(boxed([1_u64; 8]));
+            let aligned = boxed(Aligned(2));
+            assert!(std::ptr::from_ref(&*aligned).is_aligned());
+            assert_eq!(
+                (unbox(aligned).0, unbox(boxed([3_u8; 7])), unbox(boxed(()))),
+                (2, [3; 7], ())
+            );
+        }
+    }
+
+    #[test]
+    fn a_shared_value_is_copied_before_it_is_changed() {
+        let mut first = Counted::new(vec![1]);
+        let second = first.clone();
+        first.make_mut().push(2);
+        assert_eq!((&**first, &**second), (&[1, 2][..], &[1][..]));
     }
 }

@@ -353,7 +353,6 @@ impl Work for Ticket {
     #[inline]
     fn run(self, _: Site, runner: &Runner<'_>) -> Option<Finished> {
         let header = self.header();
-        header.label.prefetch();
         if !header.state.claim_to_run() {
             return None;
         }

@@ -74,14 +74,6 @@ impl Label {
         if self.options().is_some() { self.clone().with(|_| ()) } else { self.clone() }
     }
 
-    /// Starts fetching the details, which are most likely in the submitter's cache.
-    #[inline]
-    pub(super) fn prefetch(&self) {
-        if let Self::Detailed(details) = self {
-            details.prefetch();
-        }
-    }
-
     #[inline]
     pub(crate) fn is_blank(&self) -> bool {
         matches!(self, Self::Literal(""))
