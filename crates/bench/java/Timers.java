@@ -32,14 +32,7 @@ public final class Timers {
     }
 
     public static void main(String[] args) {
-        // The pool's threads would keep the JVM alive, after a failure too.
-        try {
-            run(args);
-            System.exit(0);
-        } catch (Throwable failure) {
-            failure.printStackTrace();
-            System.exit(1);
-        }
+        Launcher.runAndExit(() -> run(args));
     }
 
     private static void run(String[] args) throws Exception {

@@ -7,8 +7,9 @@ use std::process::Command;
 use crate::Result;
 use crate::rows::{Group, Setup, Tasks, Workload, timers};
 
-const SOURCES: [&str; 2] = [
+const SOURCES: [&str; 3] = [
     concat!(env!("CARGO_MANIFEST_DIR"), "/java/Bench.java"),
+    concat!(env!("CARGO_MANIFEST_DIR"), "/java/Launcher.java"),
     concat!(env!("CARGO_MANIFEST_DIR"), "/java/Timers.java"),
 ];
 
