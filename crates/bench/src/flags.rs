@@ -6,8 +6,8 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use std::thread;
 use std::time::{Duration, Instant};
 
-const POLL: Duration = Duration::from_micros(50);
-const SETTLE: Duration = Duration::from_millis(5);
+pub const POLL: Duration = Duration::from_micros(50);
+pub const SETTLE: Duration = Duration::from_millis(5);
 
 /// A flag counts its task's runs over all rounds, so even a repeat that comes after its own
 /// round's check fails the next one. A clone sets the same flags.

@@ -1,13 +1,15 @@
 //! Measures steadypool beside other thread pools.
 //!
-//! To add a row, write its workload under `rows/` and list it in `rows::ROWS`. To add a pool,
-//! write its adapter under `contenders/` and list it in `contenders::CONTENDERS`. A feature's
-//! row is one entry in a table under `features/`.
+//! To add a row, write its workload under `rows/` and list it in `rows/catalogue.rs`. To add a
+//! pool, write its adapter under `contenders/` and list it in `contenders::CONTENDERS`. A
+//! feature's row is one entry in a table under `features/`.
 
 mod alloc;
+mod chart;
 mod contenders;
 mod features;
 mod flags;
+mod hold;
 mod java;
 mod options;
 mod os;
@@ -16,6 +18,7 @@ mod rows;
 mod runner;
 mod table;
 mod targets;
+mod unit;
 
 use std::process::ExitCode;
 
@@ -36,8 +39,9 @@ fn main() -> ExitCode {
 
 fn run(args: &[String]) -> Result<()> {
     if args.first().is_some_and(|arg| arg == runner::CHILD) {
-        #[cfg(feature = "metrics")]
-        let _scraper = metrics_exporter_prometheus::PrometheusBuilder::new().install_recorder()?;
+        if cfg!(feature = "metrics") {
+            features::install_recorder();
+        }
         return runner::child(&args[1..]);
     }
     if args.iter().any(|arg| arg == "--help" || arg == "-h") {
@@ -47,5 +51,9 @@ fn run(args: &[String]) -> Result<()> {
     let options = Options::parse(args)?;
     let results = runner::run(&options)?;
     table::print(&options, &results);
+    if let Some(file) = &options.chart {
+        std::fs::write(file, chart::draw(&options.rows, &results))
+            .map_err(|error| format!("cannot write {}: {error}", file.display()))?;
+    }
     Ok(())
 }

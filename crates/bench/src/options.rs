@@ -1,34 +1,28 @@
 //! The command line.
 
-use crate::Result;
-use crate::contenders::{CONTENDERS, Contender};
-use crate::features::{self, Feature};
-use crate::rows::{ROWS, Row};
+use std::path::PathBuf;
 
-const FEATURES: &str = "features";
+use crate::Result;
+use crate::rows::{ROWS, Row};
 
 pub struct Options {
     pub rows: Vec<&'static Row>,
-    pub features: Vec<&'static Feature>,
-    /// The names of the chosen contenders and peers of feature rows.
+    /// The names of the chosen contenders.
     pub only: Vec<&'static str>,
     pub workers: usize,
     pub quick: bool,
+    pub chart: Option<PathBuf>,
 }
 
 /// The group, name and title of every row.
 fn catalogue() -> impl Iterator<Item = (&'static str, &'static str, &'static str)> {
-    let rows = ROWS.iter().map(|row| (row.workload.group().name(), row.name, row.title));
-    rows.chain(features::all().map(|feature| (FEATURES, feature.name, feature.title)))
+    ROWS.iter().map(|row| (row.workload.group().name(), row.name, row.title))
 }
 
 fn contender_names() -> Vec<&'static str> {
-    let mut names: Vec<_> = CONTENDERS.iter().map(|contender| contender.name).collect();
-    for peer in features::all().flat_map(Feature::peers) {
-        if !names.contains(&peer) {
-            names.push(peer);
-        }
-    }
+    let mut names: Vec<_> = ROWS.iter().flat_map(Row::contenders).map(|(name, _)| name).collect();
+    names.sort_unstable();
+    names.dedup();
     names
 }
 
@@ -39,13 +33,14 @@ pub fn usage() -> String {
     let contenders: String = contender_names().iter().map(|name| format!("  {name}\n")).collect();
     format!(
         "\
-Usage: scripts/bench [--rows A,B] [--only A,B] [--workers N] [--quick]
+Usage: scripts/bench [--rows A,B] [--only A,B] [--workers N] [--quick] [--chart FILE]
 
-  --rows A,B   only the rows whose names contain A or B; a whole name picks just that one,
-               and tasks, timers or features picks that group
-  --only A,B   only the contenders whose names contain A or B; a whole name picks just that one
-  --workers N  workers per pool (default 2)
-  --quick      one process per figure, three rounds at most, and no peer that no target depends on
+  --rows A,B    only the rows whose names contain A or B; a whole name picks just that one,
+                and tasks, timers or features picks that group
+  --only A,B    only the contenders whose names contain A or B; a whole name picks just that one
+  --workers N   workers per pool, where the row does not set them (default 2)
+  --quick       one process per figure, three rounds at most, and only the likeliest peers
+  --chart FILE  also draws each row's ratio, as SVG
 
 Fails if a task is lost, repeated, early or gives a wrong result. A missed target is only reported.
 
@@ -63,10 +58,10 @@ impl Options {
     pub fn parse(args: &[String]) -> Result<Self> {
         let mut options = Self {
             rows: Vec::new(),
-            features: Vec::new(),
             only: contender_names(),
             workers: 2,
             quick: false,
+            chart: None,
         };
         let mut chosen: Vec<_> = catalogue().map(|(_, name, _)| name).collect();
         let mut args = args.iter();
@@ -82,6 +77,7 @@ impl Options {
                         .filter(|&workers| workers > 0)
                         .ok_or("--workers needs a whole number above 0")?;
                 }
+                "--chart" => options.chart = Some(value()?.into()),
                 "--quick" => options.quick = true,
                 _ => return Err(format!("unknown argument `{arg}`; see --help").into()),
             }
@@ -93,12 +89,7 @@ impl Options {
                 .any(|other| other.name == row.name || other.target.depends_on_row(row.name))
         };
         options.rows = ROWS.iter().filter(needed).collect();
-        options.features = features::all().filter(|row| chosen.contains(&row.name)).collect();
         Ok(options)
-    }
-
-    pub fn contenders(&self) -> impl Iterator<Item = &'static Contender> {
-        CONTENDERS.iter().filter(|contender| self.only.contains(&contender.name))
     }
 
     pub fn has_every_contender(&self) -> bool {
@@ -134,8 +125,7 @@ mod tests {
 
     fn rows(list: &str) -> Vec<&'static str> {
         let options = Options::parse(&["--rows".into(), list.into()]).unwrap();
-        let rows = options.rows.iter().map(|row| row.name);
-        rows.chain(options.features.iter().map(|feature| feature.name)).collect()
+        options.rows.iter().map(|row| row.name).collect()
     }
 
     #[test]

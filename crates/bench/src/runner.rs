@@ -1,20 +1,18 @@
 //! Runs each row and contender in a process of its own, so that none inherits another's threads
 //! or heap.
 
-use std::io;
-use std::iter::once;
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::mpsc;
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{env, io, thread};
 
-use crate::Result;
-use crate::contenders::{CONTENDERS, Contender, Role, SUBJECT};
-use crate::features;
+use crate::contenders::Role;
 use crate::java::Java;
 use crate::options::Options;
 use crate::results::{Results, median};
-use crate::rows::{ROWS, Row, Setup};
+use crate::rows::{Need, ROWS, Row, Setup};
+use crate::{Result, os};
 
 /// The first argument of a measuring process.
 pub const CHILD: &str = "--child";
@@ -22,69 +20,91 @@ pub const CHILD: &str = "--child";
 /// A lost task shows as a process that never ends.
 const TIME_LIMIT: Duration = Duration::from_secs(120);
 
+/// Names a copy of this program that was built with the `metrics` feature.
+const METRICS_BUILD: &str = "BENCH_METRICS_BUILD";
+
+/// One process.
+struct Step {
+    row: &'static Row,
+    contender: &'static str,
+    role: Role,
+    setup: Setup,
+}
+
 pub fn run(options: &Options) -> Result<Results> {
     let mut results = Results::default();
-    let mut java = None;
-    if options.contenders().any(|c| c.is_java() && options.rows.iter().any(|r| c.runs(r.workload)))
-    {
-        java = Java::compile()?;
-        results.jdk_missing = java.is_none();
-    }
-    let start = Instant::now();
-    let mut record = |row, contender, pass, rounds, command| -> Result<()> {
-        let figures =
-            collect(command, rounds).map_err(|error| format!("{row}, {contender}: {error}"))?;
-        let (figure, seconds) = (median(&figures), start.elapsed().as_secs());
-        eprintln!("[{seconds:>3} s] {row:<14} #{pass} {contender:<32} {figure:>10.3}");
-        results.add(row, contender, figure);
-        Ok(())
-    };
-    // Contenders take turns, so that a slow spell of the machine does not fall on just one.
-    let passes = 1..=if options.quick { 1 } else { 3 };
+    let mut steps = Vec::new();
     for row in &options.rows {
-        for pass in passes.clone() {
-            for contender in options.contenders().filter(|c| c.runs(row.workload)) {
-                let Some(rounds) = rounds(options, row, contender, pass) else {
-                    continue;
-                };
-                let setup = Setup { workers: options.workers, rounds };
-                let command = match &java {
-                    _ if !contender.is_java() => child_command(row.name, contender.name, setup)?,
-                    Some(java) => java.command(contender.name, row.workload, setup),
-                    None => continue,
-                };
-                record(row.name, contender.name, pass, rounds, command)?;
-            }
+        match unmet_need(row) {
+            Some(need) => results.omissions.push(format!("The {} row needs {need}.", row.name)),
+            None => steps.extend(plan(options, row)),
         }
     }
-    let setup = Setup { workers: options.workers, rounds: features::ROUNDS };
-    for feature in options.features.iter().filter(|feature| feature.is_supported()) {
-        for pass in passes.clone() {
-            for side in once(SUBJECT).chain(feature.peers()).filter(|s| options.only.contains(s)) {
-                let command = child_command(feature.name, side, setup)?;
-                record(feature.name, side, pass, setup.rounds, command)?;
-            }
-        }
+    let wants_java = steps.iter().any(|step| step.role.is_java());
+    let java = if wants_java { Java::compile()? } else { None };
+    if wants_java && java.is_none() {
+        results.omissions.push("The Java pools need a JDK on PATH.".into());
+        steps.retain(|step| !step.role.is_java());
+    }
+    let (start, total) = (Instant::now(), steps.len());
+    for (Step { row, contender, role, setup }, number) in steps.into_iter().zip(1..) {
+        let command = match &java {
+            Some(java) if role.is_java() => java.command(contender, row.workload, setup),
+            _ => child_command(row, contender, setup)?,
+        };
+        let Row { name, unit, .. } = row;
+        let figures = collect(command, setup.rounds)
+            .map_err(|error| format!("{name}, {contender}: {error}"))?;
+        let (figure, seconds) = (median(&figures), start.elapsed().as_secs());
+        let shown = unit.show(figure);
+        eprintln!("[{number:>3}/{total} {seconds:>3} s] {name:<16} {contender:<32} {shown:>10}");
+        results.add(name, contender, role, figure);
     }
     Ok(results)
 }
 
-/// How many rounds to run in this pass, or `None` to sit it out.
-fn rounds(options: &Options, row: &Row, contender: &Contender, pass: usize) -> Option<usize> {
-    if contender.role != Role::Subject && !row.target.depends_on_peers() {
-        // No verdict rests on this figure, and measuring it in full would take minutes.
-        (pass == 1 && !options.quick).then_some(1)
-    } else if options.quick {
-        Some(row.rounds.min(3))
-    } else {
-        Some(row.rounds)
+fn unmet_need(row: &Row) -> Option<&'static str> {
+    match row.needs? {
+        Need::Linux => (!os::SUPPORTED).then_some("Linux"),
+        Need::MetricsBuild => metrics_build().is_none().then_some("to be run by scripts/bench"),
     }
 }
 
-fn child_command(row: &str, contender: &str, setup: Setup) -> Result<Command> {
-    let mut command = Command::new(std::env::current_exe()?);
+fn metrics_build() -> Option<PathBuf> {
+    env::var_os(METRICS_BUILD).map(PathBuf::from)
+}
+
+/// Contenders take turns, so that a slow spell of the machine does not fall on just one.
+fn plan(options: &Options, row: &'static Row) -> Vec<Step> {
+    let workers = row.workers.unwrap_or(options.workers);
+    let mut steps = Vec::new();
+    for pass in 0..if options.quick { 1 } else { 3 } {
+        for (contender, role) in row.contenders() {
+            let likely =
+                row.shortlists(contender) || role.is_java() && row.target.depends_on_peers();
+            let rounds = match (likely, options.quick) {
+                _ if !options.only.contains(&contender) => continue,
+                (true, true) => row.rounds.min(3),
+                (true, false) => row.rounds,
+                (false, false) if row.target.depends_on_peers() => row.rounds,
+                // No verdict rests on this figure, and measuring it in full would take minutes.
+                (false, false) if pass == 0 => 1,
+                (false, _) => continue,
+            };
+            steps.push(Step { row, contender, role, setup: Setup { workers, rounds } });
+        }
+    }
+    steps
+}
+
+fn child_command(row: &Row, contender: &str, setup: Setup) -> Result<Command> {
+    let special_build = metrics_build().filter(|_| row.needs == Some(Need::MetricsBuild));
+    let mut command = Command::new(special_build.map_or_else(env::current_exe, Ok)?);
     command
-        .args([CHILD, row, contender])
+        // They would add a backtrace to each failure, on the side that heeds them.
+        .env_remove("RUST_BACKTRACE")
+        .env_remove("RUST_LIB_BACKTRACE")
+        .args([CHILD, row.name, contender])
         .args([setup.workers.to_string(), setup.rounds.to_string()]);
     Ok(command)
 }
@@ -95,19 +115,22 @@ pub fn child(args: &[String]) -> Result<()> {
         return Err(format!("usage: {CHILD} ROW CONTENDER WORKERS ROUNDS").into());
     };
     let setup = Setup { workers: workers.parse()?, rounds: rounds.parse()? };
-    let figures = if let Some(feature) = features::all().find(|f| f.name == row) {
-        feature.measure(contender, setup)
-    } else {
-        let row = ROWS.iter().find(|r| r.name == row).ok_or("no such row")?;
-        CONTENDERS.iter().find(|c| c.name == contender).and_then(|c| c.measure(row.workload, setup))
-    };
-    for figure in figures.ok_or("no such Rust contender in this row")? {
+    let row = ROWS.iter().find(|r| r.name == row).ok_or("no such row")?;
+    for figure in row.measure(contender, setup).ok_or("no such Rust contender in this row")? {
         println!("{figure}");
     }
     Ok(())
 }
 
+/// Shows what the process wrote to stderr only if it fails, since a pool may log as it works.
 fn collect(mut command: Command, rounds: usize) -> Result<Vec<f64>> {
+    let log = tempfile::NamedTempFile::new()?;
+    command.stderr(log.reopen()?);
+    read_figures(command, rounds)
+        .inspect_err(|_| eprint!("{}", io::read_to_string(&log).unwrap_or_default()))
+}
+
+fn read_figures(mut command: Command, rounds: usize) -> Result<Vec<f64>> {
     let mut child = command.stdout(Stdio::piped()).spawn()?;
     let stdout = child.stdout.take().expect("stdout is piped");
     // Blocking on the pipe, unlike polling, never takes a core from the child.

@@ -2,140 +2,104 @@
 
 use std::iter::once;
 
-use crate::contenders::{Role, SUBJECT};
+use crate::contenders::{CONTENDERS, Role, SUBJECT};
 use crate::options::Options;
 use crate::results::Results;
 use crate::rows::{Group, Row};
-use crate::targets::verdict;
+use crate::targets::Target;
+use crate::unit::three_digits;
 
 const ABSENT: &str = "-";
 
 pub fn print(options: &Options, results: &Results) {
     notes(options, results);
+    summary(&options.rows, results);
     for group in Group::ALL {
-        let rows: Vec<_> =
-            options.rows.iter().copied().filter(|row| row.workload.group() == group).collect();
-        if !rows.is_empty() {
-            figures(options, &rows, results);
-            if options.only.contains(&SUBJECT) {
-                ratios(group, &rows, results);
-            }
+        let rows = || options.rows.iter().copied().filter(|row| row.workload.group() == group);
+        let has_own_target = |row: &&Row| !matches!(row.target, Target::Level);
+        targets(group, rows().filter(has_own_target), results);
+        if !options.quick {
+            every_figure(&rows().filter(|row| row.open_to_all).collect::<Vec<_>>(), results);
         }
-    }
-    if !options.features.is_empty() {
-        features(options, results);
-    }
-}
-
-fn figures(options: &Options, rows: &[&Row], results: &Results) {
-    let titles: Vec<_> = once("Contender").chain(rows.iter().map(|row| row.title)).collect();
-    header(&titles);
-    for contender in options.contenders().filter(|c| rows.iter().any(|row| c.runs(row.workload))) {
-        let cells = rows.iter().map(|row| match results.figure(row.name, contender.name) {
-            Some(figure) => format!("{figure:.*}", row.decimals),
-            None if options.quick && !row.target.depends_on_peers() => ABSENT.into(),
-            None if contender.runs(row.workload) => "missing".into(),
-            None => ABSENT.into(),
-        });
-        line(once(contender.name.into()).chain(cells));
     }
 }
 
 fn notes(options: &Options, results: &Results) {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    let method = if options.quick {
-        "Quick run: one process per figure."
+    println!("Workers: {}, unless the row says otherwise. Cores: {cores}.", options.workers);
+    if options.quick {
+        println!("Quick run: one process per figure, and only the likeliest peers.");
     } else {
-        "Median of three processes, each the median of its rounds."
-    };
-    println!(
-        "Workers: {}. Cores: {cores}. Times are per task; lower is better. {method}",
-        options.workers
-    );
-    let rough: Vec<_> = options
-        .rows
-        .iter()
-        .filter(|row| !row.target.depends_on_peers())
-        .map(|row| row.name)
-        .collect();
-    if !rough.is_empty() {
-        let effort = if options.quick { "did not run" } else { "ran a single round" };
-        println!("Peers {effort} where no target depends on them: {}.", rough.join(", "));
+        println!("Each figure is the median of three processes, each the median of its rounds.");
+        println!("Where no target depends on the peers, the unlikely ones ran a single round.");
     }
-    if options
-        .contenders()
-        .any(|c| c.role == Role::Baseline && options.rows.iter().any(|r| c.runs(r.workload)))
-    {
-        println!(
-            "The baseline is a bare queue whose workers never sleep. It is not counted as a peer."
-        );
-    }
-    if results.jdk_missing {
-        println!("The Java rows are missing: there is no JDK on PATH.");
-    }
-    let rows = options.rows.iter().filter(|row| !row.workload.is_supported()).map(|row| row.name);
-    let features = options.features.iter().filter(|row| !row.is_supported()).map(|row| row.name);
-    for row in rows.chain(features) {
-        println!("The {row} row is missing: it needs Linux.");
-    }
+    println!("Times are per task unless the row says otherwise, and lower is better.");
     println!("Each ratio is the peer's figure over steadypool's: above 1, steadypool is ahead.");
-    if !options.has_every_contender() {
-        println!("Only the chosen contenders count towards the verdicts.");
+    if options.rows.iter().any(|row| results.best(row.name, Role::Baseline).is_some()) {
+        println!("The baseline is a bare queue whose workers never sleep, and is no peer.");
     }
+    if !options.has_every_contender() {
+        println!("Only the chosen contenders count towards the ratios and verdicts.");
+    }
+    results.omissions.iter().for_each(|omission| println!("{omission}"));
 }
 
-fn ratios(group: Group, rows: &[&Row], results: &Results) {
-    let peers = group.peers().iter().map(|role| role.title());
-    let titles: Vec<_> =
-        ["Row", SUBJECT].into_iter().chain(peers).chain(["Must reach", "Verdict"]).collect();
-    header(&titles);
-    for row in rows {
-        let Some((_, own)) = results.best(row.name, Role::Subject) else {
-            continue;
+/// Every row beside its best Rust peer, with the losses in bold.
+fn summary(rows: &[&Row], results: &Results) {
+    let lines = rows.iter().filter_map(|row| {
+        let (own, peer) =
+            (results.best(row.name, Role::Subject), results.best(row.name, Role::RustPeer));
+        own.or(peer)?;
+        let show =
+            |best: Option<(_, f64)>| best.map_or(ABSENT.into(), |best| row.unit.show(best.1));
+        let ratio = match results.ratio(row.name) {
+            Some(ratio) if ratio < 1.0 => format!("**{}**", show_ratio(ratio)),
+            ratio => ratio.map_or(ABSENT.into(), show_ratio),
         };
+        let name = peer.map_or(ABSENT, |(name, _)| name).into();
+        Some(vec![format!("`{}`", row.name), row.title.into(), show(own), name, show(peer), ratio])
+    });
+    table(["Row", "What it measures", SUBJECT, Role::RustPeer.title(), "Peer", "Ratio"], lines);
+}
+
+fn targets<'a>(group: Group, rows: impl Iterator<Item = &'a Row>, results: &Results) {
+    let lines = rows.filter_map(|row| {
+        let (_, own) = results.best(row.name, Role::Subject)?;
         let ratios = group.peers().iter().map(|&role| match results.best(row.name, role) {
-            Some((name, peer)) if own > 0.0 && role == Role::RustPeer => {
-                format!("{:.2}x ({name})", peer / own)
-            }
-            Some((_, peer)) if own > 0.0 => format!("{:.2}x", peer / own),
+            Some((_, peer)) if own > 0.0 => show_ratio(peer / own),
             _ => ABSENT.into(),
         });
-        let verdict = row.target.judge(row.name, own, results);
-        line(
-            [row.title.into(), format!("{own:.*}", row.decimals)]
-                .into_iter()
-                .chain(ratios)
-                .chain([row.target.describe(), verdict]),
-        );
+        let verdict = [row.target.describe(), row.target.judge(row.name, own, results)];
+        let figure = [format!("`{}`", row.name), row.unit.show(own)];
+        Some(figure.into_iter().chain(ratios).chain(verdict).collect())
+    });
+    let peers = group.peers().iter().map(|role| role.title());
+    table(["Row", SUBJECT].into_iter().chain(peers).chain(["Must reach", "Verdict"]), lines);
+}
+
+fn every_figure(rows: &[&Row], results: &Results) {
+    let lines = CONTENDERS.iter().filter_map(|contender| {
+        let cell = |row: &&Row| Some(row.unit.show(results.figure(row.name, contender.name)?));
+        rows.iter().find_map(cell)?;
+        let cells = rows.iter().map(|row| cell(row).unwrap_or(ABSENT.into()));
+        Some(once(contender.name.into()).chain(cells).collect())
+    });
+    table(once("Contender").chain(rows.iter().map(|row| row.name)), lines);
+}
+
+pub fn show_ratio(ratio: f64) -> String {
+    match ratio {
+        f64::INFINITY => "∞".into(),
+        ..0.1 => format!("{ratio:.3}x"),
+        _ => format!("{}x", three_digits(ratio)),
     }
 }
 
-fn features(options: &Options, results: &Results) {
-    header(&["Feature", "steadypool (ns)", "Peer", "Peer (ns)", "Ratio (must reach 1x)"]);
-    let cell = |figure: Option<f64>| figure.map_or(ABSENT.into(), |figure| format!("{figure:.1}"));
-    for feature in &options.features {
-        let figure = |contender| results.figure(feature.name, contender);
-        let own = figure(SUBJECT);
-        let best = feature
-            .peers()
-            .filter_map(|peer| Some((peer, figure(peer)?)))
-            .min_by(|a, b| a.1.total_cmp(&b.1));
-        let ratio = own.zip(best).map_or(ABSENT.into(), |(own, (_, peer))| {
-            let checks = feature.peers().map(|peer| Some(own <= figure(peer)?));
-            format!("{:.2}x {}", peer / own, verdict(checks))
-        });
-        let (peer, theirs) = best.unzip();
-        let row = format!("{}: {}", feature.name, feature.title);
-        line([row, cell(own), peer.unwrap_or(ABSENT).into(), cell(theirs), ratio].into_iter());
+/// Prints nothing if there are no lines.
+fn table<'a>(titles: impl IntoIterator<Item = &'a str>, lines: impl Iterator<Item = Vec<String>>) {
+    let body: String = lines.map(|cells| format!("| {} |\n", cells.join(" | "))).collect();
+    if !body.is_empty() {
+        let titles: Vec<_> = titles.into_iter().collect();
+        print!("\n| {} |\n|{}\n{body}", titles.join(" | "), "---|".repeat(titles.len()));
     }
-}
-
-fn header(titles: &[&str]) {
-    println!();
-    line(titles.iter().map(|&title| title.into()));
-    println!("|{}", "---|".repeat(titles.len()));
-}
-
-fn line(cells: impl Iterator<Item = String>) {
-    println!("| {} |", cells.collect::<Vec<_>>().join(" | "));
 }

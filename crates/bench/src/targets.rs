@@ -21,14 +21,14 @@ pub enum Target {
     },
     /// Each of these, with a verdict of its own.
     All(&'static [Target]),
-    /// None: the row is what another is judged against.
-    Reference,
+    /// No slower than the best Rust peer.
+    Level,
 }
 
 impl Target {
     pub fn depends_on_peers(self) -> bool {
         match self {
-            Self::AtMost(_) | Self::Growth { .. } | Self::Reference => false,
+            Self::AtMost(_) | Self::Growth { .. } => false,
             Self::All(targets) => targets.iter().any(|target| target.depends_on_peers()),
             _ => true,
         }
@@ -56,7 +56,7 @@ impl Target {
             Self::All(targets) => {
                 targets.iter().map(|target| target.describe()).collect::<Vec<_>>().join("; ")
             }
-            Self::Reference => "-".into(),
+            Self::Level => "1x Rust".into(),
             Self::NearBestPeer(factor) => format!("at most {factor}x the best peer's cost"),
             Self::AtMost(limit) => format!("at most {limit}"),
             Self::Growth { over, at_most } => format!("at most {at_most}x its cost in {over}"),
@@ -81,7 +81,7 @@ impl Target {
                 let verdicts = targets.iter().map(|target| target.judge(row, own, results));
                 verdicts.collect::<Vec<_>>().join("; ")
             }
-            Self::Reference => "-".into(),
+            Self::Level => verdict([beats(Role::RustPeer, 1.0)]),
             Self::NearBestPeer(factor) => verdict([beats(Role::RustPeer, 1.0 / factor)]),
             Self::AtMost(limit) => verdict([Some(own <= limit)]),
             Self::Growth { over, at_most } => match results.best(over, Role::Subject) {
@@ -95,7 +95,7 @@ impl Target {
 }
 
 /// A check is `None` when its peer was not measured, which must not pass for success.
-pub fn verdict(checks: impl IntoIterator<Item = Option<bool>>) -> String {
+fn verdict(checks: impl IntoIterator<Item = Option<bool>>) -> String {
     let checks: Vec<_> = checks.into_iter().collect();
     if checks.contains(&Some(false)) {
         "**missed**"

@@ -12,24 +12,31 @@ mod tokio;
 
 use std::time::Duration;
 
-pub use self::executors::Channel;
+pub use self::executors::{Channel, Stealing};
 use crate::rows::{Setup, Tasks, Workload, measure, timers};
 
 pub const SUBJECT: &str = "steadypool";
 
 /// What the rows need of a pool. Generic throughout, so no pool pays for a box it would not make.
-pub trait Pool: Sync {
+pub trait Pool: Sync + 'static {
     fn new(workers: usize) -> Self;
 
     fn execute(&self, task: impl FnOnce() + Send + 'static);
 
     /// Returns the call that joins the task. Pools with a handle of their own override this.
     fn submit(&self, task: impl FnOnce() -> u64 + Send + 'static) -> impl FnOnce() -> u64 {
-        let (sender, receiver) = oneshot::channel();
-        self.execute(move || {
-            let _ = sender.send(task());
-        });
+        let receiver = self.submit_any(task);
         move || receiver.recv().expect("the task was dropped")
+    }
+
+    /// The handle that a user would add to a pool that has none.
+    fn submit_any<T: Send + 'static>(
+        &self,
+        task: impl FnOnce() -> T + Send + 'static,
+    ) -> oneshot::Receiver<T> {
+        let (sender, receiver) = oneshot::channel();
+        self.execute(move || drop(sender.send(task())));
+        receiver
     }
 }
 
@@ -65,17 +72,14 @@ type Measure<W> = Option<fn(W, Setup) -> Vec<f64>>;
 pub struct Contender {
     pub name: &'static str,
     pub role: Role,
-    tasks: Measure<Tasks>,
-    timers: Measure<timers::Workload>,
+    pub tasks: Measure<Tasks>,
+    pub timers: Measure<timers::Workload>,
 }
 
 pub static CONTENDERS: &[Contender] = &[
     rust::<::steadypool::Pool>(SUBJECT, Role::Subject).with_timers::<::steadypool::Pool>(),
-    rust::<executors::Channel>("executors-channel", Role::RustPeer),
-    Contender {
-        tasks: Some(executors::measure_stealing),
-        ..named("executors-stealing", Role::RustPeer)
-    },
+    rust::<Channel>("executors-channel", Role::RustPeer),
+    rust::<Stealing>("executors-stealing", Role::RustPeer),
     rust::<::rusty_pool::ThreadPool>("rusty_pool", Role::RustPeer),
     rust::<::threadpool::ThreadPool>("threadpool", Role::RustPeer),
     rust::<::rayon::ThreadPool>("rayon", Role::RustPeer),
@@ -99,6 +103,10 @@ const fn rust<P: Pool>(name: &'static str, role: Role) -> Contender {
 }
 
 impl Role {
+    pub fn is_java(self) -> bool {
+        !matches!(self, Self::Subject | Self::RustPeer | Self::Baseline)
+    }
+
     pub fn title(self) -> &'static str {
         match self {
             Self::Subject => SUBJECT,
@@ -116,30 +124,18 @@ impl Contender {
         Self { timers: Some(timers::measure::<S>), ..self }
     }
 
-    pub fn is_java(&self) -> bool {
-        self.tasks.is_none() && self.timers.is_none()
-    }
-
     pub fn runs(&self, workload: Workload) -> bool {
-        workload.is_supported()
-            && match workload {
-                _ if self.is_java() => {
-                    workload.group().peers().contains(&self.role)
-                        && crate::java::arguments(workload).is_some()
-                }
-                Workload::Tasks(tasks) if self.role == Role::Baseline => {
-                    matches!(tasks, Tasks::Flood { .. })
-                }
-                Workload::Tasks(_) => self.tasks.is_some(),
-                Workload::Timers(_) => self.timers.is_some(),
+        match workload {
+            _ if self.role.is_java() => {
+                workload.group().peers().contains(&self.role)
+                    && crate::java::arguments(workload).is_some()
             }
-    }
-
-    /// One figure per round, or `None` if this process cannot run the row on this pool.
-    pub fn measure(&self, workload: Workload, setup: Setup) -> Option<Vec<f64>> {
-        Some(match workload {
-            Workload::Tasks(tasks) => self.tasks?(tasks, setup),
-            Workload::Timers(timers) => self.timers?(timers, setup),
-        })
+            Workload::Tasks(tasks) if self.role == Role::Baseline => {
+                matches!(tasks, Tasks::Flood { .. })
+            }
+            Workload::Tasks(_) => self.tasks.is_some(),
+            Workload::Timers(_) => self.timers.is_some(),
+            Workload::Feature(_) => false,
+        }
     }
 }

@@ -7,13 +7,12 @@ use steadypool::Priority;
 use tokio::sync::Semaphore;
 
 use super::by_hand::{Bounded, Keyed, Prioritized};
-use super::trial::leak;
 use super::{BY_HAND, Feature};
 use crate::contenders::Pool as _;
 use crate::flags::{Flags, require};
-use crate::rows::work;
+use crate::rows::{leak, work};
 
-const CAPACITY: usize = 16;
+pub const CAPACITY: usize = 16;
 const KEYS: usize = 64;
 const KEYED_TASKS: usize = 1_000 * KEYS;
 
@@ -33,7 +32,7 @@ pub static ROWS: &[Feature] = &[
     },
     Feature {
         name: "hand-off",
-        title: "no queue",
+        title: "hand-off: no queue",
         tasks: 5_000,
         own: |t| {
             let pool = t.steady_with(|b| b.queue_capacity(0));
@@ -46,7 +45,7 @@ pub static ROWS: &[Feature] = &[
     },
     Feature {
         name: "reserve",
-        title: "async wait for room in that queue of 16",
+        title: "async wait for room in a full queue of 16",
         tasks: 10_000,
         own: |t| {
             let (pool, tokio) = (t.steady_with(|b| b.queue_capacity(CAPACITY)), t.tokio());
@@ -75,7 +74,7 @@ pub static ROWS: &[Feature] = &[
     },
     Feature {
         name: "priorities",
-        title: "three levels in turn",
+        title: "three priorities in turn",
         tasks: 100_000,
         own: |t| {
             let (pool, levels) = (t.steady(), [Priority::High, Priority::Normal, Priority::Low]);
@@ -83,7 +82,7 @@ pub static ROWS: &[Feature] = &[
         },
         peers: &[("std-by-hand", |t| {
             let pool = Prioritized::start(t);
-            t.flood(|flags, i| pool.execute(i % 3, flags.task(i)))
+            t.flood(|flags, i| pool.execute(i % 3, (), flags.task(i)))
         })],
     },
     Feature {
@@ -102,7 +101,7 @@ pub static ROWS: &[Feature] = &[
 ];
 
 /// Slower than the producer, or the queue would not stay full.
-fn slow(flags: &Flags, index: usize) -> impl FnOnce() + Send + use<> {
+pub fn slow(flags: &Flags, index: usize) -> impl FnOnce() + Send + use<> {
     let task = flags.task(index);
     move || {
         work(700);

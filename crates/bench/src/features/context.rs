@@ -7,10 +7,10 @@ use steadypool::WorkerLocal;
 use tracing::Span;
 use tracing::span::EnteredSpan;
 
-use super::trial::leak;
 use super::{BY_HAND, Feature};
 use crate::contenders::Pool as _;
 use crate::flags::Flags;
+use crate::rows::leak;
 
 thread_local! {
     static NAME: Cell<&'static str> = const { Cell::new("") };
@@ -55,19 +55,6 @@ pub static ROWS: &[Feature] = &[
                 let (span, task) = (Span::current(), flags.task(i));
                 pool.execute(move || span.in_scope(task));
             })
-        })],
-    },
-    Feature {
-        name: "closure-64",
-        title: "64-byte closure",
-        tasks: 100_000,
-        own: |t| {
-            let pool = t.steady();
-            t.flood(|flags, i| pool.execute(large(flags, i)))
-        },
-        peers: &[("executors-channel", |t| {
-            let pool = t.plain();
-            t.flood(|flags, i| pool.execute(large(flags, i)))
         })],
     },
     Feature {
@@ -116,16 +103,6 @@ fn enter_span() -> EnteredSpan {
     let span = tracing::info_span!("request").entered();
     assert!(!span.is_disabled(), "the subscriber ignores the span");
     span
-}
-
-fn large(flags: &Flags, index: usize) -> impl FnOnce() + Send + use<> {
-    let (task, padding) = (flags.task(index), [index as u64; 6]);
-    let large = move || {
-        black_box(padding);
-        task();
-    };
-    assert_eq!(size_of_val(&large), 64);
-    large
 }
 
 fn before() {

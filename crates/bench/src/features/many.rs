@@ -3,26 +3,19 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::mpsc;
-use std::thread;
-use std::time::Duration;
 
-use scheduled_thread_pool::ScheduledThreadPool;
-use steadypool::{Group, MissedTicks, Schedule};
+use rayon::prelude::*;
+use steadypool::Group;
 use tokio::task::JoinSet;
 
-use super::trial::{Trial, check_in_order, check_sum, leak};
+use super::trial::{check_in_order, check_sum};
 use super::{BY_HAND, Feature};
 use crate::contenders::Pool as _;
 use crate::flags::Flags;
-use crate::os;
+use crate::rows::leak;
 
-pub const PERIODIC: &str = "periodic";
-
-/// The least that steadypool's `map` has under way by default.
+/// As many items as steadypool's `map` has under way by default on a small pool.
 const WINDOW: usize = 64;
-const JOBS: usize = 1_000;
-const RUNS: usize = 10;
-const PERIOD: Duration = Duration::from_millis(10);
 
 pub static ROWS: &[Feature] = &[
     Feature {
@@ -35,12 +28,16 @@ pub static ROWS: &[Feature] = &[
                 pool.scope(|s| batch.for_each(|i| s.execute(move || flags.task(i)()))).unwrap();
             })
         },
-        peers: &[("rayon", |t| {
-            let pool = t.rayon();
-            t.batches(|flags, batch| {
-                pool.scope(|s| batch.for_each(|i| s.spawn(move |_| flags.task(i)())));
-            })
-        })],
+        peers: &[
+            ("rayon", |t| {
+                let pool = t.rayon();
+                t.batches(|flags, batch| pool.scope(|s| spawn_all(s, flags, batch)))
+            }),
+            ("rayon-in-place", |t| {
+                let pool = t.rayon();
+                t.batches(|flags, batch| pool.in_place_scope(|s| spawn_all(s, flags, batch)))
+            }),
+        ],
     },
     Feature {
         name: "nested",
@@ -61,7 +58,7 @@ pub static ROWS: &[Feature] = &[
     },
     Feature {
         name: "group",
-        title: "1,000 results in order of completion",
+        title: "group: 1,000 results in order of completion",
         tasks: 30_000,
         own: |t| {
             let pool = t.steady();
@@ -97,55 +94,50 @@ pub static ROWS: &[Feature] = &[
     },
     Feature {
         name: "map",
-        title: "ordered, streaming",
+        title: "map: ordered, streaming",
         tasks: 50_000,
         own: |t| {
             let pool = t.steady();
             t.time(|flags| {
                 let items = (0..t.tasks).map(|i| flags.computation(i));
-                let results = pool.map(items, |item| item()).window(WINDOW);
+                let results = pool.map(items, |item| item());
                 check_in_order(results.map(Result::unwrap), 0..t.tasks);
             })
         },
-        // rayon's iterators either hold all of the input or lose its order.
-        peers: &[(BY_HAND, |t| {
-            let pool = t.plain();
-            t.time(|flags| {
-                let mut joins = (0..t.tasks).map(|i| pool.submit(flags.computation(i)));
-                let mut window = VecDeque::new();
-                let results = std::iter::from_fn(|| {
-                    window.extend(joins.by_ref().take(WINDOW - window.len()));
-                    window.pop_front().map(|join| join())
-                });
-                check_in_order(results, 0..t.tasks);
-            })
-        })],
-    },
-    Feature {
-        name: PERIODIC,
-        title: "CPU per run, 1,000 jobs every 10 ms",
-        tasks: JOBS * RUNS,
-        own: |t| {
-            let pool = t.steady();
-            // The peer catches up too, so a stall of the machine costs neither of them a run.
-            let schedule =
-                || Schedule::every(PERIOD).times(RUNS as u64).on_missed_ticks(MissedTicks::CatchUp);
-            periodic(t, |mut job| {
-                let name = format!("job {}", job.number);
-                pool.schedule(name, schedule(), move || job.run()).unwrap();
-            })
-        },
-        peers: &[("scheduled-thread-pool", |t| {
-            let pool = leak(ScheduledThreadPool::new(t.setup.workers));
-            periodic(t, |mut job| {
-                pool.execute_at_dynamic_rate(PERIOD, move || {
-                    job.run();
-                    (job.runs < RUNS).then_some(PERIOD)
-                });
-            })
-        })],
+        peers: &[
+            // Its iterators either hold all of the input or lose its order, hence the chunks.
+            ("rayon", |t| {
+                let pool = t.rayon();
+                t.time(|flags| {
+                    let mut items = (0..t.tasks).map(|i| flags.computation(i));
+                    let chunks = std::iter::from_fn(|| {
+                        let chunk: Vec<_> = items.by_ref().take(WINDOW).collect();
+                        let results: Vec<_> =
+                            pool.install(|| chunk.into_par_iter().map(|item| item()).collect());
+                        (!results.is_empty()).then_some(results)
+                    });
+                    check_in_order(chunks.flatten(), 0..t.tasks);
+                })
+            }),
+            (BY_HAND, |t| {
+                let pool = t.plain();
+                t.time(|flags| {
+                    let mut joins = (0..t.tasks).map(|i| pool.submit(flags.computation(i)));
+                    let mut window = VecDeque::new();
+                    let results = std::iter::from_fn(|| {
+                        window.extend(joins.by_ref().take(WINDOW - window.len()));
+                        window.pop_front().map(|join| join())
+                    });
+                    check_in_order(results, 0..t.tasks);
+                })
+            }),
+        ],
     },
 ];
+
+fn spawn_all<'a>(scope: &rayon::Scope<'a>, flags: &'a Flags, batch: Range<usize>) {
+    batch.for_each(|index| scope.spawn(move |_| flags.task(index)()));
+}
 
 fn halves(range: Range<usize>) -> (Range<usize>, Range<usize>) {
     let middle = range.start.midpoint(range.end);
@@ -168,38 +160,4 @@ fn rayon_tree(flags: &Flags, range: Range<usize>) -> u64 {
     let (left, right) = halves(range);
     let (left, right) = rayon::join(|| rayon_tree(flags, left), || rayon_tree(flags, right));
     left + right
-}
-
-/// Has a flag for each of its runs.
-struct Job {
-    flags: Flags,
-    /// Unique over all rounds.
-    number: usize,
-    runs: usize,
-}
-
-impl Job {
-    fn run(&mut self) {
-        // A run too many sets a flag twice.
-        self.flags.task(self.number % JOBS * RUNS + self.runs % RUNS)();
-        self.runs += 1;
-    }
-}
-
-/// CPU time, since the schedule fixes the wall time. That of the scheduling thread is left out.
-fn periodic(trial: Trial, schedule: impl Fn(Job)) -> Vec<f64> {
-    let mut flags = Flags::new(trial.tasks);
-    let mut numbers = 0..;
-    trial.setup.repeat(|| {
-        let before = os::other_threads_cpu_time();
-        for number in numbers.by_ref().take(JOBS) {
-            schedule(Job { flags: flags.clone(), number, runs: 0 });
-        }
-        // One period more, in which a run too many would show.
-        thread::sleep(PERIOD * (RUNS as u32 + 1));
-        flags.wait();
-        let used = os::other_threads_cpu_time() - before;
-        flags.end_round();
-        used.as_nanos() as f64 / trial.tasks as f64
-    })
 }

@@ -4,26 +4,33 @@
 mod admission;
 mod by_hand;
 mod context;
+mod dump;
+mod failures;
+mod file_hashes;
+mod interfaces;
+mod limits;
 mod many;
-mod outcomes;
+mod metrics;
+mod overflow;
+mod periodic;
+mod sqlite;
 mod trial;
 
-use trial::Trial;
+pub use self::metrics::install_recorder;
+use self::trial::Trial;
+use crate::rows::{Need, Row, Setup, Workload};
 
-use crate::rows::Setup;
-
-/// Measured rounds per process.
-pub const ROUNDS: usize = 3;
-
-/// The peer name for code written by hand on the pool that [`Trial::plain`] makes.
+/// The peer name for code written by hand on [`Trial::plain`].
 const BY_HAND: &str = "executors-by-hand";
+/// The same code, on that crate's work-stealing pool. Every row with the one runs the other too.
+const BY_HAND_STEALING: &str = "stealing-by-hand";
 
 /// Gives the nanoseconds per task of each round.
 type Side = fn(Trial) -> Vec<f64>;
 
 pub struct Feature {
-    pub name: &'static str,
-    pub title: &'static str,
+    name: &'static str,
+    title: &'static str,
     /// Per round.
     tasks: usize,
     own: Side,
@@ -31,25 +38,39 @@ pub struct Feature {
     peers: &'static [(&'static str, Side)],
 }
 
-pub fn all() -> impl Iterator<Item = &'static Feature> {
-    [context::ROWS, admission::ROWS, outcomes::ROWS, many::ROWS].into_iter().flatten()
+pub fn rows() -> impl Iterator<Item = Row> {
+    let tables = [
+        (interfaces::ROWS, None),
+        (context::ROWS, None),
+        (metrics::ROWS, Some(Need::MetricsBuild)),
+        (admission::ROWS, None),
+        (overflow::ROWS, None),
+        (limits::ROWS, None),
+        (failures::ROWS, None),
+        (many::ROWS, None),
+        (periodic::ROWS, Some(Need::Linux)),
+        (dump::ROWS, None),
+        (file_hashes::ROWS, None),
+        (sqlite::ROWS, None),
+    ];
+    tables.into_iter().flat_map(|(table, needs)| {
+        table.iter().map(move |f| Row { needs, ..Row::new(f.name, f.title, Workload::Feature(f)) })
+    })
 }
 
 impl Feature {
     pub fn peers(&self) -> impl Iterator<Item = &'static str> {
-        self.peers.iter().map(|&(name, _)| name)
-    }
-
-    pub fn is_supported(&self) -> bool {
-        crate::os::SUPPORTED || self.name != many::PERIODIC
+        let listed = self.peers.iter().map(|&(name, _)| name);
+        listed.clone().chain(listed.filter(|&name| name == BY_HAND).map(|_| BY_HAND_STEALING))
     }
 
     /// `None` if `contender` has no side in this row.
     pub fn measure(&self, contender: &str, setup: Setup) -> Option<Vec<f64>> {
-        let side = match contender {
+        let stealing = contender == BY_HAND_STEALING;
+        let side = match if stealing { BY_HAND } else { contender } {
             crate::contenders::SUBJECT => self.own,
-            _ => self.peers.iter().find(|&&(name, _)| name == contender)?.1,
+            peer => self.peers.iter().find(|&&(name, _)| name == peer)?.1,
         };
-        Some(side(Trial { setup, tasks: self.tasks }))
+        Some(side(Trial { setup, tasks: self.tasks, stealing }))
     }
 }

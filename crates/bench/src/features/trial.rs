@@ -1,31 +1,27 @@
 //! The pools and the timed loops that the feature rows share.
 
 use std::ops::Range;
-use std::time::Instant;
 
 use steadypool::{Builder, Pool};
 
+use super::by_hand::Plain;
 use crate::contenders;
 use crate::flags::Flags;
-use crate::rows::Setup;
+use crate::rows::{Setup, leak};
 
-const BATCH: usize = 1_000;
+pub const BATCH: usize = 1_000;
 
 #[derive(Clone, Copy)]
 pub struct Trial {
     pub setup: Setup,
     pub tasks: usize,
-}
-
-/// Lets tasks borrow `value` without a reference count, and keeps a failed row from hanging in a
-/// pool's destructor.
-pub fn leak<T>(value: T) -> &'static T {
-    Box::leak(Box::new(value))
+    /// Which pool [`plain`](Self::plain) makes.
+    pub stealing: bool,
 }
 
 impl Trial {
     pub fn peer<P: contenders::Pool>(self) -> &'static P {
-        leak(P::new(self.setup.workers))
+        self.setup.pool()
     }
 
     pub fn steady(self) -> &'static Pool {
@@ -36,9 +32,12 @@ impl Trial {
         leak(settings(Pool::builder().threads(self.setup.workers)).build().expect("bad settings"))
     }
 
-    /// The pool under hand-written features: among the fastest peers, and first in, first out.
-    pub fn plain(self) -> &'static contenders::Channel {
-        self.peer()
+    pub fn plain(self) -> &'static Plain {
+        if self.stealing {
+            leak(Plain::Stealing(contenders::Pool::new(self.setup.workers)))
+        } else {
+            self.peer()
+        }
     }
 
     pub fn tokio(self) -> &'static tokio::runtime::Runtime {
@@ -50,16 +49,8 @@ impl Trial {
     }
 
     /// Times from the call of `round` until every task has run, and checks that each ran once.
-    pub fn time(self, mut round: impl FnMut(&Flags)) -> Vec<f64> {
-        let mut flags = Flags::new(self.tasks);
-        self.setup.repeat(|| {
-            let start = Instant::now();
-            round(&flags);
-            flags.wait();
-            let time = start.elapsed();
-            flags.end_round();
-            time.as_nanos() as f64 / self.tasks as f64
-        })
+    pub fn time(self, round: impl FnMut(&Flags)) -> Vec<f64> {
+        self.setup.time(self.tasks, round)
     }
 
     /// One producer, which calls `execute` with the index of each task.

@@ -1,21 +1,47 @@
-//! Empty tasks, as fast as the producers can hand them over.
+//! Tasks with no handle, as fast as the producers can hand them over.
 
 use std::sync::Barrier;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::Setup;
+use super::{Setup, leak};
 use crate::contenders::Pool;
 use crate::flags::Flags;
 
-pub fn measure<P: Pool>(setup: Setup, tasks: usize, producers: usize) -> Vec<f64> {
+pub fn measure<P: Pool, T: FnOnce() + Send + 'static>(
+    setup: Setup,
+    tasks: usize,
+    producers: usize,
+    task: impl Fn(&Flags, usize) -> T + Sync,
+) -> Vec<f64> {
     let pool = setup.pool::<P>();
-    let mut flags = Flags::new(tasks);
-    setup.repeat(|| {
-        let time = time_split(&flags, tasks, producers, |index| pool.execute(flags.task(index)));
-        flags.end_round();
-        time.as_nanos() as f64 / tasks as f64
+    setup.per_task(tasks, |flags| {
+        time_split(flags, tasks, producers, |index| pool.execute(task(flags, index)))
     })
+}
+
+pub fn sleeper(flags: &Flags, index: usize) -> impl FnOnce() + Send + use<> {
+    let task = flags.task(index);
+    move || {
+        thread::sleep(Duration::from_millis(1));
+        task();
+    }
+}
+
+/// The workers are the producers: each task hands over two more, and waits for neither.
+pub fn tree<P: Pool>(setup: Setup, tasks: usize) -> Vec<f64> {
+    fn spawn<P: Pool>(tree: &'static (&P, Flags, usize), index: usize) {
+        let (pool, _, tasks) = tree;
+        if index < *tasks {
+            pool.execute(move || {
+                spawn(tree, 2 * index + 1);
+                spawn(tree, 2 * index + 2);
+                tree.1.task(index)();
+            });
+        }
+    }
+    let pool = setup.pool::<P>();
+    setup.time(tasks, |flags| spawn(leak((pool, flags.clone(), tasks)), 0))
 }
 
 /// Splits `0..tasks` among new threads, and times from the first call of `each` until all flags

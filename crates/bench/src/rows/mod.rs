@@ -1,205 +1,146 @@
-//! What is measured, and what steadypool must reach.
+//! What a row is, and the workloads that every pool can run.
 
 mod bytes;
+mod catalogue;
+mod closures;
 mod flood;
 mod join;
+mod latency;
+mod lifecycle;
 mod quiet;
 pub mod timers;
 mod work;
 
-use std::mem::ManuallyDrop;
+use std::time::{Duration, Instant};
 
+pub use self::catalogue::ROWS;
 pub use self::work::work;
-use crate::contenders::{Pool, Role};
+use crate::contenders::{CONTENDERS, Pool, Role, SUBJECT};
+use crate::features::Feature;
+use crate::flags::Flags;
 use crate::targets::Target;
+use crate::unit::Unit;
 
+#[derive(Clone, Copy)]
 pub struct Row {
     pub name: &'static str,
-    /// Ends with the unit. Lower is better in every row.
     pub title: &'static str,
-    pub decimals: usize,
+    /// Lower is better in every row.
+    pub unit: Unit,
     pub workload: Workload,
     /// Measured rounds per process in a full run.
     pub rounds: usize,
+    /// In place of the run's number of workers.
+    pub workers: Option<usize>,
     pub target: Target,
+    /// The pools that could plausibly be best. A feature's peers are listed with its code instead.
+    pub shortlist: &'static [&'static str],
+    /// Whether a full run measures all the other pools too.
+    pub open_to_all: bool,
+    pub needs: Option<Need>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Need {
+    Linux,
+    MetricsBuild,
 }
 
 #[derive(Clone, Copy)]
 pub enum Workload {
     Tasks(Tasks),
     Timers(timers::Workload),
+    Feature(&'static Feature),
 }
 
 #[derive(Clone, Copy)]
 pub enum Tasks {
     Flood { tasks: usize, producers: usize },
-    Join { tasks: usize, batch: usize },
+    Closures { tasks: usize, size: closures::Size },
+    Tree { tasks: usize },
+    Sleep { tasks: usize },
+    Join { tasks: usize, batch: usize, pause: Option<Duration> },
+    Latency { tasks: usize, per_mille: usize },
+    Lifecycle { pools: usize },
     Trickle { tasks: usize },
     Idle,
     Bytes { tasks: usize },
     Work { tasks_per_worker: usize },
 }
 
-const FLOOD: usize = 400_000;
-
-pub static ROWS: &[Row] = &[
-    Row {
-        name: "execute-1",
-        title: "execute, 1 producer (ns)",
-        decimals: 1,
-        workload: Workload::Tasks(Tasks::Flood { tasks: FLOOD, producers: 1 }),
-        rounds: 5,
-        target: Target::Throughput,
-    },
-    Row {
-        name: "execute-4",
-        title: "execute, 4 producers (ns)",
-        decimals: 1,
-        workload: Workload::Tasks(Tasks::Flood { tasks: FLOOD, producers: 4 }),
-        rounds: 5,
-        target: Target::Throughput,
-    },
-    Row {
-        name: "submit-join",
-        title: "submit 1,000, join them (ns)",
-        decimals: 1,
-        workload: Workload::Tasks(Tasks::Join { tasks: 100_000, batch: 1_000 }),
-        rounds: 5,
-        target: Target::Throughput,
-    },
-    Row {
-        name: "round-trip",
-        title: "round trip (ns)",
-        decimals: 0,
-        workload: Workload::Tasks(Tasks::Join { tasks: 5_000, batch: 1 }),
-        rounds: 5,
-        target: Target::TwiceEveryPeer,
-    },
-    Row {
-        name: "cpu",
-        title: "CPU per task at 1,000/s (µs)",
-        decimals: 1,
-        workload: Workload::Tasks(Tasks::Trickle { tasks: 250 }),
-        rounds: 3,
-        target: Target::NearBestPeer(1.25),
-    },
-    Row {
-        name: "idle",
-        title: "idle wake-ups (per s)",
-        decimals: 0,
-        workload: Workload::Tasks(Tasks::Idle),
-        rounds: 1,
-        target: Target::AtMost(0.0),
-    },
-    Row {
-        name: "bytes",
-        title: "queued task (bytes)",
-        decimals: 1,
-        workload: Workload::Tasks(Tasks::Bytes { tasks: FLOOD }),
-        rounds: 1,
-        target: Target::AtMost(64.0),
-    },
-    Row {
-        name: "work-10us",
-        title: "10 µs tasks (x plain threads)",
-        decimals: 3,
-        workload: Workload::Tasks(Tasks::Work { tasks_per_worker: 10_000 }),
-        rounds: 5,
-        target: Target::AtMost(1.03),
-    },
-    Row {
-        name: "tenfold",
-        title: "execute, 10x the tasks (ns)",
-        decimals: 1,
-        workload: Workload::Tasks(Tasks::Flood { tasks: 10 * FLOOD, producers: 1 }),
-        rounds: 5,
-        target: Target::Growth { over: "execute-1", at_most: 1.5 },
-    },
-    Row {
-        name: "timer-100k",
-        title: "schedule + cancel, 100,000 pending (ns)",
-        decimals: 1,
-        workload: Workload::Timers(timers::Workload::Cancel { timers: 100_000 }),
-        rounds: 1,
-        target: Target::Reference,
-    },
-    Row {
-        name: "timer-1m",
-        title: "schedule + cancel, 1,000,000 pending (ns)",
-        decimals: 1,
-        workload: Workload::Timers(timers::Workload::Cancel { timers: 1_000_000 }),
-        rounds: 1,
-        target: Target::All(&[
-            Target::Ahead(&[(Role::RustPeer, 1.0), (Role::ScheduledThreadPoolExecutor, 2.0)]),
-            Target::Growth { over: "timer-100k", at_most: 1.5 },
-        ]),
-    },
-    Row {
-        name: "timer-bytes",
-        title: "pending timer (bytes)",
-        decimals: 1,
-        workload: Workload::Timers(timers::Workload::Bytes { timers: 250_000 }),
-        rounds: 1,
-        target: Target::AtMost(136.0),
-    },
-    Row {
-        name: "timer-p50",
-        title: "lateness, p50 (µs)",
-        decimals: 1,
-        workload: Workload::Timers(timers::Workload::Lateness { timers: 300, percentile: 50 }),
-        rounds: 1,
-        target: Target::Ahead(&[(Role::RustPeer, 2.0), (Role::ScheduledThreadPoolExecutor, 2.0)]),
-    },
-    Row {
-        name: "timer-p99",
-        title: "lateness, p99 (µs)",
-        decimals: 1,
-        workload: Workload::Timers(timers::Workload::Lateness { timers: 300, percentile: 99 }),
-        rounds: 1,
-        target: Target::Ahead(&[(Role::RustPeer, 1.0), (Role::ScheduledThreadPoolExecutor, 1.0)]),
-    },
-    Row {
-        name: "timer-wakes",
-        title: "wake-ups while none is due (per s)",
-        decimals: 0,
-        workload: Workload::Timers(timers::Workload::Waiting { timers: 10_000 }),
-        rounds: 1,
-        target: Target::AtMost(0.0),
-    },
-];
-
-impl Workload {
-    pub fn is_supported(self) -> bool {
-        crate::os::SUPPORTED
-            || !matches!(
-                self,
-                Self::Tasks(Tasks::Trickle { .. } | Tasks::Idle)
-                    | Self::Timers(timers::Workload::Waiting { .. })
-            )
+impl Row {
+    /// A row of nanoseconds in which steadypool must be no slower than the shortlist.
+    pub const fn new(name: &'static str, title: &'static str, workload: Workload) -> Self {
+        Self {
+            name,
+            title,
+            workload,
+            unit: Unit::Nanos,
+            rounds: 3,
+            workers: None,
+            target: Target::Level,
+            shortlist: &[],
+            open_to_all: false,
+            needs: None,
+        }
     }
 
-    pub fn group(self) -> Group {
-        match self {
-            Self::Tasks(_) => Group::Tasks,
-            Self::Timers(_) => Group::Timers,
+    /// Everything that a full run measures in this row, steadypool first.
+    pub fn contenders(&self) -> Vec<(&'static str, Role)> {
+        if let Workload::Feature(feature) = self.workload {
+            let peers = feature.peers().map(|name| (name, Role::RustPeer));
+            return [(SUBJECT, Role::Subject)].into_iter().chain(peers).collect();
+        }
+        CONTENDERS
+            .iter()
+            .filter(|c| c.runs(self.workload) && (self.open_to_all || self.shortlists(c.name)))
+            .map(|contender| (contender.name, contender.role))
+            .collect()
+    }
+
+    pub fn shortlists(&self, contender: &str) -> bool {
+        contender == SUBJECT
+            || self.workload.group() == Group::Features
+            || self.shortlist.contains(&contender)
+    }
+
+    /// One figure per round, or `None` if this process cannot run `contender` in this row.
+    pub fn measure(&self, contender: &str, setup: Setup) -> Option<Vec<f64>> {
+        let pool = CONTENDERS.iter().find(|pool| pool.name == contender);
+        match self.workload {
+            Workload::Tasks(tasks) => Some(pool?.tasks?(tasks, setup)),
+            Workload::Timers(timers) => Some(pool?.timers?(timers, setup)),
+            Workload::Feature(feature) => feature.measure(contender, setup),
         }
     }
 }
 
-/// Rows that share their contenders, and so a table.
+impl Workload {
+    pub fn group(self) -> Group {
+        match self {
+            Self::Tasks(_) => Group::Tasks,
+            Self::Timers(_) => Group::Timers,
+            Self::Feature(_) => Group::Features,
+        }
+    }
+}
+
+/// Rows that share their kinds of contender.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Group {
     Tasks,
     Timers,
+    Features,
 }
 
 impl Group {
-    pub const ALL: [Self; 2] = [Self::Tasks, Self::Timers];
+    pub const ALL: [Self; 3] = [Self::Tasks, Self::Timers, Self::Features];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Tasks => "tasks",
             Self::Timers => "timers",
+            Self::Features => "features",
         }
     }
 
@@ -208,6 +149,7 @@ impl Group {
         match self {
             Self::Tasks => &[Role::RustPeer, Role::ThreadPoolExecutor, Role::ForkJoinPool],
             Self::Timers => &[Role::RustPeer, Role::ScheduledThreadPoolExecutor],
+            Self::Features => &[Role::RustPeer],
         }
     }
 }
@@ -219,9 +161,8 @@ pub struct Setup {
 }
 
 impl Setup {
-    /// Never dropped: a row that fails must not then hang on a pool that cannot shut down.
-    fn pool<P: Pool>(self) -> ManuallyDrop<P> {
-        ManuallyDrop::new(P::new(self.workers))
+    pub fn pool<P: Pool>(self) -> &'static P {
+        leak(P::new(self.workers))
     }
 
     /// The figure of each round after one round of warm-up.
@@ -229,13 +170,46 @@ impl Setup {
         round();
         (0..self.rounds).map(|_| round()).collect()
     }
+
+    /// Nanoseconds per task of the time that `round` gives. Checks that each task ran once.
+    pub fn per_task(self, tasks: usize, mut round: impl FnMut(&Flags) -> Duration) -> Vec<f64> {
+        let mut flags = Flags::new(tasks);
+        self.repeat(|| {
+            let time = round(&flags);
+            flags.end_round();
+            time.as_nanos() as f64 / tasks as f64
+        })
+    }
+
+    /// The same, for the time from the call of `round` until every task has run.
+    pub fn time(self, tasks: usize, mut round: impl FnMut(&Flags)) -> Vec<f64> {
+        self.per_task(tasks, |flags| {
+            let start = Instant::now();
+            round(flags);
+            flags.wait();
+            start.elapsed()
+        })
+    }
+}
+
+/// Lets tasks borrow `value` without a reference count, and keeps a failed row from hanging in a
+/// pool's destructor.
+pub fn leak<T>(value: T) -> &'static T {
+    Box::leak(Box::new(value))
 }
 
 /// One figure per round. Panics if a task misbehaves.
 pub fn measure<P: Pool>(workload: Tasks, setup: Setup) -> Vec<f64> {
     match workload {
-        Tasks::Flood { tasks, producers } => flood::measure::<P>(setup, tasks, producers),
-        Tasks::Join { tasks, batch } => join::measure::<P>(setup, tasks, batch),
+        Tasks::Flood { tasks, producers } => {
+            flood::measure::<P, _>(setup, tasks, producers, Flags::task)
+        }
+        Tasks::Closures { tasks, size } => closures::measure::<P>(setup, tasks, size),
+        Tasks::Tree { tasks } => flood::tree::<P>(setup, tasks),
+        Tasks::Sleep { tasks } => flood::measure::<P, _>(setup, tasks, 1, flood::sleeper),
+        Tasks::Join { tasks, batch, pause } => join::measure::<P>(setup, tasks, batch, pause),
+        Tasks::Latency { tasks, per_mille } => latency::measure::<P>(setup, tasks, per_mille),
+        Tasks::Lifecycle { pools } => lifecycle::measure::<P>(setup, pools),
         Tasks::Trickle { tasks } => quiet::cpu_per_task::<P>(setup, tasks),
         Tasks::Idle => vec![quiet::idle_wake_ups::<P>(setup)],
         Tasks::Bytes { tasks } => vec![bytes::measure::<P>(setup, tasks)],

@@ -16,18 +16,23 @@ pub fn cpu_per_task<P: Pool>(setup: Setup, tasks: usize) -> Vec<f64> {
     let mut flags = Flags::new(tasks);
     setup.repeat(|| {
         let before = os::cpu_time();
-        let mut next = Instant::now();
-        for index in 0..tasks {
-            pool.execute(flags.task(index));
-            // Fixed deadlines, so that oversleeping does not lower the rate.
-            next += PERIOD;
-            thread::sleep(next.saturating_duration_since(Instant::now()));
-        }
+        paced(tasks, PERIOD, |index| pool.execute(flags.task(index)));
         flags.wait();
         let used = os::cpu_time() - before;
         flags.end_round();
         used.as_secs_f64() * 1e6 / tasks as f64
     })
+}
+
+/// Calls `submit` with one index in each period.
+pub fn paced(tasks: usize, period: Duration, mut submit: impl FnMut(usize)) {
+    let mut next = Instant::now();
+    for index in 0..tasks {
+        submit(index);
+        // Fixed deadlines, so that oversleeping does not lower the rate.
+        next += period;
+        thread::sleep(next.saturating_duration_since(Instant::now()));
+    }
 }
 
 /// Context switches of the pool's threads in the third second after its last task.

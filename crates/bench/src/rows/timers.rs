@@ -1,10 +1,10 @@
 //! What a delayed task costs, and how late it runs.
 
 use std::mem::ManuallyDrop;
-use std::sync::OnceLock;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use super::latency::Starts;
 use super::{Setup, quiet};
 use crate::alloc;
 use crate::contenders::Scheduler;
@@ -89,29 +89,16 @@ fn bytes<S: Scheduler>(setup: Setup, timers: usize) -> f64 {
 
 /// Microseconds from a timer's deadline to the start of its task.
 fn lateness<S: Scheduler>(setup: Setup, timers: usize, percentile: usize) -> f64 {
-    let (pool, mut flags) = (started::<S>(setup), Flags::new(timers));
-    let starts: &[OnceLock<Instant>] = Vec::leak(vec![OnceLock::new(); timers]);
+    let (pool, starts) = (started::<S>(setup), Starts::new(timers));
     let schedule = |index| {
-        let (delay, task) = (LEAD + SPACING * index as u32, flags.task(index));
+        let delay = LEAD + SPACING * index as u32;
         // Read before the pool reads its clock, so a punctual timer can never look early.
-        let due = Instant::now() + delay;
-        let handle = pool.after(delay, move || {
-            let _ = starts[index].set(Instant::now());
-            task();
-        });
-        (due, handle)
+        (Instant::now() + delay, pool.after(delay, starts.task(index)))
     };
-    let pending: Vec<_> = (0..timers).map(schedule).collect();
+    let (due, _handles): (Vec<_>, Vec<_>) = (0..timers).map(schedule).unzip();
     // Polling for the flags would keep a core awake, and so flatter the wake-ups.
     thread::sleep(LEAD + SPACING * timers as u32);
-    flags.wait();
-    flags.end_round();
-    let late = |((due, _), start): (&(Instant, _), &OnceLock<Instant>)| {
-        start.wait().checked_duration_since(*due).expect("a timer fired early")
-    };
-    let mut lateness: Vec<_> = pending.iter().zip(starts).map(late).collect();
-    lateness.sort();
-    lateness[(timers * percentile).div_ceil(100) - 1].as_secs_f64() * 1e6
+    starts.delay(&due, 10 * percentile)
 }
 
 fn wake_ups<S: Scheduler>(setup: Setup, timers: usize) -> f64 {
@@ -144,7 +131,7 @@ mod tests {
     }
 
     #[test]
-    #[should_panic(expected = "a timer fired early")]
+    #[should_panic(expected = "a task started early")]
     fn an_early_timer_fails_the_round() {
         lateness::<Hasty>(Setup { workers: 1, rounds: 1 }, 10, 50);
     }

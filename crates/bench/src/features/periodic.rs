@@ -1,0 +1,78 @@
+//! The CPU time of each run of a periodic job.
+
+use std::thread;
+use std::time::Duration;
+
+use scheduled_thread_pool::ScheduledThreadPool;
+use steadypool::{MissedTicks, Schedule};
+
+use super::Feature;
+use super::trial::Trial;
+use crate::flags::Flags;
+use crate::os;
+use crate::rows::leak;
+
+const RUNS: usize = 10;
+
+pub static ROWS: &[Feature] = &[
+    row::<10>("periodic", "CPU per run, 1,000 jobs every 10 ms", 1_000),
+    row::<50>("periodic-10k", "CPU per run, 10,000 jobs every 50 ms", 10_000),
+];
+
+const fn row<const MILLIS: u64>(name: &'static str, title: &'static str, jobs: usize) -> Feature {
+    Feature {
+        name,
+        title,
+        tasks: jobs * RUNS,
+        own: |t| {
+            let (pool, period) = (t.steady(), Duration::from_millis(MILLIS));
+            // The peer catches up too, so a stall of the machine costs neither of them a run.
+            let schedule =
+                || Schedule::every(period).times(RUNS as u64).on_missed_ticks(MissedTicks::CatchUp);
+            cpu_per_run(t, period, |number, mut job| {
+                pool.schedule(format!("job {number}"), schedule(), move || job.run()).unwrap();
+            })
+        },
+        peers: &[("scheduled-thread-pool", |t| {
+            let pool = leak(ScheduledThreadPool::new(t.setup.workers));
+            let period = Duration::from_millis(MILLIS);
+            cpu_per_run(t, period, |_, mut job| {
+                pool.execute_at_dynamic_rate(period, move || {
+                    job.run();
+                    (job.runs < RUNS).then_some(period)
+                });
+            })
+        })],
+    }
+}
+
+/// Has a flag for each of its runs.
+struct Job {
+    flags: Flags,
+    first_flag: usize,
+    runs: usize,
+}
+
+impl Job {
+    fn run(&mut self) {
+        // A run too many sets a flag twice.
+        self.flags.task(self.first_flag + self.runs % RUNS)();
+        self.runs += 1;
+    }
+}
+
+/// CPU time, since the schedule fixes the wall time. That of the scheduling thread is left out.
+/// `schedule` is given a number that is unique over all rounds.
+fn cpu_per_run(trial: Trial, period: Duration, schedule: impl Fn(usize, Job)) -> Vec<f64> {
+    let mut numbers = 0..;
+    trial.setup.per_task(trial.tasks, |flags| {
+        let before = os::other_threads_cpu_time();
+        for (first_flag, number) in (0..trial.tasks).step_by(RUNS).zip(&mut numbers) {
+            schedule(number, Job { flags: flags.clone(), first_flag, runs: 0 });
+        }
+        // One period more, in which a run too many would show.
+        thread::sleep(period * (RUNS as u32 + 1));
+        flags.wait();
+        os::other_threads_cpu_time() - before
+    })
+}
