@@ -71,16 +71,24 @@ pub(crate) fn unpoisoned<G>(guard: Result<G, PoisonError<G>>) -> G {
     guard.unwrap_or_else(PoisonError::into_inner)
 }
 
+/// Unlike std's, it makes no system call to notify nobody.
 #[derive(Debug, Default)]
-pub(crate) struct Condvar(base::Condvar);
+pub(crate) struct Condvar {
+    inner: base::Condvar,
+    /// Relaxed: a waiter is counted under the lock, which a notifier has taken to change the state.
+    waiters: std::sync::atomic::AtomicUsize,
+}
 
 impl Condvar {
     /// Waits once, so it may return early.
     pub(crate) fn wait<'a, T>(&self, guard: MutexGuard<'a, T>, by: Deadline) -> MutexGuard<'a, T> {
-        match by.remaining() {
-            None => unpoisoned(self.0.wait(guard)),
-            Some(left) => unpoisoned(self.0.wait_timeout(guard, left)).0,
-        }
+        self.waiters.fetch_add(1, Ordering::Relaxed);
+        let guard = match by.remaining() {
+            None => unpoisoned(self.inner.wait(guard)),
+            Some(left) => unpoisoned(self.inner.wait_timeout(guard, left)).0,
+        };
+        self.waiters.fetch_sub(1, Ordering::Relaxed);
+        guard
     }
 
     /// Waits until `ready` holds or the deadline passes, whichever is first.
@@ -97,11 +105,15 @@ impl Condvar {
     }
 
     pub(crate) fn notify_one(&self) {
-        self.0.notify_one();
+        if self.waiters.load(Ordering::Relaxed) > 0 {
+            self.inner.notify_one();
+        }
     }
 
     pub(crate) fn notify_all(&self) {
-        self.0.notify_all();
+        if self.waiters.load(Ordering::Relaxed) > 0 {
+            self.inner.notify_all();
+        }
     }
 }
 

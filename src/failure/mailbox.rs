@@ -65,7 +65,7 @@ impl Mailbox {
     where
         F: FnOnce() + Send + 'static,
     {
-        let mut inbox = self.inbox.lock();
+        let mut inbox = self.inbox.lock_in_turn();
         if inbox.thread.is_none() && !inbox.closed {
             let (name, body) = make_thread();
             inbox.thread = thread::Builder::new().name(name).spawn(body).ok();
@@ -75,7 +75,7 @@ impl Mailbox {
     /// Hands `failure` back if the handler cannot have it.
     pub(super) fn post(&self, failure: Failure, patience: Patience) -> Result<(), Failure> {
         let has_room = |inbox: &Inbox| inbox.posted.saturating_sub(inbox.delivered) <= CAPACITY;
-        let mut inbox = self.inbox.lock();
+        let mut inbox = self.inbox.lock_in_turn();
         if patience == Patience::Wait {
             inbox = self.wait_unless_stalled(inbox, Deadline::NEVER, has_room);
         }

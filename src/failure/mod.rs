@@ -261,6 +261,9 @@ impl Failure {
 
     /// A copy to remember it by, which keeps no span open.
     fn without_span(&self) -> Self {
+        if self.0.origin.span.is_none() && self.0.earlier.is_empty() {
+            return self.clone();
+        }
         self.clone().amend(|facts| (facts.origin.span, facts.earlier) = Default::default())
     }
 

@@ -130,6 +130,10 @@ impl Span {
         (!span.is_disabled()).then(|| Self(Some(span)))
     }
 
+    pub(crate) fn is_none(&self) -> bool {
+        self.0.is_none()
+    }
+
     /// Runs `code` inside the span and under its subscriber, which may not be the global one.
     pub(crate) fn in_scope<R>(&self, code: impl FnOnce() -> R) -> R {
         let subscriber =
@@ -169,6 +173,10 @@ impl Span {
 
     pub(crate) fn current() -> Option<Self> {
         None
+    }
+
+    pub(crate) fn is_none(&self) -> bool {
+        true
     }
 
     pub(crate) fn in_scope<R>(&self, code: impl FnOnce() -> R) -> R {

@@ -87,7 +87,7 @@ impl Reporter {
 
     pub(crate) fn report(self: &Arc<Self>, failure: Failure, patience: Patience) {
         let remembered = (failure.without_span(), self.alarm.clock.now());
-        let mut recent = self.recent.lock();
+        let mut recent = self.recent.lock_in_turn();
         if recent.len() == FAILURES_SHOWN {
             // One that keeps recurring must not push out the rest.
             let alike = recent.iter().rposition(|(earlier, _)| earlier.is_like(&failure));
@@ -95,9 +95,9 @@ impl Reporter {
         }
         recent.push_front(remembered);
         drop(recent);
-        self.in_flight.lock().push(failure.clone());
+        self.in_flight.lock_in_turn().push(failure.clone());
         self.route(failure.clone(), patience);
-        self.in_flight.lock().retain(|other| !std::ptr::eq(&*other.0, &*failure.0));
+        self.in_flight.lock_in_turn().retain(|other| !std::ptr::eq(&*other.0, &*failure.0));
     }
 
     fn route(self: &Arc<Self>, failure: Failure, patience: Patience) {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::refusal::{Refusal, RejectReason};
+use super::refusal::Refusal;
 use super::room::{Permit, Waiter};
 use super::{Lifecycle, Shared};
 use crate::clock::Tick;
@@ -72,7 +72,7 @@ impl Shared {
             return Ok(entry);
         }
         let permit = self.permit(policy, Priority::Normal)?;
-        let (place, timed_from) = permit.into_place().ok_or_else(Refusal::shut_down)?;
+        let (place, timed_from) = permit.into_place().ok_or(Refusal::ShutDown)?;
         Ok(Entry(self, place, timed_from))
     }
 
@@ -106,20 +106,15 @@ impl Shared {
             WhenFull::Reject | WhenFull::CallerRuns => Err(why),
         });
         permit.map_err(|why| match (why, policy) {
-            (NoPlace::Closed, _) => Refusal::shut_down(),
-            (NoPlace::Full, WhenFull::BlockFor(timeout)) => {
-                self.refusal(&format!("stayed full for {timeout:?}"))
-            }
-            (NoPlace::Full, _) => self.refusal("is full"),
+            (NoPlace::Closed, _) => Refusal::ShutDown,
+            (NoPlace::Full, WhenFull::BlockFor(timeout)) => self.full(Some(timeout)),
+            (NoPlace::Full, _) => self.full(None),
         })
     }
 
-    fn refusal(&self, state: &str) -> Refusal {
+    fn full(&self, waited: Option<Duration>) -> Refusal {
         let limits = self.roster.lock().limits;
-        let (capacity, threads) = (limits.queue_capacity, limits.max_threads);
-        let why =
-            format!("the queue {state} (queue_capacity is {capacity}, max_threads is {threads})");
-        Refusal { reason: RejectReason::Full, why: why.into() }
+        Refusal::Full { capacity: limits.queue_capacity, threads: limits.max_threads, waited }
     }
 
     fn wait_for_permit(&self, by: Deadline) -> Result<Permit<'_>, NoPlace> {
@@ -167,13 +162,13 @@ impl Shared {
     /// Settles a task that was refused, or has its submitter run it.
     #[cold]
     pub(super) fn turn_away(&self, task: Task, mut refusal: Refusal, policy: WhenFull) {
-        if refusal.reason == RejectReason::Full && policy == WhenFull::CallerRuns {
+        if matches!(refusal, Refusal::Full { .. }) && policy == WhenFull::CallerRuns {
             let roster = self.roster.lock();
             if roster.lifecycle == Lifecycle::Running {
                 let _settling = self.start_settling(roster);
                 return self.run_on_submitter(task);
             }
-            refusal = Refusal::shut_down();
+            refusal = Refusal::ShutDown;
         }
         task.discard(&Discard { ledger: &self.ledger, cause: refusal.cause() });
     }

@@ -95,7 +95,7 @@ impl Shared {
         if arrival == Arrival::New {
             task.discard_held_back(&Discard {
                 ledger: &self.ledger,
-                cause: Refusal::shut_down().cause(),
+                cause: Refusal::ShutDown.cause(),
             });
         } else {
             let cause =

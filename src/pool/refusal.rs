@@ -1,7 +1,7 @@
 //! Why a pool turns a task away.
 
-use std::borrow::Cow;
 use std::fmt::{self, Debug, Display, Formatter};
+use std::time::Duration;
 
 use crate::failure::{Cause, FailureKind};
 
@@ -17,25 +17,36 @@ pub enum RejectReason {
     NoThread,
 }
 
-pub(crate) struct Refusal {
-    pub(crate) reason: RejectReason,
-    pub(crate) why: Cow<'static, str>,
+/// Put into words only when someone asks, since a pool that sheds load refuses often.
+pub(crate) enum Refusal {
+    Full { capacity: usize, threads: usize, waited: Option<Duration> },
+    ShutDown,
+    NoThread(String),
 }
 
 impl Refusal {
-    pub(crate) fn shut_down() -> Self {
-        Self { reason: RejectReason::ShutDown, why: "the pool is shut down".into() }
-    }
-
     pub(super) fn no_thread(error: &std::io::Error) -> Self {
-        Self {
-            reason: RejectReason::NoThread,
-            why: format!("no thread could be started for it: {error}").into(),
-        }
+        Self::NoThread(error.to_string())
     }
 
     pub(super) fn cause(self) -> Cause {
-        Cause::new(FailureKind::Rejected, self.why)
+        Cause::new(FailureKind::Rejected, self.to_string())
+    }
+}
+
+impl Display for Refusal {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Full { capacity, threads, waited } => {
+                match waited {
+                    Some(waited) => write!(f, "the queue stayed full for {waited:?}")?,
+                    None => f.write_str("the queue is full")?,
+                }
+                write!(f, " (queue_capacity is {capacity}, max_threads is {threads})")
+            }
+            Self::ShutDown => f.write_str("the pool is shut down"),
+            Self::NoThread(error) => write!(f, "no thread could be started for it: {error}"),
+        }
     }
 }
 
@@ -58,7 +69,11 @@ pub struct Rejected<F> {
 impl<F> Rejected<F> {
     /// Returns why the task was refused. See the [example](Self).
     pub fn reason(&self) -> RejectReason {
-        self.refusal.reason
+        match self.refusal {
+            Refusal::Full { .. } => RejectReason::Full,
+            Refusal::ShutDown => RejectReason::ShutDown,
+            Refusal::NoThread(_) => RejectReason::NoThread,
+        }
     }
 
     /// Returns the task. See the [example](Self).
@@ -69,13 +84,13 @@ impl<F> Rejected<F> {
 
 impl<F> Debug for Rejected<F> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Rejected").field("why", &self.refusal.why).finish_non_exhaustive()
+        f.debug_struct("Rejected").field("why", &self.refusal.to_string()).finish_non_exhaustive()
     }
 }
 
 impl<F> Display for Rejected<F> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        write!(f, "the task was rejected: {}", self.refusal.why)
+        write!(f, "the task was rejected: {}", self.refusal)
     }
 }
 

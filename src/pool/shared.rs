@@ -65,7 +65,7 @@ pub(crate) struct Shared {
     /// Makes `reconfigure` one step, although it calls the user's closure.
     pub(super) reconfiguring: Mutex<()>,
     me: Weak<Self>,
-    sleepers: (Mutex<usize>, Condvar),
+    sleepers: (Mutex<()>, Condvar),
     _registration: Registration,
 }
 
@@ -265,20 +265,18 @@ impl Owner for Shared {
     }
 
     fn sleep(&self, span: Duration, cancelled: &dyn Fn() -> bool) {
-        let (count, roused) = &self.sleepers;
+        let (lock, roused) = &self.sleepers;
         let until = self.clock().now().plus(span);
-        let mut sleepers = count.lock();
-        *sleepers += 1;
+        let mut guard = lock.lock();
         while !cancelled() && self.clock().now() < until {
-            sleepers = roused.wait(sleepers, self.clock().deadline(until));
+            guard = roused.wait(guard, self.clock().deadline(until));
         }
-        *sleepers -= 1;
     }
 
     fn rouse_sleepers(&self) {
-        let (count, roused) = &self.sleepers;
-        if *count.lock() > 0 {
-            roused.notify_all();
-        }
+        let (lock, roused) = &self.sleepers;
+        // Whoever has looked and found no reason to wake is waiting by the time that this is had.
+        drop(lock.lock());
+        roused.notify_all();
     }
 }

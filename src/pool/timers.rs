@@ -155,6 +155,21 @@ impl Shared {
 
     pub(super) fn arm_retry(&self, task: Unfinished, delay: Duration) {
         self.debit(&mut self.roster.lock_in_turn()).pass_on();
+        let task = if delay.is_zero() {
+            let task = task.unclaim();
+            self.dispatch(task.clone(), Arrival::Again);
+            task
+        } else {
+            self.delay_retry(task, delay)
+        };
+        if task.header().state.cancel_asked() {
+            // It may have come after the attempt had been judged, and found the task still claimed.
+            task.cancel();
+        }
+        self.catch_up();
+    }
+
+    fn delay_retry(&self, task: Unfinished, delay: Duration) -> Ticket {
         let due = self.clock().now().plus(delay);
         let again = task.ticket().clone();
         let (mut pending, rung) = self.prepare(due);
@@ -168,16 +183,13 @@ impl Shared {
         if let Some(refusal) = refusal {
             let discard = Discard {
                 ledger: &self.ledger,
-                cause: Cause::new(FailureKind::Abandoned, refusal.why),
+                cause: Cause::new(FailureKind::Abandoned, refusal.to_string()),
             };
-            let abandoned = task.discard_held_back(&discard);
+            let abandoned = task.clone().discard_held_back(&discard);
             self.free_places(abandoned.iter().count());
             self.note_abandoned(abandoned);
-        } else if task.header().state.cancel_asked() {
-            // It came after the attempt had been judged, and found the task still claimed.
-            task.cancel();
         }
-        self.catch_up();
+        task
     }
 
     /// Takes a timer out, unless it has fired.
@@ -307,7 +319,7 @@ impl Shared {
 
 /// Why a timer was refused, given how setting the alarm went.
 fn refusal_for(rung: io::Result<()>) -> Refusal {
-    rung.map_or_else(|error| Refusal::no_thread(&error), |()| Refusal::shut_down())
+    rung.map_or_else(|error| Refusal::no_thread(&error), |()| Refusal::ShutDown)
 }
 
 fn free_if_hollow(mut pending: MutexGuard<'_, Pending>) {

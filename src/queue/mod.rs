@@ -33,7 +33,8 @@ pub(crate) use lanes::{Cursors, Lanes};
 use crate::atomic_site::AtomicSite;
 use crate::failure::Site;
 use crate::sync::{
-    AtomicPtr, AtomicU64, LOOM, Mutex, Ordering, OrderingArc, UnsafeCell, fence_after_rmw, thread,
+    AtomicPtr, AtomicU64, AtomicUsize, LOOM, Mutex, Ordering, OrderingArc, UnsafeCell,
+    fence_after_rmw, thread,
 };
 use crate::task::{Body, Task};
 use crate::wait;
@@ -103,7 +104,6 @@ struct Chain {
     /// In order of position. Only a sweep leaves a gap, and only after the first.
     segments: VecDeque<Segment>,
     spare: Vec<OrderingArc<Vec<Slot>>>,
-    withdrawn_since_sweep: usize,
 }
 
 struct Tail {
@@ -117,6 +117,8 @@ pub(crate) struct Queue {
     tail: CachePadded<Tail>,
     head: CachePadded<AtomicU64>,
     chain: Mutex<Chain>,
+    /// Husks left since the last sweep. Relaxed: it only decides when the next is tried.
+    withdrawn: CachePadded<AtomicUsize>,
 }
 
 /// The segment that a worker last popped from.
@@ -154,7 +156,8 @@ impl Queue {
         let slots = AtomicPtr::new(ptr::null_mut());
         let tail = Tail { position: AtomicU64::new(0), end: AtomicU64::new(0), slots };
         let head = CachePadded::new(AtomicU64::new(0));
-        Self { tail: CachePadded::new(tail), head, chain: Mutex::default() }
+        let (chain, withdrawn) = Default::default();
+        Self { tail: CachePadded::new(tail), head, chain, withdrawn }
     }
 
     /// Takes the next position if it is below `limit`. Success includes a `SeqCst` fence.
@@ -335,12 +338,15 @@ impl Queue {
     /// Notes that a cancel or an inline run has left a husk. When husks may fill half of it, sweeps out
     /// whole segments' worth and returns them, so that they cannot pile up behind stuck workers.
     pub(crate) fn note_withdrawn(&self) -> Vec<Task> {
-        let mut chain = self.chain.lock();
-        chain.withdrawn_since_sweep += 1;
-        if chain.withdrawn_since_sweep < chain.segments.len().max(2) * SEGMENT / 2 {
+        let withdrawn = self.withdrawn.fetch_add(1, Ordering::Relaxed) + 1;
+        if !withdrawn.is_multiple_of(SEGMENT / 2) {
             return Vec::new();
         }
-        chain.withdrawn_since_sweep = 0;
+        let mut chain = self.chain.lock();
+        if withdrawn < chain.segments.len().max(2) * SEGMENT / 2 {
+            return Vec::new();
+        }
+        self.withdrawn.store(0, Ordering::Relaxed);
         chain.sweep()
     }
 }

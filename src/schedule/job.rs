@@ -335,7 +335,7 @@ impl Core {
         }
         self.shared
             .arm_event(due, Arc::<JobTimer>::clone(timer))
-            .map_err(|refusal| refusal.why.into_owned())
+            .map_err(|refusal| refusal.to_string())
     }
 }
 

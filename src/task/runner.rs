@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::cell::{Cell, RefCell};
+use std::fmt::Write;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -236,7 +237,10 @@ fn describe(error: ErrorView<'_>) -> Box<Cause> {
             // Another task's `Cancelled`, passed on by this one, is an error like any other.
             let obeyed = is_cancelled() && error_chain(Some(error)).any(Cancelled::is);
             let kind = if obeyed { FailureKind::Cancelled } else { FailureKind::Errored };
-            Cause::new(kind, error.to_string()).because_of(error.source())
+            // Most messages then need one allocation, where `to_string` would grow them in steps.
+            let mut message = String::with_capacity(64);
+            let _cut_short = write!(message, "{error}");
+            Cause::new(kind, message).because_of(error.source())
         }
     })
 }
