@@ -468,3 +468,19 @@ fn a_task_on_the_lock_free_path_is_refused_once_shutdown_has_returned() {
         pool
     });
 }
+
+#[test]
+fn two_plain_submitters_do_not_share_the_last_place() {
+    model(2, |builder, _| {
+        let pool = builder.queue_capacity(1).build().unwrap();
+        let sender = occupy(&pool);
+        // Uses the place and gives it back, so that the cached limit is behind.
+        without_exploring(|| assert!(pool.submit(|| ()).cancel()));
+        let spawner = pool.spawner();
+        let other = spawn(move || spawner.try_execute(|| ()).is_ok());
+        let admitted = (pool.try_execute(|| ()).is_ok(), other.join().unwrap());
+        assert_ne!(admitted, (true, true));
+        without_exploring(|| sender.send(()).unwrap());
+        pool
+    });
+}

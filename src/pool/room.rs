@@ -72,8 +72,15 @@ impl Shared {
             if roster.lifecycle != Lifecycle::Running {
                 return Err(NoPlace::Closed);
             }
-            if self.has_room(&roster) {
+            // The exact limit reads a counter of each worker, so the cached one is tried first.
+            let pushed = self.lanes.normal().pushed();
+            if pushed < self.room.limit.load(Ordering::Relaxed) {
                 return Ok(self.debit(&mut roster));
+            }
+            if pushed < self.exact_limit(&roster) {
+                let permit = self.debit(&mut roster);
+                self.refresh_limit(&roster);
+                return Ok(permit);
             }
             let limits = roster.limits;
             if !limits.queue_before_growing
@@ -83,12 +90,6 @@ impl Shared {
                 return Err(NoPlace::Full);
             }
         }
-    }
-
-    /// The exact limit reads a counter of each worker, so the cached one is tried first.
-    fn has_room(&self, roster: &Roster) -> bool {
-        let pushed = self.lanes.normal().pushed();
-        pushed < self.room.limit.load(Ordering::Relaxed) || pushed < self.refresh_limit(roster)
     }
 
     /// Takes a place whether there is one or not.
@@ -106,13 +107,10 @@ impl Shared {
         self.debit(&mut roster)
     }
 
-    /// Returns the exact limit.
-    pub(super) fn refresh_limit(&self, roster: &Roster) -> u64 {
+    pub(super) fn refresh_limit(&self, roster: &Roster) {
         let untimed = roster.timing.untimed(self.lanes.pushed());
         let untimed_until = self.lanes.normal().pushed().saturating_add(untimed);
-        let exact = self.exact_limit(roster);
-        self.room.limit.store(exact.min(untimed_until), Ordering::Relaxed);
-        exact
+        self.room.limit.store(self.exact_limit(roster).min(untimed_until), Ordering::Relaxed);
     }
 
     /// The position in the normal lane at which the pool is full.

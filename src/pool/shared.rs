@@ -157,12 +157,6 @@ impl Shared {
             self.wake(helpers.into_values());
         }
     }
-
-    fn note_husk(&self, task: &Ticket) {
-        for husk in self.lanes.open(priority_of(task)).note_withdrawn() {
-            husk.discard(&Discard::of_husks(&self.ledger));
-        }
-    }
 }
 
 impl Drop for Shared {
@@ -247,10 +241,15 @@ impl Owner for Shared {
         fence(Ordering::SeqCst);
     }
 
-    fn ran_inline(&self, task: &Ticket) {
+    fn ran_inline(&self) {
         fence(Ordering::SeqCst);
         self.offer_room();
-        self.note_husk(task);
+    }
+
+    fn note_husk(&self, task: &Ticket) {
+        for husk in self.lanes.open(priority_of(task)).note_withdrawn() {
+            husk.discard(&Discard::of_husks(&self.ledger));
+        }
     }
 
     fn is_saturated(&self) -> bool {

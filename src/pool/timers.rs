@@ -155,9 +155,11 @@ impl Shared {
 
     pub(super) fn arm_retry(&self, task: Unfinished, delay: Duration) {
         self.debit(&mut self.roster.lock_in_turn()).pass_on();
-        let task = if delay.is_zero() {
+        let task = if delay.is_zero() && self.timers.takes_retries() {
             let task = task.unclaim();
-            self.dispatch(task.clone(), Arrival::Again);
+            if !task.header().state.cancel_asked() {
+                self.dispatch(task.clone(), Arrival::Again);
+            }
             task
         } else {
             self.delay_retry(task, delay)

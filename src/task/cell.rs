@@ -253,6 +253,11 @@ impl Ticket {
         options.is_some_and(|options| options.key.is_some() || options.start_within.is_some())
     }
 
+    #[inline]
+    pub(super) fn claim_to_run(self) -> Option<Unfinished> {
+        self.header().state.claim_to_run().then(|| Unfinished(self))
+    }
+
     /// Returns whether this call kept the task from starting.
     pub(crate) fn cancel(&self) -> bool {
         let header = self.header();
@@ -352,24 +357,7 @@ impl Work for Ticket {
 
     #[inline]
     fn run(self, _: Site, runner: &Runner<'_>) -> Option<Finished> {
-        let header = self.header();
-        if !header.state.claim_to_run() {
-            return None;
-        }
-        if header.label.options().is_some()
-            && let Err(cause) = runner.owner.start_timing(&self)
-        {
-            runner.skip();
-            // SAFETY: this call has become the claimant.
-            unsafe { self.typed().discard(&Discard { ledger: runner.ledger, cause }) };
-            return Some(Finished(self));
-        }
-        // SAFETY: this call has become the claimant.
-        let Some(delay) = (unsafe { self.typed().run(&self, runner) }) else {
-            return Some(Finished(self));
-        };
-        runner.owner.retry(Unfinished(self), delay);
-        None
+        self.claim_to_run()?.run(runner)
     }
 
     fn discard(self, _: Site, discard: &Discard<'_>) -> Option<TaskInfo> {
@@ -387,12 +375,31 @@ impl Work for Ticket {
     }
 }
 
-/// A task whose attempt has failed, held by its claimant, and due another.
+/// A task that is due an attempt, held by its claimant.
 pub(crate) struct Unfinished(Ticket);
 
 impl Unfinished {
     pub(crate) fn ticket(&self) -> &Ticket {
         &self.0
+    }
+
+    #[inline]
+    pub(super) fn run(self, runner: &Runner<'_>) -> Option<Finished> {
+        let task = &self.0;
+        if task.header().label.options().is_some()
+            && let Err(cause) = runner.owner.start_timing(task)
+        {
+            runner.skip();
+            // SAFETY: only the claimant has an `Unfinished`.
+            unsafe { task.typed().discard(&Discard { ledger: runner.ledger, cause }) };
+            return Some(Finished(self.0));
+        }
+        // SAFETY: as above.
+        let Some(delay) = (unsafe { task.typed().run(task, runner) }) else {
+            return Some(Finished(self.0));
+        };
+        runner.owner.retry(self, delay);
+        None
     }
 
     /// Gives up the claim, so that the task waits again.

@@ -5,7 +5,7 @@
 use std::task::Waker;
 
 use super::current::{identity, running_on, with_worker};
-use super::{Runner, Ticket, Work, worker_local};
+use super::{Runner, Ticket, worker_local};
 use crate::role::PoolId;
 
 fn helps(worker: &Runner<'_>, pool: PoolId) -> bool {
@@ -61,15 +61,12 @@ impl Ticket {
         let header = self.header();
         let help = |worker: &Runner<'_>| {
             let may = helps(worker, header.pool) && header.state.is_ready();
-            if may {
-                let run = || {
-                    self.clone()
-                        .run(header.site, worker)
-                        .into_iter()
-                        .for_each(|done| done.publish(worker))
-                };
+            if may && let Some(task) = self.clone().claim_to_run() {
+                // Before the run: a retry would make the task's old entries look live again.
+                worker.owner.note_husk(self);
+                let run = || task.run(worker).into_iter().for_each(|done| done.publish(worker));
                 worker.nested(identity(), || running_on(worker, run));
-                worker.owner.ran_inline(self);
+                worker.owner.ran_inline();
             }
             may
         };

@@ -45,7 +45,10 @@ pub(crate) trait Owner: Any + Send + Sync {
     fn set_helper(&self, seat: &Seat, waker: Option<&Waker>);
 
     /// A worker has run a queued task out of turn.
-    fn ran_inline(&self, task: &Ticket);
+    fn ran_inline(&self);
+
+    /// A task that has been claimed has left its entry in the queue.
+    fn note_husk(&self, task: &Ticket);
 
     /// Whether a queued task would have to wait for a busy worker.
     fn is_saturated(&self) -> bool;

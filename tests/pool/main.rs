@@ -40,6 +40,7 @@ mod priorities;
 mod reentry;
 mod reports;
 mod retry;
+mod retry_at_once;
 mod schedules;
 mod scope;
 mod settings;
