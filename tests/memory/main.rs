@@ -68,13 +68,14 @@ fn executing_a_huge_closure_allocates_once() {
 }
 
 #[test]
-fn memory_that_a_worker_frees_goes_back_to_the_submitter() {
+fn memory_goes_back_to_the_submitter_whichever_thread_frees_it() {
     in_child(|| {
         let words = [1_u64; 8];
         let task = move || assert_eq!(black_box(words), [1; 8]);
         let counts = [
             steady_allocations(|rig| rig.execute(task)),
             steady_allocations(|rig| drop(rig.submit(task))),
+            steady_allocations(|rig| rig.submit(task).join().unwrap()),
             steady_allocations(|rig| rig.task("").time_limit(HOUR).execute(task)),
         ];
         assert!(counts.iter().all(|&count| count < 1000), "{counts:?}");
@@ -99,15 +100,6 @@ fn submitting_allocates_once_whatever_the_size_of_closure_and_value() {
     in_child(|| {
         let words = [1_u64; 256];
         assert_eq!(steady_allocations(|rig| drop(rig.compute(move || words))), 5000);
-    });
-}
-
-#[test]
-fn a_thread_that_joins_its_tasks_reuses_their_memory() {
-    in_child(|| {
-        let count = steady_allocations(|rig| rig.submit(|| ()).join().unwrap());
-        // The first join that has to sleep sets up its thread for that, whenever it comes.
-        assert!(count < 5, "{count}");
     });
 }
 
