@@ -126,3 +126,44 @@ impl Display for Summary {
         write!(f, "\n  submitted at: {}", latest.submitted_at())
     }
 }
+
+#[cfg(all(test, not(steadypool_loom)))]
+mod tests {
+    use std::panic::Location;
+
+    use super::*;
+    use crate::failure::{Cause, Name, Origin};
+    use crate::role::PoolId;
+
+    const START: Tick = Tick(1);
+
+    fn is_folded(folds: &mut Folds, name: usize, now: Tick) -> bool {
+        let mut origin = Origin::of_pool(Location::caller());
+        origin.task.name = Some(Name::Shared(name.to_string().into()));
+        let cause = Cause::new(FailureKind::Errored, "");
+        folds.admit(&Failure::new(PoolId::fresh(), "".into(), origin, cause), now).is_some()
+    }
+
+    #[test]
+    fn failures_that_are_few_in_each_window_are_never_folded() {
+        let mut folds = Folds::default();
+        for now in [START, START.plus(WINDOW), START.plus(2 * WINDOW)] {
+            assert!((0..WRITTEN_IN_FULL).all(|_| !is_folded(&mut folds, 0, now)));
+        }
+    }
+
+    #[test]
+    fn a_name_that_has_a_group_keeps_it_when_there_are_too_many() {
+        let mut folds = Folds::default();
+        assert!((0..MOST_GROUPS).all(|name| !is_folded(&mut folds, name, START)));
+        assert!((0..MOST_GROUPS).all(|name| !is_folded(&mut folds, name, START)));
+    }
+
+    #[test]
+    fn notices_are_limited_until_the_very_end_of_their_window() {
+        let mut folds = Folds::default();
+        assert!((0..MOST_NOTICES).all(|_| folds.admit_notice(START) == Some(0)));
+        assert_eq!(folds.admit_notice(START.plus(WINDOW / 2)), None);
+        assert_eq!(folds.admit_notice(START.plus(WINDOW)), Some(1));
+    }
+}

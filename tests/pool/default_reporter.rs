@@ -52,6 +52,15 @@ fn a_flood_is_folded_into_a_count_and_the_next_window_starts_afresh() {
 }
 
 #[test]
+fn a_flood_that_comes_after_the_pool_is_gone_is_counted_too() {
+    let stderr = in_child(|| {
+        let spawner = manual_pool().0.spawner();
+        (0..20).for_each(|_| spawner.execute(|| ()));
+    });
+    assert_eq!(failures_written(&stderr), 20);
+}
+
+#[test]
 fn a_flood_hides_no_failure_of_another_name_site_kind_or_panic_location() {
     let stderr = in_child(|| {
         let (pool, _) = manual_pool();

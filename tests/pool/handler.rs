@@ -168,3 +168,13 @@ fn a_handler_may_wait_for_its_own_pool_and_drop_it() {
         steadypool::RejectReason::ShutDown
     );
 }
+
+#[test]
+fn the_handler_is_dropped_when_a_pool_that_its_own_task_dropped_has_ended() {
+    let drops = Drops::new();
+    let token = drops.token();
+    let pool = Pool::builder().threads(1).on_failure(move |_| _ = &token).build().unwrap();
+    let spawner = pool.spawner();
+    spawner.execute(move || drop(pool));
+    wait_until("the handler is dropped", || drops.count() == 1);
+}

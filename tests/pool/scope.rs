@@ -166,3 +166,14 @@ fn a_scope_on_the_only_worker_sees_keys_retries_and_timers_through() {
     assert_eq!(owner.join().unwrap(), [Errored]);
     assert_eq!(ran.all(), ["attempt", "attempt", "next", "timer"]);
 }
+
+#[test]
+fn a_failure_that_is_read_only_after_its_task_has_ended_is_not_returned() {
+    let rig = Rig::new(1);
+    let outcome = rig.scope(|scope| {
+        let task = scope.submit(fail);
+        wait_until("the task has ended", || task.is_finished());
+        assert_eq!(kind_of(task), Errored);
+    });
+    assert!(outcome.is_ok());
+}

@@ -189,3 +189,16 @@ fn eviction_takes_the_oldest_of_the_lowest_priority_and_passes_over_the_cancelle
     assert_eq!(ran.all(), ["high", "normal", "last", "new"]);
     rig.assert_all_places_free();
 }
+
+#[test]
+fn with_no_queue_a_task_that_was_handed_to_a_starting_worker_is_not_evicted() {
+    let starting = Gate::new();
+    let rig = Rig::with(|pool| {
+        let pool = pool.threads(1).queue_capacity(0).when_full(WhenFull::EvictOldest);
+        pool.on_thread_start(starting.task())
+    });
+    let (first, second) = (rig.submit(|| ()), rig.submit(|| ()));
+    starting.open();
+    assert_eq!(kind_of(second), Rejected);
+    first.join().unwrap();
+}
