@@ -51,7 +51,10 @@ pub use pool::{
     Builder, ExitReason, Lifecycle, Limits, Pool, RejectReason, Rejected, Retrying, ShutdownReport,
     Spawner, TaskBuilder, WhenFull,
 };
-pub use schedule::{Job, JobRun, JobState, JobStatus, MissedTicks, Schedule, current_run};
+pub use schedule::{
+    Job, JobRun, JobState, JobStatus, MissedTicks, Replica, ReplicaBuilder, Schedule, SharedStatus,
+    current_run, store,
+};
 pub use scope::Scope;
 pub use stack::{Stack, StackFrame};
 pub use stats::Stats;

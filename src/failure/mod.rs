@@ -68,6 +68,10 @@ pub enum FailureKind {
     JobOverdue,
     /// A periodic job stopped without being asked to.
     JobStopped,
+    /// A shared job could not read or write its store.
+    StoreFailed,
+    /// A run of a shared job, on this replica or another, lost its lease before it had ended.
+    RunLost,
     /// A worker thread could not be started.
     ThreadRefused,
 }
@@ -95,6 +99,8 @@ impl FailureKind {
             Self::QueueStuck => "is not moving",
             Self::ShutdownHeldUp => "holds up the shutdown",
             Self::JobStopped => "stopped",
+            Self::StoreFailed => "cannot use its store",
+            Self::RunLost => "lost a run",
             Self::ThreadRefused => "could not be started",
         }
     }

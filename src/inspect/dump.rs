@@ -10,7 +10,7 @@ use super::{Health, WorkerInfo, WorkerState, all_pools};
 use crate::clock::Tick;
 use crate::failure::{Failure, Site};
 use crate::pool::{Lifecycle, Limits, Pool, Shared, Spawner, WhenFull};
-use crate::schedule::{Job, JobStatus};
+use crate::schedule::{Job, JobStatus, SharedStatus};
 use crate::stats::Stats;
 use crate::text::{Count, Line};
 
@@ -248,5 +248,21 @@ fn write_job(f: &mut Formatter<'_>, job: &JobStatus, now: SystemTime) -> fmt::Re
     if let Some(at) = job.next_run {
         write!(f, ", next in {:.1?}", at.duration_since(now).unwrap_or_default())?;
     }
-    Ok(())
+    job.shared.iter().try_for_each(|shared| write_shared(f, shared, now))
+}
+
+fn write_shared(f: &mut Formatter<'_>, shared: &SharedStatus, now: SystemTime) -> fmt::Result {
+    let ago = |time| now.duration_since(time).unwrap_or_default();
+    write!(f, "\n    shared as \"{}\": ", Line(&shared.replica))?;
+    match shared.last_run.as_ref().map(|run| (Line(&run.replica), run, &run.outcome)) {
+        None => f.write_str("no run is known")?,
+        Some((replica, run, None)) => {
+            write!(f, "running on \"{replica}\" for {:.1?}", ago(run.started_at))?
+        }
+        Some((replica, run, Some(outcome))) => {
+            write!(f, "last run on \"{replica}\" {:.1?} ago, {outcome}", ago(run.until))?
+        }
+    }
+    let write_failure = |it: &Failure| write!(f, ", when last heard\n    {}", it.gist());
+    shared.store_failure.iter().try_for_each(write_failure)
 }

@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 
 use super::{BlockedOn, Dump, WorkerInfo, WorkerState};
 use crate::failure::{Failure, TaskInfo};
-use crate::schedule::JobStatus;
+use crate::schedule::store::RunOutcome;
+use crate::schedule::{JobStatus, SharedStatus};
 use crate::stack::Stack;
 use crate::text::acts_on_terminal;
 
@@ -144,6 +145,23 @@ fn job(status: &JobStatus) -> Value {
         "last_success": status.last_success.map(moment),
         "last_failure": status.last_failure.as_ref().map(failure),
         "next_run": status.next_run.map(moment),
+        "shared": status.shared.as_ref().map(shared),
+    })
+}
+
+fn shared(status: &SharedStatus) -> Value {
+    json!({
+        "replica": status.replica,
+        "last_run": status.last_run.as_ref().map(|run| json!({
+            "replica": run.replica,
+            "token": run.token,
+            "scheduled_at": moment(run.scheduled_at),
+            "started_at": moment(run.started_at),
+            "ended_at": run.outcome.as_ref().map(|_| moment(run.until)),
+            "outcome": run.outcome.as_ref().map_or("running", RunOutcome::name),
+            "message": run.outcome.as_ref().and_then(RunOutcome::message),
+        })),
+        "store_failure": status.store_failure.as_ref().map(failure),
     })
 }
 

@@ -1,14 +1,17 @@
-//! The pool's list of its periodic jobs, and its watch on the wall clock for their sake.
+//! The pool's list of its periodic jobs, and what it does for their sake.
 
 use std::any::Any;
 use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Ending, Shared};
+use super::timers::Timer;
+use super::{Ending, Event, Shared};
 use crate::clock::{Clock, Tick};
 use crate::error::Error;
 use crate::failure::TaskInfo;
+use crate::sync::Mutex;
+use crate::wheel::TimerSlot;
 
 /// Timers run on monotonic time, which a step of the wall clock or a suspend leaves behind. While a
 /// job follows the wall clock, the two are compared this often.
@@ -44,7 +47,47 @@ pub(super) struct Jobs {
     wall_offset: Option<i128>,
 }
 
+/// Keeps the pool from counting as idle or terminated.
+pub(crate) struct Hold(Arc<Shared>);
+
+impl Drop for Hold {
+    fn drop(&mut self) {
+        let mut roster = self.0.roster.lock();
+        roster.settlers -= 1;
+        self.0.review(roster);
+    }
+}
+
+/// A timer that makes one call.
+struct Call<F>(TimerSlot, Mutex<Option<F>>);
+
+impl<F: FnOnce() + Send> Event for Call<F> {
+    fn timer_slot(&self) -> &TimerSlot {
+        &self.0
+    }
+
+    fn fire(self: Arc<Self>) {
+        let call = self.1.lock().take();
+        call.into_iter().for_each(|call| call());
+    }
+}
+
 impl Shared {
+    pub(crate) fn hold_open(&self) -> Hold {
+        self.roster.lock().settlers += 1;
+        Hold(self.to_arc())
+    }
+
+    pub(crate) fn arm_through_shutdown(&self, due: Tick, event: Arc<dyn Event>) {
+        self.arm_watch(due, Timer::Event(event));
+    }
+
+    pub(crate) fn pass_to_timekeeper(&self, call: impl FnOnce() + Send + 'static) {
+        let call = Call(TimerSlot::new(), Mutex::new(Some(call)));
+        self.arm_through_shutdown(self.clock().now(), Arc::new(call));
+        self.catch_up();
+    }
+
     pub(crate) fn enlist_job(
         &self,
         id: JobId,

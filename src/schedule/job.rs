@@ -6,10 +6,11 @@ use std::fmt::{self, Debug, Formatter};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, SystemTime};
 
+use super::shared::{Reply, Request, Sharing};
 use super::supervisor::{Effects, Progress, Turn};
 use super::timetable::End;
-use super::{JobState, JobStatus, Schedule};
-use crate::clock::Tick;
+use super::{JobState, JobStatus, Replica, Schedule};
+use crate::clock::{Clock, Tick};
 use crate::error::Error;
 use crate::failure::{Cause, Failure, Origin, Patience, Site, Unread};
 use crate::pool::{Ending, Event, JobId, Recurring, Shared};
@@ -100,10 +101,15 @@ impl Job {
     ) -> Result<Self, Error> {
         let info = label.info(site);
         let first = first_slot(shared, &schedule)?;
+        let name = info.name().unwrap_or_default();
+        let sharing = schedule.replica.as_ref().map(|it| Sharing::new(it, name)).transpose()?;
+        // Each turn of a shared job ends by doing what is due.
+        let tick: fn(&mut Turn<'_>) = if sharing.is_some() { |_| () } else { |turn| turn.tick() };
         let progress = Progress::new(
             JobStatus::new(info.clone()),
             launcher,
             schedule.clone(),
+            sharing.map(Box::new),
             shared.clock().now(),
         );
         let core = Arc::new_cyclic(|core: &Weak<Core>| {
@@ -113,7 +119,7 @@ impl Job {
                 shared: shared.to_arc(),
                 site,
                 label,
-                tick_timer: timer(|turn| turn.tick()),
+                tick_timer: timer(tick),
                 overdue_timer: timer(|turn| turn.check_overdue()),
                 progress: Mutex::new(progress),
                 landed: Default::default(),
@@ -145,12 +151,25 @@ impl Job {
         self.0.turn(|turn| turn.run_now()) == Some(true)
     }
 
-    /// Replaces the schedule, as if the job were scheduled now. See the [example](Self).
+    /// Replaces the schedule, as if the job were scheduled now. A shared job stays shared. See the
+    /// [example](Self).
     ///
     /// # Errors
     ///
-    /// If the job has stopped or the schedule is not valid, and then nothing has changed.
+    /// If the job has stopped, or the schedule is not valid or is shared through a replica that the
+    /// job is not. Then nothing has changed.
     pub fn reschedule(&self, schedule: Schedule) -> Result<(), Error> {
+        let replica = self.0.progress.lock().schedule.replica.clone();
+        if schedule
+            .replica
+            .as_ref()
+            .is_some_and(|new| replica.as_ref().is_none_or(|it| !it.is(new)))
+        {
+            let job = self.0.label.info(self.0.site);
+            let why = "it was not scheduled as shared through that replica";
+            return Err(Error::new(format_args!("{} cannot be rescheduled: {why}", job.subject())));
+        }
+        let schedule = Schedule { replica, ..schedule };
         let first = first_slot(&self.0.shared, &schedule)?;
         if self.0.adopt(schedule, first) {
             return Ok(());
@@ -276,6 +295,7 @@ impl Core {
                     self.failure(Cause::of_panic(panic)).blaming("the next-time function of");
                 turn.effects.reports.push(failure.followed_by("the job will not run again"));
                 turn.stop(JobState::Stopped, "its next-time function panicked");
+                turn.proceed();
             }
             result
         });
@@ -284,8 +304,10 @@ impl Core {
     }
 
     fn apply(self: &Arc<Self>, effects: Effects, patience: Patience) {
-        let Effects { reports, notices, launch, retired, landed, superseded } = effects;
+        let Effects { reports, notices, launch, cancel, request, retired, landed, superseded } =
+            effects;
         let ledger = &self.shared.ledger;
+        cancel.inspect(|run| _ = run.cancel());
         if retired.is_some() {
             let is_casualty = self.progress.lock().status.state == JobState::Stopped;
             self.shared.strike_job(self.id(), &self.label.info(self.site), is_casualty);
@@ -297,7 +319,22 @@ impl Core {
             self.landed.0.notify_all();
         }
         launch.into_iter().for_each(|run| self.shared.admit_run(run));
+        request.into_iter().for_each(|request| self.ask_store(*request));
         self.shared.catch_up();
+    }
+
+    fn ask_store(self: &Arc<Self>, (replica, request): (Replica, Request)) {
+        // With a manual clock, `wait_idle` is to wait for all that a step sets off.
+        let is_awaited = request.must_be_awaited || matches!(self.shared.clock(), Clock::Manual(_));
+        let (core, hold) = (Arc::clone(self), is_awaited.then(|| self.shared.hold_open()));
+        // The turn may call a logger or the user's next-time function, and the replica's thread has
+        // leases to renew.
+        replica.courier().send(request, move |reply: Reply| {
+            Arc::clone(&core.shared).pass_to_timekeeper(move || {
+                core.turn(|turn| turn.answered(reply));
+                drop(hold);
+            });
+        });
     }
 
     /// Makes a run, held back. Its deadline to start counts from `late` before `now`.
@@ -305,6 +342,7 @@ impl Core {
         self: &Arc<Self>,
         launcher: &Launcher,
         scheduled_at: SystemTime,
+        token: Option<u64>,
         now: Tick,
         late: Duration,
     ) -> Ticket {
@@ -315,13 +353,19 @@ impl Core {
         {
             options.watch.set_start_by(now.plus(within.saturating_sub(late)));
         }
-        let run = launcher(label, JobRun { core: Arc::clone(self), scheduled_at });
+        let run = launcher(label, JobRun { core: Arc::clone(self), scheduled_at, token });
         run.header().state.hold_back();
         run
     }
 
     pub(super) fn set_tick_timer(&self, due: Tick) -> Result<(), String> {
         self.set_timer(&self.tick_timer, due)
+    }
+
+    /// Sets a shared job's tick timer, which must renew its lease through a shutdown.
+    pub(super) fn set_store_timer(&self, due: Tick) {
+        self.shared.disarm_event(&*self.tick_timer);
+        self.shared.arm_through_shutdown(due, Arc::<JobTimer>::clone(&self.tick_timer));
     }
 
     pub(super) fn set_overdue_timer(&self, due: Tick) -> Result<(), String> {
@@ -414,6 +458,7 @@ pub fn current_run() -> Option<JobRun> {
 pub struct JobRun {
     core: Arc<Core>,
     scheduled_at: SystemTime,
+    token: Option<u64>,
 }
 
 impl JobRun {
@@ -423,7 +468,15 @@ impl JobRun {
         self.scheduled_at
     }
 
-    /// Makes this run the job's last. See the example of [`current_run`].
+    /// Returns, for a shared job, a number that is higher than that of any earlier run on any
+    /// replica. A resource that refuses tokens below the highest it has seen is safe from a run
+    /// that was paused past its lease. See the example of [`Replica`].
+    pub fn fencing_token(&self) -> Option<u64> {
+        self.token
+    }
+
+    /// Makes this run the job's last, on this replica if it is shared. See the example of
+    /// [`current_run`].
     pub fn end_job(&self) {
         self.core.turn(|turn| turn.stop(JobState::Finished, "a run ended it"));
     }
@@ -435,7 +488,12 @@ impl JobRun {
                 CURRENT.with(|run| run.replace(self.0.take()));
             }
         }
-        self.core.under_lock(|turn| turn.run_started());
+        if self.token.is_some() {
+            // After a pause of the process, this may come before the timer finds the lease gone.
+            self.core.turn(|turn| turn.run_started());
+        } else {
+            self.core.under_lock(|turn| turn.run_started());
+        }
         let _restore = Restore(CURRENT.with(|run| run.replace(Some(self.clone()))));
         body()
     }
@@ -443,6 +501,9 @@ impl JobRun {
 
 impl Debug for JobRun {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        f.debug_struct("JobRun").field("scheduled_at", &self.scheduled_at).finish_non_exhaustive()
+        f.debug_struct("JobRun")
+            .field("scheduled_at", &self.scheduled_at)
+            .field("fencing_token", &self.token)
+            .finish_non_exhaustive()
     }
 }

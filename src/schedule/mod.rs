@@ -3,6 +3,7 @@
 #[cfg(feature = "cron")]
 mod cron;
 mod job;
+mod shared;
 mod status;
 mod supervisor;
 mod timetable;
@@ -11,7 +12,8 @@ use std::borrow::Cow;
 use std::panic::Location;
 
 pub use job::{Job, JobRun, current_run};
-pub use status::{JobState, JobStatus};
+pub use shared::{Replica, ReplicaBuilder, store};
+pub use status::{JobState, JobStatus, SharedStatus};
 pub use timetable::{MissedTicks, Schedule};
 
 use crate::error::Error;

@@ -3,6 +3,7 @@
 use std::fmt::{self, Display, Formatter};
 use std::time::{Duration, SystemTime};
 
+use super::store::Run;
 use crate::failure::{Failure, TaskInfo};
 
 /// Whether a job will run again. See the example of [`Job`](crate::Job).
@@ -75,6 +76,21 @@ pub struct JobStatus {
     pub last_failure: Option<Failure>,
     /// When the next run is due, before jitter, if that is known.
     pub next_run: Option<SystemTime>,
+    /// What is known of the other replicas, if the job is shared. Then `missed_ticks`,
+    /// `last_success` and `overdue` are those of all replicas, and the rest are this one's.
+    pub shared: Option<SharedStatus>,
+}
+
+/// What a shared job last heard from its store. See the example of [`Replica`](crate::Replica).
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct SharedStatus {
+    /// The name of this replica.
+    pub replica: String,
+    /// The latest run on any replica. Its times are on the store's clock.
+    pub last_run: Option<Run>,
+    /// Why the store cannot be used at present.
+    pub store_failure: Option<Failure>,
 }
 
 impl JobStatus {
@@ -94,6 +110,7 @@ impl JobStatus {
             last_success: None,
             last_failure: None,
             next_run: None,
+            shared: None,
         }
     }
 }

@@ -3,13 +3,16 @@
 //!
 //! The timer for the next slot stays set while a run is queued or under way. So missed ticks are
 //! counted and reported by the timekeeper, even with every worker stuck.
+//!
+//! A shared job has no such ticks: its store says what is due, in `shared::turns`.
 
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use super::job::{Core, Launcher};
+use super::shared::{Request, Sharing};
 use super::timetable::{End, Next, Rhythm};
-use super::{JobState, JobStatus, MissedTicks, Schedule};
+use super::{JobState, JobStatus, MissedTicks, Replica, Schedule};
 use crate::clock::Tick;
 use crate::failure::{Cause, Failure, FailureKind};
 use crate::task::{Ticket, random_part_of};
@@ -22,23 +25,25 @@ pub(super) struct Progress {
     pub(super) status: JobStatus,
     /// Absent once the job has stopped.
     launcher: Option<Launcher>,
-    schedule: Schedule,
+    pub(super) schedule: Schedule,
+    pub(super) sharing: Option<Box<Sharing>>,
     /// The next slot that has not come due, and its jitter.
-    next: Option<(Tick, Duration)>,
+    pub(super) next: Option<(Tick, Duration)>,
     /// The first slot that is due and has no run yet, and how many there are.
     owed: Option<(Tick, u64)>,
-    run_asked_for: bool,
+    pub(super) run_asked_for: bool,
     /// No slot follows those that are owed.
-    end: Option<End>,
+    pub(super) end: Option<End>,
     last_due: Option<Tick>,
     /// When the initial delay or the back-off ends, in monotonic time.
-    quiet_until: Tick,
+    pub(super) quiet_until: Tick,
     launched: u64,
     pub(super) flight: Option<Flight>,
     /// Occasions of missing ticks, since two in a row were on time.
-    behind: u64,
+    pub(super) behind: u64,
     was_on_time: bool,
-    last_success: Tick,
+    /// When the latest success became known, and how old it was by then.
+    last_success: (Tick, Duration),
     overdue_at: Tick,
 }
 
@@ -63,12 +68,14 @@ impl Progress {
         status: JobStatus,
         launcher: Launcher,
         schedule: Schedule,
+        sharing: Option<Box<Sharing>>,
         now: Tick,
     ) -> Self {
         Self {
             status,
             launcher: Some(launcher),
             schedule,
+            sharing,
             next: None,
             owed: None,
             run_asked_for: false,
@@ -79,7 +86,7 @@ impl Progress {
             flight: None,
             behind: 0,
             was_on_time: true,
-            last_success: now,
+            last_success: (now, Duration::ZERO),
             overdue_at: Tick::NEVER,
         }
     }
@@ -90,6 +97,8 @@ pub(super) struct Effects {
     pub(super) reports: Vec<Failure>,
     pub(super) notices: Vec<String>,
     pub(super) launch: Option<Ticket>,
+    pub(super) cancel: Option<Ticket>,
+    pub(super) request: Option<Box<(Replica, Request)>>,
     /// Set if the job has stopped in this turn.
     pub(super) retired: Option<Launcher>,
     pub(super) landed: Option<Ticket>,
@@ -114,6 +123,13 @@ impl Turn<'_> {
         self.expect_success();
         self.set_overdue_timer();
         self.plan(Ok(first));
+        if let Some(sharing) = &mut self.job.sharing {
+            sharing.rejoin();
+            if !self.job.schedule.has_grid() {
+                // The delay is counted in the store, or each restart would begin it again.
+                self.job.quiet_until = self.now;
+            }
+        }
     }
 
     pub(super) fn tick(&mut self) {
@@ -161,6 +177,10 @@ impl Turn<'_> {
     pub(super) fn run_ended(&mut self) {
         let Some(Flight { ticket, started, failure, .. }) = self.job.flight.take() else { return };
         self.effects.landed = Some(ticket);
+        let failure = match &mut self.job.sharing {
+            Some(sharing) => sharing.run_ended(failure, started),
+            None => failure,
+        };
         if !started {
             // What kept this run from starting would only do the same to them.
             self.job.status.missed_ticks += self.job.owed.take().map_or(0, |(_, count)| count);
@@ -184,7 +204,7 @@ impl Turn<'_> {
 
     pub(super) fn check_overdue(&mut self) {
         if self.job.status.state.is_live() && self.now >= self.job.overdue_at {
-            let silence = self.now.since(self.job.last_success);
+            let silence = self.now.since(self.job.last_success.0) + self.job.last_success.1;
             let why = format!("it has had no success for {silence:.1?}, and {}", self.doing());
             self.report(FailureKind::JobOverdue, why, "the job goes on");
             self.job.status.overdue = true;
@@ -194,6 +214,10 @@ impl Turn<'_> {
     }
 
     pub(super) fn wall_stepped(&mut self, back: bool) {
+        if let Some(sharing) = &mut self.job.sharing {
+            // Its slots have not moved, but the machine may have been asleep.
+            return sharing.look_now();
+        }
         let Some((slot, _)) = self.job.next.filter(|_| self.job.schedule.follows_wall_clock())
         else {
             return;
@@ -224,7 +248,9 @@ impl Turn<'_> {
     pub(super) fn resume(&mut self) {
         if self.is(JobState::Paused) {
             self.job.status.state = JobState::Active;
-            if let Some((slot, _)) = self.job.next {
+            if let Some(sharing) = &mut self.job.sharing {
+                sharing.look_now();
+            } else if let Some((slot, _)) = self.job.next {
                 self.plan(self.job.schedule.not_before(slot, self.time()));
             }
         }
@@ -235,6 +261,9 @@ impl Turn<'_> {
             self.job.flight.is_some() && self.job.schedule.missed_ticks == MissedTicks::Skip;
         let will_run = self.job.status.state.is_live() && !would_skip;
         self.job.run_asked_for |= will_run;
+        if let Some(sharing) = &mut self.job.sharing {
+            sharing.look_now();
+        }
         will_run
     }
 
@@ -261,6 +290,9 @@ impl Turn<'_> {
 
     /// Ends every turn: launches a run if one is wanted, or stops a job that has none to come.
     pub(super) fn proceed(&mut self) {
+        if self.job.sharing.is_some() {
+            return self.proceed_shared();
+        }
         if self.job.flight.is_some() || !self.job.status.state.is_live() {
             return;
         }
@@ -273,11 +305,17 @@ impl Turn<'_> {
             } else if count > 1 {
                 self.job.owed = self.job.schedule.after(slot).ok().map(|next| (next, count - 1));
             }
-            return self.launch(slot);
+            self.launch(slot, None);
+        } else if asked_for {
+            self.launch(self.time(), None);
+        } else if self.job.owed.is_none() {
+            self.conclude();
         }
+    }
+
+    /// Stops the job if its schedule has ended.
+    pub(super) fn conclude(&mut self) {
         match self.job.end {
-            _ if asked_for => self.launch(self.time()),
-            _ if self.job.owed.is_some() => {}
             None => {}
             Some(End::Complete) => _ = self.stop(JobState::Finished, "its schedule is complete"),
             Some(End::OutOfTimes) => {
@@ -296,17 +334,26 @@ impl Turn<'_> {
     pub(super) fn status(&self) -> JobStatus {
         let next = self.job.next.filter(|_| self.is(JobState::Active));
         let next_run = next.and_then(|(slot, _)| self.wall_time_of(slot));
-        JobStatus { next_run, in_flight: self.job.flight.is_some(), ..self.job.status.clone() }
+        let shared = self.job.sharing.as_ref().map(|sharing| sharing.status());
+        JobStatus {
+            next_run,
+            shared,
+            in_flight: self.job.flight.is_some(),
+            ..self.job.status.clone()
+        }
     }
 }
 
 impl Turn<'_> {
-    fn launch(&mut self, slot: Tick) {
+    pub(super) fn launch(&mut self, slot: Tick, token: Option<u64>) {
         let Some(launcher) = &self.job.launcher else { return };
         let late = self.time().since(slot);
+        // Replicas must agree on it, whatever their own clocks say.
+        let scheduled_at = if token.is_some() { slot.to_wall() } else { self.wall_time_of(slot) };
         let ticket = self.core.make_run(
             launcher,
-            self.wall_time_of(slot).unwrap_or(self.wall),
+            scheduled_at.unwrap_or(self.wall),
+            token,
             self.now,
             late.saturating_sub(self.job.schedule.jitter),
         );
@@ -321,9 +368,20 @@ impl Turn<'_> {
     }
 
     fn succeeded(&mut self) {
+        self.job.status.runs += 1;
+        self.note_success(Duration::ZERO);
+    }
+
+    /// The store shows a success, on whichever replica.
+    pub(super) fn succeeded_somewhere(&mut self, ago: Duration) {
+        self.note_success(ago);
+        // A success from before this process began brings the deadline forward.
+        self.set_overdue_timer();
+    }
+
+    fn note_success(&mut self, ago: Duration) {
         let status = &mut self.job.status;
-        status.runs += 1;
-        status.last_success = Some(self.wall);
+        status.last_success = self.wall.checked_sub(ago);
         match (std::mem::take(&mut status.failures_in_a_row), std::mem::take(&mut status.overdue)) {
             (0, false) => {}
             (0, true) => {
@@ -334,8 +392,9 @@ impl Turn<'_> {
                 .notices
                 .push(format!("has recovered after {}", Count(streak, "failure"))),
         }
-        self.job.last_success = self.now;
-        self.expect_success();
+        self.job.last_success = (self.now, ago);
+        let within = self.job.schedule.success_within.unwrap_or(Duration::MAX);
+        self.job.overdue_at = self.now.plus(within.saturating_sub(ago));
     }
 
     fn failed(&mut self, failure: Failure) {
@@ -348,7 +407,7 @@ impl Turn<'_> {
 
         let gives_up = self.job.schedule.stop_after_failures.is_some_and(|most| streak >= most);
         // Filed before the back-off, in which the user's next-time function may panic.
-        let filed = (!was_reported_at_its_limit(&failure)).then(|| {
+        let filed = (!was_reported_already(&failure)).then(|| {
             self.effects.reports.push(failure.clone());
             self.effects.reports.len() - 1
         });
@@ -381,7 +440,7 @@ impl Turn<'_> {
         }
     }
 
-    fn note_punctuality(&mut self, is_behind: bool) {
+    pub(super) fn note_punctuality(&mut self, is_behind: bool) {
         let was_on_time = std::mem::replace(&mut self.job.was_on_time, !is_behind);
         if is_behind {
             self.job.behind += 1;
@@ -413,11 +472,14 @@ impl Turn<'_> {
             (_, Some(failure)) if self.job.status.failures_in_a_row > 0 => {
                 format!("its last run {}", failure.gist())
             }
-            _ => "no run is under way".to_owned(),
+            _ => match &self.job.sharing {
+                Some(sharing) => sharing.doing(),
+                None => "no run is under way".to_owned(),
+            },
         }
     }
 
-    fn plan(&mut self, next: Next) {
+    pub(super) fn plan(&mut self, next: Next) {
         let until = self.job.schedule.until.map_or(Tick::NEVER, |until| self.slot_at(until));
         let next = next.and_then(|slot| if slot <= until { Ok(slot) } else { Err(End::Complete) });
         self.job.next = next.ok().map(|slot| (slot, random_part_of(self.job.schedule.jitter)));
@@ -431,6 +493,9 @@ impl Turn<'_> {
     }
 
     fn set_tick_timer(&mut self) {
+        if self.job.sharing.is_some() {
+            return;
+        }
         let next = self.job.next.filter(|_| self.is(JobState::Active));
         let slot = next.map_or(Tick::NEVER, |(slot, jitter)| slot.plus(jitter));
         let due = if slot == Tick::NEVER { slot } else { self.now.plus(slot.since(self.time())) };
@@ -447,21 +512,26 @@ impl Turn<'_> {
         }
     }
 
-    fn report(&mut self, kind: FailureKind, why: String, next: &'static str) {
+    pub(super) fn report(&mut self, kind: FailureKind, why: String, next: &'static str) {
         self.effects.reports.push(self.core.failure(Cause::new(kind, why)).followed_by(next));
     }
 
-    fn is(&self, state: JobState) -> bool {
+    pub(super) fn is(&self, state: JobState) -> bool {
         self.job.status.state == state
     }
 
     /// The present, on the clock that the schedule follows.
     fn time(&self) -> Tick {
-        if self.job.schedule.follows_wall_clock() { Tick::of_wall(self.wall) } else { self.now }
+        match self.job.sharing.as_ref().and_then(|sharing| sharing.store_time(self.now)) {
+            Some(time) => time,
+            None if self.job.schedule.follows_wall_clock() => Tick::of_wall(self.wall),
+            None => self.now,
+        }
     }
 
     fn slot_at(&self, time: SystemTime) -> Tick {
         match time.duration_since(self.wall) {
+            _ if self.job.sharing.is_some() => Tick::of_wall(time),
             Ok(ahead) => self.time().plus(ahead),
             Err(behind) => self.time().minus(behind.duration()),
         }
@@ -474,8 +544,10 @@ impl Turn<'_> {
     }
 }
 
-/// The timers report a run as it passes its limit. Its outcome is news only if it adds something.
-fn was_reported_at_its_limit(failure: &Failure) -> bool {
+/// A run is reported as it passes its limit or loses its lease. Its outcome is news only if it adds
+/// something.
+fn was_reported_already(failure: &Failure) -> bool {
     let adds_nothing = failure.causes().next().is_none() && failure.earlier_attempts().is_empty();
-    failure.kind() == FailureKind::TimedOut && failure.worker().is_some() && adds_nothing
+    let overran = failure.kind() == FailureKind::TimedOut && failure.worker().is_some();
+    (overran || failure.kind() == FailureKind::RunLost) && adds_nothing
 }

@@ -1,12 +1,13 @@
 //! When a job runs: the user's description, and pure arithmetic on it.
 //!
 //! A *slot* is a time at which a run is due. Intervals count slots on monotonic time and calendars
-//! on wall time, both as a `Tick`.
+//! on wall time, both as a `Tick`. A shared job counts all slots on its store's wall time.
 
 use std::fmt::{self, Debug, Formatter};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use super::Replica;
 use crate::clock::Tick;
 use crate::error::Error;
 use crate::task::Backoff;
@@ -45,6 +46,8 @@ pub struct Schedule {
     pub(super) backoff: Option<Backoff>,
     pub(super) stop_after_failures: Option<u64>,
     pub(super) success_within: Option<Duration>,
+    pub(super) replica: Option<Replica>,
+    pub(super) reruns: u32,
 }
 
 #[derive(Clone, Debug)]
@@ -222,6 +225,8 @@ impl Schedule {
             backoff: None,
             stop_after_failures: None,
             success_within: None,
+            replica: None,
+            reruns: 0,
         }
     }
 
@@ -241,7 +246,7 @@ impl Schedule {
     }
 
     pub(super) fn follows_wall_clock(&self) -> bool {
-        matches!(self.rhythm, Rhythm::At(_) | Rhythm::Calendar(_))
+        self.replica.is_some() || matches!(self.rhythm, Rhythm::At(_) | Rhythm::Calendar(_))
     }
 
     /// Whether slots come whatever the runs do, and so can be missed.
@@ -251,6 +256,7 @@ impl Schedule {
 
     pub(super) fn first(&self, now: Tick) -> Next {
         match self.rhythm {
+            Rhythm::FixedRate(_) if self.initial_delay.is_none() => self.after(now),
             Rhythm::FixedRate(span) | Rhythm::FixedDelay(span) => {
                 Ok(now.plus(self.initial_delay.unwrap_or(span)))
             }
@@ -262,7 +268,8 @@ impl Schedule {
 
     pub(super) fn after(&self, slot: Tick) -> Next {
         match &self.rhythm {
-            Rhythm::FixedRate(span) | Rhythm::FixedDelay(span) => Ok(slot.plus(*span)),
+            Rhythm::FixedRate(period) => Ok(self.onto_grid(slot, *period).plus(*period)),
+            Rhythm::FixedDelay(delay) => Ok(slot.plus(*delay)),
             Rhythm::At(_) => Err(End::Complete),
             Rhythm::Calendar(calendar) => {
                 let Some(time) = slot.to_wall() else { return Ok(Tick::NEVER) };
@@ -287,14 +294,19 @@ impl Schedule {
     pub(super) fn due(&self, slot: Tick, now: Tick) -> Due {
         match self.rhythm {
             Rhythm::FixedRate(period) => {
-                let nanos = Tick(0).plus(period).0;
-                let passed = now.0.saturating_sub(slot.0) / nanos;
-                let latest = Tick(slot.0 + passed * nanos);
+                let (start, nanos) = (self.onto_grid(slot, period), Tick(0).plus(period).0);
+                let passed = now.0.saturating_sub(start.0) / nanos;
+                let latest = Tick(start.0 + passed * nanos).max(slot);
                 Due { latest, count: passed + 1, next: Some(self.after(latest)) }
             }
             Rhythm::FixedDelay(_) => Due { latest: slot, count: 1, next: None },
             Rhythm::At(_) | Rhythm::Calendar(_) => self.walk(slot, now),
         }
+    }
+
+    /// Replicas start at different times, so a shared job counts its periods from 1970.
+    fn onto_grid(&self, slot: Tick, period: Duration) -> Tick {
+        if self.replica.is_some() { Tick(slot.0 - slot.0 % Tick(0).plus(period).0) } else { slot }
     }
 
     fn walk(&self, mut latest: Tick, now: Tick) -> Due {
