@@ -176,6 +176,23 @@ pub struct Job {
     pub failures_in_a_row: u64,
     pub last_success: Option<f64>,
     pub next_run: Option<f64>,
+    pub shared: Option<Shared>,
+}
+
+/// What a job that replicas share last heard from its store.
+#[derive(Deserialize)]
+pub struct Shared {
+    pub last_run: Option<SharedRun>,
+    pub store_failure: Option<Failure>,
+}
+
+#[derive(Deserialize)]
+pub struct SharedRun {
+    pub replica: Text,
+    pub started_at: f64,
+    pub ended_at: Option<f64>,
+    pub outcome: Text,
+    pub message: Option<Text>,
 }
 
 #[derive(Deserialize)]

@@ -176,6 +176,19 @@ fn details_give_a_long_problem_in_full() {
 }
 
 #[test]
+fn a_shared_job_shows_who_ran_it_last_and_how_that_went() {
+    let mut shared = pool("a");
+    shared["jobs"][0]["shared"] = json!({ "last_run": {
+        "replica": "web\x1b2", "started_at": 90.0, "ended_at": 95.0,
+        "outcome": "failed", "message": "no\nroute",
+    }});
+    let mut app = app(&[shared]);
+    shows(&mut app, &["LAST RUN", r"sync active 7 in 30s failed on web\u{1b}2"]);
+    press(&mut app, KeyCode::Char('d'));
+    shows(&mut app, &["5.0s ago:", r"no\nroute"]);
+}
+
+#[test]
 fn a_silent_or_exited_process_keeps_its_last_state_on_show() {
     let mut app = app(&[pool("a")]);
     let later = app.heard_at + Duration::from_secs(4);

@@ -4,7 +4,7 @@ use ratatui::text::Span;
 
 use super::{Theme, tables, words};
 use crate::human;
-use crate::remote::reply::{Failure, Job, Pool, Queued};
+use crate::remote::reply::{Failure, Job, Pool, Queued, Shared};
 
 pub fn lines(pool: &Pool, theme: &Theme) -> Vec<Span<'static>> {
     let failures = pool.unread_failures.iter().chain(&pool.recent_failures);
@@ -29,12 +29,24 @@ fn queued(Queued { submitted_at, count, oldest }: &Queued) -> String {
 }
 
 fn job(job: &Job, now: f64) -> String {
-    let [name, state, runs, failed, in_a_row, last_success, next] = tables::job_cells(job, now);
+    let [name, state, runs, failed, in_a_row, last_success, next, _] = tables::job_cells(job, now);
     format!(
         "{name} (from {}): {state}, runs {runs}, failed {failed} ({in_a_row} in a row), \
-         last success {last_success}, next {next}",
-        job.task.submitted_at
+         last success {last_success}, next {next}{}",
+        job.task.submitted_at,
+        job.shared.as_ref().map(|it| shared(it, now)).unwrap_or_default(),
     )
+}
+
+fn shared(Shared { last_run, store_failure }: &Shared, now: f64) -> String {
+    let run = last_run.as_ref().map_or("no run yet".to_owned(), |run| {
+        let ago = human::span(now - run.ended_at.unwrap_or(run.started_at));
+        let when = if run.ended_at.is_some() { format!("{ago} ago") } else { format!("for {ago}") };
+        let why = run.message.as_ref().map(|message| format!(": {message}"));
+        format!("{} on {} {when}{}", run.outcome, run.replica, why.unwrap_or_default())
+    });
+    let store = store_failure.as_ref().map(|failure| format!("; {}", words::failure(failure)));
+    format!("; shared, {run}{}", store.unwrap_or_default())
 }
 
 fn failure(failure: &Failure) -> String {

@@ -8,10 +8,12 @@ use ratatui::widgets::{HighlightSpacing, Row, Table, TableState};
 
 use super::{Theme, words};
 use crate::human;
-use crate::remote::reply::{Job, Pool, State, Worker};
+use crate::remote::reply::{Job, Pool, Shared, SharedRun, State, Worker};
 
 /// In fewer columns, a table shows only what matters most.
 const NARROW: u16 = 72;
+/// In this many, the replicas of shared jobs fit beside all else.
+const WIDE: u16 = 110;
 
 /// Says so when a list has more entries than its area shows.
 pub fn heading(name: &str, count: usize, area: Rect) -> String {
@@ -56,22 +58,47 @@ fn worker(worker: &Worker) -> Row<'static> {
 }
 
 pub fn jobs(frame: &mut Frame, area: Rect, pool: &Pool, theme: &Theme) {
-    let is_troubled = |job: &Job| job.failures_in_a_row > 0 || job.overdue;
     // Those in trouble go first, as the rest may not fit.
     let mut jobs = Vec::from_iter(&pool.jobs);
     jobs.sort_by_key(|job| !is_troubled(job));
+    let first = heading("JOB", pool.jobs.len(), area);
+    let header = [&first, "STATE", "RUNS", "FAILED", "IN A ROW", "LAST OK", "NEXT", "LAST RUN"];
+    let widths =
+        [Fill(1), Length(15), Length(6), Length(6), Length(8), Length(10), Length(9), Fill(2)];
+    let any_is_shared = pool.jobs.iter().any(|job| job.shared.is_some());
+    let columns: &[usize] = match area.width {
+        ..NARROW if any_is_shared => &[0, 1, 7],
+        ..NARROW => &[0, 1, 2, 3],
+        ..WIDE if any_is_shared => &[0, 1, 3, 6, 7],
+        _ if any_is_shared => &[0, 1, 2, 3, 4, 5, 6, 7],
+        _ => &[0, 1, 2, 3, 4, 5, 6],
+    };
     let rows = jobs.into_iter().map(|job| {
         let style = if is_troubled(job) { theme.bad } else { Style::new() };
-        Row::new(job_cells(job, pool.taken_at)).style(style)
+        let cells = job_cells(job, pool.taken_at);
+        Row::new(columns.iter().map(|&column| cells[column].clone())).style(style)
     });
-    let first = heading("JOB", pool.jobs.len(), area);
-    let header = Row::new([&first, "STATE", "RUNS", "FAILED", "IN A ROW", "LAST OK", "NEXT"]);
-    let widths = [Fill(1), Length(15), Length(6), Length(6), Length(8), Length(10), Length(9)];
-    let widths = if area.width < NARROW { &widths[..4] } else { &widths };
-    frame.render_widget(Table::new(rows, widths).header(header.style(theme.heading)), area);
+    let header = Row::new(columns.iter().map(|&column| header[column])).style(theme.heading);
+    let table = Table::new(rows, columns.iter().map(|&column| widths[column]));
+    frame.render_widget(table.header(header), area);
 }
 
-pub fn job_cells(job: &Job, now: f64) -> [String; 7] {
+fn is_troubled(job: &Job) -> bool {
+    let is_bad = |run: &SharedRun| matches!(run.outcome.raw(), "failed" | "lost");
+    let anywhere = |it: &Shared| it.store_failure.is_some() || it.last_run.iter().any(is_bad);
+    job.failures_in_a_row > 0 || job.overdue || job.shared.iter().any(anywhere)
+}
+
+/// On whichever replica.
+fn last_run(shared: &Shared) -> String {
+    match shared {
+        Shared { store_failure: Some(_), .. } => "its store fails".to_owned(),
+        Shared { last_run: Some(run), .. } => format!("{} on {}", run.outcome, run.replica),
+        Shared { last_run: None, .. } => "none yet".to_owned(),
+    }
+}
+
+pub fn job_cells(job: &Job, now: f64) -> [String; 8] {
     let remark = match job {
         Job { overdue: true, .. } => ", overdue",
         Job { in_flight: true, .. } => ", busy",
@@ -85,5 +112,6 @@ pub fn job_cells(job: &Job, now: f64) -> [String; 7] {
         human::count(job.failures_in_a_row as f64),
         job.last_success.map_or("never".to_owned(), |at| format!("{} ago", human::span(now - at))),
         job.next_run.map_or("-".to_owned(), |at| format!("in {}", human::span(at - now))),
+        job.shared.as_ref().map(last_run).unwrap_or_default(),
     ]
 }
