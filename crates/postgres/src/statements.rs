@@ -1,0 +1,118 @@
+//! The store's operations, each one statement for any number of jobs.
+//!
+//! Every statement is unnamed, takes one round trip and commits by itself. So a pooler may send each
+//! to another server process, and a replica that is paused holds no lock. Writes skip rows that are
+//! locked: replicas cannot deadlock, and one job cannot hold up the rest.
+
+use postgres::types::{ToSql, Type};
+use postgres::{Client, Row};
+use steadypool::store::{Claim, Cursor, Finish, Record, Renewal, Run, RunOutcome};
+
+use crate::error::Fault;
+use crate::schema;
+
+pub(crate) fn read(client: &mut Client, jobs: &[String]) -> Result<Vec<Record>, Fault> {
+    let (read, names) = (include_str!("sql/read.sql"), [(&jobs as _, Type::TEXT_ARRAY)]);
+    let mut rows = client.query_typed(read, &names)?;
+    if rows.len() < jobs.len() {
+        client.execute_typed(include_str!("sql/enrol.sql"), &names)?;
+        rows = client.query_typed(read, &names)?;
+    }
+    rows.iter().map(record).collect()
+}
+
+pub(crate) fn claim(client: &mut Client, claims: &[Claim], history: u32) -> Result<(), Fault> {
+    let columns = [
+        column(claims, Type::TEXT_ARRAY, |it| &it.job),
+        column(claims, Type::INT8_ARRAY, |it| it.version.cast_signed()),
+        column(claims, Type::TIMESTAMPTZ_ARRAY, |it| it.cursor.through),
+        column(claims, Type::TIMESTAMPTZ_ARRAY, |it| it.cursor.next_due),
+        column(claims, Type::INT8_ARRAY, |it| it.cursor.runs.cast_signed()),
+        column(claims, Type::INT8_ARRAY, |it| it.cursor.missed.cast_signed()),
+        column(claims, Type::TEXT_ARRAY, |it| &it.replica),
+        column(claims, Type::INT8_ARRAY, |it| Some(it.start?.claimant.cast_signed())),
+        column(claims, Type::TIMESTAMPTZ_ARRAY, |it| Some(it.start?.scheduled_at)),
+        column(claims, Type::INT8_ARRAY, |it| Some(i64::from(it.start?.reruns))),
+        column(claims, Type::FLOAT8_ARRAY, |it| Some(it.start?.lease.as_secs_f64())),
+        (Box::new(i64::from(history)), Type::INT8),
+    ];
+    execute(client, include_str!("sql/claim.sql"), &columns)
+}
+
+pub(crate) fn renew(client: &mut Client, renewals: &[Renewal]) -> Result<(), Fault> {
+    let columns = [
+        column(renewals, Type::TEXT_ARRAY, |it| &it.job),
+        column(renewals, Type::INT8_ARRAY, |it| it.token.cast_signed()),
+        column(renewals, Type::FLOAT8_ARRAY, |it| it.lease.as_secs_f64()),
+    ];
+    execute(client, include_str!("sql/renew.sql"), &columns)
+}
+
+pub(crate) fn finish(client: &mut Client, finishes: &[Finish]) -> Result<(), Fault> {
+    let columns = [
+        column(finishes, Type::TEXT_ARRAY, |it| &it.job),
+        column(finishes, Type::INT8_ARRAY, |it| it.token.cast_signed()),
+        column(finishes, Type::TEXT_ARRAY, |it| it.outcome.name()),
+        column(finishes, Type::TEXT_ARRAY, |it| it.outcome.message()),
+    ];
+    execute(client, include_str!("sql/finish.sql"), &columns)
+}
+
+type Parameter<'a> = (Box<dyn ToSql + Sync + 'a>, Type);
+
+/// One field of every item, as an array.
+fn column<'a, T, F: ToSql + Sync + 'a>(
+    items: &'a [T],
+    array: Type,
+    field: impl Fn(&'a T) -> F,
+) -> Parameter<'a> {
+    (Box::new(Vec::from_iter(items.iter().map(field))), array)
+}
+
+fn execute(client: &mut Client, sql: &str, parameters: &[Parameter<'_>]) -> Result<(), Fault> {
+    let parameters = parameters.iter().map(|(value, kind)| (&**value as _, kind.clone()));
+    client.execute_typed(sql, &Vec::from_iter(parameters))?;
+    Ok(())
+}
+
+fn record(row: &Row) -> Result<Record, Fault> {
+    // A newer release may have changed the format since this connection was made.
+    schema::check_format(row.try_get("format")?)?;
+    Ok(Record {
+        now: row.try_get("now")?,
+        version: unsigned(row, "version")?,
+        cursor: Cursor {
+            through: row.try_get("through")?,
+            next_due: row.try_get("next_due")?,
+            runs: unsigned(row, "runs")?,
+            missed: unsigned(row, "missed")?,
+        },
+        last_run: row.try_get::<_, Option<_>>("outcome")?.map(|it| run(row, it)).transpose()?,
+        last_success: row.try_get("last_success")?,
+    })
+}
+
+fn run(row: &Row, outcome: &str) -> Result<Run, Fault> {
+    let message: Option<String> = row.try_get("message")?;
+    Ok(Run {
+        replica: row.try_get("replica")?,
+        claimant: unsigned(row, "claimant")?,
+        token: unsigned(row, "token")?,
+        scheduled_at: row.try_get("scheduled_at")?,
+        reruns: unsigned(row, "reruns")?.try_into().unwrap_or(u32::MAX),
+        started_at: row.try_get("started_at")?,
+        until: row.try_get("ends_at")?,
+        outcome: match outcome {
+            "running" => None,
+            "succeeded" => Some(RunOutcome::Succeeded),
+            "cancelled" => Some(RunOutcome::Cancelled),
+            "lost" => Some(RunOutcome::Lost),
+            "released" => Some(RunOutcome::Released),
+            _failed => Some(RunOutcome::Failed(message.unwrap_or_default())),
+        },
+    })
+}
+
+fn unsigned(row: &Row, column: &str) -> Result<u64, Fault> {
+    Ok(row.try_get::<_, i64>(column)?.cast_unsigned())
+}

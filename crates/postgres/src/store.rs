@@ -1,0 +1,111 @@
+//! The store as its users see it.
+
+use std::fmt::{self, Debug, Formatter};
+use std::time::Duration;
+
+use steadypool::store::{Claim, Finish, JobStore, Record, Renewal, StoreError};
+
+use crate::connection::Connection;
+use crate::error::Error;
+use crate::settings::Settings;
+use crate::statements;
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
+const DEFAULT_HISTORY: u32 = 100;
+
+/// A PostgreSQL database, for a [`Replica`](steadypool::Replica) to share jobs through.
+///
+/// It uses one connection, which it opens at first need and again after any failure. It makes its
+/// tables if they are missing.
+///
+/// ```no_run
+/// use std::time::Duration;
+/// use steadypool_postgres::PostgresStore;
+///
+/// let mut store = PostgresStore::new("postgres://app@db.internal/shop?sslrootcert=ca.pem")?
+///     .timeout(Duration::from_secs(2))
+///     .history(1000);
+/// store.connect()?;
+/// let replica = steadypool::Replica::new(store)?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[must_use]
+pub struct PostgresStore {
+    connection: Connection,
+    history: u32,
+}
+
+impl PostgresStore {
+    /// Reads a connection string: a `postgres://` or `postgresql://` URL, or `key=value` pairs. It
+    /// does not connect, so a service can start while its database is down. See the
+    /// [example](Self).
+    ///
+    /// `sslmode` and `sslrootcert` are as in libpq, but for the defaults: a server on another
+    /// machine gets `verify-full`, and the roots are the system's.
+    ///
+    /// # Errors
+    ///
+    /// If the string is not valid, names no host, or has an `sslrootcert` that cannot be read.
+    pub fn new(connection_string: &str) -> Result<Self, Error> {
+        let connection = Connection::new(Settings::parse(connection_string)?, DEFAULT_TIMEOUT);
+        Ok(Self { connection, history: DEFAULT_HISTORY })
+    }
+
+    /// Sets how long a statement may take, connecting included. The default is 5 s; keep it well
+    /// under half a lease. See the [example](Self).
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.connection.timeout = timeout;
+        self
+    }
+
+    /// Sets how many runs of each job the table `steadypool_runs` keeps. The default is 100, and
+    /// it takes effect at a job's next run. See the [example](Self).
+    pub fn history(self, runs: u32) -> Self {
+        Self { history: runs, ..self }
+    }
+
+    /// Connects and makes the tables now, for a service that would rather not start without them.
+    /// See the [example](Self).
+    ///
+    /// # Errors
+    ///
+    /// If the database cannot be reached in time, refuses, or has tables of a newer format.
+    pub fn connect(&mut self) -> Result<(), Error> {
+        Ok(self.connection.call(|client| statements::read(client, &[]).map(drop))?)
+    }
+}
+
+impl JobStore for PostgresStore {
+    fn read(&mut self, jobs: &[&str]) -> Result<Vec<Record>, StoreError> {
+        let jobs = Vec::from_iter(jobs.iter().map(ToString::to_string));
+        Ok(self.connection.call(move |client| statements::read(client, &jobs)).map_err(Error)?)
+    }
+
+    fn claim(&mut self, claims: &[Claim]) -> Result<(), StoreError> {
+        let (claims, history) = (claims.to_vec(), self.history);
+        let claim = move |client: &mut _| statements::claim(client, &claims, history);
+        Ok(self.connection.call(claim).map_err(Error)?)
+    }
+
+    fn renew(&mut self, renewals: &[Renewal]) -> Result<(), StoreError> {
+        let renewals = renewals.to_vec();
+        let renew = move |client: &mut _| statements::renew(client, &renewals);
+        Ok(self.connection.call(renew).map_err(Error)?)
+    }
+
+    fn finish(&mut self, finishes: &[Finish]) -> Result<(), StoreError> {
+        let finishes = finishes.to_vec();
+        let finish = move |client: &mut _| statements::finish(client, &finishes);
+        Ok(self.connection.call(finish).map_err(Error)?)
+    }
+}
+
+impl Debug for PostgresStore {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        f.debug_struct("PostgresStore")
+            .field("server", &self.connection.server())
+            .field("timeout", &self.connection.timeout)
+            .field("history", &self.history)
+            .finish_non_exhaustive()
+    }
+}

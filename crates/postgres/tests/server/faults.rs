@@ -1,0 +1,214 @@
+//! A store that fails is reported, and never passes for "another replica has it".
+
+use std::sync::mpsc;
+use std::time::Duration;
+
+use steadypool::FailureKind::StoreFailed;
+use steadypool::store::{Claim, Finish, JobStore, Record, Renewal, StoreError};
+use steadypool::{Job, Schedule};
+use steadypool_postgres::PostgresStore;
+
+use crate::support::{
+    Gate, LEASE, Node, PATIENCE, Server, assert_contains, hourly, in_full, store, tick, wait_until,
+};
+
+/// Calls a function between each claim and its reply.
+struct AfterClaim<F>(PostgresStore, F);
+
+impl<F: FnMut() -> Result<(), StoreError> + Send + 'static> JobStore for AfterClaim<F> {
+    fn read(&mut self, jobs: &[&str]) -> Result<Vec<Record>, StoreError> {
+        self.0.read(jobs)
+    }
+
+    fn claim(&mut self, claims: &[Claim]) -> Result<(), StoreError> {
+        self.0.claim(claims).and_then(|()| self.1())
+    }
+
+    fn renew(&mut self, renewals: &[Renewal]) -> Result<(), StoreError> {
+        self.0.renew(renewals)
+    }
+
+    fn finish(&mut self, finishes: &[Finish]) -> Result<(), StoreError> {
+        self.0.finish(finishes)
+    }
+}
+
+fn is_failing(job: &Job) -> bool {
+    job.status().shared.unwrap().store_failure.is_some()
+}
+
+#[test]
+fn a_server_that_is_down_is_reported_less_and_less_and_the_job_resumes() {
+    let mut server = Server::new();
+    server.neglect(hourly(), 1);
+    server.stop();
+    let node = Node::new(&server, "a");
+    let job = node.share(hourly().stop_after_failures(1));
+    (0..20).for_each(|_| node.look());
+    assert_eq!((node.kinds(), is_failing(&job)), (vec![StoreFailed; 2], true));
+    assert_contains(
+        &node.reports()[0],
+        &["\"sync\"", "cannot use its store", "Connection refused"],
+    );
+
+    server.start();
+    node.look();
+    assert_eq!((node.ticks(), is_failing(&job)), (vec![tick(0)], false));
+}
+
+#[test]
+fn a_frozen_server_holds_up_no_local_job_and_the_shared_ones_resume() {
+    let (server, soon) = (Server::new(), Schedule::every(Duration::from_millis(5)));
+    server.freeze();
+    // These wait for the server for longer than the test does.
+    let waiting = Node::build(store(&server.url()).timeout(2 * PATIENCE), "waiting", None);
+    let share =
+        |name| waiting.pool.schedule(name, soon.clone().times(1).shared(&waiting.replica), || ());
+    let jobs = Vec::from_iter((0..200).map(|number| share(format!("job {number}")).unwrap()));
+    let local = waiting.pool.schedule("local", soon.clone(), || ()).unwrap();
+    wait_until("the local job has run", || local.status().runs >= 20);
+    waiting.pool.wait_idle();
+    assert!(jobs.iter().all(|job| job.status().runs == 0));
+
+    let hasty = Node::build(store(&server.url()).timeout(Duration::from_secs(1)), "hasty", None);
+    let job = hasty.start(soon, || ());
+    wait_until("that is reported", || hasty.kinds().contains(&StoreFailed));
+    assert_contains(&hasty.reports()[0], &["did not answer within 1s"]);
+
+    server.thaw();
+    wait_until("all have run", || jobs.iter().chain([&job]).all(|job| job.status().runs > 0));
+}
+
+#[test]
+fn connections_that_are_never_answered_do_not_pile_up() {
+    let server = Server::new();
+    let mut store = store(&server.url());
+    store.connect().unwrap();
+    server.freeze();
+    // Long enough for the system to accept a connection.
+    store = store.timeout(Duration::from_millis(200));
+    wait_until("it stops trying", || {
+        in_full(store.connect().unwrap_err()).contains("8 connections")
+    });
+
+    server.thaw();
+    store = store.timeout(PATIENCE);
+    wait_until("it connects again", || store.connect().is_ok());
+}
+
+#[test]
+fn a_connection_that_was_closed_while_idle_is_no_failure() {
+    let mut server = Server::new();
+    let node = Node::new(&server, "a");
+    node.share(hourly());
+    server.stop();
+    server.start();
+    server.pass_hours(1);
+    node.look();
+    assert_eq!((node.ticks(), node.kinds()), (vec![tick(0)], vec![]));
+}
+
+#[test]
+fn a_claim_whose_reply_is_lost_still_runs_once() {
+    let server = Server::new();
+    server.neglect(hourly(), 1);
+    let node = Node::on(AfterClaim(store(&server.url()), || Err("connection reset".into())), "a");
+    node.share(hourly());
+    assert_eq!((node.ticks(), node.kinds()), (vec![], vec![StoreFailed]));
+    node.clock.advance(LEASE / 6);
+    node.pool.wait_idle();
+    assert_eq!((node.ticks(), server.history()), (vec![tick(0)], vec!["a succeeded".to_owned()]));
+}
+
+#[test]
+fn a_claim_that_is_answered_too_late_to_run_is_given_back() {
+    let server = Server::new();
+    for (shuts_down, reports) in [(true, vec![]), (false, vec![StoreFailed])] {
+        server.neglect(hourly(), 1);
+        let (gate, (claimed, has_claimed)) = (Gate::default(), mpsc::channel());
+        let wait = gate.task();
+        let hold_up = move || {
+            claimed.send(())?;
+            wait();
+            Ok(())
+        };
+        let node = Node::on(AfterClaim(store(&server.url()), hold_up), "a");
+        let job = node.start(hourly(), || ());
+        has_claimed.recv_timeout(PATIENCE).unwrap();
+        if shuts_down {
+            node.pool.shutdown();
+        } else {
+            job.pause();
+            node.clock.advance(LEASE);
+        }
+        gate.open();
+        node.pool.wait_idle();
+        Node::new(&server, "b").share(hourly());
+        assert_eq!(server.history(), ["a released", "b succeeded"]);
+        assert_eq!(node.kinds(), reports);
+        server.run("DELETE FROM steadypool_jobs");
+    }
+}
+
+#[test]
+fn a_store_that_panics_is_reported() {
+    let server = Server::new();
+    let node = Node::on(AfterClaim(store(&server.url()), || panic!("a bug")), "a");
+    let job = node.share(hourly());
+    assert_contains(&node.reports()[0], &["the store panicked: a bug"]);
+    node.look();
+    assert!(!is_failing(&job));
+}
+
+#[test]
+fn a_missing_row_or_table_is_made_again_and_tokens_go_on_rising() {
+    let server = Server::new();
+    let node = Node::new(&server, "a");
+    node.share(hourly());
+    for damage in ["", "DELETE FROM steadypool_jobs", "DROP TABLE steadypool_runs, steadypool_jobs"]
+    {
+        server.run(damage);
+        node.look();
+        server.pass_hours(1);
+        node.look();
+    }
+    assert_eq!((node.tokens().len(), node.kinds()), (3, vec![]));
+    assert!(node.tokens().is_sorted_by(|earlier, later| earlier < later));
+}
+
+#[test]
+fn a_locked_row_is_reported_and_holds_up_no_other_job() {
+    let server = Server::new();
+    let node = Node::new(&server, "a");
+    let other = node.pool.schedule("other", hourly().shared(&node.replica), || ()).unwrap();
+    node.share(hourly());
+    server.pass_hours(1);
+    let mut admin = server.client();
+    admin
+        .batch_execute("BEGIN; SELECT FROM steadypool_jobs WHERE name = 'sync' FOR UPDATE")
+        .unwrap();
+    (0..2).for_each(|_| node.look());
+    assert_eq!((node.ticks(), other.status().runs, node.kinds()), (vec![], 1, vec![StoreFailed]));
+    assert_contains(&node.reports()[0], &["is it locked?"]);
+
+    admin.batch_execute("ROLLBACK").unwrap();
+    node.look();
+    assert_eq!(node.ticks(), [tick(0)]);
+}
+
+#[test]
+fn a_result_is_recorded_once_the_server_is_back() {
+    let (mut server, gate) = (Server::new(), Gate::default());
+    server.neglect(hourly(), 1);
+    let node = Node::new(&server, "a");
+    node.begin(hourly(), gate.task());
+    server.stop();
+    gate.open();
+    node.pool.wait_idle();
+    server.start();
+    node.look();
+    assert_eq!(
+        (server.history(), node.kinds()),
+        (vec!["a succeeded".to_owned()], vec![StoreFailed])
+    );
+}

@@ -1,0 +1,11 @@
+//! Shared jobs on a real PostgreSQL, one throw-away server for each test.
+
+mod support;
+
+mod connecting;
+mod control;
+mod faults;
+mod leases;
+mod showing;
+mod tables;
+mod ticks;
