@@ -12,23 +12,32 @@ use crate::support::{
     Gate, LEASE, Node, PATIENCE, Server, assert_contains, hourly, in_full, store, tick, wait_until,
 };
 
-/// Calls a function between each claim and its reply.
-struct AfterClaim<F>(PostgresStore, F);
+type Done = Result<(), StoreError>;
 
-impl<F: FnMut() -> Result<(), StoreError> + Send + 'static> JobStore for AfterClaim<F> {
+/// Leaves each claim to a function, which can pass it on to the real store.
+struct Meddler<F>(PostgresStore, F);
+
+fn meddling(
+    server: &Server,
+    claim: impl FnMut(&mut PostgresStore, &[Claim]) -> Done + Send + 'static,
+) -> Node {
+    Node::on(Meddler(store(&server.url()), claim), "a")
+}
+
+impl<F: FnMut(&mut PostgresStore, &[Claim]) -> Done + Send + 'static> JobStore for Meddler<F> {
     fn read(&mut self, jobs: &[&str]) -> Result<Vec<Record>, StoreError> {
         self.0.read(jobs)
     }
 
-    fn claim(&mut self, claims: &[Claim]) -> Result<(), StoreError> {
-        self.0.claim(claims).and_then(|()| self.1())
+    fn claim(&mut self, claims: &[Claim]) -> Done {
+        self.1(&mut self.0, claims)
     }
 
-    fn renew(&mut self, renewals: &[Renewal]) -> Result<(), StoreError> {
+    fn renew(&mut self, renewals: &[Renewal]) -> Done {
         self.0.renew(renewals)
     }
 
-    fn finish(&mut self, finishes: &[Finish]) -> Result<(), StoreError> {
+    fn finish(&mut self, finishes: &[Finish]) -> Done {
         self.0.finish(finishes)
     }
 }
@@ -112,7 +121,7 @@ fn a_connection_that_was_closed_while_idle_is_no_failure() {
 fn a_claim_whose_reply_is_lost_still_runs_once() {
     let server = Server::new();
     server.neglect(hourly(), 1);
-    let node = Node::on(AfterClaim(store(&server.url()), || Err("connection reset".into())), "a");
+    let node = meddling(&server, |store, claims| store.claim(claims).and(Err("reset".into())));
     node.share(hourly());
     assert_eq!((node.ticks(), node.kinds()), (vec![], vec![StoreFailed]));
     node.clock.advance(LEASE / 6);
@@ -127,12 +136,12 @@ fn a_claim_that_is_answered_too_late_to_run_is_given_back() {
         server.neglect(hourly(), 1);
         let (gate, (claimed, has_claimed)) = (Gate::default(), mpsc::channel());
         let wait = gate.task();
-        let hold_up = move || {
+        let node = meddling(&server, move |store, claims| {
+            store.claim(claims)?;
             claimed.send(())?;
             wait();
             Ok(())
-        };
-        let node = Node::on(AfterClaim(store(&server.url()), hold_up), "a");
+        });
         let job = node.start(hourly(), || ());
         has_claimed.recv_timeout(PATIENCE).unwrap();
         if shuts_down {
@@ -151,9 +160,40 @@ fn a_claim_that_is_answered_too_late_to_run_is_given_back() {
 }
 
 #[test]
+fn a_claim_that_was_held_up_loses_to_a_run_that_has_come_and_gone() {
+    let server = Server::new();
+    server.neglect(hourly(), 1);
+    let rival = Node::new(&server, "b");
+    let node = meddling(&server, move |store, claims| {
+        rival.share(hourly()).cancel();
+        store.claim(claims)
+    });
+    node.share(hourly());
+    assert_eq!((server.history(), node.kinds()), (vec!["b succeeded".to_owned()], vec![]));
+}
+
+#[test]
+fn a_takeover_loses_to_a_renewal_that_was_on_its_way() {
+    let (server, gate) = (Server::new(), Gate::default());
+    server.neglect(hourly(), 1);
+    let owner = Node::new(&server, "owner");
+    owner.begin(hourly(), gate.task());
+    server.expire_leases();
+    let mut admin = server.client();
+    let node = meddling(&server, move |store, claims| {
+        admin.batch_execute("UPDATE steadypool_jobs SET ends_at = now() + interval '1 hour'")?;
+        store.claim(claims)
+    });
+    node.share(hourly().rerun_if_interrupted(1));
+    gate.open();
+    owner.pool.wait_idle();
+    assert_eq!(server.history(), ["owner succeeded"]);
+}
+
+#[test]
 fn a_store_that_panics_is_reported() {
     let server = Server::new();
-    let node = Node::on(AfterClaim(store(&server.url()), || panic!("a bug")), "a");
+    let node = meddling(&server, |store, claims| store.claim(claims).map(|()| panic!("a bug")));
     let job = node.share(hourly());
     assert_contains(&node.reports()[0], &["the store panicked: a bug"]);
     node.look();

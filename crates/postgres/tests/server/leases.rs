@@ -84,6 +84,15 @@ fn a_paused_owner_is_reported_fenced_off_and_cancelled() {
 }
 
 #[test]
+fn a_lease_that_has_expired_cannot_be_renewed() {
+    let (server, a, _) = due();
+    a.begin(hourly(), || sleep(HOUR));
+    server.expire_leases();
+    a.clock.advance(LEASE / 3);
+    wait_until("the run is lost", || server.history() == ["a lost"] && a.kinds() == [RunLost]);
+}
+
+#[test]
 fn the_claim_of_a_dead_replica_expires_and_by_default_its_tick_is_not_repeated() {
     let ((server, dead, b), gate) = (due(), Gate::default());
     dead.begin(hourly(), gate.task());
