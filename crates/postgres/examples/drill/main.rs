@@ -10,10 +10,11 @@ mod replica;
 mod server;
 
 use std::path::PathBuf;
+use std::process::ExitCode;
 use std::time::{Duration, Instant, SystemTime};
 use std::{env, thread};
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow};
 use clap::Parser;
 use steadypool::store::{JobStore, Record};
 use steadypool_postgres::PostgresStore;
@@ -49,10 +50,10 @@ enum Fault {
     FreezeServer,
 }
 
-fn main() -> Result<()> {
+fn main() -> Result<ExitCode> {
     let Options { seed, seconds, replica } = Options::parse();
     if let Some(journal) = replica {
-        return replica::serve(&env::var("DATABASE_URL")?, &journal);
+        return replica::serve(&env::var("DATABASE_URL")?, &journal).map(|()| ExitCode::SUCCESS);
     }
     let mut server = Server::new();
     let before = read_records(&server)?;
@@ -90,8 +91,7 @@ fn main() -> Result<()> {
         count(&[Fault::CrashServer]),
         count(&[Fault::FreezeServer]),
     );
-    ensure!(tally.violations.is_empty(), "the drill failed");
-    Ok(())
+    Ok(if tally.violations.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 /// Goes through every kind of fault, in a fresh order each round, and through one round at least.
