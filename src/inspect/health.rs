@@ -15,7 +15,7 @@ const FAILING_AFTER: u64 = 3;
 ///
 /// A pool is unhealthy while a task is stalled or deadlocked, its queue does not move, the system
 /// refuses it threads, its failure handler is stuck, or it is shut down. So it is while a job is
-/// overdue, has failed three times in a row, or has stopped by itself.
+/// overdue, has failed three times in a row, cannot use its store, or has stopped by itself.
 ///
 /// ```
 /// let pool = steadypool::Pool::new(2);
@@ -89,6 +89,7 @@ impl Health {
 
 fn trouble_of(job: &JobStatus) -> Option<(FailureKind, String)> {
     let failing = job.last_failure.as_ref().filter(|_| job.failures_in_a_row >= FAILING_AFTER);
+    let cut_off = job.shared.as_ref().and_then(|shared| shared.store_failure.as_ref());
     match (job.state, failing) {
         (JobState::Stopped, _) => Some((
             FailureKind::JobStopped,
@@ -101,6 +102,7 @@ fn trouble_of(job: &JobStatus) -> Option<(FailureKind, String)> {
             let streak = Count(job.failures_in_a_row, "failure");
             Some((last.kind(), format!("has had {streak} in a row; the last run {}", last.gist())))
         }
+        (JobState::Active, None) => cut_off.map(|failure| (failure.kind(), failure.gist())),
         _ => None,
     }
 }

@@ -59,8 +59,8 @@ pub(super) struct Core {
     tick_timer: Arc<JobTimer>,
     overdue_timer: Arc<JobTimer>,
     progress: Mutex<Progress>,
-    /// With `progress`, and a count of those who wait: a run has ended.
-    landed: (Condvar, Mutex<usize>),
+    /// With `progress`: a run has ended.
+    landed: Condvar,
 }
 
 impl Job {
@@ -195,12 +195,8 @@ impl Job {
         self.cancel();
         let is_own_run = current_run().is_some_and(|run| Arc::ptr_eq(&run.core, &self.0));
         let by = Deadline::after(if is_own_run { Duration::ZERO } else { timeout });
-        let (landed, waiters) = &self.0.landed;
-        *waiters.lock() += 1;
         let has_landed = |job: &mut Progress| job.flight.is_none();
-        let has_landed = has_landed(&mut landed.wait_for(self.0.progress.lock(), by, has_landed));
-        *waiters.lock() -= 1;
-        has_landed
+        has_landed(&mut self.0.landed.wait_for(self.0.progress.lock(), by, has_landed))
     }
 
     /// Returns how the job has fared. See the [example](Self).
@@ -315,8 +311,8 @@ impl Core {
         ledger.dispose((retired, superseded), || self.origin());
         reports.into_iter().for_each(|failure| ledger.report(failure, patience));
         notices.into_iter().for_each(|notice| ledger.reporter.notice(&self.origin(), notice));
-        if landed.is_some() && *self.landed.1.lock() > 0 {
-            self.landed.0.notify_all();
+        if landed.is_some() {
+            self.landed.notify_all();
         }
         launch.into_iter().for_each(|run| self.shared.admit_run(run));
         request.into_iter().for_each(|request| self.ask_store(*request));

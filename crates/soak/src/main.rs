@@ -31,6 +31,8 @@ fn main() -> ExitCode {
         }
     };
     process::install(options.patience);
+    // The list of time zones is read once and kept, which is no leak.
+    let _zones = drive::each_second();
     let (start, threads) = (Instant::now(), process::threads::count());
     let mut figures = Figures::new(options.seed);
 

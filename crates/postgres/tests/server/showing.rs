@@ -71,3 +71,13 @@ fn no_password_is_shown() {
     assert_contains(&shown, &["password authentication failed"]);
     assert!(!shown.contains(PASSWORD), "{shown}");
 }
+
+#[test]
+fn a_job_that_cannot_use_its_store_makes_its_pool_unhealthy() {
+    let server = Server::new();
+    let cut_off = Node::on(store(&server.url().replace(PASSWORD, "mistyped")), "a");
+    let connected = Node::new(&server, "b");
+    let _jobs = (cut_off.share(hourly()), connected.share(hourly()));
+    assert_contains(cut_off.pool.health(), &["unhealthy", "password authentication failed"]);
+    assert!(connected.pool.health().is_healthy());
+}

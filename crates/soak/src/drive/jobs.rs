@@ -120,14 +120,19 @@ fn body(
     }
 }
 
+pub fn each_second() -> Schedule {
+    Schedule::cron("* * * * * *", "Europe/Berlin").expect("a valid schedule")
+}
+
 /// Fast schedules end by themselves, or a slow machine's pool might never be idle.
 fn schedule(rng: &mut Rng, may_end: &mut bool) -> Schedule {
     let period = brief(rng) + Duration::from_micros(100);
-    let schedule = match rng.u8(..7) {
+    let schedule = match rng.u8(..8) {
         0 | 1 => return Schedule::every(Duration::from_secs(5)).initial_delay(period),
         2 => Schedule::fixed_delay(period),
         3 => Schedule::once_after(period),
         4 => Schedule::from_fn(move |after: SystemTime| Some(after + period * 50)),
+        5 => each_second(),
         _ => Schedule::every(period).jitter(brief(rng)),
     };
     *may_end = true;

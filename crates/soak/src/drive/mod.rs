@@ -13,7 +13,7 @@ use fastrand::Rng;
 use steadypool::Pool;
 
 pub use ending::end;
-pub use jobs::Watched;
+pub use jobs::{Watched, each_second};
 
 use crate::ledger::Id;
 use crate::work::{Body, Task, World};
