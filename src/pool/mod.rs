@@ -30,7 +30,7 @@ use std::time::Duration;
 
 pub use admission::WhenFull;
 pub use builder::Builder;
-pub(crate) use jobs::{JobId, Recurring};
+pub(crate) use jobs::{Hold, JobId, Recurring};
 pub(crate) use lifecycle::Ending;
 pub use lifecycle::Lifecycle;
 pub use limits::Limits;

@@ -13,7 +13,7 @@ use super::{JobState, JobStatus, Replica, Schedule};
 use crate::clock::{Clock, Tick};
 use crate::error::Error;
 use crate::failure::{Cause, Failure, Origin, Patience, Site, Unread};
-use crate::pool::{Ending, Event, JobId, Recurring, Shared};
+use crate::pool::{Ending, Event, Hold, JobId, Recurring, Shared};
 use crate::sync::{Condvar, Deadline, Mutex, per_thread, unpoisoned};
 use crate::task::{Attempts, Label, Ledger, Observer, Repeated, Retry, TaskOutput, Ticket};
 use crate::unwind;
@@ -51,6 +51,9 @@ pub struct Job(Arc<Core>);
 
 /// Makes the task for one run. It owns the user's closure.
 pub(super) type Launcher = Box<dyn Fn(Label, JobRun) -> Ticket + Send>;
+
+/// Keeps a job that has stopped from being freed, and its pool from ending.
+pub(super) type Lingering = (Arc<Core>, Hold);
 
 pub(super) struct Core {
     shared: Arc<Shared>,
@@ -235,11 +238,15 @@ fn first_slot(shared: &Shared, schedule: &Schedule) -> Result<Tick, Error> {
         let is_past_end = schedule.until.is_some_and(|until| due > Tick::of_wall(until));
         if is_past_end { Err(End::Complete) } else { Ok(slot) }
     };
-    schedule.first(time).and_then(within_end).map_err(|end| {
-        Error::new(match end {
-            End::WentBackwards => "the schedule gave a first time that is not in the future",
-            End::Complete | End::OutOfTimes => "the schedule has no time in the future",
-        })
+    schedule.first(time).and_then(within_end).or_else(|end| match end {
+        End::WentBackwards => {
+            Err(Error::new("the schedule gave a first time that is not in the future"))
+        }
+        // Its store may still owe it ticks, and a restart after its end is no mistake.
+        _ if schedule.replica.is_some() => Ok(Tick::NEVER),
+        End::Complete | End::OutOfTimes => {
+            Err(Error::new("the schedule has no time in the future"))
+        }
     })
 }
 
@@ -300,8 +307,17 @@ impl Core {
     }
 
     fn apply(self: &Arc<Self>, effects: Effects, patience: Patience) {
-        let Effects { reports, notices, launch, cancel, request, retired, landed, superseded } =
-            effects;
+        let Effects {
+            reports,
+            notices,
+            launch,
+            cancel,
+            request,
+            lingered,
+            retired,
+            landed,
+            superseded,
+        } = effects;
         let ledger = &self.shared.ledger;
         cancel.inspect(|run| _ = run.cancel());
         if retired.is_some() {
@@ -316,7 +332,12 @@ impl Core {
         }
         launch.into_iter().for_each(|run| self.shared.admit_run(run));
         request.into_iter().for_each(|request| self.ask_store(*request));
+        drop(lingered);
         self.shared.catch_up();
+    }
+
+    pub(super) fn linger(self: &Arc<Self>) -> Lingering {
+        (Arc::clone(self), self.shared.hold_open())
     }
 
     fn ask_store(self: &Arc<Self>, (replica, request): (Replica, Request)) {

@@ -9,7 +9,7 @@
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use super::job::{Core, Launcher};
+use super::job::{Core, Launcher, Lingering};
 use super::shared::{Request, Sharing};
 use super::timetable::{End, Next, Rhythm};
 use super::{JobState, JobStatus, MissedTicks, Replica, Schedule};
@@ -99,6 +99,7 @@ pub(super) struct Effects {
     pub(super) launch: Option<Ticket>,
     pub(super) cancel: Option<Ticket>,
     pub(super) request: Option<Box<(Replica, Request)>>,
+    pub(super) lingered: Option<Lingering>,
     /// Set if the job has stopped in this turn.
     pub(super) retired: Option<Launcher>,
     pub(super) landed: Option<Ticket>,
@@ -377,6 +378,16 @@ impl Turn<'_> {
         self.note_success(ago);
         // A success from before this process began brings the deadline forward.
         self.set_overdue_timer();
+    }
+
+    /// The store shows that the job has been known for `age`, and has never succeeded.
+    pub(super) fn count_silence(&mut self, age: Duration) {
+        let (since, ago) = &mut self.job.last_success;
+        *ago = age.saturating_sub(self.now.since(*since));
+        if self.job.overdue_at != Tick::NEVER && !self.job.status.overdue {
+            self.job.overdue_at = self.job.overdue_at.minus(*ago);
+            self.set_overdue_timer();
+        }
     }
 
     fn note_success(&mut self, ago: Duration) {

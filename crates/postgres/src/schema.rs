@@ -9,10 +9,12 @@ const FORMAT: i32 = 1;
 /// Makes sure that a fresh connection has tables that this code can use. Where they exist, that
 /// needs no right to create any.
 pub(crate) fn prepare(client: &mut Client) -> Result<(), Fault> {
+    // Tables further along the search path are another service's.
     let survey = client.query_typed_one(
         "SELECT current_setting('server_encoding'),
-            to_regclass('steadypool_format') IS NOT NULL,
-            to_regclass('steadypool_jobs') IS NOT NULL AND to_regclass('steadypool_runs') IS NOT NULL",
+            count(*) FILTER (WHERE tablename = 'steadypool_format') = 1,
+            count(*) FILTER (WHERE tablename IN ('steadypool_jobs', 'steadypool_runs')) = 2
+        FROM pg_tables WHERE schemaname = current_schema()",
         &[],
     )?;
     let (encoding, has_format, has_tables): (&str, bool, bool) =

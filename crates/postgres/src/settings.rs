@@ -38,6 +38,7 @@ impl Settings {
         let (start, settings) = if is_url { split_url(text)? } else { ("", split_pairs(text)?) };
         let value_of = |key| settings.iter().rfind(|it| it.key == key).map(|it| it.value.as_str());
 
+        check_password_is_apart(start, &settings)?;
         let mut config = read_with_driver(start, &settings)?;
         if config.get_hosts().is_empty() {
             // The driver starts no TLS without a host.
@@ -152,7 +153,25 @@ fn read_with_driver(url: &str, settings: &[Setting<'_>]) -> Result<Config, Fault
     Ok(config)
 }
 
+/// After a slip it would be part of a name, which errors quote.
+fn check_password_is_apart(url: &str, settings: &[Setting<'_>]) -> Result<(), Fault> {
+    let others = settings.iter().filter(|it| it.key != "password").map(|it| it.value.as_str());
+    let mut names = others.chain(url.rsplit('@').next());
+    if names.any(|name| name.to_ascii_lowercase().contains("password=")) {
+        return Err(refuse(
+            "has its password inside another value; is one empty, or badly separated?",
+        ));
+    }
+    Ok(())
+}
+
 fn describe_server(config: &Config) -> Result<String, Fault> {
+    if config.get_hosts().contains(&Host::Tcp(String::new())) {
+        return Err(refuse("names no host; for a socket, give both host= and port= after the ?"));
+    }
+    if config.get_ports().len() > config.get_hosts().len().max(1) {
+        return Err(refuse("has more ports than hosts; in a URL, write the port after its host"));
+    }
     let ports = config.get_ports().iter().copied().cycle().chain([5432].into_iter().cycle());
     let places = config.get_hosts().iter().zip(ports).map(|(host, port)| match host {
         Host::Tcp(name) if name.contains(':') => format!("[{name}]:{port}"),
@@ -227,6 +246,11 @@ mod tests {
             ("host=db password=top secret=1", "number 3"),
             ("host=db password='secret", "not closed"),
             ("password=secret host=db port=many", "bad value for port"),
+            ("host=db user= password=secret", "inside another value"),
+            ("host=db;Password=secret", "inside another value"),
+            ("postgres://db/shop&password=secret", "inside another value"),
+            ("postgres://app:secret@db/shop?port=6432", "port after its host"),
+            ("postgres://app:secret@:6432/shop?host=/run", "both host= and port="),
             ("host=db sslmode=secret", "verify-full"),
             ("host=db sslmode=verify-ca", "sslrootcert"),
             ("host=db sslrootcert=/no/such.pem", "/no/such.pem"),

@@ -4,12 +4,17 @@
 //! to another server process, and a replica that is paused holds no lock. Writes skip rows that are
 //! locked: replicas cannot deadlock, and one job cannot hold up the rest.
 
+use std::time::Duration;
+
 use postgres::types::{ToSql, Type};
 use postgres::{Client, Row};
 use steadypool::store::{Claim, Cursor, Finish, Record, Renewal, Run, RunOutcome};
 
 use crate::error::Fault;
 use crate::schema;
+
+/// Keeps a time-out within what an interval holds.
+const LONGEST_WAIT: Duration = Duration::from_secs(24 * 3600);
 
 pub(crate) fn read(client: &mut Client, jobs: &[String]) -> Result<Vec<Record>, Fault> {
     let (read, names) = (include_str!("sql/read.sql"), [(&jobs as _, Type::TEXT_ARRAY)]);
@@ -21,7 +26,12 @@ pub(crate) fn read(client: &mut Client, jobs: &[String]) -> Result<Vec<Record>, 
     rows.iter().map(record).collect()
 }
 
-pub(crate) fn claim(client: &mut Client, claims: &[Claim], history: u32) -> Result<(), Fault> {
+pub(crate) fn claim(
+    client: &mut Client,
+    claims: &[Claim],
+    history: u32,
+    timeout: Duration,
+) -> Result<(), Fault> {
     let columns = [
         column(claims, Type::TEXT_ARRAY, |it| &it.job),
         column(claims, Type::INT8_ARRAY, |it| it.version.cast_signed()),
@@ -35,6 +45,7 @@ pub(crate) fn claim(client: &mut Client, claims: &[Claim], history: u32) -> Resu
         column(claims, Type::INT8_ARRAY, |it| Some(i64::from(it.start?.reruns))),
         column(claims, Type::FLOAT8_ARRAY, |it| Some(it.start?.lease.as_secs_f64())),
         (Box::new(i64::from(history)), Type::INT8),
+        (Box::new(timeout.min(LONGEST_WAIT).as_secs_f64()), Type::FLOAT8),
     ];
     execute(client, include_str!("sql/claim.sql"), &columns)
 }
@@ -80,6 +91,7 @@ fn record(row: &Row) -> Result<Record, Fault> {
     schema::check_format(row.try_get("format")?)?;
     Ok(Record {
         now: row.try_get("now")?,
+        created_at: row.try_get("created_at")?,
         version: unsigned(row, "version")?,
         cursor: Cursor {
             through: row.try_get("through")?,

@@ -82,8 +82,8 @@ impl JobStore for PostgresStore {
     }
 
     fn claim(&mut self, claims: &[Claim]) -> Result<(), StoreError> {
-        let (claims, history) = (claims.to_vec(), self.history);
-        let claim = move |client: &mut _| statements::claim(client, &claims, history);
+        let (claims, history, timeout) = (claims.to_vec(), self.history, self.connection.timeout);
+        let claim = move |client: &mut _| statements::claim(client, &claims, history, timeout);
         Ok(self.connection.call(claim).map_err(Error)?)
     }
 

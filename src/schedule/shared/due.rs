@@ -44,12 +44,13 @@ pub(super) fn next_slot(schedule: &Schedule, record: &Record, joined: Tick) -> O
         _ => schedule.after(through),
     };
     // A job that a deploy moves from 02:00 to 03:00 has not missed 03:00 of that same day.
-    Some(match next_due.filter(|_| schedule.has_grid()) {
-        Some(due) => {
-            next.and_then(|slot| schedule.not_before(slot, joined.min(Tick::of_wall(due))))
-        }
-        None => next,
-    })
+    let counts_from = match next_due {
+        _ if !schedule.has_grid() => Tick(0),
+        Some(due) => joined.min(Tick::of_wall(due)),
+        None if runs > 0 => joined,
+        None => Tick(0),
+    };
+    Some(next.and_then(|slot| schedule.not_before(slot, counts_from)))
 }
 
 /// Runs the latest run's slot again, if that is called for. No lease may be in force.
@@ -101,12 +102,14 @@ pub(super) fn take(
     Some(Step { cursor, run: runs.then_some((scheduled_at, 0)) })
 }
 
-/// Records that `slot` is expected, unless one as early is. It then counts as missed even if every
-/// replica is down when it comes.
+/// Records that `slot` is expected, unless an earlier one is still to come. It then counts as
+/// missed even if every replica is down when it comes.
 pub(super) fn announce(schedule: &Schedule, record: &Record, slot: Tick) -> Option<Step> {
     let due = expectation(schedule, slot)?;
     let cursor = Cursor { next_due: Some(due), ..record.cursor };
-    record.cursor.next_due.is_none_or(|known| due < known).then_some(Step { cursor, run: None })
+    // One that has passed with no tick of this schedule is left over from another.
+    let replaces = |known| due < known || (known <= record.now && record.now < due);
+    record.cursor.next_due.is_none_or(replaces).then_some(Step { cursor, run: None })
 }
 
 /// Rounded down, so that the slot is not before it.

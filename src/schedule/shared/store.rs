@@ -86,6 +86,8 @@ pub trait JobStore: Send + 'static {
 pub struct Record {
     /// When it was read.
     pub now: SystemTime,
+    /// When it was made.
+    pub created_at: SystemTime,
     /// Rises with each claim and finish.
     pub version: u64,
     /// How far the schedule has got.

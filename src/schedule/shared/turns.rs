@@ -12,6 +12,7 @@ use super::{Replica, check_name};
 use crate::clock::Tick;
 use crate::error::Error;
 use crate::failure::{Cause, Failure, FailureKind};
+use crate::schedule::job::Lingering;
 use crate::schedule::supervisor::Turn;
 use crate::schedule::{JobState, SharedStatus};
 use crate::task::Backoff;
@@ -35,6 +36,8 @@ pub(in crate::schedule) struct Sharing {
     lease: Option<Lease>,
     /// The end of a run, until the store has it.
     unrecorded: Option<Finish>,
+    /// Keeps the job and its pool alive while that is all that a stopped job waits for.
+    lingering: Option<Lingering>,
     /// The tokens of the latest runs that were taken up here, and that were reported lost.
     taken: Option<u64>,
     mourned: Option<u64>,
@@ -70,6 +73,7 @@ impl Sharing {
             look_at: Tick::NEVER,
             lease: None,
             unrecorded: None,
+            lingering: None,
             taken: None,
             mourned: None,
             trouble: None,
@@ -171,6 +175,7 @@ impl Turn<'_> {
         if self.sharing().lease.as_ref().is_some_and(|lease| now >= lease.cancel_at) {
             self.lose_run("its lease could not be renewed in time");
         }
+        self.linger_while_unrecorded();
         let sharing = self.sharing();
         if has_business && sharing.exchange.is_none() && now >= sharing.look_at {
             let duty = sharing.duty(now);
@@ -247,6 +252,18 @@ impl Turn<'_> {
         sharing.look_at = sharing.lease.as_ref().and_then(|it| it.renew_at).unwrap_or(next_round);
     }
 
+    /// That ends at the next failure, or after a third of a lease of writes with no effect.
+    fn linger_while_unrecorded(&mut self) {
+        let (core, is_live) = (self.core, self.job.status.state.is_live());
+        let sharing = self.sharing();
+        if is_live || sharing.unrecorded.is_none() {
+            self.effects.lingered = sharing.lingering.take();
+        } else if sharing.lingering.is_none() {
+            sharing.lingering = Some(core.linger());
+            sharing.look_now();
+        }
+    }
+
     fn take_up(&mut self, lease: Lease) {
         let (token, slot) = (lease.token, Tick::of_wall(lease.scheduled_at));
         self.sharing().taken = Some(token);
@@ -286,6 +303,9 @@ impl Turn<'_> {
             && before.is_none_or(|before| before.last_success != record.last_success)
         {
             self.succeeded_somewhere(record.now.duration_since(at).unwrap_or_default());
+        }
+        if before.is_none() && record.last_success.is_none() {
+            self.count_silence(record.now.duration_since(record.created_at).unwrap_or_default());
         }
         let Some(before) = before.filter(|_| self.job.status.state.is_live()) else { return };
         let missed = record.cursor.missed.saturating_sub(before.cursor.missed);

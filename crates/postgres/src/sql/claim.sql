@@ -9,6 +9,8 @@ WITH won AS (
         )
         JOIN steadypool_jobs AS job ON name = job_name
         WHERE version = seen_version AND (outcome IS DISTINCT FROM 'running' OR ends_at <= now())
+            -- One that has waited long for a lock would win a lease that nobody is there to use.
+            AND clock_timestamp() < now() + make_interval(secs => least($13, lease / 3))
         FOR NO KEY UPDATE OF job SKIP LOCKED
     ) AS locked
 ), lost AS (

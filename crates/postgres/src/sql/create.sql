@@ -9,6 +9,7 @@ CREATE TABLE IF NOT EXISTS steadypool_format AS SELECT 1 AS version;
 
 CREATE TABLE IF NOT EXISTS steadypool_jobs (
     name         text PRIMARY KEY,
+    created_at   timestamptz NOT NULL DEFAULT now(),
     version      bigint NOT NULL DEFAULT 0,
     through      timestamptz NOT NULL DEFAULT now(),
     next_due     timestamptz,

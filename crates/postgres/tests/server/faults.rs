@@ -252,3 +252,49 @@ fn a_result_is_recorded_once_the_server_is_back() {
         (vec!["a succeeded".to_owned()], vec![StoreFailed])
     );
 }
+
+#[test]
+fn a_claim_that_waited_for_a_lock_past_its_time_out_takes_no_tick() {
+    let server = Server::new();
+    server.neglect(hourly(), 1);
+    let (mut admin, timeout) = (server.client(), Duration::from_millis(200));
+    let mut hasty = store(&server.url());
+    hasty.connect().unwrap();
+    let mut hasty = hasty.timeout(timeout);
+    admin.batch_execute("BEGIN; LOCK TABLE steadypool_runs").unwrap();
+    let node = meddling(&server, move |_, claims| hasty.claim(claims));
+    node.share(hourly());
+    node.leave();
+
+    let claims =
+        "SELECT count(*) FROM pg_stat_activity WHERE state = 'active' AND query LIKE 'WITH won%'";
+    let overdue =
+        format!("{claims} AND xact_start < now() - interval '{} ms'", timeout.as_millis());
+    wait_until("the claim has waited too long", || server.column::<i64>(&overdue) == [1]);
+    admin.batch_execute("COMMIT").unwrap();
+    wait_until("the claim has ended", || server.column::<i64>(claims) == [0]);
+    Node::new(&server, "b").share(hourly());
+    assert_eq!(server.history(), ["b succeeded"]);
+}
+
+#[test]
+fn a_shutdown_waits_for_a_result_whose_row_is_locked() {
+    let (server, gate) = (Server::new(), Gate::default());
+    server.neglect(hourly(), 1);
+    let node = Node::new(&server, "a");
+    let job = node.begin(hourly(), gate.task());
+    let mut admin = server.client();
+    admin.batch_execute("BEGIN; SELECT FROM steadypool_jobs FOR UPDATE").unwrap();
+    node.pool.shutdown();
+    gate.open();
+    wait_until("the run has ended", || !job.status().in_flight);
+    drop(job);
+    assert!(!node.pool.await_termination(Duration::from_millis(300)));
+
+    admin.batch_execute("ROLLBACK").unwrap();
+    wait_until("the pool has ended", || {
+        node.clock.advance(Duration::from_millis(1));
+        node.pool.await_termination(Duration::ZERO)
+    });
+    assert_eq!(server.history(), ["a succeeded"]);
+}

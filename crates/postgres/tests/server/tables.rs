@@ -78,7 +78,7 @@ fn a_search_path_keeps_two_services_apart() {
     let server = Server::new();
     server.neglect(hourly(), 1);
     server.run("CREATE SCHEMA staging");
-    let url = format!("{}?options=-c%20search_path%3Dstaging", server.url());
+    let url = format!("{}?options=-c%20search_path%3Dstaging,public", server.url());
     Node::on(store(&url), "a").share(hourly());
     assert_eq!(server.column::<i64>("SELECT runs FROM staging.steadypool_jobs"), [0]);
     assert_eq!(server.history(), [""; 0]);

@@ -239,3 +239,47 @@ fn a_thousand_jobs_that_are_due_together_share_one_connection() {
     let connections = "SELECT count(*) FROM pg_stat_activity WHERE application_name = 'steadypool'";
     assert_eq!(server.column::<i64>(connections), [1]);
 }
+
+#[test]
+fn a_deploy_from_a_fixed_delay_to_a_calendar_runs_no_earlier_tick() {
+    let (server, daily) = (Server::new(), Schedule::fixed_delay(24 * HOUR));
+    server.neglect(daily.initial_delay(Duration::ZERO), 5);
+    let node = Node::new(&server, "new");
+    let job = node.share(hourly());
+    assert_eq!((server.history().len(), node.ticks(), job.status().missed_ticks), (1, vec![], 0));
+}
+
+#[test]
+fn the_tick_that_a_schedule_of_two_deploys_ago_expected_is_forgotten() {
+    let server = Server::new();
+    server.neglect(hourly(), 0);
+    let second = Node::new(&server, "second");
+    second.share(Schedule::from_fn(|_| Some(tick(50))));
+    server.pass_hours(5);
+    second.look();
+    second.leave();
+    let third = Node::new(&server, "third");
+    let job = third.share(hourly());
+    assert_eq!((third.ticks(), job.status().missed_ticks), (vec![], 0));
+}
+
+#[test]
+fn a_restart_after_the_end_deals_with_the_ticks_that_are_left() {
+    let server = Server::new();
+    server.neglect(hourly(), 4);
+    let node = Node::new(&server, "a");
+    let status = node.share(hourly().until(tick(-1))).status();
+    assert_eq!((node.ticks(), status.missed_ticks), (vec![tick(-1)], 2));
+    assert_eq!(status.state, JobState::Finished);
+}
+
+#[test]
+fn a_restart_does_not_excuse_a_job_that_has_never_succeeded() {
+    let server = Server::new();
+    server.neglect(hourly(), 0);
+    server.run("UPDATE steadypool_jobs SET created_at = now() - interval '3 hours'");
+    for (within, is_overdue) in [(4 * HOUR, false), (2 * HOUR, true)] {
+        let node = Node::new(&server, "a");
+        assert_eq!(node.share(hourly().expect_success_within(within)).status().overdue, is_overdue);
+    }
+}
