@@ -19,8 +19,10 @@ pub(crate) trait Timekeeper: Send + Sync {
     /// Does whatever is due, and returns when something next will be.
     fn keep_time(&self) -> Tick;
 
-    /// The alarm is about to ring for `tick`.
-    fn get_ready(&self, _tick: Tick) {}
+    /// The alarm is about to ring for `tick`. Returns whether being on time is worth spinning for.
+    fn get_ready(&self, _tick: Tick) -> bool {
+        false
+    }
 }
 
 /// Calls a [`Timekeeper`] back on time, from a thread that starts at first need.
@@ -158,7 +160,8 @@ impl Alarm {
         oversleep: &mut Duration,
     ) -> MutexGuard<'a, Setting> {
         let rings_at = self.rings_at();
-        if rings_at == Tick::NEVER || rings_at.since(self.clock.now()) < 8 * *oversleep {
+        let too_short = (8 * *oversleep).max(*oversleep + WAKE_A_WORKER);
+        if rings_at == Tick::NEVER || rings_at.since(self.clock.now()) <= too_short {
             return self.reset.wait(setting, self.clock.deadline(rings_at));
         }
         let aim = rings_at.minus(*oversleep + WAKE_A_WORKER);
@@ -168,7 +171,10 @@ impl Alarm {
             return setting;
         }
         drop(setting);
-        keeper.get_ready(rings_at);
+        if !keeper.get_ready(rings_at) {
+            // What is left is too short for another early start.
+            return self.setting.lock();
+        }
         // Creeps towards the usual lateness, so that an outlier counts for little.
         *oversleep = if now.since(aim) > *oversleep {
             LONGEST_HEAD_START.min(*oversleep + STEP)

@@ -166,10 +166,12 @@ impl Drop for Shared {
 }
 
 impl Timekeeper for Shared {
-    fn get_ready(&self, tick: Tick) {
-        if self.timers.next_due() <= tick {
+    fn get_ready(&self, tick: Tick) -> bool {
+        let is_for_timer = self.timers.next_due() <= tick;
+        if is_for_timer {
             self.wake_in_advance();
         }
+        is_for_timer
     }
 
     fn keep_time(&self) -> Tick {
