@@ -47,6 +47,6 @@ pub(super) fn check_name(what: &str, name: &str) -> Result<(), Error> {
     if (1..=LONGEST_NAME).contains(&name.len()) && !name.contains(acts_on_terminal) {
         return Ok(());
     }
-    let rule = format_args!("have 1 to {LONGEST_NAME} bytes and no control characters");
+    let rule = format!("have 1 to {LONGEST_NAME} bytes and no control characters");
     Err(Error::setting(what, name, rule))
 }
