@@ -6,14 +6,15 @@
 //! # Rules
 //!
 //! 1. Each `Ticket` owns one reference in the state word. The last to be released frees the cell.
-//! 2. `body` belongs to the claimant: the caller that set `CLAIMED`, until it clears it for a retry.
-//! 3. `outcome` belongs to the claimant until it sets `DONE`. From then on it belongs to the
-//!    receiver if `HANDLE` was still set, and otherwise stays with the claimant.
+//! 2. `stage` holds the body while `CLAIMED` is clear, and belongs to the caller that sets that bit:
+//!    the claimant. It takes the body out, and puts back either the outcome or, for a retry, the body.
+//! 3. `stage` holds the outcome once the claimant sets `DONE`. From then on it belongs to the
+//!    receiver if `HANDLE` was still set, and otherwise stays with the claimant. Its owner empties it.
 //! 4. `waker` belongs to the receiver while `WAKER` is clear, and to the claimant if `WAKER` was
 //!    set when it set `DONE`.
-//! 5. A `Receiver<T, E>` points to a cell that begins with a `Front<T, E>`.
-//! 6. By the time the label's observer hears that the task is settled, `body` is empty, and `outcome`
-//!    is empty or the receiver's. So a cell may outlive what its task borrowed.
+//! 5. A `Receiver<T, E>` points to a cell whose outcome is a `Stored<T, E>`.
+//! 6. By the time the label's observer hears that the task is settled, the body is gone, and the
+//!    outcome is gone or the receiver's. So a cell may outlive what its task borrowed.
 
 #![allow(unsafe_code)]
 
@@ -36,6 +37,7 @@ use crate::wheel::TimerSlot;
 type Outcome<T, E> = Result<T, JoinError<E>>;
 /// `Err(None)` is a plain cancel. Few are ever read, so the error is made only then.
 type Stored<T, E> = Result<T, Option<JoinError<E>>>;
+type StoredFor<R, M> = Stored<<R as TaskOutput<M>>::Value, <R as TaskOutput<M>>::Error>;
 
 pub(crate) struct Header {
     pub(crate) state: State,
@@ -62,37 +64,38 @@ impl Header {
     }
 }
 
-/// The part of a cell whose layout does not depend on the closure.
-#[repr(C)]
-struct Front<T, E> {
-    header: Header,
-    outcome: UnsafeCell<Option<Stored<T, E>>>,
-}
-
 #[repr(C)]
 struct Cell<B: Callable<Output: TaskOutput<M>>, M> {
-    front: Front<<B::Output as TaskOutput<M>>::Value, <B::Output as TaskOutput<M>>::Error>,
-    body: UnsafeCell<Option<B>>,
+    header: Header,
+    stage: UnsafeCell<Stage<B, StoredFor<B::Output, M>>>,
+}
+
+/// An enum's tag would repeat what the state word says, and cost most cells a word.
+union Stage<B, O> {
+    body: ManuallyDrop<B>,
+    outcome: ManuallyDrop<Option<O>>,
 }
 
 /// The operations that need the cell's types.
 ///
 /// # Safety
 ///
-/// Only the claimant may call them: `run` or `discard` before `DONE` is set, and `drop_outcome`
-/// only if the outcome has stayed with it (rules 2 and 3).
+/// `stage` must be the caller's. It must hold the body for `run` and `discard` (rule 2), and the
+/// outcome for the others (rule 3).
 trait Typed {
     /// Writes the outcome, or returns the delay before another attempt.
     unsafe fn run(&self, ticket: &Ticket, runner: &Runner<'_>) -> Option<Duration>;
     unsafe fn discard(&self, discard: &Discard<'_>);
     unsafe fn drop_outcome(&self, ledger: &Ledger, patience: Patience);
+    /// `to` must be the place for an `Option` of the cell's own outcome.
+    unsafe fn move_outcome(&self, to: *mut ());
 }
 
 impl<B: Callable<Output = R>, R: TaskOutput<M>, M> Typed for Cell<B, M> {
     unsafe fn run(&self, ticket: &Ticket, runner: &Runner<'_>) -> Option<Duration> {
-        let header @ Header { state, site, label, .. } = &self.front.header;
+        let header @ Header { state, site, label, .. } = &self.header;
         // SAFETY: rule 2.
-        let mut body = unsafe { take(&self.body) };
+        let mut body = Some(unsafe { self.take_body() });
         let attempt = runner.begin(site, label);
         let mut outcome =
             watching(state, || attempt.call(R::view, || B::call(&mut body).into_result()));
@@ -115,22 +118,23 @@ impl<B: Callable<Output = R>, R: TaskOutput<M>, M> Typed for Cell<B, M> {
 
         if again.is_some() {
             runner.ledger.dispose(outcome, || header.origin());
+            let body = ManuallyDrop::new(body.expect("only a body can ask for another attempt"));
             // SAFETY: rule 2.
-            self.body.with_mut(|slot| unsafe { *slot = body });
+            self.stage.with_mut(|stage| unsafe { (*stage).body = body });
         } else {
             if body.is_some() {
                 runner.ledger.dispose(body, || header.origin());
             }
-            // SAFETY: rule 3.
-            unsafe { self.front.write(outcome.map_err(Some), runner.ledger) };
+            // SAFETY: rule 2.
+            unsafe { self.put_outcome(outcome.map_err(Some), runner.ledger) };
         }
         again
     }
 
     unsafe fn discard(&self, discard: &Discard<'_>) {
-        let header = &self.front.header;
+        let header = &self.header;
         // SAFETY: rule 2.
-        let mut body = unsafe { take(&self.body) };
+        let mut body = Some(unsafe { self.take_body() });
         let error = match body.as_mut().and_then(B::attempts) {
             Some(attempts) => Some(attempts.close(discard.settle(header.origin()), discard.ledger)),
             None if discard.cause.kind == FailureKind::Cancelled && !header.state.is_detached() => {
@@ -140,14 +144,14 @@ impl<B: Callable<Output = R>, R: TaskOutput<M>, M> Typed for Cell<B, M> {
             None => Some(discard.settle(header.origin())),
         };
         discard.ledger.dispose(body, || header.origin());
-        // SAFETY: rule 3.
-        unsafe { self.front.write(Err(error.map(JoinError::new)), discard.ledger) };
+        // SAFETY: rule 2.
+        unsafe { self.put_outcome(Err(error.map(JoinError::new)), discard.ledger) };
     }
 
     unsafe fn drop_outcome(&self, ledger: &Ledger, patience: Patience) {
-        let header = &self.front.header;
+        let header = &self.header;
         // SAFETY: rule 3.
-        let mut outcome = unsafe { take(&self.front.outcome) };
+        let mut outcome = unsafe { self.take_outcome() };
         match &mut outcome {
             Some(Err(Some(error))) if header.state.is_detached() => {
                 header.label.deliver(error.failure(), ledger, patience)
@@ -157,14 +161,28 @@ impl<B: Callable<Output = R>, R: TaskOutput<M>, M> Typed for Cell<B, M> {
         }
         ledger.dispose(outcome, || header.origin());
     }
+
+    unsafe fn move_outcome(&self, to: *mut ()) {
+        // SAFETY: the caller's promises.
+        unsafe { to.cast::<Option<StoredFor<R, M>>>().write(self.take_outcome()) };
+    }
 }
 
-impl<T, E> Front<T, E> {
+impl<B: Callable<Output = R>, R: TaskOutput<M>, M> Cell<B, M> {
     /// # Safety
     ///
-    /// `outcome` must be the caller's under rule 3.
+    /// `stage` must be the caller's and hold the body, which it then no longer does.
     #[inline]
-    unsafe fn write(&self, mut outcome: Stored<T, E>, ledger: &Ledger) {
+    unsafe fn take_body(&self) -> B {
+        // SAFETY: the caller's promise.
+        self.stage.with_mut(|stage| unsafe { ManuallyDrop::take(&mut (*stage).body) })
+    }
+
+    /// # Safety
+    ///
+    /// `stage` must be the caller's.
+    #[inline]
+    unsafe fn put_outcome(&self, mut outcome: StoredFor<R, M>, ledger: &Ledger) {
         let Header { state, label, .. } = &self.header;
         if let Err(Some(error)) = &mut outcome
             && !state.is_being_joined()
@@ -172,18 +190,36 @@ impl<T, E> Front<T, E> {
         {
             error.await_reader(label, ledger);
         }
-        // SAFETY: the caller's promise. The slot holds `None`, so overwriting it leaks nothing.
-        self.outcome.with_mut(|slot| unsafe { slot.write(Some(outcome)) });
+        // SAFETY: the caller's promise.
+        self.stage.with_mut(|stage| unsafe { (*stage).outcome = ManuallyDrop::new(Some(outcome)) });
+    }
+
+    /// # Safety
+    ///
+    /// `stage` must be the caller's under rule 3.
+    #[inline]
+    unsafe fn take_outcome(&self) -> Option<StoredFor<R, M>> {
+        // SAFETY: the caller's promise.
+        self.stage.with_mut(|stage| unsafe { (*(*stage).outcome).take() })
+    }
+}
+
+impl<B: Callable<Output: TaskOutput<M>>, M> Drop for Cell<B, M> {
+    fn drop(&mut self) {
+        if mem::needs_drop::<B>() && !self.header.state.is_claimed() {
+            // SAFETY: rule 2, and no one else is left to claim it.
+            drop(unsafe { self.take_body() });
+        }
     }
 }
 
 /// # Safety
 ///
-/// `field` must be the caller's under rules 2 to 4.
+/// `waker` must be the caller's under rule 4.
 #[inline]
-unsafe fn take<V>(field: &UnsafeCell<Option<V>>) -> Option<V> {
+unsafe fn take(waker: &UnsafeCell<Option<Waker>>) -> Option<Waker> {
     // SAFETY: the caller's promise.
-    field.with_mut(|value| unsafe { (*value).take() })
+    waker.with_mut(|waker| unsafe { (*waker).take() })
 }
 
 fn cancel_cause() -> Cause {
@@ -227,9 +263,8 @@ impl Ticket {
     /// As for `detached`. If the state has a handle, the result must be `Send`.
     #[inline(always)]
     unsafe fn new<B: Callable<Output: TaskOutput<M>> + Send, M>(header: Header, body: B) -> Self {
-        let front = Front { header, outcome: UnsafeCell::new(None) };
-        let cell: Box<dyn Typed + '_> =
-            recycle::boxed(Cell::<B, M> { front, body: UnsafeCell::new(Some(body)) });
+        let stage = UnsafeCell::new(Stage { body: ManuallyDrop::new(body) });
+        let cell: Box<dyn Typed + '_> = recycle::boxed(Cell::<B, M> { header, stage });
         // SAFETY: only the lifetime changes, which rule 6 and the caller's promise cover.
         let cell = unsafe { mem::transmute::<Box<dyn Typed + '_>, Box<dyn Typed>>(cell) };
         Self(NonNull::from(Box::leak(cell)))
@@ -527,10 +562,12 @@ impl<T, E> Receiver<T, E> {
 
     #[inline]
     fn take_if_done(&mut self) -> Option<Option<Stored<T, E>>> {
-        // SAFETY: rules 1 and 5.
-        let front = unsafe { self.ticket.0.cast::<Front<T, E>>().as_ref() };
-        // SAFETY: rule 3; only `drop` clears `HANDLE`, and it does not come here if it has.
-        front.header.state.is_done().then(|| unsafe { take(&front.outcome) })
+        self.ticket.header().state.is_done().then(|| {
+            let mut outcome = None::<Stored<T, E>>;
+            // SAFETY: rules 3 and 5; only `drop` clears `HANDLE`, and it does not come here if it has.
+            unsafe { self.ticket.typed().move_outcome((&raw mut outcome).cast()) };
+            outcome
+        })
     }
 }
 
