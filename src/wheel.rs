@@ -3,8 +3,9 @@
 //! Times are read as digits in base 64. A timer sits at the level of the highest digit in which its
 //! deadline differs from `cursor`, in the bucket for that digit. So the first occupied bucket holds
 //! the earliest timer. When that is due, the cursor moves to it and the bucket is dealt out to lower
-//! levels. Buckets are lists that keep their order, so timers with one deadline leave as they came.
+//! levels. Buckets are rings that keep their order, so timers with one deadline leave as they came.
 
+use std::mem;
 use std::num::NonZero;
 
 use crate::clock::Tick;
@@ -12,8 +13,9 @@ use crate::sync::{AtomicU32, Ordering};
 use crate::sys;
 
 const DIGIT_BITS: u32 = 6;
-const BUCKETS_PER_LEVEL: usize = 1 << DIGIT_BITS;
-const LEVELS: usize = u64::BITS.div_ceil(DIGIT_BITS) as usize;
+const BUCKETS_PER_LEVEL: u32 = 1 << DIGIT_BITS;
+const LEVELS: u32 = u64::BITS.div_ceil(DIGIT_BITS);
+const BUCKETS: u32 = LEVELS * BUCKETS_PER_LEVEL;
 /// A wheel grows by at least this many nodes, and keeps as many when it is empty.
 const LEAST_NODES: usize = 256;
 const NIL: u32 = u32::MAX;
@@ -42,7 +44,9 @@ impl TimerSlot {
     }
 }
 
+/// A timer, a free place for one, or the head of a bucket.
 struct Node<T> {
+    /// In a head: no timer in the bucket is earlier, though the one that set this may have left.
     deadline: u64,
     previous: u32,
     /// Also links the free nodes.
@@ -50,36 +54,28 @@ struct Node<T> {
     value: Option<T>,
 }
 
-#[derive(Clone, Copy)]
-struct Bucket {
-    first: u32,
-    last: u32,
-    /// No timer here is earlier, though the one that set this may have been removed.
-    earliest: u64,
-}
-
-impl Bucket {
-    const EMPTY: Self = Self { first: NIL, last: NIL, earliest: u64::MAX };
+impl<T> Node<T> {
+    /// A ring of one, such as the head of an empty bucket.
+    fn alone(index: u32) -> Self {
+        Self { deadline: u64::MAX, previous: index, next: index, value: None }
+    }
 }
 
 pub(crate) struct Wheel<T> {
     /// No deadline is earlier.
     cursor: u64,
-    /// Empty until the first timer, as most pools never have one.
-    buckets: Vec<Bucket>,
     /// For each level, a bit for each bucket that holds a timer.
-    occupied: [u64; LEVELS],
+    occupied: [u64; LEVELS as usize],
     /// A bit for each level that holds a timer.
     levels: u16,
+    /// The buckets' heads come first. Empty until the first timer, as most pools never have one.
     nodes: Vec<Node<T>>,
     free: u32,
-    len: usize,
 }
 
 impl<T> Wheel<T> {
     pub(crate) fn new() -> Self {
-        let (buckets, nodes) = (Vec::new(), Vec::new());
-        Self { cursor: 0, buckets, occupied: [0; LEVELS], levels: 0, nodes, free: NIL, len: 0 }
+        Self { cursor: 0, occupied: [0; LEVELS as usize], levels: 0, nodes: Vec::new(), free: NIL }
     }
 
     /// Returns the timer and its index, which is reused once it has left. Making it here spares a
@@ -93,10 +89,7 @@ impl<T> Wheel<T> {
                 free
             }
         };
-        let deadline = deadline.0.max(self.cursor);
-        self.node(index).deadline = deadline;
-        self.len += 1;
-        self.link(index);
+        self.link(index, deadline.0.max(self.cursor));
         (self.node(index).value.get_or_insert_with(make), index)
     }
 
@@ -104,45 +97,38 @@ impl<T> Wheel<T> {
     #[inline(always)]
     pub(crate) fn remove(&mut self, index: u32, is_it: impl FnOnce(&T) -> bool) -> Option<T> {
         let node = self.nodes.get_mut(index as usize)?;
-        let value = node.value.take_if(|value| is_it(value))?;
-        let (deadline, previous, next) = (node.deadline, node.previous, node.next);
-        node.next = std::mem::replace(&mut self.free, index);
+        node.value.as_ref().is_some_and(is_it).then_some(())?;
+        let (previous, next) = (node.previous, mem::replace(&mut node.next, self.free));
+        self.free = index;
 
         // Timers mostly leave in the order they came, and their neighbours lie a little further on.
-        sys::prefetch(self.nodes.as_ptr().wrapping_add(index as usize + LEAST_NODES).cast(), 64);
-        let bucket = self.bucket_for(deadline);
-        match previous {
-            NIL => self.buckets[bucket].first = next,
-            _ => self.node(previous).next = next,
+        sys::prefetch(self.nodes.as_ptr().wrapping_add(index as usize + LEAST_NODES).cast(), 0);
+        self.node(previous).next = next;
+        self.node(next).previous = previous;
+        if previous == next {
+            self.empty_bucket(next);
         }
-        match next {
-            NIL => self.buckets[bucket].last = previous,
-            _ => self.node(next).previous = previous,
-        }
-        if self.buckets[bucket].first == NIL {
-            self.take_bucket(bucket);
-        }
-        self.len -= 1;
-        Some(value)
+        self.node(index).value.take()
     }
 
     /// Removes the earliest timer if it is due by `now`.
     pub(crate) fn pop_due(&mut self, now: Tick) -> Option<T> {
         loop {
-            let bucket = self.first_occupied()?;
-            let Bucket { first, last, earliest } = self.buckets[bucket];
+            let head = self.first_occupied()?;
+            let Node { deadline: earliest, previous: last, next: first, .. } = *self.node(head);
             if earliest > now.0 {
                 return None;
             }
             // A bucket of the lowest level holds one deadline, and a lone timer needs no sorting.
-            if bucket < BUCKETS_PER_LEVEL || (first == last && self.node(first).deadline <= now.0) {
+            if head < BUCKETS_PER_LEVEL || (first == last && self.node(first).deadline <= now.0) {
                 return self.remove(first, |_| true);
             }
             self.cursor = earliest;
-            let mut index = self.take_bucket(bucket).first;
-            while index != NIL {
-                let next = self.node(index).next;
-                self.link(index);
+            self.empty_bucket(head);
+            let mut index = first;
+            while index != head {
+                let Node { deadline, next, .. } = *self.node(index);
+                self.link(index, deadline);
                 index = next;
             }
         }
@@ -150,8 +136,7 @@ impl<T> Wheel<T> {
 
     /// Takes out every timer, earliest first, with its deadline.
     pub(crate) fn drain(&mut self) -> Vec<(Tick, T)> {
-        let wheel = std::mem::replace(self, Self::new());
-        let nodes = wheel.nodes.into_iter();
+        let nodes = mem::replace(self, Self::new()).nodes.into_iter();
         let mut timers: Vec<_> =
             nodes.filter_map(|node| Some((Tick(node.deadline), node.value?))).collect();
         timers.sort_by_key(|(deadline, _)| *deadline);
@@ -160,63 +145,61 @@ impl<T> Wheel<T> {
 
     /// Whether it is empty, but still has the memory of many timers.
     pub(crate) fn is_hollow(&self) -> bool {
-        self.len == 0 && self.nodes.len() > LEAST_NODES
+        self.levels == 0 && self.nodes.len() > BUCKETS as usize + LEAST_NODES
     }
 
     /// No timer is due before this.
+    #[inline]
     pub(crate) fn next_due(&self) -> Tick {
-        self.first_occupied().map_or(Tick::NEVER, |bucket| Tick(self.buckets[bucket].earliest))
+        self.first_occupied().map_or(Tick::NEVER, |head| Tick(self.nodes[head as usize].deadline))
     }
 
+    /// Puts a node at the end of the bucket for `deadline`.
     #[inline(always)]
-    fn link(&mut self, index: u32) {
-        let deadline = self.node(index).deadline;
-        let number = self.bucket_for(deadline);
-        self.occupied[number / BUCKETS_PER_LEVEL] |= 1 << (number % BUCKETS_PER_LEVEL);
-        self.levels |= 1 << (number / BUCKETS_PER_LEVEL);
-        let bucket = &mut self.buckets[number];
-        bucket.earliest = bucket.earliest.min(deadline);
-        let previous = std::mem::replace(&mut bucket.last, index);
-        match previous {
-            NIL => bucket.first = index,
-            _ => self.node(previous).next = index,
-        }
-        let node = self.node(index);
-        (node.previous, node.next) = (previous, NIL);
-    }
-
-    fn take_bucket(&mut self, number: usize) -> Bucket {
-        let level = number / BUCKETS_PER_LEVEL;
-        self.occupied[level] &= !(1 << (number % BUCKETS_PER_LEVEL));
-        self.levels &= !(u16::from(self.occupied[level] == 0) << level);
-        std::mem::replace(&mut self.buckets[number], Bucket::EMPTY)
-    }
-
-    fn bucket_for(&self, deadline: u64) -> usize {
+    fn link(&mut self, index: u32, deadline: u64) {
         let level = ((deadline ^ self.cursor) | 1).ilog2() / DIGIT_BITS;
-        let digit = (deadline >> (level * DIGIT_BITS)) as usize % BUCKETS_PER_LEVEL;
-        level as usize * BUCKETS_PER_LEVEL + digit
+        let digit = (deadline >> (level * DIGIT_BITS)) as u32 % BUCKETS_PER_LEVEL;
+        self.occupied[level as usize] |= 1 << digit;
+        self.levels |= 1 << level;
+
+        let next = level * BUCKETS_PER_LEVEL + digit;
+        let head = self.node(next);
+        head.deadline = head.deadline.min(deadline);
+        let previous = mem::replace(&mut head.previous, index);
+        self.node(previous).next = index;
+        let node = self.node(index);
+        (node.deadline, node.previous, node.next) = (deadline, previous, next);
     }
 
-    fn first_occupied(&self) -> Option<usize> {
-        let level = NonZero::new(self.levels)?.trailing_zeros() as usize;
-        Some(level * BUCKETS_PER_LEVEL + self.occupied[level].trailing_zeros() as usize)
+    fn empty_bucket(&mut self, head: u32) {
+        let level = (head / BUCKETS_PER_LEVEL) as usize;
+        self.occupied[level] &= !(1 << (head % BUCKETS_PER_LEVEL));
+        self.levels &= !(u16::from(self.occupied[level] == 0) << level);
+        *self.node(head) = Node::alone(head);
+    }
+
+    #[inline]
+    fn first_occupied(&self) -> Option<u32> {
+        let level = NonZero::new(self.levels)?.trailing_zeros();
+        Some(level * BUCKETS_PER_LEVEL + self.occupied[level as usize].trailing_zeros())
     }
 
     #[inline(always)]
     fn add_node(&mut self) -> u32 {
-        let index = self.nodes.len();
-        if index == self.nodes.capacity() {
+        if self.nodes.len() == self.nodes.capacity() {
             self.grow();
         }
-        self.nodes.push(Node { deadline: 0, previous: NIL, next: NIL, value: None });
-        index as u32
+        let index = self.nodes.len() as u32;
+        self.nodes.push(Node::alone(index));
+        index
     }
 
     /// By an eighth, since doubling would leave up to half of the memory unused.
     #[cold]
     fn grow(&mut self) {
-        self.buckets.resize(LEVELS * BUCKETS_PER_LEVEL, Bucket::EMPTY);
+        if self.nodes.is_empty() {
+            self.nodes = (0..BUCKETS).map(Node::alone).collect();
+        }
         self.nodes.reserve_exact(LEAST_NODES.max(self.nodes.len() / 8));
         assert!(self.nodes.capacity() < NIL as usize, "a pool holds fewer than 2^32 timers");
     }
