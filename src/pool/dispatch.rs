@@ -28,7 +28,7 @@ impl Shared {
         self.submitted_aside.add(1);
         let header = task.header();
         let policy = match self.when_full {
-            _ if header.label.options().is_some_and(|options| options.never_wait) => {
+            _ if task.label().options().is_some_and(|options| options.never_wait) => {
                 WhenFull::Reject
             }
             WhenFull::CallerRuns if key_of(&task).is_some() => WhenFull::Block,
@@ -118,7 +118,7 @@ impl Shared {
 
     /// Starts the clock on a task's deadline to start by, and returns whether it has one.
     fn watch_start(&self, task: &Ticket) -> bool {
-        let Some(options) = task.header().label.options() else { return false };
+        let Some(options) = task.label().options() else { return false };
         let Some(within) = options.start_within else { return false };
         let deadline = options.watch.set_start_by(self.clock().now().plus(within));
         // With no timekeeper, the worker that takes the task finds the deadline past.
@@ -127,7 +127,7 @@ impl Shared {
     }
 
     pub(super) fn begin_timing(&self, task: &Ticket) -> Result<(), Cause> {
-        let Some(options) = task.header().label.options() else { return Ok(()) };
+        let Some(options) = task.label().options() else { return Ok(()) };
         let start_by = options.watch.take_start_by();
         if start_by != Tick::NEVER {
             self.disarm(&options.watch.timer);
@@ -145,14 +145,14 @@ impl Shared {
 
 pub(super) fn missed_start(task: &Ticket) -> Cause {
     let within =
-        task.header().label.options().and_then(|options| options.start_within).unwrap_or_default();
+        task.label().options().and_then(|options| options.start_within).unwrap_or_default();
     Cause::new(FailureKind::TimedOut, format!("it did not start within {within:?}"))
 }
 
 fn key_of(task: &Ticket) -> Option<u64> {
-    task.header().label.options()?.key
+    task.label().options()?.key
 }
 
 pub(super) fn priority_of(task: &Ticket) -> Priority {
-    task.header().label.options().map_or(Priority::Normal, |options| options.priority)
+    task.label().options().map_or(Priority::Normal, |options| options.priority)
 }

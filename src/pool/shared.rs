@@ -18,7 +18,7 @@ use super::room::Room;
 use super::roster::Roster;
 use super::sighting::{Equipped, Patrol};
 use super::threads::Threads;
-use super::timers::{Timer, Timers};
+use super::timers::Timers;
 use crate::clock::{Alarm, Clock, Tick, Timekeeper};
 use crate::errands::Errands;
 use crate::failure::{Cause, Reporter, Site};
@@ -202,7 +202,7 @@ impl Owner for Shared {
     }
 
     fn withdraw(&self, task: &Ticket) -> Option<Ticket> {
-        if let Some(Timer::Delayed(task)) = self.disarm(&task.header().timer) {
+        if let Some(task) = self.disarm(&task.header().timer) {
             return Some(task);
         }
         self.free_places(1);
@@ -211,7 +211,7 @@ impl Owner for Shared {
     }
 
     fn let_go(&self, task: &Ticket) {
-        task.header().label.options().map(|options| self.disarm(&options.watch.timer));
+        task.label().options().map(|options| self.disarm(&options.watch.timer));
         self.release_key(task);
     }
 
@@ -220,9 +220,8 @@ impl Owner for Shared {
     }
 
     fn stop_timing(&self, task: &Ticket) -> bool {
-        let header = task.header();
-        header.label.options().map(|options| self.disarm(&options.watch.timer));
-        header.state.take_overtime()
+        task.label().options().map(|options| self.disarm(&options.watch.timer));
+        task.header().state.take_overtime()
     }
 
     fn takes_retries(&self) -> bool {

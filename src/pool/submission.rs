@@ -302,7 +302,7 @@ impl<'a, 'body> TaskBuilder<'a, 'body> {
         let shared = self.shared;
         if self.is_bare() {
             // SAFETY: rule 1; there is no enclosure.
-            let (ticket, handle) = unsafe { Handle::new(shared.id, site, Label::BLANK, body) };
+            let (ticket, handle) = unsafe { Handle::new(shared.id, site, (), body) };
             match delay {
                 // SAFETY: a ticket borrows nothing.
                 None => unsafe { admit(shared, site, ticket) },
@@ -397,7 +397,7 @@ fn admit_ticket(
         enclosure.filter(|enclosure| enclosure.wants_tickets()).map(|to| (to, ticket.clone()));
     match delay {
         Some(delay) => shared.admit_after(delay, ticket),
-        None if permit.is_some() || ticket.header().label.options().is_some() => {
+        None if permit.is_some() || ticket.label().options().is_some() => {
             shared.admit_with_options(ticket, permit)
         }
         // SAFETY: a ticket borrows nothing.

@@ -44,7 +44,7 @@ impl Timer {
         match self {
             Self::Delayed(task) | Self::Retry(task) => &task.header().timer,
             Self::StartBy(task) | Self::Limit(task) | Self::Overrun(task) => {
-                &task.header().label.options().expect("a deadline is an option").watch.timer
+                &task.label().options().expect("a deadline is an option").watch.timer
             }
             Self::Event(event) => event.timer_slot(),
         }
@@ -194,9 +194,9 @@ impl Shared {
         task
     }
 
-    /// Takes a timer out, unless it has fired.
+    /// Takes a timer out, unless it has fired. Returns its ticket if it was a delayed task.
     #[inline(always)]
-    pub(super) fn disarm(&self, slot: &TimerSlot) -> Option<Timer> {
+    pub(super) fn disarm(&self, slot: &TimerSlot) -> Option<Ticket> {
         slot.get()?;
         let mut pending = self.timers.pending.lock_in_turn();
         let timer = pending.wheel.remove(slot.get()?, |timer| ptr::eq(timer.slot(), slot))?;
@@ -205,6 +205,15 @@ impl Shared {
         slot.clear();
         let may_be_the_last = !pending.takes_new && timer.is_task();
         let is_hollow = pending.wheel.is_hollow();
+        // Unpacked here, since moving it whole would stall the processor.
+        let _dropped_after_the_unlock;
+        let delayed = match timer {
+            Timer::Delayed(task) => Some(task),
+            other => {
+                _dropped_after_the_unlock = other;
+                None
+            }
+        };
         drop(pending);
         if is_hollow {
             self.free_hollow_wheel_soon();
@@ -212,7 +221,7 @@ impl Shared {
         if may_be_the_last {
             self.review(self.roster.lock());
         }
-        Some(timer)
+        delayed
     }
 
     /// Freeing a million nodes takes a while, so whoever cancels the last timer is spared that.
@@ -262,8 +271,7 @@ impl Shared {
         if let Timer::Limit(task) = &timer {
             task.header().state.set_overtime();
             // A job's overrun costs it ticks, so that is news at once.
-            let patience =
-                if task.header().info().periodic { Duration::ZERO } else { TIME_TO_OBEY };
+            let patience = if task.info().periodic { Duration::ZERO } else { TIME_TO_OBEY };
             self.timers.insert(pending, now.plus(patience), || Timer::Overrun(task.clone()));
         }
         Some(timer)
@@ -288,15 +296,13 @@ impl Shared {
     }
 
     fn report_overrun(&self, task: &Ticket) {
-        let (header, reporter) = (task.header(), &self.ledger.reporter);
+        let reporter = &self.ledger.reporter;
         let limit =
-            header.label.options().and_then(|options| options.time_limit).unwrap_or_default();
-        let kind =
-            if header.info().periodic { FailureKind::TimedOut } else { FailureKind::Stalled };
+            task.label().options().and_then(|options| options.time_limit).unwrap_or_default();
+        let kind = if task.info().periodic { FailureKind::TimedOut } else { FailureKind::Stalled };
         let cause = Cause::new(kind, format!("it has run past its time limit of {limit:?}"));
         let next = "it has been asked to stop, and holds its worker until it does";
-        reporter
-            .report(reporter.failure(header.origin(), cause).followed_by(next), Patience::NoWait);
+        reporter.report(reporter.failure(task.origin(), cause).followed_by(next), Patience::NoWait);
     }
 
     /// Refuses further delays, and returns the tasks that wait for their time, unless they are kept.

@@ -15,6 +15,7 @@
 //! 5. A `Receiver<T, E>` points to a cell whose outcome is a `Stored<T, E>`.
 //! 6. By the time the label's observer hears that the task is settled, the body is gone, and the
 //!    outcome is gone or the receiver's. So a cell may outlive what its task borrowed.
+//! 7. A cell whose state has `LABELLED` begins with a `Front<Label>`.
 
 #![allow(unsafe_code)]
 
@@ -25,6 +26,7 @@ use std::task::{Poll, Waker};
 use std::time::Duration;
 
 use super::current::watching;
+use super::label::MaybeLabel;
 use super::ledger::{dispose_for, reporter_of};
 use super::state::{AlreadyDone, Cancel, State};
 use super::{Callable, Discard, JoinError, Label, Ledger, Owner, Runner, TaskOutput, Work};
@@ -45,28 +47,32 @@ pub(crate) struct Header {
     /// Where the timers keep the task while it waits for its time or its next attempt.
     pub(crate) timer: TimerSlot,
     pub(crate) site: Site,
-    pub(crate) label: Label,
     waker: UnsafeCell<Option<Waker>>,
 }
 
-impl Header {
+/// The part of a cell whose layout does not depend on the closure.
+#[repr(C)]
+struct Front<L> {
+    header: Header,
+    label: L,
+}
+
+impl<L: MaybeLabel> Front<L> {
     #[inline]
-    pub(crate) fn new(pool: PoolId, site: Site, label: Label, state: State) -> Self {
-        Self { state, pool, timer: TimerSlot::new(), site, label, waker: UnsafeCell::new(None) }
+    fn new(pool: PoolId, site: Site, label: L, state: State) -> Self {
+        let state = if L::IS_LABEL { state.labelled() } else { state };
+        let (timer, waker) = (TimerSlot::new(), UnsafeCell::new(None));
+        Self { header: Header { state, pool, timer, site, waker }, label }
     }
 
-    pub(crate) fn info(&self) -> TaskInfo {
-        self.label.info(self.site)
-    }
-
-    pub(crate) fn origin(&self) -> Origin {
-        self.label.origin(self.site)
+    fn origin(&self) -> Origin {
+        self.label.get().origin(self.header.site)
     }
 }
 
 #[repr(C)]
-struct Cell<B: Callable<Output: TaskOutput<M>>, M> {
-    header: Header,
+struct Cell<L, B: Callable<Output: TaskOutput<M>>, M> {
+    front: Front<L>,
     stage: UnsafeCell<Stage<B, StoredFor<B::Output, M>>>,
 }
 
@@ -91,9 +97,9 @@ trait Typed {
     unsafe fn move_outcome(&self, to: *mut ());
 }
 
-impl<B: Callable<Output = R>, R: TaskOutput<M>, M> Typed for Cell<B, M> {
+impl<L: MaybeLabel, B: Callable<Output = R>, R: TaskOutput<M>, M> Typed for Cell<L, B, M> {
     unsafe fn run(&self, ticket: &Ticket, runner: &Runner<'_>) -> Option<Duration> {
-        let header @ Header { state, site, label, .. } = &self.header;
+        let (Header { state, site, .. }, label) = (&self.front.header, self.front.label.get());
         // SAFETY: rule 2.
         let mut body = Some(unsafe { self.take_body() });
         let attempt = runner.begin(site, label);
@@ -117,13 +123,13 @@ impl<B: Callable<Output = R>, R: TaskOutput<M>, M> Typed for Cell<B, M> {
         attempt.end(outcome.as_ref().err().map(JoinError::failure), again.is_none());
 
         if again.is_some() {
-            runner.ledger.dispose(outcome, || header.origin());
+            runner.ledger.dispose(outcome, || self.front.origin());
             let body = ManuallyDrop::new(body.expect("only a body can ask for another attempt"));
             // SAFETY: rule 2.
             self.stage.with_mut(|stage| unsafe { (*stage).body = body });
         } else {
             if body.is_some() {
-                runner.ledger.dispose(body, || header.origin());
+                runner.ledger.dispose(body, || self.front.origin());
             }
             // SAFETY: rule 2.
             unsafe { self.put_outcome(outcome.map_err(Some), runner.ledger) };
@@ -132,34 +138,36 @@ impl<B: Callable<Output = R>, R: TaskOutput<M>, M> Typed for Cell<B, M> {
     }
 
     unsafe fn discard(&self, discard: &Discard<'_>) {
-        let header = &self.header;
+        let header = &self.front.header;
         // SAFETY: rule 2.
         let mut body = Some(unsafe { self.take_body() });
         let error = match body.as_mut().and_then(B::attempts) {
-            Some(attempts) => Some(attempts.close(discard.settle(header.origin()), discard.ledger)),
+            Some(attempts) => {
+                Some(attempts.close(discard.settle(self.front.origin()), discard.ledger))
+            }
             None if discard.cause.kind == FailureKind::Cancelled && !header.state.is_detached() => {
                 discard.ledger.outcomes.count(FailureKind::Cancelled);
                 None
             }
-            None => Some(discard.settle(header.origin())),
+            None => Some(discard.settle(self.front.origin())),
         };
-        discard.ledger.dispose(body, || header.origin());
+        discard.ledger.dispose(body, || self.front.origin());
         // SAFETY: rule 2.
         unsafe { self.put_outcome(Err(error.map(JoinError::new)), discard.ledger) };
     }
 
     unsafe fn drop_outcome(&self, ledger: &Ledger, patience: Patience) {
-        let header = &self.header;
+        let header = &self.front.header;
         // SAFETY: rule 3.
         let mut outcome = unsafe { self.take_outcome() };
         match &mut outcome {
             Some(Err(Some(error))) if header.state.is_detached() => {
-                header.label.deliver(error.failure(), ledger, patience)
+                self.front.label.get().deliver(error.failure(), ledger, patience)
             }
             Some(Err(Some(error))) => error.report_unread(patience),
             _ => {}
         }
-        ledger.dispose(outcome, || header.origin());
+        ledger.dispose(outcome, || self.front.origin());
     }
 
     unsafe fn move_outcome(&self, to: *mut ()) {
@@ -168,7 +176,7 @@ impl<B: Callable<Output = R>, R: TaskOutput<M>, M> Typed for Cell<B, M> {
     }
 }
 
-impl<B: Callable<Output = R>, R: TaskOutput<M>, M> Cell<B, M> {
+impl<L: MaybeLabel, B: Callable<Output = R>, R: TaskOutput<M>, M> Cell<L, B, M> {
     /// # Safety
     ///
     /// `stage` must be the caller's and hold the body, which it then no longer does.
@@ -183,12 +191,12 @@ impl<B: Callable<Output = R>, R: TaskOutput<M>, M> Cell<B, M> {
     /// `stage` must be the caller's.
     #[inline]
     unsafe fn put_outcome(&self, mut outcome: StoredFor<R, M>, ledger: &Ledger) {
-        let Header { state, label, .. } = &self.header;
+        let state = &self.front.header.state;
         if let Err(Some(error)) = &mut outcome
             && !state.is_being_joined()
             && !state.is_detached()
         {
-            error.await_reader(label, ledger);
+            error.await_reader(self.front.label.get(), ledger);
         }
         // SAFETY: the caller's promise.
         self.stage.with_mut(|stage| unsafe { (*stage).outcome = ManuallyDrop::new(Some(outcome)) });
@@ -204,11 +212,11 @@ impl<B: Callable<Output = R>, R: TaskOutput<M>, M> Cell<B, M> {
     }
 }
 
-impl<B: Callable<Output: TaskOutput<M>>, M> Drop for Cell<B, M> {
+impl<L, B: Callable<Output: TaskOutput<M>>, M> Drop for Cell<L, B, M> {
     fn drop(&mut self) {
-        if mem::needs_drop::<B>() && !self.header.state.is_claimed() {
+        if mem::needs_drop::<B>() && !self.front.header.state.is_claimed() {
             // SAFETY: rule 2, and no one else is left to claim it.
-            drop(unsafe { self.take_body() });
+            self.stage.with_mut(|stage| unsafe { ManuallyDrop::drop(&mut (*stage).body) });
         }
     }
 }
@@ -246,7 +254,7 @@ impl Ticket {
         B: Callable<Output: TaskOutput<M>> + Send,
     {
         // SAFETY: the caller's promise; this state counts one reference.
-        unsafe { Self::new(Header::new(pool, site, label, State::detached()), body) }
+        unsafe { Self::new(Front::new(pool, site, label, State::detached()), body) }
     }
 
     /// Makes a task that has no handle and borrows nothing.
@@ -262,9 +270,12 @@ impl Ticket {
     ///
     /// As for `detached`. If the state has a handle, the result must be `Send`.
     #[inline(always)]
-    unsafe fn new<B: Callable<Output: TaskOutput<M>> + Send, M>(header: Header, body: B) -> Self {
+    unsafe fn new<L: MaybeLabel, B, M>(front: Front<L>, body: B) -> Self
+    where
+        B: Callable<Output: TaskOutput<M>> + Send,
+    {
         let stage = UnsafeCell::new(Stage { body: ManuallyDrop::new(body) });
-        let cell: Box<dyn Typed + '_> = recycle::boxed(Cell::<B, M> { header, stage });
+        let cell: Box<dyn Typed + '_> = recycle::boxed(Cell::<L, B, M> { front, stage });
         // SAFETY: only the lifetime changes, which rule 6 and the caller's promise cover.
         let cell = unsafe { mem::transmute::<Box<dyn Typed + '_>, Box<dyn Typed>>(cell) };
         Self(NonNull::from(Box::leak(cell)))
@@ -277,6 +288,28 @@ impl Ticket {
     }
 
     #[inline]
+    pub(crate) fn label(&self) -> &Label {
+        self.own_label().unwrap_or(().get())
+    }
+
+    #[inline]
+    fn own_label(&self) -> Option<&Label> {
+        // SAFETY: rules 1 and 7.
+        self.header()
+            .state
+            .is_labelled()
+            .then(|| unsafe { &self.0.cast::<Front<Label>>().as_ref().label })
+    }
+
+    pub(crate) fn info(&self) -> TaskInfo {
+        self.label().info(self.header().site)
+    }
+
+    pub(crate) fn origin(&self) -> Origin {
+        self.label().origin(self.header().site)
+    }
+
+    #[inline]
     fn typed(&self) -> &dyn Typed {
         // SAFETY: rule 1.
         unsafe { self.0.as_ref() }
@@ -284,7 +317,7 @@ impl Ticket {
 
     #[inline]
     fn holds_key_or_deadline(&self) -> bool {
-        let options = self.header().label.options();
+        let options = self.label().options();
         options.is_some_and(|options| options.key.is_some() || options.start_within.is_some())
     }
 
@@ -301,7 +334,12 @@ impl Ticket {
         match header.state.cancel() {
             Cancel::Claimed => {
                 // SAFETY: `cancel` has just made this call the claimant.
-                unsafe { self.withdraw(&*owner, cancel_cause()) };
+                unsafe {
+                    self.withdraw(
+                        &*owner,
+                        &Discard { ledger: owner.ledger(), cause: cancel_cause() },
+                    )
+                };
                 return true;
             }
             Cancel::Running => owner.rouse_sleepers(),
@@ -314,13 +352,13 @@ impl Ticket {
     pub(crate) fn expire(&self, owner: &dyn Owner, cause: Cause) {
         if self.header().state.claim_unstarted() {
             // SAFETY: this call has just become the claimant.
-            unsafe { self.withdraw(owner, cause) };
+            unsafe { self.withdraw(owner, &Discard { ledger: owner.ledger(), cause }) };
         }
     }
 
     /// Settles a task that the caller has taken from the timers, a key or the door.
     pub(crate) fn discard_held_back(self, discard: &Discard<'_>) -> Option<TaskInfo> {
-        let info = self.header().state.claim_anywhere().then(|| self.header().info())?;
+        let info = self.header().state.claim_anywhere().then(|| self.info())?;
         // SAFETY: this call has just become the claimant.
         unsafe { self.discard_claimed(discard) };
         Some(info)
@@ -330,10 +368,10 @@ impl Ticket {
     ///
     /// As for `discard_claimed`.
     #[inline]
-    unsafe fn withdraw(&self, owner: &dyn Owner, cause: Cause) {
+    unsafe fn withdraw(&self, owner: &dyn Owner, discard: &Discard<'_>) {
         let own = owner.withdraw(self).unwrap_or_else(|| self.clone());
         // SAFETY: the caller's promise.
-        unsafe { own.discard_claimed(&Discard { ledger: owner.ledger(), cause }) };
+        unsafe { own.discard_claimed(discard) };
     }
 
     /// # Safety
@@ -360,13 +398,13 @@ impl Ticket {
         if done.wake {
             // SAFETY: rule 4.
             let waker = unsafe { take(&header.waker) };
-            ledger.reporter.guard("the waker of", || header.origin(), || waker.map(Waker::wake));
+            ledger.reporter.guard("the waker of", || self.origin(), || waker.map(Waker::wake));
         }
         if done.drop_outcome {
             // SAFETY: rule 3; there was no handle when `DONE` was set.
             unsafe { self.typed().drop_outcome(ledger, patience) };
         }
-        header.label.note_settled(patience);
+        self.label().note_settled(patience);
     }
 }
 
@@ -398,8 +436,7 @@ impl Work for Ticket {
     fn discard(self, _: Site, discard: &Discard<'_>) -> Option<TaskInfo> {
         // A husk must not claim its task, which a retry may have made ready again.
         let is_husk = discard.cause.kind == FailureKind::Cancelled;
-        let info =
-            (!is_husk && self.header().state.claim_to_run()).then(|| self.header().info())?;
+        let info = (!is_husk && self.header().state.claim_to_run()).then(|| self.info())?;
         // SAFETY: this call has just become the claimant.
         unsafe { self.discard_claimed(discard) };
         Some(info)
@@ -421,7 +458,7 @@ impl Unfinished {
     #[inline]
     pub(super) fn run(self, runner: &Runner<'_>) -> Option<Finished> {
         let task = &self.0;
-        if task.header().label.options().is_some()
+        if task.label().options().is_some()
             && let Err(cause) = runner.owner.start_timing(task)
         {
             runner.skip();
@@ -476,8 +513,9 @@ impl Finished {
 
     #[inline]
     fn has_no_sequel(&self) -> bool {
-        let label = &self.0.header().label;
-        label.options().is_none() && label.observer().is_none()
+        self.0
+            .own_label()
+            .is_none_or(|label| label.options().is_none() && label.observer().is_none())
     }
 }
 
@@ -498,7 +536,7 @@ impl<T: Send, E: Send> Receiver<T, E> {
     pub(super) unsafe fn new<B, M>(
         pool: PoolId,
         site: Site,
-        label: Label,
+        label: impl MaybeLabel,
         body: B,
     ) -> (Ticket, Self)
     where
@@ -506,7 +544,7 @@ impl<T: Send, E: Send> Receiver<T, E> {
     {
         // SAFETY: the caller's promise, and the result is `Send`.
         let ticket =
-            unsafe { Ticket::new(Header::new(pool, site, label, State::with_handle()), body) };
+            unsafe { Ticket::new(Front::new(pool, site, label, State::with_handle()), body) };
         // That state counts two references, and this establishes rule 5.
         (Ticket(ticket.0), Self { ticket, outcome: PhantomData })
     }
@@ -556,7 +594,7 @@ impl<T, E> Receiver<T, E> {
     fn cancelled(&self) -> JoinError<E> {
         let header = self.ticket.header();
         JoinError::new(
-            reporter_of(header.pool, header.site).failure(header.origin(), cancel_cause()),
+            reporter_of(header.pool, header.site).failure(self.ticket.origin(), cancel_cause()),
         )
     }
 
@@ -575,12 +613,12 @@ impl<T, E> Drop for Receiver<T, E> {
     fn drop(&mut self) {
         let header = self.ticket.header();
         if header.state.give_up_handle().is_ok() {
-            if header.label.options().is_some_and(|options| options.cancel_on_drop) {
+            if self.ticket.label().options().is_some_and(|options| options.cancel_on_drop) {
                 self.ticket.cancel();
             }
         } else if let Some(Some(outcome @ (Ok(_) | Err(Some(_))))) = self.take_if_done() {
-            let Header { pool, label, site, .. } = self.ticket.header();
-            dispose_for(*pool, outcome, label, site);
+            let Header { pool, site, .. } = self.ticket.header();
+            dispose_for(*pool, outcome, self.ticket.label(), site);
         }
     }
 }

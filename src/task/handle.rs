@@ -8,10 +8,9 @@ use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use super::cell::Receiver;
+use super::label::MaybeLabel;
 use super::ledger::reporter_of;
-use super::{
-    Blocked, Callable, JoinError, Label, Lookout, TaskOutput, TaskState, Ticket, note_blocked,
-};
+use super::{Blocked, Callable, JoinError, Lookout, TaskOutput, TaskState, Ticket, note_blocked};
 use crate::failure::{Cause, Site};
 use crate::role::PoolId;
 use crate::sync::Deadline;
@@ -42,7 +41,7 @@ impl<T: Send, E: Send> Handle<T, E> {
     pub(crate) unsafe fn new<B, M>(
         pool: PoolId,
         site: Site,
-        label: Label,
+        label: impl MaybeLabel,
         body: B,
     ) -> (Ticket, Self)
     where
@@ -157,7 +156,8 @@ impl<T, E> Handle<T, E> {
     pub(crate) fn give_up(self, cause: Cause) -> JoinError<E> {
         let header = self.0.ticket.header();
         let reporter = reporter_of(header.pool, header.site);
-        let failure = reporter.failure(header.origin(), cause).followed_by("it has been cancelled");
+        let failure =
+            reporter.failure(self.0.ticket.origin(), cause).followed_by("it has been cancelled");
         JoinError::awaiting_reader(failure.clone(), reporter.hold(failure))
     }
 
@@ -176,7 +176,7 @@ impl<T, E> Handle<T, E> {
             if waker.is_some() {
                 let awaited = untimed.then(|| header.state.identity());
                 awaited.inspect(|_| header.state.promise_to_join());
-                note_blocked(|| Some(Blocked::Joining { task: header.info(), awaited }));
+                note_blocked(|| Some(Blocked::Joining { task: self.0.ticket.info(), awaited }));
             }
             ready(self.0.poll(waker))
         });
@@ -249,9 +249,8 @@ impl UnwindSafe for Ticket {}
 impl RefUnwindSafe for Ticket {}
 
 fn describe(f: &mut Formatter<'_>, name: &str, cell: &Ticket) -> fmt::Result {
-    let header = cell.header();
     f.debug_struct(name)
-        .field("task", &header.info())
-        .field("state", &header.state.progress())
+        .field("task", &cell.info())
+        .field("state", &cell.header().state.progress())
         .finish()
 }

@@ -23,8 +23,10 @@ const HANDLE: usize = 1 << 7;
 const DETACHED: usize = 1 << 8;
 /// A thread is in a join with no timeout, so the outcome is sure to be read.
 const JOINING: usize = 1 << 9;
+/// The cell was made with room for a label.
+const LABELLED: usize = 1 << 10;
 /// The remaining bits count references to the cell.
-const REFERENCE: usize = 1 << 10;
+const REFERENCE: usize = 1 << 11;
 
 /// How far a task has come.
 ///
@@ -79,6 +81,17 @@ impl State {
 
     pub(super) fn detached() -> Self {
         Self(AtomicUsize::new(DETACHED | REFERENCE))
+    }
+
+    #[inline]
+    pub(super) fn labelled(self) -> Self {
+        Self(AtomicUsize::new(self.0.into_inner() | LABELLED))
+    }
+
+    /// Relaxed: it never changes.
+    #[inline]
+    pub(super) fn is_labelled(&self) -> bool {
+        self.0.load(Ordering::Relaxed) & LABELLED != 0
     }
 
     /// Tells this task from any other that is alive.
