@@ -6,6 +6,8 @@ use std::ffi::c_int;
 use std::io;
 use std::time::Duration;
 
+pub(crate) const CACHE_LINE: usize = 64;
+
 /// Has `farewell` called when `main` returns or the process calls `exit`.
 pub(crate) fn at_exit(farewell: extern "C" fn()) {
     unsafe extern "C" {
@@ -74,10 +76,24 @@ pub(crate) fn write_to_stderr(bytes: &[u8]) -> io::Result<usize> {
     io::Write::write(&mut io::stderr(), bytes)
 }
 
+/// Has the pages of `memory` mapped by one call, which is cheaper than a fault for each.
+#[cfg(all(target_os = "linux", not(miri)))]
+pub(crate) fn prefault<T>(memory: &mut [T]) {
+    const PAGE: usize = 4096;
+    let start = memory.as_mut_ptr().cast::<u8>();
+    let skipped = start.addr().next_multiple_of(PAGE) - start.addr();
+    let (start, len) = (start.wrapping_add(skipped), size_of_val(memory).saturating_sub(skipped));
+    // SAFETY: this advice changes no contents. If it is refused, as it is before Linux 5.14 and mostly
+    // is with larger pages, they are mapped at their first use.
+    unsafe { libc::madvise(start.cast(), len, libc::MADV_POPULATE_WRITE) };
+}
+
+#[cfg(not(all(target_os = "linux", not(miri))))]
+pub(crate) fn prefault<T>(_: &mut [T]) {}
+
 /// Hints that `bytes` at `address`, which need not be valid, will soon be written.
 #[inline(always)]
 pub(crate) fn prefetch(address: *const u8, bytes: usize) {
-    const CACHE_LINE: usize = 64;
     for _line in (0..=bytes.div_ceil(CACHE_LINE))
         .map(|line| address.wrapping_add(bytes.min(line * CACHE_LINE)))
     {

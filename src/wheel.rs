@@ -16,8 +16,10 @@ const DIGIT_BITS: u32 = 6;
 const BUCKETS_PER_LEVEL: u32 = 1 << DIGIT_BITS;
 const LEVELS: u32 = u64::BITS.div_ceil(DIGIT_BITS);
 const BUCKETS: u32 = LEVELS * BUCKETS_PER_LEVEL;
-/// A wheel grows by at least this many nodes, and keeps as many when it is empty.
-const LEAST_NODES: usize = 256;
+/// A wheel makes room for this many nodes at a time, and keeps as many when it is empty.
+const STEP: usize = 1024;
+/// Timers mostly leave in the order they came, and their neighbours lie within this many nodes.
+const LOOK_AHEAD: usize = 256;
 const NIL: u32 = u32::MAX;
 
 /// Where a wheel keeps something, noted in that thing. The slot's address identifies it.
@@ -101,10 +103,10 @@ impl<T> Wheel<T> {
         let (previous, next) = (node.previous, mem::replace(&mut node.next, self.free));
         self.free = index;
 
-        // Timers mostly leave in the order they came, and their neighbours lie a little further on.
-        sys::prefetch(self.nodes.as_ptr().wrapping_add(index as usize + LEAST_NODES).cast(), 0);
+        sys::prefetch(self.nodes.as_ptr().wrapping_add(index as usize + LOOK_AHEAD).cast(), 0);
         self.node(previous).next = next;
         self.node(next).previous = previous;
+        // Only the head is left.
         if previous == next {
             self.empty_bucket(next);
         }
@@ -145,7 +147,7 @@ impl<T> Wheel<T> {
 
     /// Whether it is empty, but still has the memory of many timers.
     pub(crate) fn is_hollow(&self) -> bool {
-        self.levels == 0 && self.nodes.len() > BUCKETS as usize + LEAST_NODES
+        self.levels == 0 && self.nodes.len() > STEP
     }
 
     /// No timer is due before this.
@@ -186,22 +188,28 @@ impl<T> Wheel<T> {
 
     #[inline(always)]
     fn add_node(&mut self) -> u32 {
-        if self.nodes.len() == self.nodes.capacity() {
-            self.grow();
+        if self.nodes.len().is_multiple_of(STEP) {
+            self.make_room();
         }
         let index = self.nodes.len() as u32;
         self.nodes.push(Node::alone(index));
         index
     }
 
-    /// By an eighth, since doubling would leave up to half of the memory unused.
+    /// For the next `STEP` nodes.
     #[cold]
-    fn grow(&mut self) {
-        if self.nodes.is_empty() {
-            self.nodes = (0..BUCKETS).map(Node::alone).collect();
+    fn make_room(&mut self) {
+        let len = self.nodes.len();
+        assert!(len + STEP < NIL as usize, "a pool holds fewer than 2^32 timers");
+        if self.nodes.capacity() < len + STEP {
+            // By an eighth, since doubling would leave up to half of the memory unused.
+            self.nodes.reserve_exact(STEP.max(len / 8));
         }
-        self.nodes.reserve_exact(LEAST_NODES.max(self.nodes.len() / 8));
-        assert!(self.nodes.capacity() < NIL as usize, "a pool holds fewer than 2^32 timers");
+        if len == 0 {
+            self.nodes.extend((0..BUCKETS).map(Node::alone));
+        } else {
+            sys::prefault(&mut self.nodes.spare_capacity_mut()[..STEP]);
+        }
     }
 
     #[inline(always)]
