@@ -18,6 +18,7 @@ impl Tick {
     pub(crate) const NEVER: Self = Self(u64::MAX);
 
     /// The moment `elapsed` after a clock began. It falls short of `NEVER`, which no clock reaches.
+    #[inline]
     fn at(elapsed: Duration) -> Self {
         Self(0).plus(elapsed).min(Self(u64::MAX - 1))
     }

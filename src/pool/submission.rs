@@ -20,6 +20,7 @@ use std::time::Duration;
 
 use super::room::{Permit, Waiter};
 use super::{Rejected, Shared, WhenFull};
+use crate::clock::Tick;
 use crate::failure::{FailureKind, Site};
 use crate::task::{
     Attempts, Body, Callable, Detached, Handle, Label, Once, Options, PlainValueUseSubmitForResult,
@@ -300,20 +301,23 @@ impl<'a, 'body> TaskBuilder<'a, 'body> {
         R: TaskOutput<M, Value: Send, Error: Send> + 'body,
     {
         let shared = self.shared;
+        let due = delay.map(|delay| shared.clock().now().plus(delay));
         if self.is_bare() {
+            // It owns nothing, but the compiler would call its destructor all the same.
+            std::mem::forget(self.label);
             // SAFETY: rule 1; there is no enclosure.
             let (ticket, handle) = unsafe { Handle::new(shared.id, site, (), body) };
-            match delay {
+            match due {
                 // SAFETY: a ticket borrows nothing.
                 None => unsafe { admit(shared, site, ticket) },
-                Some(delay) => shared.admit_after(delay, ticket),
+                Some(due) => shared.admit_at(due, ticket),
             }
             return handle;
         }
         let label = shared.with_context(self.label, site);
         // SAFETY: rule 1; `admit_ticket` tells the enclosure.
         let (ticket, handle) = unsafe { Handle::new(shared.id, site, label, body) };
-        admit_ticket(shared, ticket, delay, self.permit, self.enclosure);
+        admit_ticket(shared, ticket, due, self.permit, self.enclosure);
         handle
     }
 
@@ -388,15 +392,15 @@ unsafe fn admit<W: Work>(shared: &Shared, site: Site, work: W) {
 fn admit_ticket(
     shared: &Shared,
     ticket: Ticket,
-    delay: Option<Duration>,
+    due: Option<Tick>,
     permit: Option<Permit<'_>>,
     enclosure: Option<&dyn Enclosure>,
 ) {
     enclosure.inspect(|enclosure| enclosure.enter());
     let listing =
         enclosure.filter(|enclosure| enclosure.wants_tickets()).map(|to| (to, ticket.clone()));
-    match delay {
-        Some(delay) => shared.admit_after(delay, ticket),
+    match due {
+        Some(due) => shared.admit_at(due, ticket),
         None if permit.is_some() || ticket.label().options().is_some() => {
             shared.admit_with_options(ticket, permit)
         }

@@ -119,10 +119,9 @@ impl Shared {
         (pending, rung)
     }
 
-    /// Admits a task to run after `delay`.
-    pub(super) fn admit_after(&self, delay: Duration, task: Ticket) {
+    /// Admits a task to run at `due`.
+    pub(super) fn admit_at(&self, due: Tick, task: Ticket) {
         task.header().state.hold_back();
-        let due = self.clock().now().plus(delay);
         let (mut pending, rung) = self.prepare(due);
         pending.delays_offered += 1;
         if rung.is_ok() && pending.takes_new {

@@ -24,8 +24,7 @@ unsafe impl<T: Send + Sync> Sync for Counted<T> {}
 impl<T> Counted<T> {
     #[inline]
     pub(crate) fn new(value: T) -> Self {
-        let inner = super::boxed(Inner { references: AtomicUsize::new(1), value });
-        Self(NonNull::from(Box::leak(inner)))
+        Self(super::allocate(Inner { references: AtomicUsize::new(1), value }))
     }
 
     /// Copies the value first if it is shared.
@@ -80,8 +79,8 @@ impl<T> Drop for Counted<T> {
     fn drop(&mut self) {
         // Release and Acquire: as in `is_sole`.
         if self.is_sole() || self.inner().references.fetch_sub(1, Ordering::AcqRel) == 1 {
-            // SAFETY: rule 1; the pointer came from `Box::leak`.
-            super::recycle(unsafe { Box::from_raw(self.0.as_ptr()) });
+            // SAFETY: rule 1; the pointer came from `allocate`.
+            unsafe { super::free(self.0) };
         }
     }
 }

@@ -139,16 +139,11 @@ impl Label {
 }
 
 /// A [`Label`], or `()` for a task that has none and wants the room for its closure.
-pub(crate) trait MaybeLabel: Send {
-    /// Whether `Self` is [`Label`]. Cells rely on it to be sound.
-    const IS_LABEL: bool;
-
+pub(crate) trait MaybeLabel: Send + 'static {
     fn get(&self) -> &Label;
 }
 
 impl MaybeLabel for Label {
-    const IS_LABEL: bool = true;
-
     #[inline]
     fn get(&self) -> &Label {
         self
@@ -156,8 +151,6 @@ impl MaybeLabel for Label {
 }
 
 impl MaybeLabel for () {
-    const IS_LABEL: bool = false;
-
     #[inline]
     fn get(&self) -> &Label {
         const { &Label::BLANK }

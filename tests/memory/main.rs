@@ -141,6 +141,48 @@ fn the_memory_of_cancelled_timers_is_given_back() {
 }
 
 #[test]
+fn the_memory_of_timers_is_given_back_in_whatever_order_they_are_cancelled() {
+    in_child(|| {
+        let (rig, before) = (Rig::new(1), live_bytes());
+        let mut timers = Vec::from_iter((0..TASKS).map(|_| rig.after(HOUR, || ())));
+        fastrand::Rng::with_seed(1).shuffle(&mut timers);
+        timers.into_iter().for_each(|timer| assert!(timer.cancel()));
+        assert_back_to(before);
+    });
+}
+
+#[test]
+fn new_timers_fill_the_gaps_between_those_that_stay() {
+    in_child(|| {
+        let (rig, mut staying) = (Rig::new(1), Vec::with_capacity(TASKS));
+        let mut burst = || {
+            for (index, timer) in Vec::from_iter((0..TASKS / 2).map(|_| rig.after(HOUR, || ())))
+                .into_iter()
+                .enumerate()
+            {
+                if index % 50 == 0 { staying.push(timer) } else { assert!(timer.cancel()) }
+            }
+        };
+        burst();
+        let before = live_bytes();
+        burst();
+        burst();
+        assert_back_to(before);
+        staying.into_iter().for_each(|timer| assert!(timer.cancel()));
+    });
+}
+
+#[test]
+fn threads_that_end_keep_no_memory() {
+    in_child(|| {
+        let (rig, before) = (Rig::new(1), live_bytes());
+        let submit = || rig.submit(|| ()).join().unwrap();
+        (0..500).for_each(|_| std::thread::scope(|scope| scope.spawn(submit).join().unwrap()));
+        assert_back_to(before);
+    });
+}
+
+#[test]
 fn a_dropped_pool_leaves_nothing_behind() {
     in_child(|| {
         let before = live_bytes();
