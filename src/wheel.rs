@@ -5,8 +5,8 @@
 //! the earliest timer. When that is due, the cursor moves to it and the bucket is dealt out to lower
 //! levels. Buckets are rings that keep their order, so timers with one deadline leave as they came.
 
-use std::mem;
 use std::num::NonZero;
+use std::{iter, mem};
 
 use crate::clock::Tick;
 use crate::sync::{AtomicU32, Ordering};
@@ -20,6 +20,9 @@ const BUCKETS: u32 = LEVELS * BUCKETS_PER_LEVEL;
 const STEP: usize = 1024;
 /// Timers mostly leave in the order they came, and their neighbours lie within this many nodes.
 const LOOK_AHEAD: usize = 256;
+/// A wheel is hollow when no more than one node in this many holds a timer. Compacting holds up the
+/// timers for as long as it takes to move them, so they must be few.
+const HOLLOW_AT: usize = 32;
 const NIL: u32 = u32::MAX;
 
 /// Where a wheel keeps something, noted in that thing. The slot's address identifies it.
@@ -73,11 +76,19 @@ pub(crate) struct Wheel<T> {
     /// The buckets' heads come first. Empty until the first timer, as most pools never have one.
     nodes: Vec<Node<T>>,
     free: u32,
+    len: usize,
 }
 
 impl<T> Wheel<T> {
     pub(crate) fn new() -> Self {
-        Self { cursor: 0, occupied: [0; LEVELS as usize], levels: 0, nodes: Vec::new(), free: NIL }
+        Self {
+            cursor: 0,
+            occupied: [0; LEVELS as usize],
+            levels: 0,
+            nodes: Vec::new(),
+            free: NIL,
+            len: 0,
+        }
     }
 
     /// Returns the timer and its index, which is reused once it has left. Making it here spares a
@@ -91,6 +102,7 @@ impl<T> Wheel<T> {
                 free
             }
         };
+        self.len += 1;
         self.link(index, deadline.0.max(self.cursor));
         (self.node(index).value.get_or_insert_with(make), index)
     }
@@ -98,10 +110,11 @@ impl<T> Wheel<T> {
     /// Removes the timer at `index`, if `is_it` recognises it.
     #[inline(always)]
     pub(crate) fn remove(&mut self, index: u32, is_it: impl FnOnce(&T) -> bool) -> Option<T> {
-        let node = self.nodes.get_mut(index as usize)?;
-        node.value.as_ref().is_some_and(is_it).then_some(())?;
+        self.deadline(index, is_it)?;
+        let node = &mut self.nodes[index as usize];
         let (previous, next) = (node.previous, mem::replace(&mut node.next, self.free));
         self.free = index;
+        self.len -= 1;
 
         sys::prefetch(self.nodes.as_ptr().wrapping_add(index as usize + LOOK_AHEAD).cast(), 0);
         self.node(previous).next = next;
@@ -138,22 +151,51 @@ impl<T> Wheel<T> {
 
     /// Takes out every timer, earliest first, with its deadline.
     pub(crate) fn drain(&mut self) -> Vec<(Tick, T)> {
-        let nodes = mem::replace(self, Self::new()).nodes.into_iter();
-        let mut timers: Vec<_> =
-            nodes.filter_map(|node| Some((Tick(node.deadline), node.value?))).collect();
+        let mut timers: Vec<_> = mem::replace(self, Self::new()).take_all().collect();
         timers.sort_by_key(|(deadline, _)| *deadline);
         timers
     }
 
-    /// Whether it is empty, but still has the memory of many timers.
+    /// Whether it has the memory of far more timers than it holds.
     pub(crate) fn is_hollow(&self) -> bool {
-        self.levels == 0 && self.nodes.len() > STEP
+        self.nodes.len() > STEP && self.len <= self.nodes.len() / HOLLOW_AT
+    }
+
+    /// Whether the latest removal made it hollow.
+    pub(crate) fn has_become_hollow(&self) -> bool {
+        self.len == self.nodes.len() / HOLLOW_AT && self.is_hollow()
+    }
+
+    /// Moves the timers to as few nodes as they need, and tells `moved` of each new index. Returns the
+    /// old nodes, which take a while to free.
+    pub(crate) fn compact(&mut self, mut moved: impl FnMut(&T, u32)) -> Self {
+        let mut old = mem::replace(self, Self { cursor: self.cursor, ..Self::new() });
+        for (deadline, timer) in old.take_all() {
+            let (timer, index) = self.insert(deadline, || timer);
+            moved(timer, index);
+        }
+        old
+    }
+
+    /// The deadline of the timer at `index`, if `is_it` recognises it.
+    #[inline(always)]
+    pub(crate) fn deadline(&self, index: u32, is_it: impl FnOnce(&T) -> bool) -> Option<Tick> {
+        let node = self.nodes.get(index as usize)?;
+        node.value.as_ref().is_some_and(is_it).then_some(Tick(node.deadline))
     }
 
     /// No timer is due before this.
     #[inline]
     pub(crate) fn next_due(&self) -> Tick {
         self.first_occupied().map_or(Tick::NEVER, |head| Tick(self.nodes[head as usize].deadline))
+    }
+
+    /// Bucket by bucket, so timers with one deadline stay in order.
+    fn take_all(&mut self) -> impl Iterator<Item = (Tick, T)> {
+        iter::from_fn(|| {
+            let first = self.nodes[self.first_occupied()? as usize].next;
+            Some((Tick(self.node(first).deadline), self.remove(first, |_| true)?))
+        })
     }
 
     /// Puts a node at the end of the bucket for `deadline`.
@@ -248,6 +290,11 @@ mod tests {
                         assert_eq!(wheel.remove(index, |&other| other != serial), None);
                         assert_eq!(wheel.remove(index, |_| true), Some(serial), "seed {seed}");
                     }
+                    8 if random.u8(..10) == 0 => {
+                        wheel.compact(|&serial, index| {
+                            list.iter_mut().find(|timer| timer.1 == serial).unwrap().2 = index;
+                        });
+                    }
                     _ => {
                         now = now.saturating_add(any_magnitude(&mut random) >> (seed % 5 * 8));
                         let due = list.drain(..list.partition_point(|timer| timer.0 <= now));
@@ -260,6 +307,8 @@ mod tests {
                 }
                 assert!(wheel.next_due().0 <= list.first().map_or(u64::MAX, |timer| timer.0));
             }
+            let rest = Vec::from_iter(list.iter().map(|timer| (Tick(timer.0), timer.1)));
+            assert_eq!(wheel.drain(), rest, "seed {seed}");
         }
     }
 }

@@ -210,6 +210,10 @@ impl Owner for Shared {
         None
     }
 
+    fn due_in(&self, task: &Ticket) -> Option<Duration> {
+        Some(self.timers.deadline(&task.header().timer)?.since(self.clock().now()))
+    }
+
     fn let_go(&self, task: &Ticket) {
         task.label().options().map(|options| self.disarm(&options.watch.timer));
         self.release_key(task);

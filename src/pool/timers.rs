@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 use std::time::Duration;
-use std::{io, mem, ptr};
+use std::{io, ptr};
 
 use super::Shared;
 use super::dispatch::{Arrival, missed_start};
@@ -86,6 +86,12 @@ impl Timers {
 
     pub(super) fn next_due(&self) -> Tick {
         self.pending.lock().wheel.next_due()
+    }
+
+    /// When the timer in `slot` is due, unless it has fired.
+    pub(super) fn deadline(&self, slot: &TimerSlot) -> Option<Tick> {
+        let pending = self.pending.lock_in_turn();
+        pending.wheel.deadline(slot.get()?, |timer| ptr::eq(timer.slot(), slot))
     }
 
     pub(super) fn delays_offered(&self) -> u64 {
@@ -203,7 +209,7 @@ impl Shared {
         // Spares the next call the lock. Firing must not do so, as it may arm the slot again.
         slot.clear();
         let may_be_the_last = !pending.takes_new && timer.is_task();
-        let is_hollow = pending.wheel.is_hollow();
+        let has_become_hollow = pending.wheel.has_become_hollow();
         // Unpacked here, since moving it whole would stall the processor.
         let _dropped_after_the_unlock;
         let delayed = match timer {
@@ -214,8 +220,8 @@ impl Shared {
             }
         };
         drop(pending);
-        if is_hollow {
-            self.free_hollow_wheel_soon();
+        if has_become_hollow {
+            self.compact_wheel_soon();
         }
         if may_be_the_last {
             self.review(self.roster.lock());
@@ -223,13 +229,13 @@ impl Shared {
         delayed
     }
 
-    /// Freeing a million nodes takes a while, so whoever cancels the last timer is spared that.
+    /// Freeing a million nodes takes a while, so whoever cancels them is spared that.
     #[cold]
-    fn free_hollow_wheel_soon(&self) {
+    fn compact_wheel_soon(&self) {
         let has_timekeeper = matches!(self.clock(), Clock::Real { .. });
         if !has_timekeeper || self.alarm.ring_by(self.clock().now().plus(KEEP_MEMORY_FOR)).is_err()
         {
-            free_if_hollow(self.timers.pending.lock());
+            compact_if_hollow(self.timers.pending.lock());
         }
     }
 
@@ -252,7 +258,7 @@ impl Shared {
             let mut pending = self.timers.pending.lock();
             let next_due = pending.wheel.next_due();
             if next_due > now {
-                free_if_hollow(pending);
+                compact_if_hollow(pending);
                 return next_due;
             }
             let _settling = self.start_settling(self.roster.lock());
@@ -329,8 +335,10 @@ fn refusal_for(rung: io::Result<()>) -> Refusal {
     rung.map_or_else(|error| Refusal::no_thread(&error), |()| Refusal::ShutDown)
 }
 
-fn free_if_hollow(mut pending: MutexGuard<'_, Pending>) {
-    let _freed_after_the_unlock =
-        pending.wheel.is_hollow().then(|| mem::replace(&mut pending.wheel, Wheel::new()));
+fn compact_if_hollow(mut pending: MutexGuard<'_, Pending>) {
+    let _freed_after_the_unlock = pending
+        .wheel
+        .is_hollow()
+        .then(|| pending.wheel.compact(|timer, index| timer.slot().set(index)));
     drop(pending);
 }

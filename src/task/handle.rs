@@ -10,7 +10,9 @@ use std::time::Duration;
 use super::cell::Receiver;
 use super::label::MaybeLabel;
 use super::ledger::reporter_of;
-use super::{Blocked, Callable, JoinError, Lookout, TaskOutput, TaskState, Ticket, note_blocked};
+use super::{
+    Blocked, Callable, JoinError, Lookout, Owner, TaskOutput, TaskState, Ticket, note_blocked,
+};
 use crate::failure::{Cause, Site};
 use crate::role::PoolId;
 use crate::sync::Deadline;
@@ -112,6 +114,25 @@ impl<T, E> Handle<T, E> {
     /// ```
     pub fn is_finished(&self) -> bool {
         self.0.ticket.header().state.is_done()
+    }
+
+    /// Returns how long the task has yet to wait for its delay to pass, or for its next attempt.
+    /// Returns `None` if it waits for neither, as once it is queued.
+    ///
+    /// ```
+    /// # use {std::time::Duration, steadypool::{ManualClock, Pool}};
+    /// let clock = ManualClock::new();
+    /// let pool = Pool::builder().clock(clock.clone()).build()?;
+    /// let timer = pool.after(Duration::from_secs(60), || ());
+    /// clock.advance(Duration::from_secs(45));
+    /// assert_eq!(timer.due_in(), Some(Duration::from_secs(15)));
+    /// clock.advance(Duration::from_secs(15));
+    /// assert_eq!(timer.due_in(), None);
+    /// # Ok::<(), steadypool::Error>(())
+    /// ```
+    pub fn due_in(&self) -> Option<Duration> {
+        let task = &self.0.ticket;
+        <dyn Owner>::find(task.header().pool)?.due_in(task)
     }
 
     /// Cancels the task, and returns whether that kept it from starting.

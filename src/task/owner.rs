@@ -27,6 +27,9 @@ pub(crate) trait Owner: Any + Send + Sync {
     /// own ticket if the task was delayed.
     fn withdraw(&self, task: &Ticket) -> Option<Ticket>;
 
+    /// How long the task has yet to wait for its time or its next attempt.
+    fn due_in(&self, task: &Ticket) -> Option<Duration>;
+
     /// Frees the key and the deadline of a task that has its outcome.
     fn let_go(&self, task: &Ticket);
 

@@ -152,23 +152,35 @@ fn the_memory_of_timers_is_given_back_in_whatever_order_they_are_cancelled() {
 }
 
 #[test]
-fn new_timers_fill_the_gaps_between_those_that_stay() {
+fn a_job_does_not_keep_the_memory_of_timers_that_were_cancelled_or_have_run() {
     in_child(|| {
-        let (rig, mut staying) = (Rig::new(1), Vec::with_capacity(TASKS));
+        let (rig, before) = (Rig::new(1), live_bytes());
+        let job = rig.schedule("job", steadypool::Schedule::every(HOUR), || ()).unwrap();
+        let burst = || Vec::from_iter((0..TASKS).map(|_| rig.after(HOUR, || ())));
+        burst().into_iter().for_each(|timer| assert!(timer.cancel()));
+        assert_back_to(before);
+        drop(burst());
+        rig.step(HOUR);
+        assert_back_to(before);
+        assert_eq!(job.status().runs, 1);
+        rig.shutdown();
+    });
+}
+
+#[test]
+fn new_tasks_fill_the_gaps_between_handles_that_are_kept() {
+    in_child(|| {
+        let (rig, mut kept) = (Rig::new(1), Vec::with_capacity(TASKS));
         let mut burst = || {
-            for (index, timer) in Vec::from_iter((0..TASKS / 2).map(|_| rig.after(HOUR, || ())))
-                .into_iter()
-                .enumerate()
-            {
-                if index % 50 == 0 { staying.push(timer) } else { assert!(timer.cancel()) }
-            }
+            let timers = Vec::from_iter((0..TASKS / 2).map(|_| rig.after(HOUR, || ())));
+            timers.iter().for_each(|timer| assert!(timer.cancel()));
+            kept.extend(timers.into_iter().step_by(50));
         };
         burst();
         let before = live_bytes();
         burst();
         burst();
         assert_back_to(before);
-        staying.into_iter().for_each(|timer| assert!(timer.cancel()));
     });
 }
 

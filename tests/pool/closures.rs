@@ -20,6 +20,7 @@ fn check<T: Copy + Send + PartialEq + 'static>(value: T, is_intact: fn(&T) -> bo
     rig.after(SECOND, task());
     rig.step(SECOND);
     assert!(rig.compute(move || value).join().unwrap() == value);
+    assert!(rig.task("named").compute(move || value).join().unwrap() == value);
 
     let gate = rig.occupy(1);
     rig.submit(task()).cancel();
@@ -28,7 +29,7 @@ fn check<T: Copy + Send + PartialEq + 'static>(value: T, is_intact: fn(&T) -> bo
     rig.execute(task());
     rig.try_execute(task()).unwrap_err().into_inner()();
     gate.open();
-    assert_eq!((rig.settle().succeeded, drops.count()), (6, 8));
+    assert_eq!((rig.settle().succeeded, drops.count()), (7, 8));
 }
 
 fn check_size<const N: usize>() {

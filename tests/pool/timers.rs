@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
-use steadypool::{FailureKind::*, Lifecycle, sleep};
+use steadypool::{FailureKind::*, Lifecycle, Retry, sleep};
 
 use crate::support::*;
 
@@ -16,6 +16,35 @@ fn a_timer_fires_at_its_time_and_not_before() {
         rig.step(Duration::from_nanos(1));
         assert!(timer.is_finished(), "{delay:?}");
     }
+}
+
+#[test]
+fn a_handle_tells_how_long_is_left_only_while_its_task_waits_for_a_time() {
+    let rig = Rig::new(1);
+    let (fired, cancelled) = (rig.after(SECOND, || ()), rig.after(HOUR, || ()));
+    let retry = Retry::attempts(2).backoff(3 * SECOND, HOUR).jitter(false);
+    let retried = rig.task("").retry(retry).submit(fail);
+    rig.settle();
+    rig.step(SECOND);
+    assert_eq!(cancelled.due_in(), Some(HOUR - SECOND));
+    assert_eq!(retried.due_in(), Some(2 * SECOND));
+    cancelled.cancel();
+
+    // These take over the places of those that have left.
+    let _later = [rig.after(HOUR, || ()), rig.after(HOUR, || ())];
+    assert_eq!([fired.due_in(), cancelled.due_in(), rig.submit(|| ()).due_in()], [None; 3]);
+}
+
+#[test]
+fn the_few_timers_that_outlast_a_burst_keep_their_order_and_can_be_cancelled() {
+    let (rig, order) = (Rig::new(1), Log::new());
+    let set = |number| rig.after(HOUR, order.task(number));
+    let mut timers = Vec::from_iter((0..5000).map(|number| (number, set(number))));
+    timers.retain(|(number, timer)| number % 1000 == 999 || !timer.cancel());
+    assert!(timers[2].1.cancel());
+    assert_eq!(timers[3].1.due_in(), Some(HOUR));
+    rig.step(HOUR);
+    assert_eq!(order.all(), [999, 1999, 3999, 4999]);
 }
 
 #[test]
