@@ -33,9 +33,13 @@ pub(crate) fn register(speaker: Weak<dyn LastWords>) {
     speakers.push(speaker);
 }
 
+/// A forked child has copies of its parent's pools, and of locks that no thread will release.
+pub(crate) fn is_forked_child() -> bool {
+    PROCESS.load(Ordering::Relaxed) != process::id()
+}
+
 extern "C" fn hear_everyone() {
-    // A forked child has copies of its parent's pools, and of locks that no thread will release.
-    if PROCESS.load(Ordering::Relaxed) != process::id() {
+    if is_forked_child() {
         return;
     }
     let speakers = unpoisoned(SPEAKERS.lock()).clone();

@@ -9,6 +9,7 @@ use std::ptr::NonNull;
 use std::sync::Mutex;
 
 use super::slab::{Share, Size};
+use crate::exit;
 use crate::sync::unpoisoned;
 
 /// Each share keeps its slab from being freed, however few blocks it has.
@@ -51,6 +52,7 @@ impl Shelf {
         }
         let next = self.behind.pop().inspect(|share| self.blocks_behind -= share.len());
         self.front = next.unwrap_or_else(|| Share::new_slab(size));
+        assert_eq!(self.front.size(), size, "a block would not lead back to its slab");
         self.front.take().expect("a share from behind has a block")
     }
 
@@ -89,13 +91,15 @@ impl Drop for Shelf {
         if !self.front.is_empty() {
             self.behind.push(mem::replace(&mut self.front, Share::EMPTY));
         }
-        if !self.behind.is_empty() {
+        // `exit` runs this too, and must not wait for a lock that was held at a fork.
+        let is_orphaned = || DEPOT.try_lock().is_err() && exit::is_forked_child();
+        if !self.behind.is_empty() && !is_orphaned() {
             self.hand_in();
         }
     }
 }
 
-struct Depot {
+pub(super) struct Depot {
     /// One share of each slab that is partly elsewhere, by size and address.
     partial: BTreeMap<(Size, usize), Share>,
     /// Whole slabs, oldest first.
@@ -124,7 +128,7 @@ impl Depot {
     }
 }
 
-static DEPOT: Mutex<Depot> =
+pub(super) static DEPOT: Mutex<Depot> =
     Mutex::new(Depot { partial: BTreeMap::new(), spares: VecDeque::new() });
 
 std::thread_local! {

@@ -43,14 +43,26 @@ pub(crate) fn allocate<T>(value: T) -> NonNull<T> {
 /// used again.
 #[inline]
 pub(crate) unsafe fn free<T: ?Sized>(value: NonNull<T>) {
-    // SAFETY: the caller's promise. The layout makes the same choice here as in `allocate`.
-    unsafe {
-        let Some(size) = Size::of(Layout::for_value(value.as_ref())) else {
-            return drop(Box::from_raw(value.as_ptr()));
-        };
-        // Not on the shelf, as a destructor may allocate and free.
-        value.drop_in_place();
-        let block = value.cast();
-        with_shelf(size, move |shelf| shelf.put(Share::of_block(block, size)));
+    // SAFETY: the caller's promise.
+    match Size::of(Layout::for_value(unsafe { value.as_ref() })) {
+        Some(size) => {
+            let _freed_even_after_a_panic = Block(value.cast(), size);
+            // SAFETY: the caller's promise.
+            unsafe { value.drop_in_place() };
+        }
+        // SAFETY: the caller's promise, and for this layout `allocate` made a box.
+        None => drop(unsafe { Box::from_raw(value.as_ptr()) }),
+    }
+}
+
+/// A block that `allocate` took for this size, and whose use ends when this is dropped.
+struct Block(NonNull<u8>, Size);
+
+impl Drop for Block {
+    #[inline]
+    fn drop(&mut self) {
+        let Self(block, size) = *self;
+        // SAFETY: as the type says, and the closure is called once.
+        with_shelf(size, move |shelf| shelf.put(unsafe { Share::of_block(block, size) }));
     }
 }

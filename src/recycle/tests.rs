@@ -96,6 +96,25 @@ fn a_thread_can_make_and_free_values_after_its_shelves_have_gone() {
     assert_eq!(Arc::strong_count(&value), 1);
 }
 
+#[cfg(all(target_os = "linux", not(steadypool_memcheck)))]
+#[test]
+fn a_child_that_was_forked_while_the_depot_was_locked_can_exit() {
+    drop(Boxed::new(1));
+    let locked = depot::DEPOT.lock().unwrap();
+    let mut status = -1;
+    // SAFETY: the child only ends, by the alarm if it hangs. `status` lives through the wait.
+    unsafe {
+        let child = libc::fork();
+        if child == 0 {
+            libc::alarm(20);
+            libc::exit(0);
+        }
+        drop(locked);
+        libc::waitpid(child, &mut status, 0);
+    }
+    assert_eq!(status, 0);
+}
+
 #[test]
 fn a_shared_value_is_copied_before_it_is_changed() {
     let mut first = Counted::new(vec![1]);

@@ -198,7 +198,7 @@ impl State {
     pub(super) fn retain(&self) {
         // Relaxed: the caller's own reference keeps the cell alive.
         if self.0.fetch_add(REFERENCE, Ordering::Relaxed) > usize::MAX / 2 {
-            // Only leaking tokens without end gets here, and wrapping round would free a live cell.
+            // That is a million tokens even on a 32-bit target. Wrapping round would free a live cell.
             std::process::abort();
         }
     }

@@ -204,6 +204,8 @@ fn a_dropped_pool_leaves_nothing_behind() {
             rig.after(HOUR, || ());
             rig.submit(fail);
         }
+        let rig = Rig::new(2);
+        drop((Vec::from_iter((0..TASKS / 10).map(|_| rig.submit(|| ()))), rig));
         let kept = live_bytes().saturating_sub(before);
         assert!(kept < 200 * 200, "{kept} bytes are still held");
     });
