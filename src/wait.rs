@@ -14,7 +14,7 @@ const LONGEST_SPIN: Duration = Duration::from_micros(30);
 const SHORT_SLEEP: Duration = Duration::from_micros(60);
 /// After this long, the awaited thread may be waiting for this very core.
 const YIELD_AFTER: Duration = Duration::from_micros(2);
-const HEAD_START: Duration = Duration::from_micros(2);
+const HEAD_START: Duration = Duration::from_micros(4);
 const SHORTEST_STAND: Duration = Duration::from_nanos(250);
 const LONGEST_STAND: Duration = Duration::from_micros(32);
 const LOST_AGAIN_WITHIN: Duration = Duration::from_micros(2);
