@@ -3,6 +3,7 @@
 #![deny(unsafe_code)]
 
 use std::cell::RefCell;
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, VecDeque};
 use std::mem;
 use std::ptr::NonNull;
@@ -115,15 +116,16 @@ impl Depot {
         }
     }
 
-    fn put(&mut self, mut share: Share) {
-        let key = (share.size(), share.address());
-        if let Some(rest) = self.partial.remove(&key) {
-            assert!(share.merge(rest).is_ok(), "one address is one slab");
-        }
-        if share.is_whole() {
-            self.spares.push_back(share);
-        } else {
-            self.partial.insert(key, share);
+    fn put(&mut self, share: Share) {
+        match self.partial.entry((share.size(), share.address())) {
+            Entry::Vacant(_) if share.is_whole() => self.spares.push_back(share),
+            Entry::Vacant(place) => _ = place.insert(share),
+            Entry::Occupied(mut rest) => {
+                assert!(rest.get_mut().merge(share).is_ok(), "one address is one slab");
+                if rest.get().is_whole() {
+                    self.spares.push_back(rest.remove());
+                }
+            }
         }
     }
 }
