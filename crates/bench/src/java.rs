@@ -25,6 +25,7 @@ pub fn arguments(workload: Workload) -> Option<[String; 3]> {
         Workload::Tasks(_) | Workload::Feature(_) => return None,
         Workload::Timers(workload) => match workload {
             timers::Workload::Cancel { timers } => ("cancel", timers, 0),
+            timers::Workload::Shuffled { .. } => return None,
             timers::Workload::Bytes { timers } => ("bytes", timers, 0),
             timers::Workload::Lateness { timers, percentile } => ("lateness", timers, percentile),
             timers::Workload::Waiting { timers } => ("waiting", timers, 0),

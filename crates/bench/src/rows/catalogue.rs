@@ -159,6 +159,7 @@ fn timers() -> Vec<Row> {
         ..row(name, title, Timers::Lateness { timers: 300, percentile }, target)
     };
     let (bytes, waiting) = (Timers::Bytes { timers: 250_000 }, Timers::Waiting { timers: 10_000 });
+    let shuffled = Timers::Shuffled { timers: 1_000_000 };
     vec![
         Row {
             rounds: 9,
@@ -166,6 +167,15 @@ fn timers() -> Vec<Row> {
         },
         cancel("timer-100k", "set and cancel 100,000 timers", 100_000, Target::Level),
         cancel("timer-1m", "set and cancel 1,000,000 timers", 1_000_000, AT_A_MILLION),
+        Row {
+            open_to_all: false,
+            ..row(
+                "timer-shuffled",
+                "set 1,000,000 timers, cancel them in random order",
+                shuffled,
+                Target::Level,
+            )
+        },
         Row {
             unit: Unit::Bytes,
             ..row("timer-bytes", "memory per pending timer", bytes, Target::AtMost(136.0))

@@ -18,6 +18,7 @@ const LEAD: Duration = Duration::from_millis(20);
 #[derive(Clone, Copy)]
 pub enum Workload {
     Cancel { timers: usize },
+    Shuffled { timers: usize },
     Bytes { timers: usize },
     Lateness { timers: usize, percentile: usize },
     Waiting { timers: usize },
@@ -27,7 +28,10 @@ pub enum Workload {
 /// begin a round with the last one's timers.
 pub fn measure<S: Scheduler>(workload: Workload, setup: Setup) -> Vec<f64> {
     let round = |_| match workload {
-        Workload::Cancel { timers } => schedule_and_cancel::<S>(setup, timers),
+        Workload::Cancel { timers } => schedule_and_cancel::<S>(setup, timers, |_| ()),
+        Workload::Shuffled { timers } => {
+            schedule_and_cancel::<S>(setup, timers, |all| fastrand::Rng::with_seed(1).shuffle(all))
+        }
         Workload::Bytes { timers } => bytes::<S>(setup, timers),
         Workload::Lateness { timers, percentile } => lateness::<S>(setup, timers, percentile),
         Workload::Waiting { timers } => wake_ups::<S>(setup, timers),
@@ -62,14 +66,21 @@ fn cancel_all<S: Scheduler>(pool: &S, handles: &mut Vec<S::Timer>) {
     pool.settle(0);
 }
 
-/// Nanoseconds per timer to schedule them all, and then cancel them all.
-fn schedule_and_cancel<S: Scheduler>(setup: Setup, timers: usize) -> f64 {
+/// Nanoseconds per timer to schedule them all, and then cancel them all. `reorder` is not timed.
+fn schedule_and_cancel<S: Scheduler>(
+    setup: Setup,
+    timers: usize,
+    reorder: fn(&mut [S::Timer]),
+) -> f64 {
     let (pool, flags) = (started::<S>(setup), Flags::new(timers));
     let mut handles = Vec::with_capacity(timers);
     let start = Instant::now();
     fill(&*pool, &flags, timers, &mut handles);
+    let scheduling = start.elapsed();
+    reorder(&mut handles);
+    let start = Instant::now();
     cancel_all(&*pool, &mut handles);
-    let time = start.elapsed();
+    let time = scheduling + start.elapsed();
     assert!(!flags.any_set(), "a timer fired early");
     time.as_nanos() as f64 / timers as f64
 }
