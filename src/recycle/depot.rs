@@ -62,7 +62,7 @@ impl Shelf {
         let size = share.size();
         self.push(share);
         if self.is_stocked(size) {
-            self.hand_in();
+            self.hand_in(SPARE_SLABS);
         }
     }
 
@@ -76,10 +76,10 @@ impl Shelf {
         self.behind.len() >= SHARES_ON_SHELF || self.blocks_behind >= size.blocks_in_slab()
     }
 
-    fn hand_in(&mut self) {
+    fn hand_in(&mut self, spares_to_keep: usize) {
         let mut depot = unpoisoned(DEPOT.lock());
         self.behind.drain(..).for_each(|share| depot.put(share));
-        let surplus = depot.spares.len().saturating_sub(SPARE_SLABS);
+        let surplus = depot.spares.len().saturating_sub(spares_to_keep);
         self.behind.extend(depot.spares.drain(..surplus));
         drop(depot);
         self.behind.drain(..).for_each(Share::free_slab);
@@ -95,7 +95,8 @@ impl Drop for Shelf {
         // `exit` runs this too, and must not wait for a lock that was held at a fork.
         let is_orphaned = || DEPOT.try_lock().is_err() && exit::is_forked_child();
         if !self.behind.is_empty() && !is_orphaned() {
-            self.hand_in();
+            // The last pool may have gone, and then nothing would free them later.
+            self.hand_in(0);
         }
     }
 }

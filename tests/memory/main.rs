@@ -212,6 +212,18 @@ fn a_dropped_pool_leaves_nothing_behind() {
 }
 
 #[test]
+fn handles_that_outlive_their_pool_leave_nothing_behind_once_their_thread_ends() {
+    in_child(|| {
+        let (before, rig) = (live_bytes(), Rig::new(2));
+        let handles = Vec::from_iter((0..TASKS / 10).map(|_| rig.submit(|| ())));
+        drop(rig);
+        std::thread::spawn(|| drop(handles)).join().unwrap();
+        let kept = live_bytes().saturating_sub(before);
+        assert!(kept < 32 << 10, "{kept} bytes are still held");
+    });
+}
+
+#[test]
 fn idle_keys_take_no_memory() {
     in_child(|| {
         let rig = Rig::new(1);

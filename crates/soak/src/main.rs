@@ -40,7 +40,9 @@ fn main() -> ExitCode {
         let plan = Plan::new(&options, options.episode.unwrap_or(figures.episodes));
         watchdog::watch(&plan, &figures);
         let before = memory::live_bytes();
-        figures.add(episode::run(&plan, threads));
+        // A thread keeps some slabs for its next tasks until it ends, which would look like growth.
+        let episode = || episode::run(&plan, threads + 1);
+        figures.add(std::thread::scope(|scope| scope.spawn(episode).join().unwrap()));
         let growth = memory::live_bytes() - before;
         // Any episode may free what earlier ones left in the process's lists of pools.
         figures.drift = (figures.drift + if plan.symbols { growth.min(0) } else { growth }).max(0);
