@@ -7,7 +7,6 @@ mod clock;
 mod errands;
 mod error;
 mod exit;
-mod recycle;
 mod role;
 mod stack;
 mod stderr;

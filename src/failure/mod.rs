@@ -21,7 +21,6 @@ pub use origin::TaskInfo;
 pub(crate) use origin::{Name, Origin, Site, Span};
 pub(crate) use reporter::{Reporter, Unread};
 
-use crate::recycle::Counted;
 use crate::role::PoolId;
 use crate::stack::Stack;
 use crate::text::{Block, Line};
@@ -129,7 +128,7 @@ impl FailureKind {
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone)]
-pub struct Failure(Counted<Facts>);
+pub struct Failure(Arc<Facts>);
 
 #[derive(Clone)]
 struct Facts {
@@ -284,7 +283,7 @@ impl Failure {
 
     pub(crate) fn new(pool_id: PoolId, pool: Arc<str>, origin: Origin, cause: Cause) -> Self {
         let (culprit, worker, unread, next) = (None, None, None, None);
-        Self(Counted::new(Facts {
+        Self(Arc::new(Facts {
             pool_id,
             pool,
             origin,
@@ -351,7 +350,7 @@ impl Failure {
     }
 
     fn amend(mut self, change: impl FnOnce(&mut Facts)) -> Self {
-        change(self.0.make_mut());
+        change(Arc::make_mut(&mut self.0));
         self
     }
 

@@ -24,7 +24,6 @@ use crate::errands::Errands;
 use crate::failure::{Cause, Reporter, Site};
 use crate::idle::Idle;
 use crate::queue::Lanes;
-use crate::recycle;
 use crate::role::PoolId;
 use crate::stats::{Counter, Stats};
 use crate::sync::{AtomicBool, Condvar, Mutex, Ordering, fence};
@@ -156,12 +155,6 @@ impl Shared {
             drop(roster);
             self.wake(helpers.into_values());
         }
-    }
-}
-
-impl Drop for Shared {
-    fn drop(&mut self) {
-        recycle::release();
     }
 }
 

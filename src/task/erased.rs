@@ -13,7 +13,6 @@ use std::mem::{ManuallyDrop, MaybeUninit};
 
 use super::{Discard, Finished, Ledger, Runner};
 use crate::failure::{Cause, FailureKind, Site, TaskInfo};
-use crate::recycle::Boxed;
 use crate::sys;
 
 /// Room for a `String` and an `Arc`, or a literal name and two words.
@@ -36,19 +35,19 @@ pub(crate) trait Work: Send + Sized {
     }
 }
 
-impl<W: Work> Work for Boxed<W> {
+impl<W: Work> Work for Box<W> {
     const IS_POINTER: bool = true;
 
     fn run(self, site: Site, runner: &Runner<'_>) -> Option<Finished> {
-        W::run(self.into_inner(), site, runner)
+        W::run(*self, site, runner)
     }
 
     fn discard(self, site: Site, discard: &Discard<'_>) -> Option<TaskInfo> {
-        W::discard(self.into_inner(), site, discard)
+        W::discard(*self, site, discard)
     }
 
     fn is_withdrawn(&mut self) -> bool {
-        self.get_mut().is_withdrawn()
+        W::is_withdrawn(self)
     }
 }
 
@@ -77,7 +76,7 @@ impl Body {
     /// Whatever `work` borrows must live until it has been run or discarded.
     #[inline]
     pub(crate) unsafe fn borrowing<W: Work>(work: W) -> Self {
-        if fits::<W>() { Self::inline(work) } else { Self::inline(Boxed::new(work)) }
+        if fits::<W>() { Self::inline(work) } else { Self::inline(Box::new(work)) }
     }
 
     /// Starts fetching what the work points to, which is most likely in the submitter's cache.

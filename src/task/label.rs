@@ -6,14 +6,13 @@ use std::time::Duration;
 
 use super::{Carried, Ledger, Options};
 use crate::failure::{Failure, Name, Origin, Patience, Site, Span, TaskInfo, Unread};
-use crate::recycle::Counted;
 
 /// Two words, and no allocation for a task that has at most a literal name.
 #[derive(Clone)]
 pub(crate) enum Label {
     /// The empty string stands for no name.
     Literal(&'static str),
-    Detailed(Counted<Details>),
+    Detailed(Arc<Details>),
 }
 
 #[derive(Clone, Default)]
@@ -58,9 +57,9 @@ impl Label {
     pub(crate) fn with(self, change: impl FnOnce(&mut Details)) -> Self {
         let mut details = match self {
             Self::Detailed(details) => details,
-            Self::Literal(_) => Counted::new(Details { name: self.name(), ..Details::default() }),
+            Self::Literal(_) => Arc::new(Details { name: self.name(), ..Details::default() }),
         };
-        change(details.make_mut());
+        change(Arc::make_mut(&mut details));
         Self::Detailed(details)
     }
 

@@ -68,21 +68,6 @@ fn executing_a_huge_closure_allocates_once() {
 }
 
 #[test]
-fn memory_goes_back_to_the_submitter_whichever_thread_frees_it() {
-    in_child(|| {
-        let words = [1_u64; 8];
-        let task = move || assert_eq!(black_box(words), [1; 8]);
-        let counts = [
-            steady_allocations(|rig| rig.execute(task)),
-            steady_allocations(|rig| drop(rig.submit(task))),
-            steady_allocations(|rig| rig.submit(task).join().unwrap()),
-            steady_allocations(|rig| rig.task("").time_limit(HOUR).execute(task)),
-        ];
-        assert!(counts.iter().all(|&count| count < 1000), "{counts:?}");
-    });
-}
-
-#[test]
 fn memory_kept_for_reuse_is_bounded() {
     in_child(|| {
         let rig = Rig::new(1);
@@ -168,18 +153,13 @@ fn a_job_does_not_keep_the_memory_of_timers_that_were_cancelled_or_have_run() {
 }
 
 #[test]
-fn new_tasks_fill_the_gaps_between_handles_that_are_kept() {
+fn a_handle_that_is_kept_holds_no_memory_but_its_own() {
     in_child(|| {
-        let (rig, mut kept) = (Rig::new(1), Vec::with_capacity(TASKS));
-        let mut burst = || {
-            let timers = Vec::from_iter((0..TASKS / 2).map(|_| rig.after(HOUR, || ())));
-            timers.iter().for_each(|timer| assert!(timer.cancel()));
-            kept.extend(timers.into_iter().step_by(50));
-        };
-        burst();
-        let before = live_bytes();
-        burst();
-        burst();
+        let (rig, before) = (Rig::new(1), live_bytes());
+        let timers = Vec::from_iter((0..TASKS).map(|_| rig.after(HOUR, || ())));
+        timers.iter().for_each(|timer| assert!(timer.cancel()));
+        let mut kept = Vec::from_iter(timers.into_iter().step_by(64));
+        kept.shrink_to_fit();
         assert_back_to(before);
     });
 }

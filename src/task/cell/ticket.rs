@@ -6,7 +6,6 @@ use std::task::Waker;
 
 use super::{Cell, Finished, Front, Header, Stage, Typed, Unfinished, cancel_cause};
 use crate::failure::{Cause, FailureKind, Origin, Patience, Site, TaskInfo};
-use crate::recycle;
 use crate::role::PoolId;
 use crate::sync::UnsafeCell;
 use crate::task::label::MaybeLabel;
@@ -54,7 +53,8 @@ impl Ticket {
         B: Callable<Output: TaskOutput<M>> + Send,
     {
         let stage = UnsafeCell::new(Stage { body: ManuallyDrop::new(body) });
-        let cell: NonNull<dyn Typed + '_> = recycle::allocate(Cell::<L, B, M> { front, stage });
+        let cell: NonNull<dyn Typed + '_> =
+            NonNull::from(Box::leak(Box::new(Cell::<L, B, M> { front, stage })));
         // SAFETY: only the lifetime changes, which rule 6 and the caller's promise cover.
         Self(unsafe { mem::transmute::<NonNull<dyn Typed + '_>, NonNull<dyn Typed>>(cell) })
     }
@@ -191,8 +191,8 @@ impl Drop for Ticket {
     #[inline]
     fn drop(&mut self) {
         if self.header().state.release() {
-            // SAFETY: rule 1; the pointer came from `allocate`.
-            unsafe { recycle::free(self.0) };
+            // SAFETY: rule 1; the pointer came from a `Box`.
+            drop(unsafe { Box::from_raw(self.0.as_ptr()) });
         }
     }
 }
