@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use crate::error::Error;
-use crate::exit;
 use crate::inspect::Watchdog;
-use crate::pool::{Equipped, Patrol, Shared};
+use crate::pool::{Core, Equipped, Patrol};
+use crate::util::error::Error;
+use crate::util::exit;
 
-impl Equipped for Shared {
+impl Equipped for Core {
     fn watchdog() -> Box<dyn Patrol> {
         Box::<Watchdog>::default()
     }
@@ -27,13 +27,13 @@ impl Equipped for Shared {
 mod control {
     use std::sync::Once;
 
-    use super::{Error, Shared};
-    use crate::control::{is_open, open};
-    use crate::failure::{Cause, FailureKind, Patience};
+    use super::{Core, Error};
+    use crate::failure::{Cause, FailureKind, MayBlock};
+    use crate::inspect::control::{is_open, open};
 
     const VARIABLE: &str = "STEADYPOOL_CONTROL";
 
-    pub(super) fn open_if_asked(shared: &Shared, asked: Option<bool>) -> Result<(), Error> {
+    pub(super) fn open_if_asked(shared: &Core, asked: Option<bool>) -> Result<(), Error> {
         static ENVIRONMENT_READ: Once = Once::new();
         match asked {
             Some(true) => open().map_err(|error| {
@@ -45,14 +45,14 @@ mod control {
                 let mut outcome = Ok(());
                 ENVIRONMENT_READ.call_once(|| outcome = open_by_environment());
                 if let Err(why) = outcome {
-                    let reporter = &shared.ledger.reporter;
+                    let reporter = &shared.outcomes.reporter;
                     let failure = reporter
                         .failure(reporter.own_origin(), Cause::new(FailureKind::Errored, why));
                     reporter.report(
                         failure
                             .blaming("opening the control socket")
                             .followed_by("the pool runs without it"),
-                        Patience::NoWait,
+                        MayBlock::No,
                     );
                 }
             }
@@ -75,9 +75,9 @@ mod control {
 
 #[cfg(not(all(feature = "control", unix)))]
 mod control {
-    use super::{Error, Shared};
+    use super::{Core, Error};
 
-    pub(super) fn open_if_asked(_: &Shared, asked: Option<bool>) -> Result<(), Error> {
+    pub(super) fn open_if_asked(_: &Core, asked: Option<bool>) -> Result<(), Error> {
         let rule = "be false without Unix and the feature `control`";
         if asked == Some(true) { Err(Error::setting("control_socket", true, rule)) } else { Ok(()) }
     }

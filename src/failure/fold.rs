@@ -5,9 +5,9 @@ use std::fmt::{self, Display, Formatter};
 use std::time::Duration;
 
 use super::{Failure, FailureKind, Site};
-use crate::clock::Tick;
-use crate::text::Count;
-use crate::unwind::PanicLocation;
+use crate::time::Tick;
+use crate::util::text::Count;
+use crate::util::unwind::PanicLocation;
 
 const WINDOW: Duration = Duration::from_secs(10);
 /// How many like failures are written in full in each window.
@@ -133,7 +133,7 @@ mod tests {
 
     use super::*;
     use crate::failure::{Cause, Name, Origin};
-    use crate::role::PoolId;
+    use crate::util::role::PoolId;
 
     const START: Tick = Tick(1);
 

@@ -5,7 +5,7 @@ use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, LazyLock};
 
 use crate::stack::{RawStack, Stack};
-use crate::text::Line;
+use crate::util::text::Line;
 
 type Resolve = Box<dyn FnOnce() -> Stack + Send>;
 

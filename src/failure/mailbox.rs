@@ -5,8 +5,8 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use super::Failure;
-use crate::sync::{Condvar, Deadline, Mutex, MutexGuard};
-use crate::unwind;
+use crate::util::sync::{Condvar, Deadline, Mutex, MutexGuard};
+use crate::util::unwind;
 
 /// How many reports may wait besides the one that the handler has.
 const CAPACITY: u64 = 4096;
@@ -17,10 +17,10 @@ pub(crate) type Handler = Box<dyn FnMut(&Failure) + Send>;
 
 /// Whether the reporting thread can wait for a busy handler.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Patience {
+pub(crate) enum MayBlock {
     /// A worker between tasks, which holds no lock of the user's.
-    Wait,
-    NoWait,
+    Yes,
+    No,
 }
 
 pub(super) struct Mailbox {
@@ -73,10 +73,10 @@ impl Mailbox {
     }
 
     /// Hands `failure` back if the handler cannot have it.
-    pub(super) fn post(&self, failure: Failure, patience: Patience) -> Result<(), Failure> {
+    pub(super) fn post(&self, failure: Failure, may_block: MayBlock) -> Result<(), Failure> {
         let has_room = |inbox: &Inbox| inbox.posted.saturating_sub(inbox.delivered) <= CAPACITY;
         let mut inbox = self.inbox.lock_in_turn();
-        if patience == Patience::Wait {
+        if may_block == MayBlock::Yes {
             inbox = self.wait_unless_stalled(inbox, Deadline::NEVER, has_room);
         }
         if inbox.closed || inbox.thread.is_none() || !has_room(&inbox) {

@@ -16,15 +16,15 @@ use std::panic::Location;
 use std::sync::Arc;
 
 pub(crate) use lazy_stack::LazyStack;
-pub(crate) use mailbox::{Handler, Patience};
+pub(crate) use mailbox::{Handler, MayBlock};
 pub use origin::TaskInfo;
 pub(crate) use origin::{Name, Origin, Site, Span};
 pub(crate) use reporter::{Reporter, Unread};
 
-use crate::role::PoolId;
 use crate::stack::Stack;
-use crate::text::{Block, Line};
-use crate::unwind::{Panic, PanicLocation, Scene};
+use crate::util::role::PoolId;
+use crate::util::text::{Block, Line};
+use crate::util::unwind::{Panic, PanicLocation, Scene};
 
 /// An error's `source` can lead back to itself.
 const MOST_CAUSES: usize = 64;

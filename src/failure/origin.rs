@@ -6,7 +6,7 @@ use std::panic::Location;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::text::Line;
+use crate::util::text::Line;
 
 pub(crate) type Site = &'static Location<'static>;
 
@@ -149,7 +149,7 @@ impl Clone for Span {
     fn clone(&self) -> Self {
         // This calls the subscriber too.
         let mut copy = None;
-        self.0.as_ref().map(|span| crate::unwind::contain(|| copy = Some(span.clone())));
+        self.0.as_ref().map(|span| crate::util::unwind::contain(|| copy = Some(span.clone())));
         Self(copy)
     }
 }
@@ -159,7 +159,7 @@ impl Drop for Span {
     fn drop(&mut self) {
         // Closing a span calls the subscriber, whose panic must not end a thread of the pool.
         if let Some(span) = self.0.take() {
-            crate::unwind::contain(|| drop(span));
+            crate::util::unwind::contain(|| drop(span));
         }
     }
 }

@@ -7,16 +7,16 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use super::fold::{Folds, Summary};
-use super::mailbox::{Handler, Mailbox, Patience};
+use super::mailbox::{Handler, Mailbox, MayBlock};
 use super::{Cause, Failure, Origin, Site, sink};
-use crate::clock::{Alarm, Tick};
-use crate::errands::Errands;
-use crate::exit::{self, LastWords};
-use crate::role::{PoolId, Role};
-use crate::stderr;
-use crate::sync::{Deadline, Mutex};
-use crate::text::{Count, Line};
-use crate::unwind::{self, Panic};
+use crate::time::Offload;
+use crate::time::{Alarm, Tick};
+use crate::util::exit::{self, ExitHook};
+use crate::util::role::{PoolId, Role};
+use crate::util::stderr;
+use crate::util::sync::{Deadline, Mutex};
+use crate::util::text::{Count, Line};
+use crate::util::unwind::{self, Panic};
 
 /// How long a handle may hold a failure before it is reported all the same.
 const UNREAD_FOR: Duration = Duration::from_secs(10);
@@ -38,7 +38,7 @@ pub(crate) struct Reporter {
     folds: Mutex<Folds>,
     held: Mutex<Held>,
     recent: Mutex<VecDeque<(Failure, Tick)>>,
-    scribe: Arc<Errands>,
+    scribe: Arc<Offload>,
     /// Reports that are being written or posted, in case the process exits meanwhile.
     in_flight: Mutex<Vec<Failure>>,
 }
@@ -85,7 +85,7 @@ impl Reporter {
         Origin::of_pool(self.built_at)
     }
 
-    pub(crate) fn report(self: &Arc<Self>, failure: Failure, patience: Patience) {
+    pub(crate) fn report(self: &Arc<Self>, failure: Failure, may_block: MayBlock) {
         let remembered = (failure.without_span(), self.alarm.clock.now());
         let mut recent = self.recent.lock_in_turn();
         if recent.len() == FAILURES_SHOWN {
@@ -96,14 +96,14 @@ impl Reporter {
         recent.push_front(remembered);
         drop(recent);
         self.in_flight.lock_in_turn().push(failure.clone());
-        self.route(failure.clone(), patience);
+        self.route(failure.clone(), may_block);
         self.in_flight.lock_in_turn().retain(|other| !std::ptr::eq(&*other.0, &*failure.0));
     }
 
-    fn route(self: &Arc<Self>, failure: Failure, patience: Patience) {
+    fn route(self: &Arc<Self>, failure: Failure, may_block: MayBlock) {
         let raised_in_handler = self.pool.role_here() == Some(Role::Reporter);
         let outcome = match self.staffed_mailbox() {
-            Some(mailbox) if !raised_in_handler => mailbox.post(failure, patience),
+            Some(mailbox) if !raised_in_handler => mailbox.post(failure, may_block),
             _ => Err(failure),
         };
         if let Err(failure) = outcome {
@@ -173,7 +173,7 @@ impl Reporter {
         // A payload's destructor can panic with another such payload, without end.
         for _ in 0..2 {
             let failure = self.failure(origin.clone(), Cause::of_panic(&panic)).blaming(culprit);
-            self.report(failure.followed_by("the pool carries on"), Patience::NoWait);
+            self.report(failure.followed_by("the pool carries on"), MayBlock::No);
             let Err(next) = unwind::catch(|| drop(panic.payload)) else { return };
             panic = *next;
             culprit = if origin.is_pool() { "a destructor" } else { "a destructor of" };
@@ -192,7 +192,7 @@ impl Reporter {
         let unread =
             Arc::new(Unread { reporter: Arc::clone(self), key, read: AtomicBool::new(false) });
         if self.alarm.ring_by(due).is_err() {
-            unread.report("no thread is left to watch its handle", Patience::NoWait);
+            unread.report("no thread is left to watch its handle", MayBlock::No);
         }
         unread
     }
@@ -200,10 +200,7 @@ impl Reporter {
     /// Reports what has waited long enough, and returns when more will have.
     pub(crate) fn keep_time(self: &Arc<Self>, now: Tick) -> Tick {
         while let Some(failure) = self.take_held(now) {
-            self.report(
-                failure.unread_because("no one read its handle for 10 s"),
-                Patience::NoWait,
-            );
+            self.report(failure.unread_because("no one read its handle for 10 s"), MayBlock::No);
         }
         self.write_summaries(now);
         let next_held = self.held.lock().failures.keys().next().map_or(Tick::NEVER, |key| key.0);
@@ -211,9 +208,9 @@ impl Reporter {
     }
 
     /// Reports all that is held back, because the pool has ended.
-    pub(crate) fn flush(self: &Arc<Self>, patience: Patience) {
+    pub(crate) fn flush(self: &Arc<Self>, may_block: MayBlock) {
         while let Some(failure) = self.take_held(Tick::NEVER) {
-            self.report(failure.unread_because("its handle was unread at shutdown"), patience);
+            self.report(failure.unread_because("its handle was unread at shutdown"), may_block);
         }
         self.write_summaries(Tick::NEVER);
     }
@@ -293,8 +290,8 @@ impl Reporter {
     }
 }
 
-impl LastWords for Reporter {
-    fn say_last_words(&self) {
+impl ExitHook for Reporter {
+    fn at_exit(&self) {
         self.scribe.wait(Deadline::after(LAST_WRITES));
         let in_flight = std::mem::take(&mut *self.in_flight.lock());
         for failure in self.mailbox.iter().flat_map(Mailbox::take_undelivered).chain(in_flight) {
@@ -331,13 +328,13 @@ impl Unread {
         self.read.load(Ordering::Relaxed)
     }
 
-    pub(crate) fn handle_dropped(&self, patience: Patience) {
-        self.report("its handle was dropped unread", patience);
+    pub(crate) fn handle_dropped(&self, may_block: MayBlock) {
+        self.report("its handle was dropped unread", may_block);
     }
 
-    fn report(&self, why: &'static str, patience: Patience) {
+    fn report(&self, why: &'static str, may_block: MayBlock) {
         if let Some(failure) = self.take() {
-            self.reporter.report(failure.unread_because(why), patience);
+            self.reporter.report(failure.unread_because(why), may_block);
         }
     }
 
@@ -350,7 +347,7 @@ impl Unread {
 impl Drop for Unread {
     fn drop(&mut self) {
         if !self.is_read() {
-            self.handle_dropped(Patience::NoWait);
+            self.handle_dropped(MayBlock::No);
         }
     }
 }

@@ -4,8 +4,8 @@ use std::cell::Cell;
 use std::fmt::{self, Display, Formatter};
 
 use super::{Failure, Origin};
-use crate::stderr;
-use crate::unwind;
+use crate::util::stderr;
+use crate::util::unwind;
 
 /// Text that knows whether anyone has formatted it. Asking a subscriber whether it is enabled will
 /// not do: with per-layer filters it says yes to events that no layer records.

@@ -7,12 +7,12 @@ use std::time::{Duration, SystemTime};
 
 use super::workers::{AtLeast, Observed};
 use super::{Health, WorkerInfo, WorkerState, all_pools};
-use crate::clock::Tick;
 use crate::failure::{Failure, Site};
-use crate::pool::{Lifecycle, Limits, Pool, Shared, Spawner, WhenFull};
-use crate::schedule::{Job, JobStatus, SharedStatus};
-use crate::stats::Stats;
-use crate::text::{Count, Line};
+use crate::job::{Job, JobStatus, SharedStatus};
+use crate::pool::{Core, Lifecycle, Limits, Pool, Spawner, WhenFull};
+use crate::task::Stats;
+use crate::time::Tick;
+use crate::util::text::{Count, Line};
 
 /// What a pool was doing at one moment. `Display` prints it for a person.
 ///
@@ -123,7 +123,7 @@ impl Dump {
         all_pools().iter().map(|pool| Self::of(pool, Stacks::Blocked)).collect()
     }
 
-    pub(crate) fn of(shared: &Shared, stacks: Stacks) -> Self {
+    pub(crate) fn of(shared: &Core, stacks: Stacks) -> Self {
         let (now, taken_at) = shared.clock().both();
         let roster = shared.roster.lock();
         let live = Observed::all(&roster, now);
@@ -141,7 +141,7 @@ impl Dump {
                 (stacks != Stacks::None).then(|| worker.stack(stacks == Stacks::All)).flatten();
             WorkerInfo { stack, ..worker.info }
         };
-        let (jobs, reporter) = (Job::statuses(shared), &shared.ledger.reporter);
+        let (jobs, reporter) = (Job::statuses(shared), &shared.outcomes.reporter);
         Self {
             name: shared.name().to_owned(),
             taken_at,
@@ -160,7 +160,7 @@ impl Dump {
     }
 }
 
-fn queue_by_site(shared: &Shared, now: Tick) -> Vec<QueuedTasks> {
+fn queue_by_site(shared: &Core, now: Tick) -> Vec<QueuedTasks> {
     let roster = shared.roster.lock();
     let (ages, keyed) = (roster.queue_ages.clone(), Vec::from_iter(roster.waiting_for_keys()));
     drop(roster);

@@ -7,12 +7,12 @@ use std::time::Duration;
 
 use super::workers::{Activity, Observed};
 use super::{WorkerState, all_pools};
-use crate::clock::Tick;
 use crate::failure::{Cause, Failure, FailureKind, Origin, Span, TaskInfo};
-use crate::pool::Shared;
-use crate::role::PoolId;
+use crate::pool::Core;
 use crate::task::{Blocked, Owner};
-use crate::text::{Count, Line};
+use crate::time::Tick;
+use crate::util::role::PoolId;
+use crate::util::text::{Count, Line};
 
 /// A task that a shutdown has waited this long for is holding it up.
 const SHUTDOWN_PATIENCE: Duration = Duration::from_secs(10);
@@ -30,7 +30,7 @@ pub(super) struct Finding {
     pub(super) is_ours_to_report: bool,
 }
 
-pub(super) fn find(shared: &Shared, now: Tick) -> Vec<Finding> {
+pub(super) fn find(shared: &Core, now: Tick) -> Vec<Finding> {
     let roster = shared.roster.lock();
     let workers = Observed::all(&roster, now);
     let shutting_down_for = roster.shutdown_began.map(|began| now.since(began));
@@ -61,19 +61,19 @@ pub(super) fn find(shared: &Shared, now: Tick) -> Vec<Finding> {
     findings
 }
 
-fn about_task(shared: &Shared, task: &TaskInfo, kind: FailureKind, why: String) -> Failure {
+fn about_task(shared: &Core, task: &TaskInfo, kind: FailureKind, why: String) -> Failure {
     shared
-        .ledger
+        .outcomes
         .reporter
         .failure(Origin::of_task(task.clone(), Span::default()), Cause::new(kind, why))
 }
 
-fn about_pool(shared: &Shared, culprit: &'static str, kind: FailureKind, why: String) -> Failure {
-    let reporter = &shared.ledger.reporter;
+fn about_pool(shared: &Core, culprit: &'static str, kind: FailureKind, why: String) -> Failure {
+    let reporter = &shared.outcomes.reporter;
     reporter.failure(reporter.own_origin(), Cause::new(kind, why)).blaming(culprit)
 }
 
-fn stall(shared: &Shared, worker: &Observed) -> Option<(Duration, Failure)> {
+fn stall(shared: &Core, worker: &Observed) -> Option<(Duration, Failure)> {
     let (age, failure) = match &worker.info.state {
         state @ WorkerState::Running { task, age, .. }
             if *age >= task.stall_after.unwrap_or(shared.stall_after) =>
@@ -91,7 +91,7 @@ fn stall(shared: &Shared, worker: &Observed) -> Option<(Duration, Failure)> {
 }
 
 fn held_up_shutdown(
-    shared: &Shared,
+    shared: &Core,
     worker: &Observed,
     shutting_down_for: Option<Duration>,
 ) -> Option<(Duration, Failure)> {
@@ -107,7 +107,7 @@ fn held_up_shutdown(
     })
 }
 
-fn stuck_queue(shared: &Shared, popped: u64, age: Duration, busy: usize) -> Option<Finding> {
+fn stuck_queue(shared: &Core, popped: u64, age: Duration, busy: usize) -> Option<Finding> {
     let queued =
         (age >= shared.stall_after).then(|| shared.stats().queued).filter(|&queued| queued > 0)?;
     let (tasks, workers) = (Count(queued, "task"), Count(busy as u64, "busy worker"));
@@ -139,7 +139,7 @@ type Joins = HashMap<usize, Join>;
 /// Each pool in a cycle finds it once, at its worker with the lowest address, so that all of them
 /// are unhealthy. Only the lowest of all reports it, which is what the flag says.
 fn deadlock(
-    shared: &Shared,
+    shared: &Core,
     worker: &Observed,
     joins: &OnceCell<Joins>,
 ) -> Option<((Duration, Failure), bool)> {

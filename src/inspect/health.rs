@@ -4,9 +4,9 @@ use std::fmt::{self, Display, Formatter};
 
 use super::findings;
 use crate::failure::FailureKind;
-use crate::pool::{Lifecycle, Pool, Shared, Spawner};
-use crate::schedule::{Job, JobState, JobStatus};
-use crate::text::{Count, Line};
+use crate::job::{Job, JobState, JobStatus};
+use crate::pool::{Core, Lifecycle, Pool, Spawner};
+use crate::util::text::{Count, Line};
 
 /// One failed run is routine; this many in a row are a problem.
 const FAILING_AFTER: u64 = 3;
@@ -50,7 +50,7 @@ impl Health {
         &self.0
     }
 
-    pub(super) fn of(shared: &Shared, jobs: &[JobStatus]) -> Self {
+    pub(super) fn of(shared: &Core, jobs: &[JobStatus]) -> Self {
         let pool = format!("pool \"{}\"", Line(shared.name()));
         let mut problems = Vec::new();
         let mut add = |kind, description| problems.push(Problem { kind, description });
@@ -66,7 +66,7 @@ impl Health {
                 format!("{pool} needs another thread, and cannot start one"),
             );
         }
-        if shared.ledger.reporter.handler_is_stalled() {
+        if shared.outcomes.reporter.handler_is_stalled() {
             add(FailureKind::Stalled, format!("the failure handler of {pool} is stuck"));
         }
         for finding in findings::find(shared, shared.clock().now()) {

@@ -7,10 +7,10 @@ use serde_json::{Value, json};
 
 use super::{BlockedOn, Dump, WorkerInfo, WorkerState};
 use crate::failure::{Failure, TaskInfo};
-use crate::schedule::store::RunOutcome;
-use crate::schedule::{JobStatus, SharedStatus};
+use crate::job::store::RunOutcome;
+use crate::job::{JobStatus, SharedStatus};
 use crate::stack::Stack;
-use crate::text::acts_on_terminal;
+use crate::util::text::acts_on_terminal;
 
 impl Dump {
     /// Returns the dump as one line of JSON. Needs the feature `json`, which is on by default.

@@ -11,10 +11,10 @@ use super::WorkerState;
 use super::findings::Finding;
 use super::workers::Observed;
 use crate::failure::FailureKind;
-use crate::pool::Shared;
-use crate::schedule::{Job, JobState, JobStatus};
-use crate::stats::Stats;
-use crate::text::Line;
+use crate::job::{Job, JobState, JobStatus};
+use crate::pool::Core;
+use crate::task::Stats;
+use crate::util::text::Line;
 
 /// How many job names one pool ever uses as labels. Failures of the rest count under `OTHER_JOBS`.
 const MOST_JOB_LABELS: usize = 100;
@@ -31,7 +31,7 @@ pub(super) struct Published {
 }
 
 impl Published {
-    pub(super) fn publish(&mut self, shared: &Shared, findings: &[Finding]) {
+    pub(super) fn publish(&mut self, shared: &Core, findings: &[Finding]) {
         shared.call_hook("the metrics recorder", || {
             // Each time, since the recorder may have been installed after the pool was built.
             describe();
@@ -42,7 +42,7 @@ impl Published {
         });
     }
 
-    fn publish_tasks(&mut self, shared: &Shared, pool: &str) {
+    fn publish_tasks(&mut self, shared: &Core, pool: &str) {
         let pool = [("pool", pool.to_owned())];
         let stats = shared.stats();
         for ((outcome, now), (_, before)) in stats.outcomes().into_iter().zip(self.stats.outcomes())
@@ -107,7 +107,7 @@ impl Published {
     }
 }
 
-fn publish_workers(shared: &Shared, pool: &str, findings: &[Finding]) {
+fn publish_workers(shared: &Core, pool: &str, findings: &[Finding]) {
     let workers = Observed::all(&shared.roster.lock(), shared.clock().now());
     let state_of = |worker: &Observed| match &worker.info.state {
         WorkerState::Waiting => "idle",

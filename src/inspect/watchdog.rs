@@ -6,10 +6,10 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use super::findings::{self, FindingId};
-use crate::clock::Tick;
-use crate::failure::{FailureKind, Patience};
-use crate::pool::{Patrol, Shared};
-use crate::sync::Mutex;
+use crate::failure::{FailureKind, MayBlock};
+use crate::pool::{Core, Patrol};
+use crate::time::Tick;
+use crate::util::sync::Mutex;
 
 /// A deadlock is reported at once, and then no sooner than this.
 const LEAST_REPEAT: Duration = Duration::from_secs(60);
@@ -23,7 +23,7 @@ pub(crate) struct Watchdog {
 }
 
 impl Patrol for Watchdog {
-    fn patrol(&self, shared: &Shared, now: Tick) {
+    fn patrol(&self, shared: &Core, now: Tick) {
         let findings = findings::find(shared, now);
         #[cfg(feature = "metrics")]
         self.metrics.lock().publish(shared, &findings);
@@ -48,7 +48,7 @@ impl Patrol for Watchdog {
 
         for (failure, worker) in due {
             let stack = worker.and_then(|worker| worker.stack(false));
-            shared.ledger.reporter.report(failure.with_stack(stack), Patience::NoWait);
+            shared.outcomes.reporter.report(failure.with_stack(stack), MayBlock::No);
         }
     }
 }

@@ -4,12 +4,12 @@ use std::fmt::{self, Display, Formatter};
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::clock::Tick;
 use crate::failure::{LazyStack, TaskInfo};
 use crate::pool::{Desk, ExitReason, Member, Roster};
 use crate::stack::{OsThread, Stack};
 use crate::task::Blocked;
-use crate::text::Line;
+use crate::time::Tick;
+use crate::util::text::Line;
 
 /// One worker in a [`Dump`](crate::Dump); see the example there.
 #[derive(Clone, Debug)]

@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use super::refusal::Refusal;
 use super::room::{Permit, Waiter};
-use super::{Lifecycle, Shared};
-use crate::clock::Tick;
+use super::{Core, Lifecycle};
 use crate::failure::{Cause, FailureKind, Site};
 use crate::queue::{NoPlace, Place};
-use crate::sync::{Deadline, thread};
 use crate::task::{self, Blocked, Body, Discard, Host, Priority, Runner, Seat, Task};
-use crate::wait;
+use crate::time::Tick;
+use crate::util::sync::{Deadline, thread};
+use crate::util::wait;
 
 /// What `execute`, `submit` and `compute` do when the pool is full.
 ///
@@ -46,7 +46,7 @@ pub enum WhenFull {
 }
 
 /// An admitted task's position in the queue, and the time if it is to be timed.
-pub(super) struct Entry<'a>(&'a Shared, Place<'a>, Option<Tick>);
+pub(super) struct Entry<'a>(&'a Core, Place<'a>, Option<Tick>);
 
 impl Entry<'_> {
     #[inline(always)]
@@ -56,7 +56,7 @@ impl Entry<'_> {
     }
 }
 
-impl Shared {
+impl Core {
     /// Finds a task that has no options its position without a lock, if there is known to be room.
     #[inline(always)]
     pub(super) fn entry_at_once(&self) -> Option<Entry<'_>> {
@@ -124,7 +124,7 @@ impl Shared {
         }
         let mut waiter = Waiter::new(self);
         task::note_blocked(|| {
-            Some(Blocked::Submitting { pool: Arc::clone(&self.ledger.reporter.pool_name) })
+            Some(Blocked::Submitting { pool: Arc::clone(&self.outcomes.reporter.pool_name) })
         });
         let permit = wait::block_on(by, |waker| waiter.poll(waker));
         task::note_blocked(|| None);
@@ -142,7 +142,7 @@ impl Shared {
         let _settling = self.start_settling(roster);
         let cause =
             Cause::new(FailureKind::Evicted, "the queue was full, and a newer task took its place");
-        let discard = Discard { ledger: &self.ledger, cause };
+        let discard = Discard { outcomes: &self.outcomes, cause };
         loop {
             let can_evict =
                 has_queue && self.lanes.up_to(priority).any(|(_, lane)| !lane.is_empty());
@@ -170,7 +170,7 @@ impl Shared {
             }
             refusal = Refusal::ShutDown;
         }
-        task.discard(&Discard { ledger: &self.ledger, cause: refusal.cause() });
+        task.discard(&Discard { outcomes: &self.outcomes, cause: refusal.cause() });
     }
 
     fn run_on_submitter(&self, task: Task) {

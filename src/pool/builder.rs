@@ -10,12 +10,12 @@ use std::time::Duration;
 use super::hooks::Hooks;
 use super::limits::DEFAULT_CAPACITY;
 use super::threads::Recipe;
-use super::{Equipped, Limits, Pool, Shared, Spawner, WhenFull};
-use crate::clock::ManualClock;
-use crate::error::Error;
+use super::{Core, Equipped, Limits, Pool, Spawner, WhenFull};
 use crate::failure::{Failure, Handler};
-use crate::sync::thread;
-use crate::unwind;
+use crate::time::ManualClock;
+use crate::util::error::Error;
+use crate::util::sync::thread;
+use crate::util::unwind;
 
 /// Asking reads files on Linux, so it is done once.
 static CPUS: LazyLock<usize> =
@@ -282,7 +282,7 @@ impl Builder {
         if !self.leave_panic_hook {
             unwind::install_hook();
         }
-        let shared = Shared::new(self.settings, limits, Location::caller());
+        let shared = Core::new(self.settings, limits, Location::caller());
         shared.alarm.follow_manual_clock();
         let pool = Pool { spawner: Spawner { shared } };
         pool.shared().equip(self.control_socket)?;

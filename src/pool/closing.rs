@@ -7,7 +7,7 @@ use std::thread;
 use std::time::Duration;
 
 use super::{Pool, ShutdownReport};
-use crate::sync::Mutex;
+use crate::util::sync::Mutex;
 
 #[derive(Default)]
 struct Closing {

@@ -6,11 +6,11 @@ use super::refusal::Refusal;
 use super::room::Permit;
 use super::roster::Roster;
 use super::timers::Timer;
-use super::{Lifecycle, Shared, WhenFull};
-use crate::clock::Tick;
+use super::{Core, Lifecycle, WhenFull};
 use crate::failure::{Cause, FailureKind};
-use crate::sync::MutexGuard;
-use crate::task::{Body, Discard, Priority, Task, Ticket};
+use crate::task::{Body, Discard, Priority, Task, TaskRef};
+use crate::time::Tick;
+use crate::util::sync::MutexGuard;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Arrival {
@@ -22,9 +22,9 @@ pub(super) enum Arrival {
     Again,
 }
 
-impl Shared {
+impl Core {
     /// Admits a task that has options or a permit.
-    pub(super) fn admit_with_options(&self, task: Ticket, permit: Option<Permit<'_>>) {
+    pub(super) fn admit_with_options(&self, task: TaskRef, permit: Option<Permit<'_>>) {
         self.submitted_aside.add(1);
         let header = task.header();
         let policy = match self.when_full {
@@ -47,12 +47,12 @@ impl Shared {
     }
 
     /// Admits a run of a job, which the caller has held back.
-    pub(crate) fn admit_run(&self, run: Ticket) {
+    pub(crate) fn admit_run(&self, run: TaskRef) {
         self.submitted_aside.add(1);
         self.dispatch(run, Arrival::Due);
     }
 
-    pub(super) fn dispatch(&self, task: Ticket, arrival: Arrival) {
+    pub(super) fn dispatch(&self, task: TaskRef, arrival: Arrival) {
         let has_deadline = arrival != Arrival::Again && self.watch_start(&task);
         let mut husks = Vec::new();
         let mut roster = self.roster.lock_in_turn();
@@ -79,7 +79,7 @@ impl Shared {
     }
 
     /// Queues a task that holds a debit.
-    fn enqueue(&self, mut roster: MutexGuard<'_, Roster>, task: Ticket) {
+    fn enqueue(&self, mut roster: MutexGuard<'_, Roster>, task: TaskRef) {
         let (site, priority) = (task.header().site, priority_of(&task));
         task.header().state.make_ready();
         let place = self.lanes.open(priority).reserve_regardless();
@@ -91,21 +91,23 @@ impl Shared {
         self.alert_helpers();
     }
 
-    fn refuse_late(&self, task: Ticket, arrival: Arrival) {
+    fn refuse_late(&self, task: TaskRef, arrival: Arrival) {
         if arrival == Arrival::New {
             task.discard_held_back(&Discard {
-                ledger: &self.ledger,
+                outcomes: &self.outcomes,
                 cause: Refusal::ShutDown.cause(),
             });
         } else {
             let cause =
                 Cause::new(FailureKind::Abandoned, "the pool was shut down as its time came");
-            self.note_abandoned(task.discard_held_back(&Discard { ledger: &self.ledger, cause }));
+            self.note_abandoned(
+                task.discard_held_back(&Discard { outcomes: &self.outcomes, cause }),
+            );
         }
     }
 
     /// Passes the key of a task that has its outcome to the next in line.
-    pub(super) fn release_key(&self, task: &Ticket) {
+    pub(super) fn release_key(&self, task: &TaskRef) {
         let Some(key) = key_of(task) else { return };
         // Dropping the last reference to a task drops its context, so that waits for the unlock.
         let mut husks = Vec::new();
@@ -117,7 +119,7 @@ impl Shared {
     }
 
     /// Starts the clock on a task's deadline to start by, and returns whether it has one.
-    fn watch_start(&self, task: &Ticket) -> bool {
+    fn watch_start(&self, task: &TaskRef) -> bool {
         let Some(options) = task.label().options() else { return false };
         let Some(within) = options.start_within else { return false };
         let deadline = options.watch.set_start_by(self.clock().now().plus(within));
@@ -126,7 +128,7 @@ impl Shared {
         true
     }
 
-    pub(super) fn begin_timing(&self, task: &Ticket) -> Result<(), Cause> {
+    pub(super) fn begin_timing(&self, task: &TaskRef) -> Result<(), Cause> {
         let Some(options) = task.label().options() else { return Ok(()) };
         let start_by = options.watch.take_start_by();
         if start_by != Tick::NEVER {
@@ -143,16 +145,16 @@ impl Shared {
     }
 }
 
-pub(super) fn missed_start(task: &Ticket) -> Cause {
+pub(super) fn missed_start(task: &TaskRef) -> Cause {
     let within =
         task.label().options().and_then(|options| options.start_within).unwrap_or_default();
     Cause::new(FailureKind::TimedOut, format!("it did not start within {within:?}"))
 }
 
-fn key_of(task: &Ticket) -> Option<u64> {
+fn key_of(task: &TaskRef) -> Option<u64> {
     task.label().options()?.key
 }
 
-pub(super) fn priority_of(task: &Ticket) -> Priority {
+pub(super) fn priority_of(task: &TaskRef) -> Priority {
     task.label().options().map_or(Priority::Normal, |options| options.priority)
 }

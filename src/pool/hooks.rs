@@ -3,10 +3,10 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use super::{Builder, Shared};
+use super::{Builder, Core};
 use crate::failure::{Failure, Site, Span, TaskInfo};
-use crate::sync::Mutex;
-use crate::task::{Carried, Label, TaskHooks};
+use crate::task::{Carried, Meta, TaskHooks};
+use crate::util::sync::Mutex;
 
 type ThreadHook = Box<dyn Fn() + Send + Sync>;
 
@@ -108,11 +108,11 @@ impl<C> Contained<C> {
 
 impl<C> Drop for Contained<C> {
     fn drop(&mut self) {
-        crate::unwind::contain(|| self.0 = None);
+        crate::util::unwind::contain(|| self.0 = None);
     }
 }
 
-impl Shared {
+impl Core {
     #[inline]
     pub(super) fn has_context(&self) -> bool {
         Span::may_exist() || !self.hooks.task.capture.is_empty()
@@ -120,18 +120,18 @@ impl Shared {
 
     /// Adds what the submitting thread has in scope.
     #[inline]
-    pub(super) fn with_context(&self, label: Label, site: Site) -> Label {
+    pub(super) fn with_context(&self, label: Meta, site: Site) -> Meta {
         if self.has_context() { self.capture(label, site) } else { label }
     }
 
     #[inline(never)]
-    fn capture(&self, mut label: Label, site: Site) -> Label {
+    fn capture(&self, mut label: Meta, site: Site) -> Meta {
         if let Some(span) = Span::current() {
             label = label.with(|details| details.span = span);
         }
         for capture in &self.hooks.task.capture {
             let carried =
-                self.ledger.reporter.guard("the context hook of", || label.origin(site), capture);
+                self.outcomes.reporter.guard("the context hook of", || label.origin(site), capture);
             label = label.with(|details| details.carried.extend(carried));
         }
         label

@@ -6,12 +6,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::timers::Timer;
-use super::{Ending, Event, Shared};
-use crate::clock::{Clock, Tick};
-use crate::error::Error;
+use super::{Core, Ending, Event};
 use crate::failure::TaskInfo;
-use crate::sync::Mutex;
-use crate::wheel::TimerSlot;
+use crate::time::TimerSlot;
+use crate::time::{Clock, Tick};
+use crate::util::error::Error;
+use crate::util::sync::Mutex;
 
 /// Timers run on monotonic time, which a step of the wall clock or a suspend leaves behind. While a
 /// job follows the wall clock, the two are compared this often.
@@ -48,7 +48,7 @@ pub(super) struct Jobs {
 }
 
 /// Keeps the pool from counting as idle or terminated.
-pub(crate) struct Hold(Arc<Shared>);
+pub(crate) struct Hold(Arc<Core>);
 
 impl Drop for Hold {
     fn drop(&mut self) {
@@ -72,7 +72,7 @@ impl<F: FnOnce() + Send> Event for Call<F> {
     }
 }
 
-impl Shared {
+impl Core {
     pub(crate) fn hold_open(&self) -> Hold {
         self.roster.lock().settlers += 1;
         Hold(self.to_arc())
@@ -171,7 +171,7 @@ impl Shared {
             drop(jobs);
             if size >= LEAST_STEP_LOGGED {
                 let (reporter, way) =
-                    (&self.ledger.reporter, if step < 0 { "back" } else { "forward" });
+                    (&self.outcomes.reporter, if step < 0 { "back" } else { "forward" });
                 reporter.notice(
                     &reporter.own_origin(),
                     format_args!("saw the wall clock step {way} by {size:.1?}"),

@@ -3,12 +3,12 @@
 use std::collections::VecDeque;
 use std::collections::hash_map::{Entry, HashMap};
 
-use crate::task::Ticket;
+use crate::task::TaskRef;
 
 struct Line {
     /// The identity of the task that is queued, running or between attempts.
     holder: usize,
-    waiting: VecDeque<Ticket>,
+    waiting: VecDeque<TaskRef>,
 }
 
 /// A task that is claimed while it waits has been cancelled or has expired. It is never made the
@@ -16,7 +16,7 @@ struct Line {
 #[derive(Default)]
 pub(super) struct Keys(HashMap<u64, Line>);
 
-fn is_live(task: &Ticket) -> bool {
+fn is_live(task: &TaskRef) -> bool {
     !task.header().state.is_claimed()
 }
 
@@ -25,9 +25,9 @@ impl Keys {
     pub(super) fn acquire(
         &mut self,
         key: u64,
-        task: Ticket,
-        husks: &mut Vec<Ticket>,
-    ) -> Option<Ticket> {
+        task: TaskRef,
+        husks: &mut Vec<TaskRef>,
+    ) -> Option<TaskRef> {
         match self.0.entry(key) {
             Entry::Occupied(line) => {
                 let waiting = &mut line.into_mut().waiting;
@@ -55,9 +55,9 @@ impl Keys {
     pub(super) fn release(
         &mut self,
         key: u64,
-        task: &Ticket,
-        husks: &mut Vec<Ticket>,
-    ) -> Option<Ticket> {
+        task: &TaskRef,
+        husks: &mut Vec<TaskRef>,
+    ) -> Option<TaskRef> {
         let line =
             self.0.get_mut(&key).filter(|line| line.holder == task.header().state.identity())?;
         while let Some(next) = line.waiting.pop_front() {
@@ -78,11 +78,11 @@ impl Keys {
         self.0.is_empty()
     }
 
-    pub(crate) fn waiting(&self) -> impl Iterator<Item = &Ticket> {
+    pub(crate) fn waiting(&self) -> impl Iterator<Item = &TaskRef> {
         self.0.values().flat_map(|line| &line.waiting).filter(|task| is_live(task))
     }
 
-    pub(super) fn drain(&mut self) -> Vec<Ticket> {
+    pub(super) fn drain(&mut self) -> Vec<TaskRef> {
         self.0.drain().flat_map(|(_, line)| line.waiting).collect()
     }
 }

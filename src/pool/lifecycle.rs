@@ -4,12 +4,12 @@ use std::fmt::{self, Display, Formatter};
 use std::time::Duration;
 
 use super::roster::Roster;
-use super::{Shared, ShutdownReport};
-use crate::clock::{Tick, Timekeeper};
-use crate::failure::{Cause, FailureKind, Origin, Patience, Span, TaskInfo};
-use crate::role::Role;
-use crate::sync::{Deadline, MutexGuard, Ordering};
+use super::{Core, ShutdownReport};
+use crate::failure::{Cause, FailureKind, MayBlock, Origin, Span, TaskInfo};
 use crate::task::{Discard, Owner};
+use crate::time::{Tick, Timekeeper};
+use crate::util::role::Role;
+use crate::util::sync::{Deadline, MutexGuard, Ordering};
 
 /// How long `close` gives running tasks to notice that they are asked to stop.
 const WIND_DOWN: Duration = Duration::from_millis(100);
@@ -66,7 +66,7 @@ impl Display for Ending {
 }
 
 /// Keeps the pool from counting as idle or terminated while reports are being made.
-pub(super) struct Settling<'a>(&'a Shared);
+pub(super) struct Settling<'a>(&'a Core);
 
 impl Drop for Settling<'_> {
     fn drop(&mut self) {
@@ -76,7 +76,7 @@ impl Drop for Settling<'_> {
     }
 }
 
-impl Shared {
+impl Core {
     pub(super) fn start_settling(&self, mut roster: MutexGuard<'_, Roster>) -> Settling<'_> {
         roster.settlers += 1;
         Settling(self)
@@ -92,7 +92,7 @@ impl Shared {
             let hooks = std::mem::take(&mut *self.hooks.terminated.lock());
             hooks.into_iter().for_each(|hook| self.call_hook("the `on_terminated` hook", hook));
             let on_worker = self.id.role_here() == Some(Role::Worker);
-            self.ledger.reporter.flush(if on_worker { Patience::Wait } else { Patience::NoWait });
+            self.outcomes.reporter.flush(if on_worker { MayBlock::Yes } else { MayBlock::No });
             roster = self.roster.lock();
             roster.settlers -= 1;
             roster.lifecycle = Lifecycle::Terminated;
@@ -157,14 +157,14 @@ impl Shared {
                     || roster.times_idle > *times_before.get_or_insert(roster.times_idle)
             });
         }
-        self.ledger.reporter.wait_until_delivered(Deadline::NEVER);
+        self.outcomes.reporter.wait_until_delivered(Deadline::NEVER);
     }
 
     pub(super) fn await_termination(&self, timeout: Duration) -> bool {
         let by = Deadline::after(if self.is_in_task() { Duration::ZERO } else { timeout });
         let terminated = self.watch(by, |roster| roster.lifecycle == Lifecycle::Terminated);
         if terminated {
-            self.ledger.reporter.wait_until_delivered(by);
+            self.outcomes.reporter.wait_until_delivered(by);
         }
         terminated
     }
@@ -195,7 +195,7 @@ impl Shared {
         self.wake_waiters(usize::MAX);
 
         let abandon = |when| Discard {
-            ledger: &self.ledger,
+            outcomes: &self.outcomes,
             cause: Cause::new(FailureKind::Abandoned, format!("{ending} {when}")),
         };
         let (waiting, early) = (abandon("while it was queued"), abandon("before its time came"));
@@ -256,7 +256,7 @@ impl Shared {
     }
 
     fn report_left_behind(&self, report: &ShutdownReport, grace: Duration) {
-        let reporter = &self.ledger.reporter;
+        let reporter = &self.outcomes.reporter;
         let why = format!("it did not end within the {grace:?} that closing the pool allowed");
         let stalled =
             |origin| reporter.failure(origin, Cause::new(FailureKind::Stalled, why.clone()));
@@ -268,10 +268,8 @@ impl Shared {
             stalled(reporter.own_origin()).blaming("a destructor, waker or logger on a worker")
         });
         for failure in tasks.chain(workers) {
-            reporter.report(
-                failure.followed_by("its thread is detached, and runs on"),
-                Patience::NoWait,
-            );
+            reporter
+                .report(failure.followed_by("its thread is detached, and runs on"), MayBlock::No);
         }
     }
 
@@ -280,11 +278,11 @@ impl Shared {
     fn disown(&self, reports_by: Deadline) {
         let terminated = self.roster.lock().lifecycle == Lifecycle::Terminated;
         if self.id.role_here().is_none() {
-            let reporter = &self.ledger.reporter;
+            let reporter = &self.outcomes.reporter;
             if terminated {
                 self.threads.join_all();
             }
-            reporter.flush(Patience::NoWait);
+            reporter.flush(MayBlock::No);
             reporter.finish(reports_by);
             self.alarm.stop();
             // Detached tasks and spawners can still give it something to do.
@@ -301,7 +299,7 @@ impl Shared {
     }
 
     fn release_helpers(&self) {
-        self.ledger.reporter.release();
+        self.outcomes.reporter.release();
         self.alarm.release();
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::error::Error;
+use crate::util::error::Error;
 
 pub(super) const DEFAULT_CAPACITY: usize = 1 << 20;
 

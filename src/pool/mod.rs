@@ -3,6 +3,7 @@
 mod admission;
 mod builder;
 mod closing;
+mod core;
 mod dispatch;
 mod hooks;
 mod jobs;
@@ -12,7 +13,6 @@ mod limits;
 mod refusal;
 mod room;
 mod roster;
-mod shared;
 mod shutdown_report;
 mod sighting;
 mod sizing;
@@ -28,6 +28,7 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 use std::time::Duration;
 
+pub(crate) use self::core::Core;
 pub use admission::WhenFull;
 pub use builder::Builder;
 pub(crate) use jobs::{Hold, JobId, Recurring};
@@ -37,7 +38,6 @@ pub use limits::Limits;
 pub use refusal::{RejectReason, Rejected};
 pub use roster::ExitReason;
 pub(crate) use roster::{Desk, Member, Roster};
-pub(crate) use shared::Shared;
 pub use shutdown_report::ShutdownReport;
 pub(crate) use sighting::{Equipped, Patrol};
 pub(crate) use submission::Enclosure;
@@ -45,8 +45,8 @@ pub use submission::{Retrying, TaskBuilder};
 pub(crate) use timers::Event;
 pub(crate) use verbs::verbs;
 
-use crate::error::Error;
-use crate::stats::Stats;
+use crate::task::Stats;
+use crate::util::error::Error;
 
 /// How long a pool that is dropped by a panic waits for its tasks, so that a failed test ends.
 const GRACE_DURING_PANIC: Duration = Duration::from_secs(5);
@@ -239,7 +239,7 @@ impl Pool {
     }
 
     #[inline]
-    pub(crate) fn shared(&self) -> &Arc<Shared> {
+    pub(crate) fn shared(&self) -> &Arc<Core> {
         &self.spawner.shared
     }
 }
@@ -285,7 +285,7 @@ impl Debug for Pool {
 /// ```
 #[derive(Clone)]
 pub struct Spawner {
-    shared: Arc<Shared>,
+    shared: Arc<Core>,
 }
 
 impl Spawner {
@@ -299,7 +299,7 @@ impl Spawner {
     }
 
     #[inline]
-    pub(crate) fn shared(&self) -> &Arc<Shared> {
+    pub(crate) fn shared(&self) -> &Arc<Core> {
         &self.shared
     }
 }
@@ -311,5 +311,5 @@ impl Debug for Spawner {
 }
 
 // User code never runs while the pool's own state is half changed.
-impl UnwindSafe for Shared {}
-impl RefUnwindSafe for Shared {}
+impl UnwindSafe for Core {}
+impl RefUnwindSafe for Core {}

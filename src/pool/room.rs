@@ -10,13 +10,13 @@
 
 use std::task::Waker;
 
-use super::Shared;
+use super::Core;
 use super::roster::Roster;
-use crate::clock::Tick;
 use crate::pool::Lifecycle;
 use crate::queue::{NoPlace, Place};
-use crate::stats::Counter;
-use crate::sync::{AtomicBool, AtomicU64, Ordering, fence};
+use crate::task::Counter;
+use crate::time::Tick;
+use crate::util::sync::{AtomicBool, AtomicU64, Ordering, fence};
 
 #[derive(Default)]
 pub(super) struct Room {
@@ -31,7 +31,7 @@ pub(super) struct Room {
 }
 
 /// A place in the pool that no task has yet. Dropping it gives the place back.
-pub(super) struct Permit<'a>(&'a Shared);
+pub(super) struct Permit<'a>(&'a Core);
 
 impl<'a> Permit<'a> {
     /// Trades the permit for a position in the normal lane, unless that has closed. The time is
@@ -59,7 +59,7 @@ impl Drop for Permit<'_> {
     }
 }
 
-impl Shared {
+impl Core {
     /// Takes a position in the normal lane without a lock, if there is known to be room.
     #[inline(always)]
     pub(super) fn place_at_once(&self) -> Option<Place<'_>> {
@@ -152,7 +152,7 @@ impl Shared {
     }
 
     pub(super) fn wake(&self, wakers: impl IntoIterator<Item = Waker>) {
-        let reporter = &self.ledger.reporter;
+        let reporter = &self.outcomes.reporter;
         for waker in wakers {
             reporter.guard("a waker", || reporter.own_origin(), || waker.wake());
         }
@@ -161,13 +161,13 @@ impl Shared {
 
 /// A thread or a future in line for room.
 pub(super) struct Waiter<'a> {
-    shared: &'a Shared,
+    shared: &'a Core,
     /// It keeps its number, and so its turn, when it is woken and finds the room taken.
     number: Option<u64>,
 }
 
 impl<'a> Waiter<'a> {
-    pub(super) fn new(shared: &'a Shared) -> Self {
+    pub(super) fn new(shared: &'a Core) -> Self {
         Self { shared, number: None }
     }
 

@@ -9,14 +9,14 @@ use super::keys::Keys;
 use super::sighting::Sighting;
 use super::timing::Timing;
 use super::{Lifecycle, Limits, ShutdownReport};
-use crate::clock::Tick;
 use crate::failure::{Site, TaskInfo};
 use crate::queue::Ages;
 use crate::stack::OsThread;
-use crate::stats::Stats;
-use crate::sync::thread;
 use crate::task::Seat;
-use crate::wait::Parker;
+use crate::task::Stats;
+use crate::time::Tick;
+use crate::util::sync::thread;
+use crate::util::wait::Parker;
 
 /// How many ended workers a dump remembers.
 const DEPARTURES_KEPT: usize = 8;

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::fmt::{self, Display, Formatter};
 
 use crate::failure::TaskInfo;
-use crate::stats::Stats;
-use crate::text::Count;
+use crate::task::Stats;
+use crate::util::text::Count;
 
 /// How many different tasks `Display` names under each heading.
 const MOST_LINES: usize = 20;

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::roster::Member;
-use super::{Lifecycle, Shared};
-use crate::clock::{Clock, Tick};
-use crate::error::Error;
+use super::{Core, Lifecycle};
 use crate::stack::OsThread;
+use crate::time::{Clock, Tick};
+use crate::util::error::Error;
 
 /// How often the round is made, which bounds the error in an age.
 const ROUND_EVERY: Duration = Duration::from_millis(250);
@@ -16,7 +16,7 @@ const QUICKEST_ROUND: Duration = Duration::from_millis(5);
 
 /// The watchdog, as the pool sees it.
 pub(crate) trait Patrol: Send + Sync {
-    fn patrol(&self, shared: &Shared, now: Tick);
+    fn patrol(&self, shared: &Core, now: Tick);
 }
 
 /// What the layers above add to each new pool.
@@ -65,7 +65,7 @@ impl Member {
     }
 }
 
-impl Shared {
+impl Core {
     /// Called by a worker as it starts, wakes or leaves.
     pub(super) fn note_activity(&self) {
         // Without a timekeeper only ages and retirement wait, and the next call tries again.

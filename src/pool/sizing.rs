@@ -9,13 +9,13 @@ use std::sync::Arc;
 
 use super::refusal::Refusal;
 use super::roster::{Desk, ExitReason, Order, Roster, WorkerName};
-use super::{Lifecycle, Limits, Shared, worker};
-use crate::clock::Tick;
-use crate::error::Error;
-use crate::failure::{Cause, FailureKind, Patience, TaskInfo};
-use crate::sync::{MutexGuard, Ordering, fence, thread};
+use super::{Core, Lifecycle, Limits, worker};
+use crate::failure::{Cause, FailureKind, MayBlock, TaskInfo};
 use crate::task::Discard;
-use crate::text::Count;
+use crate::time::Tick;
+use crate::util::error::Error;
+use crate::util::sync::{MutexGuard, Ordering, fence, thread};
+use crate::util::text::Count;
 
 const OTHERS_CARRY_ON: &str = "queued tasks wait for those, and the pool tries again";
 
@@ -28,7 +28,7 @@ pub(super) enum Rest {
     Leave,
 }
 
-impl Shared {
+impl Core {
     /// The caller has fenced since it queued a task, or since it stopped searching.
     #[inline]
     pub(super) fn wake_if_needed(&self) {
@@ -144,7 +144,7 @@ impl Shared {
     fn launch(&self, name: WorkerName, desk: &Arc<Desk>) -> io::Result<()> {
         let (shared, desk, fallback_name) =
             (self.to_arc(), Arc::clone(desk), Arc::clone(&name.text));
-        self.threads.spawn(name, &self.ledger, move |thread| match thread {
+        self.threads.spawn(name, &self.outcomes, move |thread| match thread {
             Ok(()) => worker::run(
                 &shared,
                 &desk,
@@ -177,7 +177,8 @@ impl Shared {
         let stranded = if roster.members.is_empty() { self.lanes.drain() } else { Vec::new() };
         let _settling = self.start_settling(roster);
         self.alert_helpers();
-        let discard = Discard { ledger: &self.ledger, cause: Refusal::no_thread(error).cause() };
+        let discard =
+            Discard { outcomes: &self.outcomes, cause: Refusal::no_thread(error).cause() };
         self.free_places(stranded.into_iter().filter_map(|task| task.discard(&discard)).count());
     }
 
@@ -189,10 +190,10 @@ impl Shared {
             return;
         }
         let _settling = self.start_settling(roster);
-        let reporter = &self.ledger.reporter;
+        let reporter = &self.outcomes.reporter;
         let cause = Cause::new(FailureKind::ThreadRefused, error.to_string());
         let failure = reporter.failure(reporter.own_origin(), cause).blaming("a worker");
-        reporter.report(failure.followed_by(format!("with {workers}, {next}")), Patience::NoWait);
+        reporter.report(failure.followed_by(format!("with {workers}, {next}")), MayBlock::No);
     }
 
     /// Called by a searching worker that has found nothing.

@@ -19,13 +19,13 @@ use std::task::Poll;
 use std::time::Duration;
 
 use super::room::{Permit, Waiter};
-use super::{Rejected, Shared, WhenFull};
-use crate::clock::Tick;
+use super::{Core, Rejected, WhenFull};
 use crate::failure::{FailureKind, Site};
 use crate::task::{
-    Attempts, Body, Callable, Detached, Handle, Label, Once, Options, PlainValueUseSubmitForResult,
-    Priority, Repeated, Retry, TaskOutput, Ticket, Work,
+    Attempts, Body, Callable, Detached, Handle, Meta, Once, Options, PlainValueUseSubmitForResult,
+    Priority, Repeated, Retry, TaskOutput, TaskRef, Work,
 };
+use crate::time::Tick;
 
 /// A scope, as a submitter sees it. It hears of each task's end as the observer in its label.
 pub(crate) trait Enclosure: Sync {
@@ -35,7 +35,7 @@ pub(crate) trait Enclosure: Sync {
     /// Whether its owner is a worker, which may have to run the tasks itself.
     fn wants_tickets(&self) -> bool;
 
-    fn enlist(&self, task: Ticket);
+    fn enlist(&self, task: TaskRef);
 }
 
 /// A task's name and options, waiting for a verb. Its closure must live as long as `'body`.
@@ -54,8 +54,8 @@ pub(crate) trait Enclosure: Sync {
 /// ```
 #[must_use = "nothing is submitted until a verb such as `execute` is called"]
 pub struct TaskBuilder<'a, 'body> {
-    shared: &'a Shared,
-    label: Label,
+    shared: &'a Core,
+    label: Meta,
     permit: Option<Permit<'a>>,
     enclosure: Option<&'a dyn Enclosure>,
     /// Invariant: a shorter lifetime would admit closures that the enclosure outlives.
@@ -64,11 +64,11 @@ pub struct TaskBuilder<'a, 'body> {
 
 impl<'a> TaskBuilder<'a, 'static> {
     #[inline]
-    pub(super) fn new(shared: &'a Shared, label: Label) -> Self {
+    pub(super) fn new(shared: &'a Core, label: Meta) -> Self {
         Self { shared, label, permit: None, enclosure: None, body: PhantomData }
     }
 
-    pub(crate) fn into_parts(self) -> (&'a Shared, Label) {
+    pub(crate) fn into_parts(self) -> (&'a Core, Meta) {
         (self.shared, self.label)
     }
 }
@@ -204,7 +204,7 @@ impl<'body> TaskBuilder<'_, 'body> {
         let (shared, site) = (self.shared, Location::caller());
         let refuse = |task, refusal| {
             shared.submitted_aside.add(1);
-            shared.ledger.outcomes.count(FailureKind::Rejected);
+            shared.outcomes.counters.count(FailureKind::Rejected);
             Err(Rejected { task, refusal })
         };
         if !self.is_plain() {
@@ -273,8 +273,8 @@ impl<'a, 'body> TaskBuilder<'a, 'body> {
     /// The observer in `label` must tell `enclosure` of each task's end, and `enclosure` must keep
     /// `'body` from ending until it has heard of as many as entered it.
     pub(crate) unsafe fn enclosed(
-        shared: &'a Shared,
-        label: Label,
+        shared: &'a Core,
+        label: Meta,
         enclosure: &'a dyn Enclosure,
     ) -> Self {
         Self { shared, label, permit: None, enclosure: Some(enclosure), body: PhantomData }
@@ -285,7 +285,7 @@ impl<'a, 'body> TaskBuilder<'a, 'body> {
         Self { label: self.label.duplicate(), permit: None, ..*self }
     }
 
-    pub(crate) fn shared(&self) -> &'a Shared {
+    pub(crate) fn shared(&self) -> &'a Core {
         self.shared
     }
 
@@ -352,7 +352,7 @@ impl<'a, 'body> TaskBuilder<'a, 'body> {
         let shared = self.shared;
         // SAFETY: rule 1; `admit_ticket` tells the enclosure.
         let ticket = unsafe {
-            Ticket::detached(shared.id, site, shared.with_context(self.label, site), body)
+            TaskRef::detached(shared.id, site, shared.with_context(self.label, site), body)
         };
         admit_ticket(shared, ticket, None, self.permit, self.enclosure);
     }
@@ -379,7 +379,7 @@ impl<'a, 'body> TaskBuilder<'a, 'body> {
 ///
 /// As for [`Body::borrowing`].
 #[inline(always)]
-unsafe fn admit<W: Work>(shared: &Shared, site: Site, work: W) {
+unsafe fn admit<W: Work>(shared: &Core, site: Site, work: W) {
     // SAFETY: the caller's promise.
     unsafe {
         match shared.entry_at_once() {
@@ -390,8 +390,8 @@ unsafe fn admit<W: Work>(shared: &Shared, site: Site, work: W) {
 }
 
 fn admit_ticket(
-    shared: &Shared,
-    ticket: Ticket,
+    shared: &Core,
+    ticket: TaskRef,
     due: Option<Tick>,
     permit: Option<Permit<'_>>,
     enclosure: Option<&dyn Enclosure>,

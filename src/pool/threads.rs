@@ -4,9 +4,9 @@ use std::io;
 use std::sync::Arc;
 
 use super::roster::WorkerName;
-use crate::sync::thread::{Builder, JoinHandle};
-use crate::sync::{Condvar, Deadline, Mutex, unpoisoned};
-use crate::task::Ledger;
+use crate::task::Outcomes;
+use crate::util::sync::thread::{Builder, JoinHandle};
+use crate::util::sync::{Condvar, Deadline, Mutex, unpoisoned};
 
 pub(super) type ThreadBody = Box<dyn FnOnce() + Send>;
 pub(super) type ThreadSpawner =
@@ -67,7 +67,7 @@ impl Threads {
     pub(super) fn spawn(
         &self,
         name: WorkerName,
-        ledger: &Ledger,
+        outcomes: &Outcomes,
         errand: impl FnOnce(io::Result<()>) + Send + 'static,
     ) -> io::Result<()> {
         // The user's spawner may start the thread and still fail; whoever takes the errand decides.
@@ -77,7 +77,7 @@ impl Threads {
         let body = Box::new(move || take_errand().into_iter().for_each(|errand| errand(Ok(()))));
 
         self.handles.lock().awaited += 1;
-        let reporter = &ledger.reporter;
+        let reporter = &outcomes.reporter;
         let spawn = || self.recipe.spawn(&name, body);
         let spawned = reporter.guard("the thread spawner", || reporter.own_origin(), spawn);
         let spawned = spawned.unwrap_or_else(|| Err(io::Error::other("the spawner panicked")));
@@ -113,5 +113,5 @@ impl Threads {
 
 fn join(handle: JoinHandle<()>) {
     // Only code that the user's spawner wrapped round the worker can have panicked.
-    crate::unwind::contain(|| drop(handle.join()));
+    crate::util::unwind::contain(|| drop(handle.join()));
 }

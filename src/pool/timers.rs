@@ -4,14 +4,14 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{io, ptr};
 
-use super::Shared;
+use super::Core;
 use super::dispatch::{Arrival, missed_start};
 use super::refusal::Refusal;
-use crate::clock::{Clock, Tick};
-use crate::failure::{Cause, FailureKind, Patience};
-use crate::sync::{AtomicU64, Mutex, MutexGuard, Ordering};
-use crate::task::{Discard, Owner, Ticket, Unfinished};
-use crate::wheel::{TimerSlot, Wheel};
+use crate::failure::{Cause, FailureKind, MayBlock};
+use crate::task::{ClaimedTask, Discard, Owner, TaskRef};
+use crate::time::{Clock, Tick};
+use crate::time::{TimerSlot, Wheel};
+use crate::util::sync::{AtomicU64, Mutex, MutexGuard, Ordering};
 
 /// How many timers are taken out under one hold of the lock.
 const BATCH: usize = 256;
@@ -28,13 +28,13 @@ pub(crate) trait Event: Send + Sync {
 }
 
 pub(super) enum Timer {
-    Delayed(Ticket),
+    Delayed(TaskRef),
     /// Unlike a delayed task, it holds a place in the pool.
-    Retry(Ticket),
-    StartBy(Ticket),
-    Limit(Ticket),
+    Retry(TaskRef),
+    StartBy(TaskRef),
+    Limit(TaskRef),
     /// The task has passed its time limit, and has had time to notice.
-    Overrun(Ticket),
+    Overrun(TaskRef),
     Event(Arc<dyn Event>),
 }
 
@@ -115,7 +115,7 @@ impl Timers {
     }
 }
 
-impl Shared {
+impl Core {
     /// Locks the timers, and makes sure that the timekeeper will come by `due`. It cannot make its
     /// round before the lock is released.
     #[inline(always)]
@@ -126,7 +126,7 @@ impl Shared {
     }
 
     /// Admits a task to run at `due`.
-    pub(super) fn admit_at(&self, due: Tick, task: Ticket) {
+    pub(super) fn admit_at(&self, due: Tick, task: TaskRef) {
         task.header().state.hold_back();
         let (mut pending, rung) = self.prepare(due);
         pending.delays_offered += 1;
@@ -137,7 +137,7 @@ impl Shared {
         }
         drop(pending);
         let cause = refusal_for(rung).cause();
-        task.discard_held_back(&Discard { ledger: &self.ledger, cause });
+        task.discard_held_back(&Discard { outcomes: &self.outcomes, cause });
     }
 
     pub(crate) fn arm_event(&self, due: Tick, event: Arc<dyn Event>) -> Result<(), Refusal> {
@@ -158,7 +158,7 @@ impl Shared {
         }
     }
 
-    pub(super) fn arm_retry(&self, task: Unfinished, delay: Duration) {
+    pub(super) fn arm_retry(&self, task: ClaimedTask, delay: Duration) {
         self.debit(&mut self.roster.lock_in_turn()).pass_on();
         let task = if delay.is_zero() && self.timers.takes_retries() {
             let task = task.unclaim();
@@ -176,7 +176,7 @@ impl Shared {
         self.catch_up();
     }
 
-    fn delay_retry(&self, task: Unfinished, delay: Duration) -> Ticket {
+    fn delay_retry(&self, task: ClaimedTask, delay: Duration) -> TaskRef {
         let due = self.clock().now().plus(delay);
         let again = task.ticket().clone();
         let (mut pending, rung) = self.prepare(due);
@@ -189,7 +189,7 @@ impl Shared {
         drop(pending);
         if let Some(refusal) = refusal {
             let discard = Discard {
-                ledger: &self.ledger,
+                outcomes: &self.outcomes,
                 cause: Cause::new(FailureKind::Abandoned, refusal.to_string()),
             };
             let abandoned = task.clone().discard_held_back(&discard);
@@ -201,7 +201,7 @@ impl Shared {
 
     /// Takes a timer out, unless it has fired. Returns its ticket if it was a delayed task.
     #[inline(always)]
-    pub(super) fn disarm(&self, slot: &TimerSlot) -> Option<Ticket> {
+    pub(super) fn disarm(&self, slot: &TimerSlot) -> Option<TaskRef> {
         slot.get()?;
         let mut pending = self.timers.pending.lock_in_turn();
         let timer = pending.wheel.remove(slot.get()?, |timer| ptr::eq(timer.slot(), slot))?;
@@ -293,25 +293,25 @@ impl Shared {
         }
     }
 
-    fn expire(&self, task: Ticket) {
+    fn expire(&self, task: TaskRef) {
         let shared = self.to_arc();
         self.errands.off_the_clock(self.id, self.name(), move || {
             task.expire(&*shared, missed_start(&task))
         });
     }
 
-    fn report_overrun(&self, task: &Ticket) {
-        let reporter = &self.ledger.reporter;
+    fn report_overrun(&self, task: &TaskRef) {
+        let reporter = &self.outcomes.reporter;
         let limit =
             task.label().options().and_then(|options| options.time_limit).unwrap_or_default();
         let kind = if task.info().periodic { FailureKind::TimedOut } else { FailureKind::Stalled };
         let cause = Cause::new(kind, format!("it has run past its time limit of {limit:?}"));
         let next = "it has been asked to stop, and holds its worker until it does";
-        reporter.report(reporter.failure(task.origin(), cause).followed_by(next), Patience::NoWait);
+        reporter.report(reporter.failure(task.origin(), cause).followed_by(next), MayBlock::No);
     }
 
     /// Refuses further delays, and returns the tasks that wait for their time, unless they are kept.
-    pub(super) fn close_timers(&self, keep_tasks: bool) -> Vec<Ticket> {
+    pub(super) fn close_timers(&self, keep_tasks: bool) -> Vec<TaskRef> {
         let mut pending = self.timers.pending.lock();
         pending.takes_new = false;
         pending.takes_retries &= keep_tasks;

@@ -7,11 +7,11 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use super::Shared;
+use super::Core;
 use super::roster::Roster;
-use crate::clock::Tick;
 use crate::failure::{Site, TaskInfo};
 use crate::task::{Body, Discard, Finished, Runner, Task, Work};
+use crate::time::Tick;
 
 const SAMPLE_EVERY: Duration = Duration::from_millis(1);
 const LONGEST_STRIDE: u64 = 1 << 14;
@@ -48,7 +48,7 @@ impl Timing {
     }
 }
 
-impl Shared {
+impl Core {
     #[cfg(any(feature = "metrics", all(feature = "control", unix)))]
     pub(crate) fn start_timing_tasks(&self) {
         let mut roster = self.roster.lock();
@@ -84,7 +84,7 @@ impl Shared {
 struct Timed {
     task: Task,
     queued_at: Tick,
-    shared: std::sync::Arc<Shared>,
+    shared: std::sync::Arc<Core>,
 }
 
 impl Work for Timed {

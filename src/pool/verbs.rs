@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::time::Duration;
 
 use super::{Pool, Rejected, Spawner, TaskBuilder};
-use crate::task::{Handle, Label, PlainValueUseSubmitForResult, TaskOutput};
+use crate::task::{Handle, Meta, PlainValueUseSubmitForResult, TaskOutput};
 
 /// Gives a type the verbs of [`TaskBuilder`], for closures that live as long as `$body`.
 macro_rules! verbs {
@@ -125,7 +125,7 @@ macro_rules! static_verbs {
             /// literal name costs no allocation. See the [example](TaskBuilder).
             #[inline]
             pub fn task(&self, name: impl Into<Cow<'static, str>>) -> TaskBuilder<'_, 'static> {
-                TaskBuilder::new(self.shared(), Label::named(name.into()))
+                TaskBuilder::new(self.shared(), Meta::named(name.into()))
             }
         }
     };

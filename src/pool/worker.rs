@@ -2,22 +2,22 @@
 
 use std::sync::Arc;
 
-use super::Shared;
+use super::Core;
 use super::roster::{Desk, Order};
 use super::sizing::Rest;
 use crate::queue::Cursors;
-use crate::role::Role;
-use crate::sync::{Deadline, Ordering, fence, thread};
 use crate::task::{self, Body, Finished, Host, Runner, Task};
-use crate::text::Line;
-use crate::unwind;
-use crate::wait::Spinner;
+use crate::util::role::Role;
+use crate::util::sync::{Deadline, Ordering, fence, thread};
+use crate::util::text::Line;
+use crate::util::unwind;
+use crate::util::wait::Spinner;
 
 /// More searchers than this only take cores from the threads that have work.
 const MOST_SPINNERS: usize = 4;
 
 /// The body of a worker thread.
-pub(super) fn run(shared: &Arc<Shared>, desk: &Arc<Desk>, name: Arc<str>) {
+pub(super) fn run(shared: &Arc<Core>, desk: &Arc<Desk>, name: Arc<str>) {
     shared.id.adopt_thread(Role::Worker);
     shared.roster.lock().note_thread(desk);
     shared.note_activity();
@@ -46,7 +46,7 @@ pub(super) fn run(shared: &Arc<Shared>, desk: &Arc<Desk>, name: Arc<str>) {
 
     shared.roster.lock().note_leaving(name);
     shared.note_activity();
-    task::drop_worker_locals(&shared.ledger);
+    task::drop_worker_locals(&shared.outcomes);
     shared
         .hooks
         .thread_stop
@@ -59,7 +59,7 @@ pub(super) fn run(shared: &Arc<Shared>, desk: &Arc<Desk>, name: Arc<str>) {
 }
 
 struct Worker<'a> {
-    shared: &'a Shared,
+    shared: &'a Core,
     desk: &'a Arc<Desk>,
     runner: &'a Runner<'a>,
     spinner: Spinner,

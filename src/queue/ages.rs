@@ -6,7 +6,7 @@
 use std::collections::VecDeque;
 
 use super::Queue;
-use crate::clock::Tick;
+use crate::time::Tick;
 
 /// Past this many notes, every other one goes; ages then stay true, but coarser.
 const MOST_NOTES: usize = 1024;

@@ -1,8 +1,8 @@
 //! One queue for each priority. A pool that uses none but the normal one never looks at the others.
 
 use super::{Cursor, Queue};
-use crate::sync::{AtomicBool, Ordering};
 use crate::task::{Body, Priority, Task};
+use crate::util::sync::{AtomicBool, Ordering};
 
 const LANES: usize = 3;
 const NORMAL: usize = Priority::Normal as usize;

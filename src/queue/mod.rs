@@ -20,6 +20,7 @@
 #![allow(unsafe_code)]
 
 mod ages;
+mod idle;
 mod lanes;
 
 use std::collections::VecDeque;
@@ -28,16 +29,17 @@ use std::ptr;
 
 pub(crate) use ages::Ages;
 use crossbeam_utils::CachePadded;
+pub(crate) use idle::Idle;
 pub(crate) use lanes::{Cursors, Lanes};
 
-use crate::atomic_site::AtomicSite;
 use crate::failure::Site;
-use crate::sync::{
+use crate::task::{Body, Task};
+use crate::util::atomic_site::AtomicSite;
+use crate::util::sync::{
     AtomicPtr, AtomicU64, AtomicUsize, LOOM, Mutex, Ordering, OrderingArc, UnsafeCell,
     fence_after_rmw, thread,
 };
-use crate::task::{Body, Task};
-use crate::wait;
+use crate::util::wait;
 
 /// Slots in a segment.
 const SEGMENT: usize = if LOOM { 2 } else { 512 };
@@ -359,7 +361,7 @@ fn advance(index: &AtomicU64, position: u64) -> bool {
     if won {
         fence_after_rmw();
     } else {
-        wait::stand_back();
+        wait::back_off();
     }
     won
 }

@@ -20,7 +20,7 @@ mod platform;
 use std::fmt::{self, Display, Formatter};
 use std::time::Duration;
 
-use crate::text::Line;
+use crate::util::text::Line;
 
 /// A thread as the kernel knows it.
 ///

@@ -9,7 +9,7 @@ use std::{fmt, io, ptr};
 
 use super::state::State;
 use super::{Blocked, Runner};
-use crate::sync::per_thread;
+use crate::util::sync::per_thread;
 
 per_thread! {
     // Each is null, or a borrow that a call of `lend` further up this stack keeps alive.

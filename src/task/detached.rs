@@ -3,9 +3,9 @@
 use std::marker::PhantomData;
 
 use super::erased::MayDangle;
-use super::label::MaybeLabel;
+use super::meta::MaybeMeta;
 use super::{Discard, Finished, Runner, TaskOutput, Work};
-use crate::failure::{Patience, Site, TaskInfo};
+use crate::failure::{MayBlock, Site, TaskInfo};
 
 pub(crate) struct Detached<L, F, M> {
     label: L,
@@ -22,7 +22,7 @@ impl<L, F, M> Detached<L, F, M> {
 
 impl<L, F, R, M> Work for Detached<L, F, M>
 where
-    L: MaybeLabel,
+    L: MaybeMeta,
     F: FnOnce() -> R + Send,
     R: TaskOutput<M>,
 {
@@ -34,18 +34,18 @@ where
         let outcome = attempt.call(R::view, body);
         attempt.end(outcome.as_ref().err().map(|error| error.failure()), true);
         if let Err(error) = outcome {
-            label.deliver(error.failure(), runner.ledger, runner.patience());
-            error.into_failure(runner.ledger);
+            label.deliver(error.failure(), runner.outcomes, runner.may_block());
+            error.into_failure(runner.outcomes);
         }
-        label.note_settled(runner.patience());
+        label.note_settled(runner.may_block());
         None
     }
 
     fn discard(self, site: Site, discard: &Discard<'_>) -> Option<TaskInfo> {
         let label = self.label.get();
-        label.deliver(&discard.settle(label.origin(site)), discard.ledger, Patience::NoWait);
-        discard.ledger.dispose(self.body, || label.origin(site));
-        label.note_settled(Patience::NoWait);
+        label.deliver(&discard.settle(label.origin(site)), discard.outcomes, MayBlock::No);
+        discard.outcomes.dispose(self.body, || label.origin(site));
+        label.note_settled(MayBlock::No);
         Some(label.info(site))
     }
 }

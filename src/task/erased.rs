@@ -11,9 +11,9 @@
 use std::borrow::Borrow;
 use std::mem::{ManuallyDrop, MaybeUninit};
 
-use super::{Discard, Finished, Ledger, Runner};
+use super::{Discard, Finished, Outcomes, Runner};
 use crate::failure::{Cause, FailureKind, Site, TaskInfo};
-use crate::sys;
+use crate::util::sys;
 
 /// Room for a `String` and an `Arc`, or a literal name and two words.
 type Inline = MaybeUninit<[u64; 4]>;
@@ -213,7 +213,7 @@ impl<B: Borrow<Body>> Drop for Task<B> {
     #[cold]
     fn drop(&mut self) {
         let cause = Cause::new(FailureKind::Abandoned, "it was dropped before it could run");
-        let discard = Discard { ledger: &Ledger::of_no_pool(self.site), cause };
+        let discard = Discard { outcomes: &Outcomes::of_no_pool(self.site), cause };
         let Body { vtable, data } = self.body.borrow();
         // SAFETY: rule 2; nothing follows the destructor.
         unsafe { (vtable.discard)(data, self.site, &discard) };

@@ -8,15 +8,15 @@ use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use super::cell::Receiver;
-use super::label::MaybeLabel;
-use super::ledger::reporter_of;
+use super::meta::MaybeMeta;
+use super::outcomes::reporter_of;
 use super::{
-    Blocked, Callable, JoinError, Lookout, Owner, TaskOutput, TaskState, Ticket, note_blocked,
+    Blocked, Callable, JoinError, Lookout, Owner, TaskOutput, TaskRef, TaskState, note_blocked,
 };
 use crate::failure::{Cause, Site};
-use crate::role::PoolId;
-use crate::sync::Deadline;
-use crate::wait;
+use crate::util::role::PoolId;
+use crate::util::sync::Deadline;
+use crate::util::wait;
 
 /// The right to a task's outcome: [`join`](Self::join) it, or `.await` it on any runtime.
 ///
@@ -37,15 +37,15 @@ impl<T: Send, E: Send> Handle<T, E> {
     ///
     /// # Safety
     ///
-    /// As for [`Ticket::detached`].
+    /// As for [`TaskRef::detached`].
     #[inline(always)]
     #[allow(unsafe_code)]
     pub(crate) unsafe fn new<B, M>(
         pool: PoolId,
         site: Site,
-        label: impl MaybeLabel,
+        label: impl MaybeMeta,
         body: B,
-    ) -> (Ticket, Self)
+    ) -> (TaskRef, Self)
     where
         B: Callable<Output: TaskOutput<M, Value = T, Error = E>> + Send,
     {
@@ -157,7 +157,7 @@ impl<T, E> Handle<T, E> {
         CancelToken(self.0.ticket.clone())
     }
 
-    pub(crate) fn ticket(&self) -> &Ticket {
+    pub(crate) fn ticket(&self) -> &TaskRef {
         &self.0.ticket
     }
 
@@ -238,7 +238,7 @@ impl<T, E> Debug for Handle<T, E> {
 /// assert_eq!(timer.join().unwrap_err().kind(), FailureKind::Cancelled);
 /// ```
 #[derive(Clone)]
-pub struct CancelToken(Ticket);
+pub struct CancelToken(TaskRef);
 
 impl CancelToken {
     /// The same as [`Handle::cancel`]. See the [example](Self).
@@ -266,10 +266,10 @@ impl Debug for CancelToken {
 }
 
 // Every transition of a cell is one atomic step, so a panic cannot leave it half changed.
-impl UnwindSafe for Ticket {}
-impl RefUnwindSafe for Ticket {}
+impl UnwindSafe for TaskRef {}
+impl RefUnwindSafe for TaskRef {}
 
-fn describe(f: &mut Formatter<'_>, name: &str, cell: &Ticket) -> fmt::Result {
+fn describe(f: &mut Formatter<'_>, name: &str, cell: &TaskRef) -> fmt::Result {
     f.debug_struct(name)
         .field("task", &cell.info())
         .field("state", &cell.header().state.progress())

@@ -5,8 +5,8 @@
 use std::task::Waker;
 
 use super::current::{identity, running_on, with_worker};
-use super::{Runner, Ticket, worker_local};
-use crate::role::PoolId;
+use super::{Runner, TaskRef, worker_local};
+use crate::util::role::PoolId;
 
 fn helps(worker: &Runner<'_>, pool: PoolId) -> bool {
     worker.owner.id() == pool && !worker_local::is_borrowed()
@@ -55,7 +55,7 @@ impl Drop for Lookout {
     }
 }
 
-impl Ticket {
+impl TaskRef {
     /// Runs the task here if it is queued and this thread may, and returns whether it tried.
     pub(crate) fn help(&self) -> bool {
         let header = self.header();

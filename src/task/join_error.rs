@@ -6,11 +6,11 @@ use std::error::Error;
 use std::fmt::{self, Debug, Display, Formatter};
 use std::sync::{Arc, Mutex};
 
-use super::ledger::reporter_of;
+use super::outcomes::reporter_of;
 use super::output::ErrorView;
-use super::{Label, Ledger};
-use crate::failure::{Failure, FailureKind, Patience, Unread};
-use crate::sync::unpoisoned;
+use super::{Meta, Outcomes};
+use crate::failure::{Failure, FailureKind, MayBlock, Unread};
+use crate::util::sync::unpoisoned;
 
 /// Why a task gave no value, with the task's own error inside if it returned one.
 ///
@@ -83,7 +83,7 @@ impl<E> JoinError<E> {
         if failure.kind() != FailureKind::Cancelled {
             self.mark_read();
             reporter_of(failure.pool_id(), failure.submitted_at())
-                .report(failure.clone(), Patience::NoWait);
+                .report(failure.clone(), MayBlock::No);
         }
     }
 
@@ -115,9 +115,9 @@ impl<E> JoinError<E> {
     }
 
     /// Keeps the report, and drops what the task left behind.
-    pub(crate) fn into_failure(self, ledger: &Ledger) -> Failure {
+    pub(crate) fn into_failure(self, outcomes: &Outcomes) -> Failure {
         let Inner { failure, remains, .. } = *self.0;
-        ledger.dispose(remains, || failure.origin().clone());
+        outcomes.dispose(remains, || failure.origin().clone());
         failure
     }
 
@@ -136,11 +136,11 @@ impl<E> JoinError<E> {
 
     /// Makes the error report itself unless it is read.
     #[cold]
-    pub(super) fn await_reader(&mut self, label: &Label, ledger: &Ledger) {
+    pub(super) fn await_reader(&mut self, label: &Meta, outcomes: &Outcomes) {
         if self.kind() != FailureKind::Cancelled {
-            let unread = ledger.reporter.hold(self.0.failure.clone());
+            let unread = outcomes.reporter.hold(self.0.failure.clone());
             if let Some(observer) = label.observer() {
-                observer.failed(&self.0.failure, Some(&unread), ledger);
+                observer.failed(&self.0.failure, Some(&unread), outcomes);
             }
             self.0.unread = Some(unread);
         }
@@ -166,10 +166,10 @@ impl<E> JoinError<E> {
         self
     }
 
-    pub(super) fn report_unread(&mut self, patience: Patience) {
+    pub(super) fn report_unread(&mut self, may_block: MayBlock) {
         // A scope may share the duty, and then it is the scope's alone.
         if let Some(unread) = self.0.unread.take().and_then(Arc::into_inner) {
-            unread.handle_dropped(patience);
+            unread.handle_dropped(may_block);
         }
     }
 }

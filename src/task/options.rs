@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use crate::clock::Tick;
-use crate::sync::{AtomicU64, Ordering};
-use crate::wheel::TimerSlot;
+use crate::time::Tick;
+use crate::time::TimerSlot;
+use crate::util::sync::{AtomicU64, Ordering};
 
 /// Which tasks go first. Among equals it is first come, first served.
 ///

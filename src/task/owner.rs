@@ -10,14 +10,14 @@ use std::sync::{Arc, RwLock, Weak};
 use std::task::Waker;
 use std::time::Duration;
 
-use super::{Ledger, Seat, TaskHooks, Ticket, Unfinished};
+use super::{ClaimedTask, Outcomes, Seat, TaskHooks, TaskRef};
 use crate::failure::Cause;
-use crate::role::PoolId;
-use crate::sync::{per_thread, unpoisoned};
+use crate::util::role::PoolId;
+use crate::util::sync::{per_thread, unpoisoned};
 
 /// What a task needs from the pool above it.
 pub(crate) trait Owner: Any + Send + Sync {
-    fn ledger(&self) -> &Ledger;
+    fn outcomes(&self) -> &Outcomes;
 
     fn id(&self) -> PoolId;
 
@@ -25,23 +25,23 @@ pub(crate) trait Owner: Any + Send + Sync {
 
     /// Frees the place of a task that was claimed, to be settled, while it waited. Returns the pool's
     /// own ticket if the task was delayed.
-    fn withdraw(&self, task: &Ticket) -> Option<Ticket>;
+    fn withdraw(&self, task: &TaskRef) -> Option<TaskRef>;
 
     /// How long the task has yet to wait for its time or its next attempt.
-    fn due_in(&self, task: &Ticket) -> Option<Duration>;
+    fn due_in(&self, task: &TaskRef) -> Option<Duration>;
 
     /// Frees the key and the deadline of a task that has its outcome.
-    fn let_go(&self, task: &Ticket);
+    fn let_go(&self, task: &TaskRef);
 
     /// Starts the clock of a task with options, or says why it may no longer run.
-    fn start_timing(&self, task: &Ticket) -> Result<(), Cause>;
+    fn start_timing(&self, task: &TaskRef) -> Result<(), Cause>;
 
     /// Stops the clock of a task with a time limit, and returns whether that had passed.
-    fn stop_timing(&self, task: &Ticket) -> bool;
+    fn stop_timing(&self, task: &TaskRef) -> bool;
 
     fn takes_retries(&self) -> bool;
 
-    fn retry(&self, task: Unfinished, delay: Duration);
+    fn retry(&self, task: ClaimedTask, delay: Duration);
 
     /// Sets what wakes the worker at `seat` when it may have a task to help with. Only its innermost
     /// wait can be asleep, and an outer one sets this again before it sleeps.
@@ -51,7 +51,7 @@ pub(crate) trait Owner: Any + Send + Sync {
     fn ran_inline(&self);
 
     /// A task that has been claimed has left its entry in the queue.
-    fn note_husk(&self, task: &Ticket);
+    fn note_husk(&self, task: &TaskRef);
 
     /// Whether a queued task would have to wait for a busy worker.
     fn is_saturated(&self) -> bool;

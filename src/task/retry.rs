@@ -5,7 +5,7 @@ use std::fmt::{self, Debug, Formatter};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{JoinError, Ledger};
+use super::{JoinError, Outcomes};
 use crate::failure::{Failure, FailureKind, error_chain};
 
 /// A delay that doubles with each failure, up to a cap.
@@ -88,7 +88,7 @@ impl Retry {
         Self { predicate: Some(Arc::new(predicate)), ..self }
     }
 
-    fn delay_after<E>(&self, error: &JoinError<E>, ledger: &Ledger) -> Option<Duration> {
+    fn delay_after<E>(&self, error: &JoinError<E>, outcomes: &Outcomes) -> Option<Duration> {
         let failure = error.failure();
         if failure.attempt() >= self.attempts || failure.kind() == FailureKind::Cancelled {
             return None;
@@ -99,7 +99,7 @@ impl Retry {
                 // Looking at the error can call its `Deref`, so that too is under the guard.
                 let ask = || predicate(&FailedAttempt { failure, error: error.as_std_error() });
                 let origin = || failure.origin().clone();
-                ledger.reporter.guard("the retry predicate of", origin, ask)?
+                outcomes.reporter.guard("the retry predicate of", origin, ask)?
             }
         };
         let delay = self.backoff.after(failure.attempt().into());
@@ -193,11 +193,11 @@ impl Attempts {
         &mut self,
         error: JoinError<E>,
         may_retry: bool,
-        ledger: &Ledger,
+        outcomes: &Outcomes,
     ) -> (JoinError<E>, Option<Duration>) {
         self.failed += 1;
         let error = error.amended(|failure| failure.on_attempt(self.failed));
-        let delay = may_retry.then(|| self.policy.delay_after(&error, ledger)).flatten();
+        let delay = may_retry.then(|| self.policy.delay_after(&error, outcomes)).flatten();
         if delay.is_none() {
             return (
                 error.amended(|failure| failure.after(std::mem::take(&mut self.earlier))),
@@ -212,22 +212,22 @@ impl Attempts {
     }
 
     /// Adds the attempts so far to the failure of a task that will get no more.
-    pub(super) fn close(&mut self, failure: Failure, ledger: &Ledger) -> Failure {
+    pub(super) fn close(&mut self, failure: Failure, outcomes: &Outcomes) -> Failure {
         // A cancel is never reported, so the failures before it would go unseen.
         if let Some(last) = self.earlier.last().filter(|_| failure.kind() == FailureKind::Cancelled)
         {
             let text =
                 format!("was cancelled after attempt {}, which {}", self.failed, last.gist());
-            ledger.reporter.notice(last.origin(), text);
+            outcomes.reporter.notice(last.origin(), text);
         }
         failure.on_attempt(self.failed + 1).after(std::mem::take(&mut self.earlier))
     }
 
-    pub(super) fn note_success(&self, ledger: &Ledger) {
+    pub(super) fn note_success(&self, outcomes: &Outcomes) {
         if let Some(last) = self.earlier.last() {
             let attempt = self.failed + 1;
             let text = || format!("succeeded on attempt {attempt}, after: {}", last.gist());
-            ledger.reporter.notice_with(last.origin(), text);
+            outcomes.reporter.notice_with(last.origin(), text);
         }
     }
 }

@@ -7,9 +7,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::output::ErrorView;
-use super::{Cancelled, JoinError, Label, Ledger, Owner, Seat, TaskHooks, is_cancelled};
-use crate::failure::{Cause, Failure, FailureKind, Patience, Site, TaskInfo, error_chain};
-use crate::unwind::{self, Panic};
+use super::{Cancelled, JoinError, Meta, Outcomes, Owner, Seat, TaskHooks, is_cancelled};
+use crate::failure::{Cause, Failure, FailureKind, MayBlock, Site, TaskInfo, error_chain};
+use crate::util::unwind::{self, Panic};
 
 /// Whose thread a runner is on, which decides what a panic does to it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,7 +21,7 @@ pub(crate) enum Host {
 /// A thread's means to run the tasks of one pool.
 pub(crate) struct Runner<'a> {
     pub(super) owner: &'a dyn Owner,
-    pub(super) ledger: &'a Ledger,
+    pub(super) outcomes: &'a Outcomes,
     pub(super) host: Host,
     pub(super) seat: &'a Seat,
     hooks: Option<&'a TaskHooks>,
@@ -44,7 +44,7 @@ impl<'a> Runner<'a> {
     ) -> Self {
         Self {
             owner,
-            ledger: owner.ledger(),
+            outcomes: owner.outcomes(),
             host,
             seat,
             hooks: Some(owner.task_hooks()).filter(|hooks| !hooks.is_empty()),
@@ -76,11 +76,11 @@ impl<'a> Runner<'a> {
 
     /// Only a worker between tasks is sure to hold no lock of the user's.
     #[inline]
-    pub(super) fn patience(&self) -> Patience {
+    pub(super) fn may_block(&self) -> MayBlock {
         if self.host == Host::Submitter || self.seat.is_nested() {
-            Patience::NoWait
+            MayBlock::No
         } else {
-            Patience::Wait
+            MayBlock::Yes
         }
     }
 
@@ -91,7 +91,7 @@ impl<'a> Runner<'a> {
     }
 
     #[inline]
-    pub(super) fn begin<'r>(&'r self, site: Site, label: &'r Label) -> Attempt<'r> {
+    pub(super) fn begin<'r>(&'r self, site: Site, label: &'r Meta) -> Attempt<'r> {
         if !label.is_blank() {
             self.show(label.info(site));
         }
@@ -123,7 +123,7 @@ impl<'a> Runner<'a> {
 pub(super) struct Attempt<'r> {
     runner: &'r Runner<'r>,
     site: Site,
-    label: &'r Label,
+    label: &'r Meta,
 }
 
 impl Attempt<'_> {
@@ -157,7 +157,7 @@ impl Attempt<'_> {
             Cause::new(FailureKind::TimedOut, format!("it ran past its time limit of {limit:?}"));
         match outcome {
             Ok(late) => {
-                self.runner.ledger.dispose(late, || self.label.origin(self.site));
+                self.runner.outcomes.dispose(late, || self.label.origin(self.site));
                 self.fail(cause)
             }
             Err(error) if error.kind() == FailureKind::Panicked => error,
@@ -176,8 +176,8 @@ impl Attempt<'_> {
         }
         self.runner.seat.end(failure.is_none());
         match failure {
-            Some(failure) if is_last => self.runner.ledger.outcomes.count(failure.kind()),
-            Some(_) => self.runner.ledger.outcomes.retries.add(1),
+            Some(failure) if is_last => self.runner.outcomes.counters.count(failure.kind()),
+            Some(_) => self.runner.outcomes.counters.retries.add(1),
             None => {}
         }
     }
@@ -205,7 +205,7 @@ impl Attempt<'_> {
     }
 
     fn guard<R>(self, culprit: &'static str, code: impl FnOnce() -> R) -> Option<R> {
-        self.runner.ledger.reporter.guard(culprit, || self.label.origin(self.site), code)
+        self.runner.outcomes.reporter.guard(culprit, || self.label.origin(self.site), code)
     }
 
     #[cold]
@@ -216,7 +216,7 @@ impl Attempt<'_> {
 
     #[cold]
     fn fail<E>(self, cause: Cause) -> JoinError<E> {
-        let Runner { host, ledger, thread_name, .. } = self.runner;
+        let Runner { host, outcomes, thread_name, .. } = self.runner;
         let next = match (host, cause.kind) {
             (Host::Submitter, _) => "its submitter, who ran it because the pool was full, goes on",
             (Host::Worker { replaced_after_panic: true }, FailureKind::Panicked) => {
@@ -224,7 +224,7 @@ impl Attempt<'_> {
             }
             (Host::Worker { .. }, _) => "the worker goes on to the next task",
         };
-        let failure = ledger.reporter.failure(self.label.origin(self.site), cause);
+        let failure = outcomes.reporter.failure(self.label.origin(self.site), cause);
         JoinError::new(failure.on_worker(thread_name).followed_by(next))
     }
 }

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use crossbeam_utils::CachePadded;
 
-use super::Label;
-use crate::atomic_site::AtomicSite;
+use super::Meta;
 use crate::failure::{Site, TaskInfo};
-use crate::stats::Counter;
-use crate::sync::{AtomicBool, Mutex, Ordering};
+use crate::task::Counter;
+use crate::util::atomic_site::AtomicSite;
+use crate::util::sync::{AtomicBool, Mutex, Ordering};
 
 pub(crate) struct Seat {
     progress: CachePadded<Progress>,
@@ -141,6 +141,6 @@ impl Seat {
     fn innermost(&self, story: &Story) -> Option<TaskInfo> {
         let (site, marked) = self.progress.running.get()?;
         let labelled = story.labelled.clone().filter(|_| marked);
-        Some(TaskInfo { site, ..labelled.unwrap_or_else(|| Label::BLANK.info(site)) })
+        Some(TaskInfo { site, ..labelled.unwrap_or_else(|| Meta::BLANK.info(site)) })
     }
 }

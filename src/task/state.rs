@@ -1,7 +1,7 @@
 //! The state word of a task that lives in a cell. Each method is one transition, and returns what its
 //! caller must do next. The cell's access rules rest on these.
 
-use crate::sync::{AtomicUsize, Ordering};
+use crate::util::sync::{AtomicUsize, Ordering};
 
 /// Someone has won the closure, to run it or to drop it. Cleared only for a retry.
 const CLAIMED: usize = 1;

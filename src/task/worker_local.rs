@@ -6,8 +6,8 @@ use std::convert::Infallible;
 use std::fmt::{self, Debug, Formatter};
 use std::sync::{Arc, Weak};
 
-use super::Ledger;
-use crate::sync::per_thread;
+use super::Outcomes;
+use crate::util::sync::per_thread;
 
 /// A thread's values, each with the identity of its `WorkerLocal`.
 type Values = Vec<(Weak<()>, Box<dyn Any>)>;
@@ -116,9 +116,9 @@ fn take_values(which: impl Fn(&Weak<()>) -> bool) -> Vec<Box<dyn Any>> {
 
 /// Drops a worker's values while a panic there can still be reported; in a thread-local's
 /// destructor it would abort.
-pub(crate) fn drop_worker_locals(ledger: &Ledger) {
+pub(crate) fn drop_worker_locals(outcomes: &Outcomes) {
     for value in take_values(|_| true) {
-        let reporter = &ledger.reporter;
+        let reporter = &outcomes.reporter;
         reporter.guard(
             "the destructor of a `WorkerLocal`",
             || reporter.own_origin(),

@@ -1,11 +1,11 @@
 //! The one allocation behind a task that has a handle or options.
 //!
-//! A [`Ticket`] is a reference to it, with which the task can be run or settled if no one else has
+//! A [`TaskRef`] is a reference to it, with which the task can be run or settled if no one else has
 //! claimed it. A [`Receiver`] is the right to its outcome.
 //!
 //! # Rules
 //!
-//! 1. Each `Ticket` owns one reference in the state word. The last to be released frees the cell.
+//! 1. Each `TaskRef` owns one reference in the state word. The last to be released frees the cell.
 //! 2. `stage` holds the body while `CLAIMED` is clear, and belongs to the caller that sets that bit:
 //!    the claimant. It takes the body out, and puts back either the outcome or, for a retry, the body.
 //! 3. `stage` holds the outcome once the claimant sets `DONE`. From then on it belongs to the
@@ -15,31 +15,31 @@
 //! 5. A `Receiver<T, E>` points to a cell whose outcome is a `Stored<T, E>`.
 //! 6. By the time the label's observer hears that the task is settled, the body is gone, and the
 //!    outcome is gone or the receiver's. So a cell may outlive what its task borrowed.
-//! 7. A cell whose state has `LABELLED` begins with a `Front<Label>`.
+//! 7. A cell whose state has `LABELLED` begins with a `Front<Meta>`.
 
 #![allow(unsafe_code)]
 
-mod claimant;
+mod claimed;
 mod receiver;
-mod ticket;
+mod task_ref;
 
 use std::any::TypeId;
 use std::mem::{self, ManuallyDrop};
 use std::task::Waker;
 use std::time::Duration;
 
-pub(crate) use claimant::{Finished, Unfinished};
+pub(crate) use claimed::{ClaimedTask, Finished};
 pub(super) use receiver::Receiver;
-pub(crate) use ticket::Ticket;
+pub(crate) use task_ref::TaskRef;
 
 use super::current::watching;
-use super::label::MaybeLabel;
+use super::meta::MaybeMeta;
 use super::state::State;
-use super::{Callable, Discard, JoinError, Label, Ledger, Runner, TaskOutput};
-use crate::failure::{Cause, FailureKind, Origin, Patience, Site};
-use crate::role::PoolId;
-use crate::sync::UnsafeCell;
-use crate::wheel::TimerSlot;
+use super::{Callable, Discard, JoinError, Meta, Outcomes, Runner, TaskOutput};
+use crate::failure::{Cause, FailureKind, MayBlock, Origin, Site};
+use crate::time::TimerSlot;
+use crate::util::role::PoolId;
+use crate::util::sync::UnsafeCell;
 
 /// `Err(None)` is a plain cancel. Few are ever read, so the error is made only then.
 type Stored<T, E> = Result<T, Option<JoinError<E>>>;
@@ -73,12 +73,12 @@ struct Front<L> {
     label: L,
 }
 
-impl<L: MaybeLabel> Front<L> {
+impl<L: MaybeMeta> Front<L> {
     #[inline]
     fn new(pool: PoolId, site: Site, label: L, state: State) -> Self {
         // This establishes rule 7.
         let state =
-            if TypeId::of::<L>() == TypeId::of::<Label>() { state.labelled() } else { state };
+            if TypeId::of::<L>() == TypeId::of::<Meta>() { state.labelled() } else { state };
         let (timer, waker) = (TimerSlot::new(), UnsafeCell::new(None));
         Self { header: Header { state, pool, timer, site, waker }, label }
     }
@@ -108,15 +108,15 @@ union Stage<B, O> {
 /// outcome for the others (rule 3).
 trait Typed {
     /// Writes the outcome, or returns the delay before another attempt.
-    unsafe fn run(&self, ticket: &Ticket, runner: &Runner<'_>) -> Option<Duration>;
+    unsafe fn run(&self, ticket: &TaskRef, runner: &Runner<'_>) -> Option<Duration>;
     unsafe fn discard(&self, discard: &Discard<'_>);
-    unsafe fn drop_outcome(&self, ledger: &Ledger, patience: Patience);
+    unsafe fn drop_outcome(&self, outcomes: &Outcomes, may_block: MayBlock);
     /// `to` must be the place for an `Option` of the cell's own outcome.
     unsafe fn move_outcome(&self, to: *mut ());
 }
 
-impl<L: MaybeLabel, B: Callable<Output = R>, R: TaskOutput<M>, M> Typed for Cell<L, B, M> {
-    unsafe fn run(&self, ticket: &Ticket, runner: &Runner<'_>) -> Option<Duration> {
+impl<L: MaybeMeta, B: Callable<Output = R>, R: TaskOutput<M>, M> Typed for Cell<L, B, M> {
+    unsafe fn run(&self, ticket: &TaskRef, runner: &Runner<'_>) -> Option<Duration> {
         let (Header { state, site, .. }, label) = (&self.front.header, self.front.label.get());
         // SAFETY: rule 2.
         let mut body = Some(unsafe { self.take_body() });
@@ -132,25 +132,25 @@ impl<L: MaybeLabel, B: Callable<Output = R>, R: TaskOutput<M>, M> Typed for Cell
         let mut again = None;
         if let Some(attempts) = body.as_mut().and_then(B::attempts) {
             outcome =
-                outcome.inspect(|_| attempts.note_success(runner.ledger)).map_err(|mut error| {
+                outcome.inspect(|_| attempts.note_success(runner.outcomes)).map_err(|mut error| {
                     let may_retry = !state.cancel_asked() && runner.owner.takes_retries();
-                    (error, again) = attempts.judge(error, may_retry, runner.ledger);
+                    (error, again) = attempts.judge(error, may_retry, runner.outcomes);
                     error
                 });
         }
         attempt.end(outcome.as_ref().err().map(JoinError::failure), again.is_none());
 
         if again.is_some() {
-            runner.ledger.dispose(outcome, || self.front.origin());
+            runner.outcomes.dispose(outcome, || self.front.origin());
             let body = ManuallyDrop::new(body.expect("only a body can ask for another attempt"));
             // SAFETY: rule 2.
             self.stage.with_mut(|stage| unsafe { (*stage).body = body });
         } else {
             if body.is_some() {
-                runner.ledger.dispose(body, || self.front.origin());
+                runner.outcomes.dispose(body, || self.front.origin());
             }
             // SAFETY: rule 2.
-            unsafe { self.put_outcome(outcome.map_err(Some), runner.ledger) };
+            unsafe { self.put_outcome(outcome.map_err(Some), runner.outcomes) };
         }
         again
     }
@@ -161,31 +161,31 @@ impl<L: MaybeLabel, B: Callable<Output = R>, R: TaskOutput<M>, M> Typed for Cell
         let mut body = Some(unsafe { self.take_body() });
         let error = match body.as_mut().and_then(B::attempts) {
             Some(attempts) => {
-                Some(attempts.close(discard.settle(self.front.origin()), discard.ledger))
+                Some(attempts.close(discard.settle(self.front.origin()), discard.outcomes))
             }
             None if discard.cause.kind == FailureKind::Cancelled && !header.state.is_detached() => {
-                discard.ledger.outcomes.count(FailureKind::Cancelled);
+                discard.outcomes.counters.count(FailureKind::Cancelled);
                 None
             }
             None => Some(discard.settle(self.front.origin())),
         };
-        discard.ledger.dispose(body, || self.front.origin());
+        discard.outcomes.dispose(body, || self.front.origin());
         // SAFETY: rule 2.
-        unsafe { self.put_outcome(Err(error.map(JoinError::new)), discard.ledger) };
+        unsafe { self.put_outcome(Err(error.map(JoinError::new)), discard.outcomes) };
     }
 
-    unsafe fn drop_outcome(&self, ledger: &Ledger, patience: Patience) {
+    unsafe fn drop_outcome(&self, outcomes: &Outcomes, may_block: MayBlock) {
         let header = &self.front.header;
         // SAFETY: rule 3.
         let mut outcome = unsafe { self.take_outcome() };
         match &mut outcome {
             Some(Err(Some(error))) if header.state.is_detached() => {
-                self.front.label.get().deliver(error.failure(), ledger, patience)
+                self.front.label.get().deliver(error.failure(), outcomes, may_block)
             }
-            Some(Err(Some(error))) => error.report_unread(patience),
+            Some(Err(Some(error))) => error.report_unread(may_block),
             _ => {}
         }
-        ledger.dispose(outcome, || self.front.origin());
+        outcomes.dispose(outcome, || self.front.origin());
     }
 
     unsafe fn move_outcome(&self, to: *mut ()) {
@@ -194,7 +194,7 @@ impl<L: MaybeLabel, B: Callable<Output = R>, R: TaskOutput<M>, M> Typed for Cell
     }
 }
 
-impl<L: MaybeLabel, B: Callable<Output = R>, R: TaskOutput<M>, M> Cell<L, B, M> {
+impl<L: MaybeMeta, B: Callable<Output = R>, R: TaskOutput<M>, M> Cell<L, B, M> {
     /// # Safety
     ///
     /// `stage` must be the caller's and hold the body, which it then no longer does.
@@ -208,13 +208,13 @@ impl<L: MaybeLabel, B: Callable<Output = R>, R: TaskOutput<M>, M> Cell<L, B, M> 
     ///
     /// `stage` must be the caller's.
     #[inline]
-    unsafe fn put_outcome(&self, mut outcome: StoredFor<R, M>, ledger: &Ledger) {
+    unsafe fn put_outcome(&self, mut outcome: StoredFor<R, M>, outcomes: &Outcomes) {
         let state = &self.front.header.state;
         if let Err(Some(error)) = &mut outcome
             && !state.is_being_joined()
             && !state.is_detached()
         {
-            error.await_reader(self.front.label.get(), ledger);
+            error.await_reader(self.front.label.get(), outcomes);
         }
         // SAFETY: the caller's promise.
         self.stage.with_mut(|stage| unsafe { (*stage).outcome = ManuallyDrop::new(Some(outcome)) });

@@ -4,20 +4,20 @@ use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 use std::task::{Poll, Waker};
 
-use super::{Front, Header, Stored, Ticket, cancel_cause};
+use super::{Front, Header, Stored, TaskRef, cancel_cause};
 use crate::failure::Site;
-use crate::role::PoolId;
-use crate::task::label::MaybeLabel;
-use crate::task::ledger::{dispose_for, reporter_of};
+use crate::task::meta::MaybeMeta;
+use crate::task::outcomes::{dispose_for, reporter_of};
 use crate::task::state::{AlreadyDone, State};
 use crate::task::{Callable, JoinError, TaskOutput};
+use crate::util::role::PoolId;
 
 type Outcome<T, E> = Result<T, JoinError<E>>;
 
 /// The right to a task's outcome. Dropping it reports a failure that it has not taken.
 pub(in crate::task) struct Receiver<T, E> {
-    pub(in crate::task) ticket: Ticket,
-    /// Invariant, since the cell was made with exactly these types; `Send` is `Ticket`'s concern.
+    pub(in crate::task) ticket: TaskRef,
+    /// Invariant, since the cell was made with exactly these types; `Send` is `TaskRef`'s concern.
     outcome: Invariant<(T, E)>,
 }
 
@@ -26,22 +26,22 @@ type Invariant<T> = PhantomData<fn(T) -> T>;
 impl<T: Send, E: Send> Receiver<T, E> {
     /// # Safety
     ///
-    /// As for [`Ticket::detached`].
+    /// As for [`TaskRef::detached`].
     #[inline(always)]
     pub(in crate::task) unsafe fn new<B, M>(
         pool: PoolId,
         site: Site,
-        label: impl MaybeLabel,
+        label: impl MaybeMeta,
         body: B,
-    ) -> (Ticket, Self)
+    ) -> (TaskRef, Self)
     where
         B: Callable<Output: TaskOutput<M, Value = T, Error = E>> + Send,
     {
         // SAFETY: the caller's promise, and the result is `Send`.
         let ticket =
-            unsafe { Ticket::new(Front::new(pool, site, label, State::with_handle()), body) };
+            unsafe { TaskRef::new(Front::new(pool, site, label, State::with_handle()), body) };
         // That state counts two references, and this establishes rule 5.
-        (Ticket(ticket.0), Self { ticket, outcome: PhantomData })
+        (TaskRef(ticket.0), Self { ticket, outcome: PhantomData })
     }
 }
 
@@ -82,7 +82,7 @@ impl<T, E> Receiver<T, E> {
     #[inline]
     pub(in crate::task) fn release_after_read(self) {
         // This takes over the receiver's reference.
-        drop(Ticket(ManuallyDrop::new(self).ticket.0));
+        drop(TaskRef(ManuallyDrop::new(self).ticket.0));
     }
 
     #[cold]

@@ -1,0 +1,142 @@
+//! What a client of the control socket can ask.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use crate::inspect::{Dump, Stacks, all_pools, json};
+use crate::job::Job;
+use crate::pool::Core;
+
+/// Grows when a reply changes in a way that an older client would misread.
+const PROTOCOL: u32 = 1;
+
+pub(super) fn run(request: &Value) -> Result<Value, String> {
+    match text(request, "command")? {
+        "dump" => dump(request),
+        "resize" => resize(request),
+        "job" => job(request),
+        other => Err(format!("there is no command {other:?}")),
+    }
+}
+
+/// `{"command": "dump", "stacks": "none" | "blocked" | "all"}`
+fn dump(request: &Value) -> Result<Value, String> {
+    let asked = (!request["stacks"].is_null()).then(|| text(request, "stacks")).transpose()?;
+    let stacks = match asked {
+        Some("none") => Stacks::None,
+        Some("blocked") | None => Stacks::Blocked,
+        Some("all") => Stacks::All,
+        Some(other) => {
+            return Err(format!("stacks is {other:?}, but must be none, blocked or all"));
+        }
+    };
+    let (mut pools, mut texts) = (Vec::new(), Vec::new());
+    for pool in pools_named(request)? {
+        let dump = Dump::of(&pool, stacks);
+        let mut value = json::dump(&dump);
+        let timing = &pool.roster.lock().timing;
+        value["sampled"] = json!({ "count": timing.count, "wait": timing.total.wait.as_secs_f64(), "run": timing.total.run.as_secs_f64() });
+        pools.push(value);
+        texts.push(dump);
+    }
+    let texts: Vec<_> = texts.iter().map(ToString::to_string).collect();
+    let program = std::env::args_os().next().map(|program| program.to_string_lossy().into_owned());
+    Ok(
+        json!({ "protocol": PROTOCOL, "pid": std::process::id(), "program": program, "pools": pools, "text": texts.join("\n\n") }),
+    )
+}
+
+/// `{"command": "resize", "pool": NAME, "core": N, "max": N, "queue_capacity": N}`, any of the numbers.
+fn resize(request: &Value) -> Result<Value, String> {
+    let [core, max, capacity] =
+        ["core", "max", "queue_capacity"].map(|field| number(request, field));
+    let (core, max, capacity) = (core?, max?, capacity?);
+    let pools = pools_named(request)?;
+    let [pool] = &pools[..] else {
+        return Err(format!("name one of the process's {} pools: {}", pools.len(), names(&pools)));
+    };
+    let changed = pool.reconfigure(|limits| {
+        limits.core_threads = core.unwrap_or(limits.core_threads);
+        limits.max_threads = max.unwrap_or(limits.max_threads);
+        limits.queue_capacity = capacity.unwrap_or(limits.queue_capacity);
+    });
+    changed.map_err(|error| error.to_string())?;
+    let limits = pool.roster.lock().limits;
+    let news = format!(
+        "now has core {}, max {}, queue {}",
+        limits.core_threads, limits.max_threads, limits.queue_capacity
+    );
+    let reporter = &pool.outcomes.reporter;
+    reporter.notice(&reporter.own_origin(), format_args!("{news}, by way of the control socket"));
+    Ok(format!("pool {:?} {news}", pool.name()).into())
+}
+
+/// `{"command": "job", "action": "pause" | "resume" | "run", "name": NAME, "pool": NAME}`
+fn job(request: &Value) -> Result<Value, String> {
+    let (name, action) = (text(request, "name")?, text(request, "action")?);
+    let pools = pools_named(request)?;
+    let jobs = pools
+        .iter()
+        .flat_map(|pool| Job::all_of(pool).into_iter().map(move |job| (pool, job.status(), job)));
+    let (named, others): (Vec<_>, Vec<_>) =
+        jobs.partition(|(_, status, _)| status.job.name() == Some(name));
+    let (pool, status, job) = match &named[..] {
+        [only] => only,
+        [] => {
+            let known: Vec<_> =
+                others.iter().filter_map(|(_, status, _)| status.job.name()).take(20).collect();
+            return Err(format!("there is no job {name:?}; there are {known:?}"));
+        }
+        _ => return Err(format!("{} pools have a job {name:?}; name one", named.len())),
+    };
+    let done = match action {
+        _ if status.stop_reason.is_some() => return Err(format!("job {name:?} has stopped")),
+        "pause" => (job.pause(), "was paused").1,
+        "resume" => (job.resume(), "was resumed").1,
+        "run" if job.run_now() => "was asked to run",
+        "run" => {
+            return Err(format!("job {name:?} is running, and skips what it is asked meanwhile"));
+        }
+        other => return Err(format!("action is {other:?}, but must be pause, resume or run")),
+    };
+    let reporter = &pool.outcomes.reporter;
+    reporter.notice(
+        &reporter.own_origin(),
+        format_args!("had a request on the control socket: {} {done}", status.job),
+    );
+    Ok(format!("job {name:?} {done}").into())
+}
+
+/// The pools of the name that the request gives, or all if it gives none.
+fn pools_named(request: &Value) -> Result<Vec<Arc<Core>>, String> {
+    let pools = all_pools();
+    if request["pool"].is_null() {
+        return Ok(pools);
+    }
+    let name = text(request, "pool")?;
+    let named: Vec<_> = pools.iter().filter(|pool| pool.name() == name).cloned().collect();
+    if named.is_empty() {
+        Err(format!("there is no pool {name:?}; there are {}", names(&pools)))
+    } else {
+        Ok(named)
+    }
+}
+
+fn names(pools: &[Arc<Core>]) -> String {
+    format!("{:?}", Vec::from_iter(pools.iter().map(|pool| pool.name())))
+}
+
+fn text<'a>(request: &'a Value, field: &str) -> Result<&'a str, String> {
+    request[field].as_str().ok_or_else(|| format!("the request needs a string {field:?}"))
+}
+
+fn number(request: &Value, field: &str) -> Result<Option<usize>, String> {
+    let value = &request[field];
+    match value.as_u64().and_then(|number| number.try_into().ok()) {
+        None if !value.is_null() => {
+            Err(format!("{field} is {}, but must be a whole number", json::to_line(value)))
+        }
+        number => Ok(number),
+    }
+}

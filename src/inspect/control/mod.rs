@@ -1,0 +1,103 @@
+//! The control socket: one for the process, closed unless asked for.
+//!
+//! A client sends one line of JSON and gets one back, `{"ok": ..}` or `{"error": ".."}`. Requests
+//! are served on threads of their own, so no client can hold up a pool.
+
+mod commands;
+mod place;
+
+use std::io::{self, Read, Write};
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::sync::{Arc, Mutex};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use serde_json::json;
+
+use self::place::SocketFile;
+use crate::inspect::{all_pools, json::to_line};
+use crate::util::sync::unpoisoned;
+use crate::util::{exit, unwind};
+
+const LONGEST_REQUEST: usize = 4096;
+/// The time for a whole request to arrive, and for a whole reply to be taken.
+const TIME_TO_ASK: Duration = Duration::from_secs(1);
+const TIME_TO_LISTEN: Duration = Duration::from_secs(5);
+const MOST_CLIENTS: usize = 8;
+
+static OPEN: Mutex<Option<Arc<SocketFile>>> = Mutex::new(None);
+
+pub(crate) fn is_open() -> bool {
+    unpoisoned(OPEN.lock()).is_some()
+}
+
+/// Opens the socket for the rest of the process's life, unless it is open.
+pub(crate) fn open() -> io::Result<()> {
+    let mut open = unpoisoned(OPEN.lock());
+    if open.is_none() {
+        let (listener, file) = SocketFile::bind()?;
+        thread::Builder::new()
+            .name("steadypool-ctl".to_owned())
+            .spawn(move || accept(&listener))?;
+        let file = open.insert(Arc::new(file));
+        exit::register(Arc::<SocketFile>::downgrade(file));
+        all_pools().iter().for_each(|pool| pool.start_timing_tasks());
+    }
+    Ok(())
+}
+
+fn accept(listener: &UnixListener) {
+    let clients = Arc::new(());
+    for stream in listener.incoming() {
+        let Ok(stream) = stream else {
+            // Most likely the process is out of descriptors, which trying at once would not mend.
+            thread::sleep(TIME_TO_ASK / 10);
+            continue;
+        };
+        let (stream, counted) = (Arc::new(stream), Arc::clone(&clients));
+        let theirs = Arc::clone(&stream);
+        let serve = move || {
+            let _counted = counted;
+            unwind::contain(|| {
+                reply(&theirs, read_request(&theirs).and_then(|request| commands::run(&request)))
+            });
+        };
+        let has_room = Arc::strong_count(&clients) <= MOST_CLIENTS + 1;
+        if !has_room
+            || thread::Builder::new().name("steadypool-req".to_owned()).spawn(serve).is_err()
+        {
+            reply(&stream, Err("the process is busy with other requests".to_owned()));
+        }
+    }
+}
+
+fn read_request(mut stream: &UnixStream) -> Result<serde_json::Value, String> {
+    let began = Instant::now();
+    let (mut request, mut length) = (vec![0; LONGEST_REQUEST], 0);
+    while !request[..length].contains(&b'\n') {
+        if length == LONGEST_REQUEST {
+            return Err(format!("the request is longer than {LONGEST_REQUEST} bytes"));
+        }
+        // A timeout of zero is refused, which ends the loop as well.
+        let timeout = stream.set_read_timeout(Some(TIME_TO_ASK.saturating_sub(began.elapsed())));
+        match timeout.and_then(|()| stream.read(&mut request[length..])) {
+            Ok(0) => break,
+            Ok(read) => length += read,
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(_) => return Err(format!("no whole request came within {TIME_TO_ASK:?}")),
+        }
+    }
+    let line = request[..length].split(|&byte| byte == b'\n').next().unwrap_or_default();
+    serde_json::from_slice(line).map_err(|error| format!("the request is not JSON: {error}"))
+}
+
+fn reply(mut stream: &UnixStream, outcome: Result<serde_json::Value, String>) {
+    let line = to_line(
+        &outcome.map_or_else(|error| json!({ "error": error }), |value| json!({ "ok": value })),
+    ) + "\n";
+    let began = Instant::now();
+    let _the_client_has_gone = line.as_bytes().chunks(16 << 10).try_for_each(|chunk| {
+        stream.set_write_timeout(Some(TIME_TO_LISTEN.saturating_sub(began.elapsed())))?;
+        stream.write_all(chunk)
+    });
+}

@@ -1,0 +1,95 @@
+//! Where the socket lives: `PID.sock`, in a directory that only the process's user can enter.
+
+use std::os::unix::fs::{DirBuilderExt, FileTypeExt, MetadataExt, PermissionsExt};
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::{Path, PathBuf};
+use std::{env, fs, io, process};
+
+use crate::util::exit::ExitHook;
+use crate::util::sys;
+
+/// A bound socket's name, which is removed when this is dropped or the process exits.
+pub(super) struct SocketFile {
+    path: PathBuf,
+    /// A forked child must not remove its parent's socket.
+    pid: u32,
+}
+
+impl SocketFile {
+    pub(super) fn bind() -> io::Result<(UnixListener, Self)> {
+        // Not `XDG_RUNTIME_DIR` or `TMPDIR`: a service and its operator's shell seldom agree on them.
+        let chosen =
+            env::var_os("STEADYPOOL_CONTROL_DIR").filter(|directory| !directory.is_empty());
+        let directory = chosen
+            .map_or_else(|| format!("/tmp/steadypool-{}", sys::user_id()).into(), PathBuf::from);
+        let bind = || {
+            let path = std::path::absolute(&directory)?.join(format!("{}.sock", process::id()));
+            make_private(&directory)?;
+            clear_stale(&directory)?;
+            let listener = UnixListener::bind(&path)?;
+            let file = Self { path, pid: process::id() };
+            fs::set_permissions(&file.path, fs::Permissions::from_mode(0o600))?;
+            // Until just now the umask decided who could connect, so anyone who did is turned away.
+            listener.set_nonblocking(true)?;
+            while listener.accept().is_ok() {}
+            listener.set_nonblocking(false)?;
+            Ok((listener, file))
+        };
+        bind().map_err(|error: io::Error| {
+            io::Error::new(error.kind(), format!("in {directory:?}: {error}"))
+        })
+    }
+}
+
+fn make_private(directory: &Path) -> io::Result<()> {
+    fs::DirBuilder::new().recursive(true).mode(0o700).create(directory)?;
+    // Collecting the components drops a trailing slash, which would make the system follow a link.
+    let found = fs::symlink_metadata(PathBuf::from_iter(directory.components()))?;
+    let refusal = if !found.is_dir() {
+        "it is a link, not a directory".to_owned()
+    } else if found.uid() != sys::user_id() {
+        format!("it belongs to user {}, and this process to user {}", found.uid(), sys::user_id())
+    } else if found.mode() & 0o022 != 0 {
+        format!("other users can write to it (mode {:o})", found.mode() & 0o777)
+    } else {
+        return Ok(());
+    };
+    Err(io::Error::new(io::ErrorKind::PermissionDenied, refusal))
+}
+
+/// Removes the sockets that killed processes have left.
+fn clear_stale(directory: &Path) -> io::Result<()> {
+    for entry in fs::read_dir(directory)?.flatten() {
+        let pid = entry
+            .file_name()
+            .to_str()
+            .and_then(|name| name.strip_suffix(".sock")?.parse::<u32>().ok());
+        let is_refused = || {
+            UnixStream::connect(entry.path())
+                .is_err_and(|error| error.kind() == io::ErrorKind::ConnectionRefused)
+        };
+        // A live process refuses too, between binding its socket and listening on it.
+        let is_gone = |pid| pid == process::id() || !sys::process_exists(pid);
+        if pid.is_some_and(is_gone)
+            && entry.file_type().is_ok_and(|kind| kind.is_socket())
+            && is_refused()
+        {
+            let _another_process_was_faster = fs::remove_file(entry.path());
+        }
+    }
+    Ok(())
+}
+
+impl ExitHook for SocketFile {
+    fn at_exit(&self) {
+        if self.pid == process::id() {
+            let _the_next_process_will = fs::remove_file(&self.path);
+        }
+    }
+}
+
+impl Drop for SocketFile {
+    fn drop(&mut self) {
+        self.at_exit();
+    }
+}

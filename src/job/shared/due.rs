@@ -1,0 +1,124 @@
+//! What a shared job is due to do: pure functions of its schedule and its record.
+
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use super::store::{Cursor, Record, Run, RunOutcome};
+use crate::job::timetable::{End, Next, Rhythm};
+use crate::job::{MissedTicks, Schedule};
+use crate::time::Tick;
+
+/// What a replica wants to claim.
+pub(super) struct Step {
+    pub(super) cursor: Cursor,
+    /// The slot to run, and how often it has been interrupted.
+    pub(super) run: Option<(SystemTime, u32)>,
+}
+
+impl Record {
+    /// The run whose lease is in force.
+    pub(super) fn leased_run(&self) -> Option<&Run> {
+        self.last_run.as_ref().filter(|run| run.outcome.is_none() && run.until > self.now)
+    }
+
+    /// The run whose lease has expired, until a claim ends it.
+    pub(super) fn expired_run(&self) -> Option<&Run> {
+        self.last_run.as_ref().filter(|run| run.outcome.is_none() && run.until <= self.now)
+    }
+
+    fn last_end(&self) -> Option<Tick> {
+        self.last_run.as_ref().map(|run| Tick::of_wall(run.until))
+    }
+}
+
+/// The first slot that no replica has dealt with; `None` if that depends on when a run ends. This
+/// replica has had its schedule since `joined`.
+pub(super) fn next_slot(schedule: &Schedule, record: &Record, joined: Tick) -> Option<Next> {
+    let Cursor { through, next_due, runs, missed } = record.cursor;
+    let through = Tick::of_wall(through);
+    let next = match schedule.rhythm {
+        _ if schedule.times.is_some_and(|times| runs >= times) => Err(End::Complete),
+        _ if runs == 0 && missed == 0 => schedule.first(through),
+        Rhythm::FixedDelay(_) if record.leased_run().is_some() => return None,
+        Rhythm::FixedDelay(_) => schedule.after(record.last_end().unwrap_or(through)),
+        Rhythm::At(time) if Tick::of_wall(time) > through => Ok(Tick::of_wall(time)),
+        _ => schedule.after(through),
+    };
+    // A job that a deploy moves from 02:00 to 03:00 has not missed 03:00 of that same day.
+    let counts_from = match next_due {
+        _ if !schedule.has_grid() => Tick(0),
+        Some(due) => joined.min(Tick::of_wall(due)),
+        None if runs > 0 => joined,
+        None => Tick(0),
+    };
+    Some(next.and_then(|slot| schedule.not_before(slot, counts_from)))
+}
+
+/// Runs the latest run's slot again, if that is called for. No lease may be in force.
+pub(super) fn rerun(schedule: &Schedule, record: &Record) -> Option<Step> {
+    let run = record.last_run.as_ref()?;
+    let reruns = match run.outcome {
+        Some(RunOutcome::Released) => run.reruns,
+        None | Some(RunOutcome::Lost | RunOutcome::Cancelled) if run.reruns < schedule.reruns => {
+            run.reruns + 1
+        }
+        _ => return None,
+    };
+    Some(Step { cursor: record.cursor, run: Some((run.scheduled_at, reruns)) })
+}
+
+/// Deals with `slot`, which this replica delays by `jitter`, if it is due. A slot that no replica
+/// has claimed within `patience` has been missed.
+pub(super) fn take(
+    schedule: &Schedule,
+    record: &Record,
+    (slot, jitter): (Tick, Duration),
+    patience: Duration,
+) -> Option<Step> {
+    let until = schedule.until.map_or(Tick::NEVER, Tick::of_wall);
+    let time = Tick::of_wall(record.now).minus(jitter).min(until);
+    if slot > time {
+        return None;
+    }
+    let skips = schedule.missed_ticks == MissedTicks::Skip && schedule.has_grid();
+    let overtaken_until = record.last_end().map(|end| end.minus(jitter)).filter(|&end| end > slot);
+    let (latest, count, runs) = match overtaken_until {
+        _ if schedule.missed_ticks == MissedTicks::CatchUp => (slot, 1, true),
+        Some(end) if skips => {
+            let due = schedule.due(slot, end.min(time));
+            (due.latest, due.count, false)
+        }
+        _ => {
+            let due = schedule.due(slot, time);
+            (due.latest, due.count, !skips || (due.count == 1 && time.since(slot) <= patience))
+        }
+    };
+    let scheduled_at = round_up(latest);
+    let cursor = Cursor {
+        through: record.cursor.through.max(scheduled_at),
+        next_due: schedule.after(latest).ok().and_then(|next| expectation(schedule, next)),
+        runs: record.cursor.runs + u64::from(runs),
+        missed: record.cursor.missed + count - u64::from(runs),
+    };
+    Some(Step { cursor, run: runs.then_some((scheduled_at, 0)) })
+}
+
+/// Records that `slot` is expected, unless an earlier one is still to come. It then counts as
+/// missed even if every replica is down when it comes.
+pub(super) fn announce(schedule: &Schedule, record: &Record, slot: Tick) -> Option<Step> {
+    let due = expectation(schedule, slot)?;
+    let cursor = Cursor { next_due: Some(due), ..record.cursor };
+    // One that has passed with no tick of this schedule is left over from another.
+    let replaces = |known| due < known || (known <= record.now && record.now < due);
+    record.cursor.next_due.is_none_or(replaces).then_some(Step { cursor, run: None })
+}
+
+/// Rounded down, so that the slot is not before it.
+fn expectation(schedule: &Schedule, slot: Tick) -> Option<SystemTime> {
+    (schedule.has_grid() && slot != Tick::NEVER)
+        .then(|| UNIX_EPOCH + Duration::from_micros(slot.0 / 1000))
+}
+
+/// To what a store can hold. Rounded down, the slot would come due again.
+fn round_up(slot: Tick) -> SystemTime {
+    UNIX_EPOCH + Duration::from_micros(slot.0.div_ceil(1000))
+}

@@ -1,0 +1,335 @@
+//! When a job runs: the user's description, and pure arithmetic on it.
+//!
+//! A *slot* is a time at which a run is due. Intervals count slots on monotonic time and calendars
+//! on wall time, both as a `Tick`. A shared job counts all slots on its store's wall time.
+
+use std::fmt::{self, Debug, Formatter};
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use super::Replica;
+use crate::task::Backoff;
+use crate::time::Tick;
+use crate::util::error::Error;
+
+/// After a long gap, this many of a calendar's missed slots are counted one by one.
+const MOST_SLOTS_COUNTED: u64 = 10_000;
+
+/// When a job runs, and what it does about failures and missed ticks.
+///
+/// ```
+/// use std::time::{Duration, SystemTime};
+/// use steadypool::{MissedTicks, Schedule};
+///
+/// let (minute, now) = (Duration::from_secs(60), SystemTime::now());
+/// let refresh = Schedule::every(minute)
+///     .initial_delay(Duration::ZERO)
+///     .jitter(minute / 10)
+///     .on_missed_ticks(MissedTicks::Skip)
+///     .backoff(minute, 60 * minute)
+///     .stop_after_failures(100)
+///     .expect_success_within(10 * minute);
+///
+/// let poll = Schedule::fixed_delay(minute).times(3).until(now + 60 * minute);
+/// assert!(poll.upcoming(now).eq([now + minute, now + 2 * minute, now + 3 * minute]));
+/// assert!(Schedule::once_after(minute).upcoming(now).eq(Schedule::once_at(now + minute).upcoming(now)));
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Schedule {
+    pub(super) rhythm: Rhythm,
+    pub(super) initial_delay: Option<Duration>,
+    pub(super) jitter: Duration,
+    pub(super) times: Option<u64>,
+    pub(super) until: Option<SystemTime>,
+    pub(super) missed_ticks: MissedTicks,
+    pub(super) backoff: Option<Backoff>,
+    pub(super) stop_after_failures: Option<u64>,
+    pub(super) success_within: Option<Duration>,
+    pub(super) replica: Option<Replica>,
+    pub(super) reruns: u32,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Rhythm {
+    FixedRate(Duration),
+    FixedDelay(Duration),
+    At(SystemTime),
+    Calendar(Calendar),
+}
+
+/// Wall times, each found from the one before.
+#[derive(Clone)]
+pub(super) struct Calendar {
+    pub(super) after: Arc<dyn Fn(SystemTime) -> Option<SystemTime> + Send + Sync>,
+    /// If the wall clock goes back by less than this, slots that have run do not run again.
+    pub(super) memory: Duration,
+}
+
+impl Calendar {
+    /// Longer than any correction of a clock that is roughly right, or set to the wrong zone.
+    pub(super) const LONG_MEMORY: Duration = Duration::from_secs(27 * 3600);
+}
+
+impl Debug for Calendar {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        f.write_str("..")
+    }
+}
+
+/// What a job does about ticks that come while it is running, or that passed unseen during a
+/// suspend. A tick that is merely late always runs. See the example of [`Schedule`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum MissedTicks {
+    /// Run once as soon as possible, count the rest, and carry on from the next tick.
+    #[default]
+    RunOnce,
+    /// Count them all, and wait for the next tick.
+    Skip,
+    /// Run once for each, back to back.
+    CatchUp,
+}
+
+/// Why a schedule has no further slot.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum End {
+    /// As its author meant.
+    Complete,
+    OutOfTimes,
+    WentBackwards,
+}
+
+pub(super) type Next = Result<Tick, End>;
+
+/// The slots that have come due since the last look.
+pub(super) struct Due {
+    pub(super) latest: Tick,
+    pub(super) count: u64,
+    /// `None` if it depends on when the run ends.
+    pub(super) next: Option<Next>,
+}
+
+impl Schedule {
+    /// Runs at a fixed rate, without drift, starting one period from now. See the [example](Self).
+    pub fn every(period: Duration) -> Self {
+        Self::new(Rhythm::FixedRate(period))
+    }
+
+    /// Runs `delay` after the previous run has ended, starting one delay from now. See the
+    /// [example](Self).
+    pub fn fixed_delay(delay: Duration) -> Self {
+        Self::new(Rhythm::FixedDelay(delay))
+    }
+
+    /// Runs once, after `delay` in monotonic time. See the [example](Self).
+    pub fn once_after(delay: Duration) -> Self {
+        Self::fixed_delay(Duration::MAX).initial_delay(delay).times(1)
+    }
+
+    /// Runs once, when the wall clock reaches `time`, or at once if it has. See the [example](Self).
+    pub fn once_at(time: SystemTime) -> Self {
+        Self::new(Rhythm::At(time))
+    }
+
+    /// Runs at the wall times that `next_after` gives, each strictly after its argument.
+    ///
+    /// The function runs on the timekeeping thread, perhaps more than once for one time. It must be
+    /// quick, depend only on its argument, and not call its own [`Job`](crate::Job). If it returns
+    /// `None`, panics or goes backwards, the job stops and that is reported.
+    ///
+    /// ```
+    /// # use {std::time::{Duration, UNIX_EPOCH}, steadypool::Schedule};
+    /// let holidays = [1, 5].map(|day| UNIX_EPOCH + Duration::from_secs(day * 86_400));
+    /// let schedule = Schedule::from_fn(move |after| holidays.into_iter().find(|&day| day > after));
+    /// assert!(schedule.upcoming(UNIX_EPOCH).eq(holidays));
+    /// ```
+    pub fn from_fn(
+        next_after: impl Fn(SystemTime) -> Option<SystemTime> + Send + Sync + 'static,
+    ) -> Self {
+        Self::new(Rhythm::Calendar(Calendar {
+            after: Arc::new(next_after),
+            memory: Calendar::LONG_MEMORY,
+        }))
+    }
+
+    /// Sets when an interval's first run is due, or how long a calendar's times are passed over at
+    /// the start. See the [example](Self).
+    pub fn initial_delay(self, delay: Duration) -> Self {
+        Self { initial_delay: Some(delay), ..self }
+    }
+
+    /// Starts each run late by a random amount of up to `jitter`. The schedule does not drift by it.
+    /// See the [example](Self).
+    pub fn jitter(self, jitter: Duration) -> Self {
+        Self { jitter, ..self }
+    }
+
+    /// Ends the job after this many scheduled runs. See the [example](Self).
+    pub fn times(self, runs: u64) -> Self {
+        Self { times: Some(runs), ..self }
+    }
+
+    /// Ends the job once its next run would be due after `time`. See the [example](Self).
+    pub fn until(self, time: SystemTime) -> Self {
+        Self { until: Some(time), ..self }
+    }
+
+    /// Sets what becomes of missed ticks. See the [example](Self).
+    pub fn on_missed_ticks(self, policy: MissedTicks) -> Self {
+        Self { missed_ticks: policy, ..self }
+    }
+
+    /// Passes over the ticks within `first` of a failure, and within twice as long of each further
+    /// one in a row, up to `cap`. See the [example](Self).
+    pub fn backoff(self, first: Duration, cap: Duration) -> Self {
+        Self { backoff: Some(Backoff { first, cap }), ..self }
+    }
+
+    /// Stops the job, and reports that, after this many failures in a row. See the [example](Self).
+    pub fn stop_after_failures(self, failures: u64) -> Self {
+        Self { stop_after_failures: Some(failures), ..self }
+    }
+
+    /// Reports the job each time it has gone this long without a success, whether it fails, hangs,
+    /// gets no worker or is paused. See the [example](Self).
+    pub fn expect_success_within(self, span: Duration) -> Self {
+        Self { success_within: Some(span), ..self }
+    }
+
+    /// Lists the times strictly after `start` at which a job scheduled then would be due, if its
+    /// runs took no time and had no jitter. See the [example](Self).
+    pub fn upcoming(&self, start: SystemTime) -> impl Iterator<Item = SystemTime> + Send + use<> {
+        let (schedule, start) = (self.clone(), Tick::of_wall(start));
+        let (times, until) =
+            (self.times.unwrap_or(u64::MAX), self.until.map_or(Tick::NEVER, Tick::of_wall));
+        let first = self.validate().ok().and_then(|()| self.first(start).ok());
+        std::iter::successors(first, move |&slot| schedule.after(slot).ok())
+            .zip(0..times)
+            .map(|(slot, _)| slot)
+            .take_while(move |&slot| slot <= until && slot != Tick::NEVER)
+            .filter(move |&slot| slot > start)
+            .map_while(Tick::to_wall)
+    }
+}
+
+impl Schedule {
+    pub(super) fn new(rhythm: Rhythm) -> Self {
+        Self {
+            rhythm,
+            initial_delay: None,
+            jitter: Duration::ZERO,
+            times: None,
+            until: None,
+            missed_ticks: MissedTicks::default(),
+            backoff: None,
+            stop_after_failures: None,
+            success_within: None,
+            replica: None,
+            reruns: 0,
+        }
+    }
+
+    pub(super) fn validate(&self) -> Result<(), Error> {
+        let zero_span = match (&self.rhythm, self.success_within) {
+            (Rhythm::FixedRate(Duration::ZERO), _) => Some("period"),
+            (Rhythm::FixedDelay(Duration::ZERO), _) => Some("delay"),
+            (_, Some(Duration::ZERO)) => Some("expect_success_within"),
+            _ => None,
+        };
+        let zero_count = [("times", self.times), ("stop_after_failures", self.stop_after_failures)];
+        match (zero_span, zero_count.into_iter().find(|&(_, count)| count == Some(0))) {
+            (Some(name), _) => Err(Error::setting(name, Duration::ZERO, "be more than zero")),
+            (_, Some((name, _))) => Err(Error::setting(name, 0, "be at least 1")),
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn follows_wall_clock(&self) -> bool {
+        self.replica.is_some() || matches!(self.rhythm, Rhythm::At(_) | Rhythm::Calendar(_))
+    }
+
+    /// Whether slots come whatever the runs do, and so can be missed.
+    pub(super) fn has_grid(&self) -> bool {
+        matches!(self.rhythm, Rhythm::FixedRate(_) | Rhythm::Calendar(_))
+    }
+
+    pub(super) fn first(&self, now: Tick) -> Next {
+        match self.rhythm {
+            Rhythm::FixedRate(_) if self.initial_delay.is_none() => self.after(now),
+            Rhythm::FixedRate(span) | Rhythm::FixedDelay(span) => {
+                Ok(now.plus(self.initial_delay.unwrap_or(span)))
+            }
+            Rhythm::At(time) => Ok(Tick::of_wall(time)
+                .max(self.initial_delay.map_or(Tick(0), |delay| now.plus(delay)))),
+            Rhythm::Calendar(_) => self.after(now.plus(self.initial_delay.unwrap_or_default())),
+        }
+    }
+
+    pub(super) fn after(&self, slot: Tick) -> Next {
+        match &self.rhythm {
+            Rhythm::FixedRate(period) => Ok(self.onto_grid(slot, *period).plus(*period)),
+            Rhythm::FixedDelay(delay) => Ok(slot.plus(*delay)),
+            Rhythm::At(_) => Err(End::Complete),
+            Rhythm::Calendar(calendar) => {
+                let Some(time) = slot.to_wall() else { return Ok(Tick::NEVER) };
+                let next = Tick::of_wall((calendar.after)(time).ok_or(End::OutOfTimes)?);
+                if next > slot { Ok(next) } else { Err(End::WentBackwards) }
+            }
+        }
+    }
+
+    /// The first slot from `slot` on that is not before `time`.
+    pub(super) fn not_before(&self, slot: Tick, time: Tick) -> Next {
+        match self.rhythm {
+            _ if slot >= time => Ok(slot),
+            _ if time == Tick::NEVER => Ok(time),
+            Rhythm::FixedRate(_) => self.after(self.due(slot, Tick(time.0 - 1)).latest),
+            Rhythm::Calendar(_) => self.after(Tick(time.0 - 1)),
+            Rhythm::FixedDelay(_) | Rhythm::At(_) => Ok(time),
+        }
+    }
+
+    /// What is due by `now`, given that `slot` is.
+    pub(super) fn due(&self, slot: Tick, now: Tick) -> Due {
+        match self.rhythm {
+            Rhythm::FixedRate(period) => {
+                let (start, nanos) = (self.onto_grid(slot, period), Tick(0).plus(period).0);
+                let passed = now.0.saturating_sub(start.0) / nanos;
+                let latest = Tick(start.0 + passed * nanos).max(slot);
+                Due { latest, count: passed + 1, next: Some(self.after(latest)) }
+            }
+            Rhythm::FixedDelay(_) => Due { latest: slot, count: 1, next: None },
+            Rhythm::At(_) | Rhythm::Calendar(_) => self.walk(slot, now),
+        }
+    }
+
+    /// Replicas start at different times, so a shared job counts its periods from 1970.
+    fn onto_grid(&self, slot: Tick, period: Duration) -> Tick {
+        if self.replica.is_some() { Tick(slot.0 - slot.0 % Tick(0).plus(period).0) } else { slot }
+    }
+
+    fn walk(&self, mut latest: Tick, now: Tick) -> Due {
+        let mut count = 1;
+        loop {
+            let next = if count == MOST_SLOTS_COUNTED {
+                self.close_to(latest, now)
+            } else {
+                self.after(latest)
+            };
+            match next {
+                Ok(slot) if slot <= now => (latest, count) = (slot, count + 1),
+                next => return Due { latest, count, next: Some(next) },
+            }
+        }
+    }
+
+    /// A slot after `known` and shortly before `now`, found by looking ever further back.
+    fn close_to(&self, known: Tick, now: Tick) -> Next {
+        let starts = (20..64)
+            .map(|bits| Tick(now.0.saturating_sub(1 << bits)))
+            .take_while(|&start| start > known);
+        let mut found = starts.map(|start| self.after(start));
+        found.find(|next| next.is_ok_and(|slot| slot <= now)).unwrap_or_else(|| self.after(known))
+    }
+}

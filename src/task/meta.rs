@@ -1,0 +1,157 @@
+//! What a task carries besides its closure and call site.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{Carried, Options, Outcomes};
+use crate::failure::{Failure, MayBlock, Name, Origin, Site, Span, TaskInfo, Unread};
+
+/// Two words, and no allocation for a task that has at most a literal name.
+#[derive(Clone)]
+pub(crate) enum Meta {
+    /// The empty string stands for no name.
+    Literal(&'static str),
+    Detailed(Arc<Details>),
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Details {
+    name: Option<Name>,
+    pub(crate) span: Span,
+    pub(crate) periodic: bool,
+    pub(crate) stall_after: Option<Duration>,
+    pub(crate) carried: Vec<Carried>,
+    pub(crate) observer: Option<Arc<dyn Observer>>,
+    /// A task with options lives in a cell, even if it has no handle.
+    pub(crate) options: Option<Options>,
+}
+
+/// A scope or a job, which answers for the outcomes of its tasks.
+pub(crate) trait Observer: Send + Sync {
+    /// A task has a bad outcome. With no handle, and so no `unread`, reporting it falls to this call.
+    fn failed(&self, failure: &Failure, unread: Option<&Arc<Unread>>, outcomes: &Outcomes);
+
+    /// A task has ended, and the pool holds nothing of it any more.
+    fn settled(self: Arc<Self>, may_block: MayBlock);
+}
+
+impl Meta {
+    pub(crate) const BLANK: Self = Self::Literal("");
+
+    #[inline]
+    pub(crate) fn named(name: Cow<'static, str>) -> Self {
+        match name {
+            Cow::Borrowed(name) => Self::Literal(name),
+            Cow::Owned(name) => Self::with_owned_name(name),
+        }
+    }
+
+    #[inline(never)]
+    fn with_owned_name(name: String) -> Self {
+        Self::BLANK
+            .with(|details| details.name = (!name.is_empty()).then(|| Name::Shared(name.into())))
+    }
+
+    /// Changes the details, which are then this label's alone.
+    pub(crate) fn with(self, change: impl FnOnce(&mut Details)) -> Self {
+        let mut details = match self {
+            Self::Detailed(details) => details,
+            Self::Literal(_) => Arc::new(Details { name: self.name(), ..Details::default() }),
+        };
+        change(Arc::make_mut(&mut details));
+        Self::Detailed(details)
+    }
+
+    pub(crate) fn with_options(self, change: impl FnOnce(&mut Options)) -> Self {
+        self.with(|details| change(details.options.get_or_insert_default()))
+    }
+
+    /// A copy for one more task.
+    pub(crate) fn duplicate(&self) -> Self {
+        // Options hold one task's deadline, so they cannot be shared.
+        if self.options().is_some() { self.clone().with(|_| ()) } else { self.clone() }
+    }
+
+    #[inline]
+    pub(crate) fn is_blank(&self) -> bool {
+        matches!(self, Self::Literal(""))
+    }
+
+    #[inline]
+    pub(crate) fn details(&self) -> Option<&Details> {
+        match self {
+            Self::Literal(_) => None,
+            Self::Detailed(details) => Some(details),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn options(&self) -> Option<&Options> {
+        self.details()?.options.as_ref()
+    }
+
+    #[inline]
+    pub(super) fn observer(&self) -> Option<&Arc<dyn Observer>> {
+        self.details()?.observer.as_ref()
+    }
+
+    pub(crate) fn info(&self, site: Site) -> TaskInfo {
+        let periodic = self.details().is_some_and(|details| details.periodic);
+        TaskInfo {
+            site,
+            name: self.name(),
+            periodic,
+            stall_after: self.details().and_then(|details| details.stall_after),
+        }
+    }
+
+    pub(crate) fn origin(&self, site: Site) -> Origin {
+        let span = self.details().map(|details| details.span.clone());
+        Origin::of_task(self.info(site), span.unwrap_or_default())
+    }
+
+    /// Passes on the failure of a task that has no handle.
+    #[cold]
+    pub(super) fn deliver(&self, failure: &Failure, outcomes: &Outcomes, may_block: MayBlock) {
+        match self.observer() {
+            Some(observer) => observer.failed(failure, None, outcomes),
+            None => outcomes.report(failure.clone(), may_block),
+        }
+    }
+
+    /// The last thing done for any task.
+    #[inline]
+    pub(super) fn note_settled(&self, may_block: MayBlock) {
+        if let Some(observer) = self.observer() {
+            Arc::clone(observer).settled(may_block);
+        }
+    }
+
+    fn name(&self) -> Option<Name> {
+        match self {
+            Self::Literal("") => None,
+            Self::Literal(name) => Some(Name::Literal(name)),
+            Self::Detailed(details) => details.name.clone(),
+        }
+    }
+}
+
+/// A [`Meta`], or `()` for a task that has none and wants the room for its closure.
+pub(crate) trait MaybeMeta: Send + 'static {
+    fn get(&self) -> &Meta;
+}
+
+impl MaybeMeta for Meta {
+    #[inline]
+    fn get(&self) -> &Meta {
+        self
+    }
+}
+
+impl MaybeMeta for () {
+    #[inline]
+    fn get(&self) -> &Meta {
+        const { &Meta::BLANK }
+    }
+}

@@ -1,0 +1,13 @@
+//! Clocks, pending timers, and the thread that keeps time.
+
+mod alarm;
+mod clock;
+mod manual;
+mod offload;
+mod wheel;
+
+pub(crate) use alarm::{Alarm, Timekeeper};
+pub(crate) use clock::{Clock, Tick};
+pub use manual::ManualClock;
+pub(crate) use offload::Offload;
+pub(crate) use wheel::{TimerSlot, Wheel};

@@ -1,0 +1,185 @@
+//! How a thread waits: it spins only while spinning has lately paid, and otherwise sleeps.
+
+use std::cell::{Cell, RefCell};
+use std::hint;
+use std::sync::Arc;
+use std::task::{Wake, Waker};
+use std::time::{Duration, Instant};
+
+use crate::util::sync::{Condvar, Deadline, LOOM, Mutex, MutexGuard, per_thread, thread};
+
+/// About twice the cost of being put to sleep and woken again.
+const LONGEST_SPIN: Duration = Duration::from_micros(30);
+/// A sleep that is over this soon, wake-up included, is one that spinning would have saved.
+const SHORT_SLEEP: Duration = Duration::from_micros(60);
+/// After this long, the awaited thread may be waiting for this very core.
+const YIELD_AFTER: Duration = Duration::from_micros(2);
+const HEAD_START: Duration = Duration::from_micros(4);
+const SHORTEST_STAND: Duration = Duration::from_nanos(250);
+const LONGEST_STAND: Duration = Duration::from_micros(32);
+const LOST_AGAIN_WITHIN: Duration = Duration::from_micros(2);
+const STANDS_BEFORE_BLOCKING: u32 = 8;
+const POLLS_PER_CLOCK_READ: u32 = 16;
+
+/// A thread's memory of whether spinning pays.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Spinner {
+    budget: Duration,
+}
+
+impl Spinner {
+    /// For something that is known to be about to happen.
+    pub(crate) const EXPECTANT: Self = Self { budget: Duration::from_micros(100) };
+
+    pub(crate) const fn new() -> Self {
+        Self { budget: Duration::ZERO }
+    }
+
+    /// Polls until there is a result or the budget is spent.
+    #[inline]
+    pub(crate) fn spin<T>(self, mut poll: impl FnMut() -> Option<T>) -> Option<T> {
+        if self.budget.is_zero() {
+            return None;
+        }
+        let mut began = None;
+        loop {
+            for _ in 0..POLLS_PER_CLOCK_READ {
+                if let Some(found) = poll() {
+                    return Some(found);
+                }
+                hint::spin_loop();
+            }
+            match began.get_or_insert_with(Instant::now).elapsed() {
+                spent if spent >= self.budget => return None,
+                spent if spent >= YIELD_AFTER => thread::yield_now(),
+                _ => {}
+            }
+        }
+    }
+
+    /// Gives a thread that is producing fast a head start. A consumer on its heels takes each cache
+    /// line from it as it writes, which slows both.
+    pub(crate) fn let_producer_lead(self) {
+        if !self.budget.is_zero() {
+            pause(Instant::now(), HEAD_START);
+        }
+    }
+
+    /// Runs `sleep`, and learns from how long it takes.
+    pub(crate) fn sleep<T>(&mut self, sleep: impl FnOnce() -> T) -> T {
+        let began = Instant::now();
+        let woken_by = sleep();
+        let was_short = began.elapsed() < SHORT_SLEEP && !LOOM;
+        self.budget = if was_short { LONGEST_SPIN } else { self.budget / 8 };
+        woken_by
+    }
+}
+
+/// Keeps the loser of a race off the contested cache line, for longer each time that it loses again
+/// straight away. Taking turns in runs is many times faster than passing the line to and fro.
+#[cold]
+pub(crate) fn back_off() {
+    if LOOM {
+        return;
+    }
+    let now = Instant::now();
+    let span = match LAST_STAND.with(Cell::get) {
+        Some((ended, span)) if now < ended + LOST_AGAIN_WITHIN => LONGEST_STAND.min(span * 2),
+        _ => SHORTEST_STAND,
+    };
+    LAST_STAND.with(|last| last.set(Some((pause(now, span), span))));
+}
+
+impl<T> Mutex<T> {
+    /// For a lock that is taken for every task of some kind: threads that collide take it in runs.
+    #[inline]
+    pub(crate) fn lock_in_turn(&self) -> MutexGuard<'_, T> {
+        if LOOM { self.lock() } else { self.try_lock().unwrap_or_else(|| self.wait_for_turn()) }
+    }
+
+    #[cold]
+    fn wait_for_turn(&self) -> MutexGuard<'_, T> {
+        let try_again = |_| {
+            back_off();
+            self.try_lock()
+        };
+        (0..STANDS_BEFORE_BLOCKING).find_map(try_again).unwrap_or_else(|| self.lock())
+    }
+}
+
+/// Does nothing for `span` from `began`, and returns the time.
+fn pause(began: Instant, span: Duration) -> Instant {
+    loop {
+        if span > YIELD_AFTER {
+            thread::yield_now();
+        }
+        let now = Instant::now();
+        if now >= began + span {
+            return now;
+        }
+        hint::spin_loop();
+    }
+}
+
+/// Puts one thread to sleep until a message comes. User code can consume the token of
+/// `thread::park`, so that is no substitute.
+#[derive(Debug)]
+pub(crate) struct Parker<T> {
+    message: Mutex<Option<T>>,
+    arrived: Condvar,
+}
+
+impl<T> Parker<T> {
+    pub(crate) fn new() -> Self {
+        Self { message: Mutex::new(None), arrived: Condvar::default() }
+    }
+
+    /// Returns `None` only if the deadline has passed.
+    pub(crate) fn park(&self, by: Deadline) -> Option<T> {
+        self.arrived.wait_for(self.message.lock(), by, |message| message.is_some()).take()
+    }
+
+    pub(crate) fn unpark(&self, message: T) {
+        *self.message.lock() = Some(message);
+        self.arrived.notify_one();
+    }
+}
+
+impl Wake for Parker<()> {
+    fn wake(self: Arc<Self>) {
+        self.unpark(());
+    }
+}
+
+per_thread! {
+    /// When this thread last finished standing back, and for how long it had.
+    static LAST_STAND: Cell<Option<(Instant, Duration)>> = Cell::new(None);
+    static SPINNER: Cell<Spinner> = Cell::new(Spinner::new());
+    static PARKER: RefCell<Option<Arc<Parker<()>>>> = RefCell::new(None);
+}
+
+/// Blocks until `poll` has a result or the deadline passes. It is given a waker before each sleep.
+pub(crate) fn block_on<T>(
+    by: Deadline,
+    mut poll: impl FnMut(Option<&Waker>) -> Option<T>,
+) -> Option<T> {
+    let mut spinner = SPINNER.with(Cell::get);
+    if let Some(found) = spinner.spin(|| poll(None)) {
+        return Some(found);
+    }
+    // Taken, not borrowed: a nested wait must not consume this one's wake-up.
+    let parker = PARKER.try_with(RefCell::take).ok().flatten();
+    let parker = parker.unwrap_or_else(|| Arc::new(Parker::new()));
+    let waker = Waker::from(Arc::clone(&parker));
+    let found = spinner.sleep(|| {
+        loop {
+            let found = poll(Some(&waker));
+            if found.is_some() || parker.park(by).is_none() {
+                return found;
+            }
+        }
+    });
+    SPINNER.with(|learned| learned.set(spinner));
+    let _thread_is_ending = PARKER.try_with(|kept| kept.replace(Some(parker)));
+    found
+}
