@@ -47,6 +47,13 @@ pub use time::ManualClock;
 pub use util::error::Error;
 pub use util::unwind::{PanicLocation, record_panic};
 
+/// Shared with the `steadypool` command, and exempt from semver.
+#[cfg(feature = "json")]
+#[doc(hidden)]
+pub mod json {
+    pub use crate::inspect::json::*;
+}
+
 #[cfg(all(doctest, feature = "cron"))]
 #[doc = include_str!("../docs/scheduling.md")]
 struct SchedulingPage;

@@ -1,16 +1,21 @@
-//! A dump as JSON. Spans of time are in seconds, moments in seconds since 1970, and never is null.
+//! The JSON form of a dump, which the library writes and the `steadypool` command reads.
+//!
+//! Durations are in seconds and timestamps in seconds since 1970; null stands for "never" or "no
+//! limit". Reading needs the feature `json-reader`, and ignores unknown keys. A new field must be an
+//! `Option` or `#[default]`, so that the command can still read a process with an older library.
 
-use std::fmt::Write;
+#![allow(missing_docs, reason = "each field is described where its value comes from")]
+
+use std::fmt::{self, Display, Formatter};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value};
 
-use super::{BlockedOn, Dump, WorkerInfo, WorkerState};
-use crate::failure::{Failure, TaskInfo};
-use crate::job::store::RunOutcome;
-use crate::job::{JobStatus, SharedStatus};
-use crate::stack::Stack;
-use crate::util::text::acts_on_terminal;
+use crate::util::text::{Line, acts_on_terminal};
+use crate::{Dump, WorkerState};
+
+/// Grows when a reply changes in a way that an older client would misread.
+pub const PROTOCOL: u64 = 1;
 
 impl Dump {
     /// Returns the dump as one line of JSON. Needs the feature `json`, which is on by default.
@@ -19,177 +24,318 @@ impl Dump {
     /// assert!(steadypool::Pool::new(2).dump().to_json().contains(r#""lifecycle":"running""#));
     /// ```
     pub fn to_json(&self) -> String {
-        to_line(&dump(self))
+        to_line(&Pool::new(self, None).into())
     }
 }
 
 #[cfg(feature = "serde")]
 impl serde::Serialize for Dump {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        dump(self).serialize(serializer)
+        Value::from(Pool::new(self, None)).serialize(serializer)
     }
+}
+
+/// Declares JSON objects, each as `Name(parameters) { key: Type = value, .. }`. That yields the
+/// struct, `Name::new(parameters)`, the conversion to a `Value`, and `Deserialize`.
+///
+/// Attributes before the name apply to `new`. A field may have one of two serde options:
+/// - `#[default]`: the key may be absent, and is left out if the value is `None`;
+/// - `#[flatten]`: the value's own keys take its place.
+macro_rules! objects {
+    ($($(#[$attribute:meta])* $name:ident($($parameters:tt)*) {
+        $($(#[$option:ident])? $key:ident: $type:ty = $value:expr),* $(,)?
+    })*) => {$(
+        #[derive(Clone, Debug, PartialEq)]
+        #[cfg_attr(feature = "json-reader", derive(serde::Deserialize))]
+        pub struct $name {
+            $($(#[cfg_attr(feature = "json-reader", serde($option))])? pub $key: $type,)*
+        }
+
+        impl $name {
+            $(#[$attribute])*
+            pub(super) fn new($($parameters)*) -> Self { Self { $($key: $value,)* } }
+        }
+
+        impl From<$name> for Value {
+            fn from(it: $name) -> Self {
+                object([$((stringify!($($option)?), stringify!($key), it.$key.into()),)*])
+            }
+        }
+    )*};
+}
+
+objects! {
+    // The control socket's reply to `dump`.
+    #[cfg(all(feature = "control", unix))]
+    Snapshot(pools: Vec<Pool>, rendered: String) {
+        #[default] protocol: u64 = PROTOCOL,
+        #[default] pid: u32 = std::process::id(),
+        program: Option<Text> = std::env::args_os().next().map(|path| text(path.display())),
+        pools: Vec<Pool> = pools,
+        // The pools as `Dump` displays them. It has many lines, so the reader escapes each of them.
+        text: String = rendered,
+    }
+
+    Pool(dump: &Dump, sampled: Option<Sampled>) {
+        name: Text = text(&dump.name),
+        taken_at: f64 = timestamp(dump.taken_at),
+        lifecycle: Text = text(dump.lifecycle),
+        settings: Settings = Settings::new(dump, &dump.limits),
+        problems: Vec<Problem> = list(dump.health.problems(), Problem::new),
+        stats: Stats = Stats::new(&dump.stats),
+        // Only the control socket sends it.
+        #[default] sampled: Option<Sampled> = sampled,
+        workers: Vec<Worker> = list(&dump.workers, Worker::new),
+        queue: Vec<Queued> = list(&dump.queue, Queued::new),
+        jobs: Vec<Job> = list(&dump.jobs, Job::new),
+        recent_failures: Vec<Failure> = list(&dump.recent_failures, |(failure, ago)| {
+            Failure { ago: seconds(*ago), ..Failure::new(failure) }
+        }),
+        unread_failures: Vec<Failure> = list(&dump.unread_failures, Failure::new),
+    }
+
+    Settings(dump: &Dump, limits: &crate::Limits) {
+        core_threads: Option<u64> = bounded(limits.core_threads),
+        max_threads: Option<u64> = bounded(limits.max_threads),
+        keep_alive: Option<f64> = seconds(limits.keep_alive),
+        #[default] core_timeout: bool = limits.core_timeout,
+        queue_capacity: Option<u64> = bounded(limits.queue_capacity),
+        #[default] queue_before_growing: bool = limits.queue_before_growing,
+        #[default] when_full: Text = text(format!("{:?}", dump.when_full)),
+        stall_after: Option<f64> = seconds(dump.stall_after),
+    }
+
+    Problem(problem: &crate::Problem) {
+        #[default] kind: Text = text(format!("{:?}", problem.kind)),
+        description: Text = text(&problem.description),
+    }
+
+    Stats(stats: &crate::Stats) {
+        threads: usize = stats.threads,
+        #[default] peak_threads: usize = stats.peak_threads,
+        #[default] blocked_submitters: usize = stats.blocked_submitters,
+        #[default] submitted: u64 = stats.submitted,
+        #[default] scheduled: u64 = stats.scheduled,
+        queued: u64 = stats.queued,
+        running: u64 = stats.running,
+        finished: u64 = stats.finished(),
+        #[default] retries: u64 = stats.retries,
+        succeeded: u64 = stats.succeeded,
+        #[default] errored: u64 = stats.errored,
+        #[default] panicked: u64 = stats.panicked,
+        cancelled: u64 = stats.cancelled,
+        #[default] timed_out: u64 = stats.timed_out,
+        #[default] rejected: u64 = stats.rejected,
+        #[default] evicted: u64 = stats.evicted,
+        #[default] abandoned: u64 = stats.abandoned,
+    }
+
+    // Totals over the tasks that the pool has timed.
+    #[cfg(all(feature = "control", unix))]
+    Sampled(count: u64, wait: Duration, run: Duration) {
+        count: u64 = count,
+        wait: f64 = wait.as_secs_f64(),
+        #[default] run: f64 = run.as_secs_f64(),
+    }
+
+    Worker(worker: &crate::WorkerInfo) {
+        name: Text = text(&worker.name),
+        thread_id: Option<u32> = worker.thread_id,
+        stack: Option<Stack> = worker.stack().map(Stack::new),
+        #[flatten] state: State = State::new(&worker.state),
+    }
+
+    // It has one key, and a later library may add others.
+    BlockedOn(on: &crate::BlockedOn) {
+        #[default] task: Option<Task> =
+            if let crate::BlockedOn::Task(task) = on { Some(Task::new(task)) } else { None },
+        #[default] full_queue: Option<Text> =
+            if let crate::BlockedOn::FullQueue(pool) = on { Some(text(pool)) } else { None },
+    }
+
+    Task(task: &crate::TaskInfo) {
+        name: Option<Text> = task.name().map(text),
+        submitted_at: Text = text(task.submitted_at()),
+    }
+
+    Stack(stack: &crate::Stack) {
+        frames: Vec<Frame> = list(&stack.frames, Frame::new),
+        note: Option<Text> = stack.note.as_ref().map(text),
+    }
+
+    Frame(frame: &crate::StackFrame) {
+        function: Text = text(&frame.function),
+        place: Option<Text> = frame.place.as_ref().map(text),
+    }
+
+    Queued(tasks: &crate::QueuedTasks) {
+        submitted_at: Text = text(tasks.submitted_at),
+        count: u64 = tasks.count,
+        oldest: f64 = tasks.oldest.as_secs_f64(),
+    }
+
+    Job(status: &crate::JobStatus) {
+        #[flatten] task: Task = Task::new(&status.job),
+        state: Text = text(status.state),
+        stop_reason: Option<Text> = status.stop_reason.as_ref().map(text),
+        in_flight: bool = status.in_flight,
+        overdue: bool = status.overdue,
+        runs: u64 = status.runs,
+        failures: u64 = status.failures,
+        failures_in_a_row: u64 = status.failures_in_a_row,
+        #[default] missed_ticks: u64 = status.missed_ticks,
+        last_start: Option<f64> = status.last_start.map(timestamp),
+        last_success: Option<f64> = status.last_success.map(timestamp),
+        last_failure: Option<Failure> = status.last_failure.as_ref().map(Failure::new),
+        next_run: Option<f64> = status.next_run.map(timestamp),
+        shared: Option<Shared> = status.shared.as_ref().map(Shared::new),
+    }
+
+    // What a job that replicas share last heard from its store.
+    Shared(status: &crate::SharedStatus) {
+        #[default] replica: Text = text(&status.replica),
+        last_run: Option<SharedRun> = status.last_run.as_ref().map(SharedRun::new),
+        store_failure: Option<Failure> = status.store_failure.as_ref().map(Failure::new),
+    }
+
+    SharedRun(run: &crate::store::Run) {
+        replica: Text = text(&run.replica),
+        #[default] token: u64 = run.token,
+        #[default] scheduled_at: f64 = timestamp(run.scheduled_at),
+        started_at: f64 = timestamp(run.started_at),
+        ended_at: Option<f64> = run.outcome.as_ref().map(|_| timestamp(run.until)),
+        outcome: Text = text(run.outcome.as_ref().map_or("running", |outcome| outcome.name())),
+        message: Option<Text> = run.outcome.as_ref().and_then(|it| it.message()).map(text),
+    }
+
+    Failure(failure: &crate::Failure) {
+        kind: Text = text(format!("{:?}", failure.kind())),
+        task: Option<Text> = failure.task_name().map(text),
+        submitted_at: Text = text(failure.submitted_at()),
+        worker: Option<Text> = failure.worker().map(text),
+        #[default] attempt: u32 = failure.attempt(),
+        message: Text = text(failure.message()),
+        causes: Vec<Text> = failure.causes().map(text).collect(),
+        panicked_at: Option<Text> = failure.panic_location().map(text),
+        // Only in `recent_failures`.
+        #[default] ago: Option<f64> = None,
+    }
+}
+
+/// Declares `State`, each variant as `pattern => Name("tag") { key: Type = value, .. }`, where the
+/// pattern matches a `WorkerState`. It yields the same items as `objects!`.
+macro_rules! worker_states {
+    ($($pattern:pat => $name:ident($tag:literal) $({
+        $($key:ident: $type:ty = $value:expr,)*
+    })?,)*) => {
+        #[derive(Clone, Debug, PartialEq)]
+        #[cfg_attr(feature = "json-reader", derive(serde::Deserialize), serde(tag = "state"))]
+        pub enum State {
+            $(#[cfg_attr(feature = "json-reader", serde(rename = $tag))] $name $({ $($key: $type,)* })?,)*
+            /// One that a later library has added.
+            #[cfg_attr(feature = "json-reader", serde(other))]
+            Unknown,
+        }
+
+        impl State {
+            fn new(state: &WorkerState) -> Self {
+                match state { $($pattern => Self::$name $({ $($key: $value,)* })?,)* }
+            }
+        }
+
+        impl From<State> for Value {
+            fn from(state: State) -> Self {
+                match state {
+                    $(State::$name $({ $($key,)* })? => serde_json::json!({
+                        "state": $tag, $($(stringify!($key): Value::from($key),)*)?
+                    }),)*
+                    State::Unknown => Value::Null,
+                }
+            }
+        }
+    };
+}
+
+worker_states! {
+    WorkerState::Running { task, age, inline, blocked_on, cpu } => Running("running") {
+        task: Task = Task::new(task),
+        age: f64 = age.as_secs_f64(),
+        inline: Vec<Task> = list(inline, Task::new),
+        blocked_on: Option<BlockedOn> = blocked_on.as_ref().map(BlockedOn::new),
+        cpu: Option<f64> = *cpu,
+    },
+    WorkerState::Waiting => Waiting("waiting"),
+    WorkerState::BetweenTasks { age } => BetweenTasks("between_tasks") {
+        age: f64 = age.as_secs_f64(),
+    },
+    WorkerState::Terminated { reason, ago } => Terminated("terminated") {
+        reason: Text = text(reason),
+        ago: f64 = ago.as_secs_f64(),
+    },
+}
+
+/// A string from the process. `Display` escapes whatever a terminal would act on.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "json-reader", derive(serde::Deserialize))]
+pub struct Text(String);
+
+impl Text {
+    /// For comparing and for sending back, never for showing.
+    pub fn raw(&self) -> &str {
+        &self.0
+    }
+}
+
+impl Display for Text {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        f.pad(&Line(&self.0).to_string())
+    }
+}
+
+impl From<Text> for Value {
+    fn from(text: Text) -> Self {
+        text.0.into()
+    }
+}
+
+pub fn text(value: impl ToString) -> Text {
+    Text(value.to_string())
 }
 
 /// JSON allows some characters in strings that a terminal would act on; here they are escaped too.
-pub(crate) fn to_line(value: &Value) -> String {
-    value.to_string().chars().fold(String::new(), |mut line, c| {
-        let _cannot_fail = if acts_on_terminal(c) {
-            write!(line, "\\u{:04x}", u32::from(c))
-        } else {
-            line.write_char(c)
-        };
-        line
-    })
-}
-
-pub(crate) fn dump(dump: &Dump) -> Value {
-    let (limits, stats) = (&dump.limits, &dump.stats);
-    let bounded = |size: usize| (size != usize::MAX).then_some(size);
-    let mut counters = json!({
-        "threads": stats.threads,
-        "peak_threads": stats.peak_threads,
-        "blocked_submitters": stats.blocked_submitters,
-        "submitted": stats.submitted,
-        "scheduled": stats.scheduled,
-        "queued": stats.queued,
-        "running": stats.running,
-        "finished": stats.finished(),
-        "retries": stats.retries,
-    });
-    for (outcome, count) in stats.outcomes() {
-        counters[outcome.replace(' ', "_")] = count.into();
+pub fn to_line(value: &Value) -> String {
+    let mut line = String::new();
+    for c in value.to_string().chars() {
+        if acts_on_terminal(c) { line += &format!("\\u{:04x}", u32::from(c)) } else { line.push(c) }
     }
-    let recent = dump.recent_failures.iter().map(|(recent, ago)| {
-        let mut recent = failure(recent);
-        recent["ago"] = seconds(*ago).into();
-        recent
-    });
-    json!({
-        "name": dump.name,
-        "taken_at": moment(dump.taken_at),
-        "lifecycle": dump.lifecycle.to_string(),
-        "settings": {
-            "core_threads": bounded(limits.core_threads),
-            "max_threads": bounded(limits.max_threads),
-            "keep_alive": seconds(limits.keep_alive),
-            "core_timeout": limits.core_timeout,
-            "queue_capacity": bounded(limits.queue_capacity),
-            "queue_before_growing": limits.queue_before_growing,
-            "when_full": format!("{:?}", dump.when_full),
-            "stall_after": seconds(dump.stall_after),
-        },
-        "problems": list(dump.health.problems(), |problem| json!({
-            "kind": format!("{:?}", problem.kind),
-            "description": problem.description,
-        })),
-        "stats": counters,
-        "workers": list(&dump.workers, worker),
-        "queue": list(&dump.queue, |tasks| json!({
-            "submitted_at": tasks.submitted_at.to_string(),
-            "count": tasks.count,
-            "oldest": seconds(tasks.oldest),
-        })),
-        "jobs": list(&dump.jobs, job),
-        "recent_failures": Value::from_iter(recent),
-        "unread_failures": list(&dump.unread_failures, failure),
-    })
+    line
 }
 
-fn worker(worker: &WorkerInfo) -> Value {
-    let mut value = match &worker.state {
-        WorkerState::Running { task: running, age, inline, blocked_on, cpu } => json!({
-            "state": "running",
-            "task": task(running),
-            "age": seconds(*age),
-            "inline": list(inline, task),
-            "blocked_on": blocked_on.as_ref().map(|blocked_on| match blocked_on {
-                BlockedOn::Task(awaited) => json!({ "task": task(awaited) }),
-                BlockedOn::FullQueue(pool) => json!({ "full_queue": pool }),
-            }),
-            "cpu": cpu,
-        }),
-        WorkerState::Waiting => json!({ "state": "waiting" }),
-        WorkerState::BetweenTasks { age } => {
-            json!({ "state": "between_tasks", "age": seconds(*age) })
+/// Builds an object from each field's serde option, key and value.
+fn object<const N: usize>(fields: [(&str, &str, Value); N]) -> Value {
+    let mut object = Map::new();
+    for field in fields {
+        match field {
+            ("default", _, Value::Null) => {}
+            ("flatten", _, Value::Object(inner)) => object.extend(inner),
+            (_, key, value) => object.extend([(key.to_owned(), value)]),
         }
-        WorkerState::Terminated { reason, ago } => {
-            json!({ "state": "terminated", "reason": reason.to_string(), "ago": seconds(*ago) })
-        }
-    };
-    value["name"] = worker.name.as_str().into();
-    value["thread_id"] = worker.thread_id.into();
-    value["stack"] = worker.stack().map(stack).into();
-    value
+    }
+    object.into()
 }
 
-fn stack(stack: &Stack) -> Value {
-    json!({
-        "frames": list(&stack.frames, |frame| json!({ "function": frame.function, "place": frame.place })),
-        "note": stack.note,
-    })
-}
-
-fn job(status: &JobStatus) -> Value {
-    json!({
-        "name": status.job.name(),
-        "submitted_at": status.job.submitted_at().to_string(),
-        "state": status.state.to_string(),
-        "stop_reason": status.stop_reason,
-        "in_flight": status.in_flight,
-        "overdue": status.overdue,
-        "runs": status.runs,
-        "failures": status.failures,
-        "failures_in_a_row": status.failures_in_a_row,
-        "missed_ticks": status.missed_ticks,
-        "last_start": status.last_start.map(moment),
-        "last_success": status.last_success.map(moment),
-        "last_failure": status.last_failure.as_ref().map(failure),
-        "next_run": status.next_run.map(moment),
-        "shared": status.shared.as_ref().map(shared),
-    })
-}
-
-fn shared(status: &SharedStatus) -> Value {
-    json!({
-        "replica": status.replica,
-        "last_run": status.last_run.as_ref().map(|run| json!({
-            "replica": run.replica,
-            "token": run.token,
-            "scheduled_at": moment(run.scheduled_at),
-            "started_at": moment(run.started_at),
-            "ended_at": run.outcome.as_ref().map(|_| moment(run.until)),
-            "outcome": run.outcome.as_ref().map_or("running", RunOutcome::name),
-            "message": run.outcome.as_ref().and_then(RunOutcome::message),
-        })),
-        "store_failure": status.store_failure.as_ref().map(failure),
-    })
-}
-
-fn failure(failure: &Failure) -> Value {
-    json!({
-        "kind": format!("{:?}", failure.kind()),
-        "task": failure.task_name(),
-        "submitted_at": failure.submitted_at().to_string(),
-        "worker": failure.worker(),
-        "attempt": failure.attempt(),
-        "message": failure.message(),
-        "causes": Value::from_iter(failure.causes()),
-        "panicked_at": failure.panic_location().map(ToString::to_string),
-    })
-}
-
-fn task(task: &TaskInfo) -> Value {
-    json!({ "name": task.name(), "submitted_at": task.submitted_at().to_string() })
-}
-
-fn list<T>(items: &[T], each: impl Fn(&T) -> Value) -> Value {
+fn list<T, U>(items: &[T], each: impl Fn(&T) -> U) -> Vec<U> {
     items.iter().map(each).collect()
 }
 
-fn seconds(span: Duration) -> Option<f64> {
-    (span != Duration::MAX).then_some(span.as_secs_f64())
+fn bounded(size: usize) -> Option<u64> {
+    (size != usize::MAX).then_some(size as u64)
 }
 
-fn moment(time: SystemTime) -> f64 {
+fn seconds(duration: Duration) -> Option<f64> {
+    (duration != Duration::MAX).then_some(duration.as_secs_f64())
+}
+
+fn timestamp(time: SystemTime) -> f64 {
     time.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64()
 }

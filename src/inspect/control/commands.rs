@@ -2,14 +2,11 @@
 
 use std::sync::Arc;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::inspect::{Dump, Stacks, all_pools, json};
 use crate::job::Job;
 use crate::pool::Core;
-
-/// Grows when a reply changes in a way that an older client would misread.
-const PROTOCOL: u32 = 1;
 
 pub(super) fn run(request: &Value) -> Result<Value, String> {
     match text(request, "command")? {
@@ -31,20 +28,18 @@ fn dump(request: &Value) -> Result<Value, String> {
             return Err(format!("stacks is {other:?}, but must be none, blocked or all"));
         }
     };
-    let (mut pools, mut texts) = (Vec::new(), Vec::new());
+    let (mut pools, mut dumps) = (Vec::new(), Vec::new());
     for pool in pools_named(request)? {
         let dump = Dump::of(&pool, stacks);
-        let mut value = json::dump(&dump);
-        let timing = &pool.roster.lock().timing;
-        value["sampled"] = json!({ "count": timing.count, "wait": timing.total.wait.as_secs_f64(), "run": timing.total.run.as_secs_f64() });
-        pools.push(value);
-        texts.push(dump);
+        let sampled = {
+            let timing = &pool.roster.lock().timing;
+            json::Sampled::new(timing.count, timing.total.wait, timing.total.run)
+        };
+        pools.push(json::Pool::new(&dump, Some(sampled)));
+        dumps.push(dump);
     }
-    let texts: Vec<_> = texts.iter().map(ToString::to_string).collect();
-    let program = std::env::args_os().next().map(|program| program.to_string_lossy().into_owned());
-    Ok(
-        json!({ "protocol": PROTOCOL, "pid": std::process::id(), "program": program, "pools": pools, "text": texts.join("\n\n") }),
-    )
+    let rendered = Vec::from_iter(dumps.iter().map(Dump::to_string)).join("\n\n");
+    Ok(json::Snapshot::new(pools, rendered).into())
 }
 
 /// `{"command": "resize", "pool": NAME, "core": N, "max": N, "queue_capacity": N}`, any of the numbers.

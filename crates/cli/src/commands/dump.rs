@@ -2,12 +2,12 @@
 
 use anyhow::Result;
 use serde_json::{Map, Value};
+use steadypool::json::to_line;
 
 use crate::args::Target;
 use crate::output;
-use crate::remote::reply::Snapshot;
+use crate::remote::reply::{self, Snapshot};
 use crate::remote::{self, Stacks};
-use crate::text::acts_on_terminal;
 
 pub fn print(target: &Target, json: bool, signal: bool) -> Result<()> {
     let process = remote::choose(target.pid)?;
@@ -16,19 +16,10 @@ pub fn print(target: &Target, json: bool, signal: bool) -> Result<()> {
         // Untyped, so that fields which this command does not know get through.
         let mut reply: Map<String, Value> = process.dump(target.pool.as_deref(), stacks)?;
         reply.remove("text");
-        return output::print([json_line(&reply.into())]);
+        return output::print([to_line(&reply.into())]);
     }
     let snapshot: Snapshot = process.dump(target.pool.as_deref(), stacks)?;
     let empty = if snapshot.pools.is_empty() { " has no pools" } else { "" };
-    let heading = format!("process {} ({}){empty}", process.pid, snapshot.program_name());
+    let heading = format!("process {} ({}){empty}", process.pid, reply::program_name(&snapshot));
     output::print([heading.as_str()].into_iter().chain(snapshot.text.lines()))
-}
-
-/// JSON allows some characters in strings that a terminal would act on; here they are escaped too.
-fn json_line(value: &Value) -> String {
-    let mut line = String::new();
-    for c in value.to_string().chars() {
-        if acts_on_terminal(c) { line += &format!("\\u{:04x}", u32::from(c)) } else { line.push(c) }
-    }
-    line
 }

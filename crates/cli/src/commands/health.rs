@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use crate::args::Target;
 use crate::output;
-use crate::remote::reply::Snapshot;
+use crate::remote::reply::{self, Snapshot};
 use crate::remote::{self, Stacks};
 
 pub fn check(target: &Target) -> anyhow::Result<ExitCode> {
@@ -12,7 +12,7 @@ pub fn check(target: &Target) -> anyhow::Result<ExitCode> {
     let Snapshot { pools, .. } = process.dump(target.pool.as_deref(), Stacks::None)?;
     let mut lines = Vec::new();
     for pool in &pools {
-        lines.push(format!("pool \"{}\": {}", pool.name, pool.verdict()));
+        lines.push(format!("pool \"{}\": {}", pool.name, reply::verdict(pool)));
         lines.extend(pool.problems.iter().map(|problem| format!("  {}", problem.description)));
     }
     if pools.is_empty() {

@@ -2,7 +2,7 @@
 
 use ratatui::text::Span;
 
-use crate::remote::reply::Pool;
+use crate::remote::reply::{self, Pool};
 use crate::remote::{self, Process};
 use crate::{human, output};
 
@@ -17,10 +17,13 @@ pub fn list() -> anyhow::Result<()> {
     for (process, snapshot) in processes.iter().zip(Process::survey(&processes)) {
         match snapshot {
             Ok(snapshot) if snapshot.pools.is_empty() => {
-                rows.push(blank_row(process, snapshot.program_name(), "no pools"));
+                rows.push(blank_row(process, reply::program_name(&snapshot), "no pools"));
             }
             Ok(snapshot) => rows.extend(
-                snapshot.pools.iter().map(|pool| row(process, snapshot.program_name(), pool)),
+                snapshot
+                    .pools
+                    .iter()
+                    .map(|pool| row(process, reply::program_name(&snapshot), pool)),
             ),
             Err(error) => {
                 output::complain(&format!("{error:#}"));
@@ -39,8 +42,8 @@ fn row(process: &Process, program: String, pool: &Pool) -> Row {
         format!("{}/{}", pool.stats.threads, human::limit(pool.settings.max_threads)),
         pool.stats.running.to_string(),
         pool.stats.queued.to_string(),
-        pool.stats.failed().to_string(),
-        pool.verdict(),
+        reply::failed(&pool.stats).to_string(),
+        reply::verdict(pool),
     ]
 }
 

@@ -8,7 +8,7 @@ use rustix::io::Errno;
 use rustix::process::{Pid, test_kill_process};
 
 use super::directory::Directory;
-use super::{Process, wire};
+use super::{Process, reply, wire};
 use crate::output;
 
 /// Every process that listens, by PID. It is an error if there is none.
@@ -26,8 +26,9 @@ pub fn choose(pid: Option<u32>) -> Result<Process> {
         let sockets = Vec::from_iter(found.iter().map(|process| &process.socket));
         bail!("several sockets claim process {pid}: {sockets:?}; run this as the process's user");
     }
-    let describe = |(process, snapshot): (&Process, Result<super::reply::Snapshot>)| {
-        let program = snapshot.map_or("no answer".to_owned(), |snapshot| snapshot.program_name());
+    let describe = |(process, snapshot): (&Process, Result<reply::Snapshot>)| {
+        let program =
+            snapshot.map_or("no answer".to_owned(), |snapshot| reply::program_name(&snapshot));
         format!("{} ({program})", process.pid)
     };
     let list = Vec::from_iter(found.iter().zip(Process::survey(&found)).map(describe));

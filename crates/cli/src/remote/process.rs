@@ -8,12 +8,11 @@ use anyhow::{Context, Result, anyhow, ensure};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use steadypool::json::PROTOCOL;
 
 use super::reply::{Snapshot, Text};
 use super::wire;
 
-/// The newest version of the protocol that this command can read.
-const PROTOCOL: u64 = 1;
 const PATIENCE: Duration = Duration::from_secs(5);
 /// The first stacks of a large program wait for its symbols to be read.
 const PATIENCE_FOR_STACKS: Duration = Duration::from_secs(15);

@@ -18,7 +18,7 @@ pub struct Point {
 
 #[derive(Default)]
 pub struct History {
-    last: Option<(Instant, u64, Sampled)>,
+    last: Option<(Instant, u64, Option<Sampled>)>,
     /// Newest first.
     pub points: VecDeque<Point>,
 }
@@ -27,13 +27,15 @@ impl History {
     /// Goes by this process's clock, since the pool's wall clock can step.
     pub fn record(&mut self, pool: &Pool, at: Instant) {
         let mut point = Point { throughput: None, queued: pool.stats.queued, wait: None };
-        let before = self.last.replace((at, pool.stats.finished, pool.sampled));
+        let before = self.last.replace((at, pool.stats.finished, pool.sampled.clone()));
         // A counter goes back when a new pool has taken an old one's name.
         if let Some((then, finished, sampled)) = before.filter(|&(then, ..)| at > then) {
             let finished = pool.stats.finished.checked_sub(finished);
             point.throughput = finished.map(|count| count as f64 / (at - then).as_secs_f64());
-            let timed = pool.sampled.count.saturating_sub(sampled.count);
-            point.wait = (timed > 0).then(|| (pool.sampled.wait - sampled.wait) / timed as f64);
+            point.wait = sampled.zip(pool.sampled.as_ref()).and_then(|(earlier, later)| {
+                let timed = later.count.saturating_sub(earlier.count);
+                (timed > 0).then(|| (later.wait - earlier.wait) / timed as f64)
+            });
         }
         self.points.push_front(point);
         self.points.truncate(MOST_POINTS);

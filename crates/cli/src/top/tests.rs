@@ -103,6 +103,15 @@ fn everything_fits_80_by_24() {
 }
 
 #[test]
+fn fields_and_states_of_a_later_library_are_tolerated() {
+    let mut later = pool("a");
+    later["stats"]["stolen"] = 3.into();
+    later["workers"][0] = json!({ "name": "w-1", "state": "parked", "age": "long" });
+    later["workers"][1]["blocked_on"] = json!({ "lock": "accounts" });
+    shows(&mut app(&[later]), &["> w-1 unknown", "w-2 mail rates.rs:12 1m15s 50% running"]);
+}
+
+#[test]
 fn plots_come_from_differences() {
     let (mut app, mut later) = (app(&[pool("a")]), pool("a"));
     shows(&mut app, &["tasks/s - (peak -)"]);

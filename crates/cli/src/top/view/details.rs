@@ -38,7 +38,7 @@ fn job(job: &Job, now: f64) -> String {
     )
 }
 
-fn shared(Shared { last_run, store_failure }: &Shared, now: f64) -> String {
+fn shared(Shared { last_run, store_failure, .. }: &Shared, now: f64) -> String {
     let run = last_run.as_ref().map_or("no run yet".to_owned(), |run| {
         let ago = human::span(now - run.ended_at.unwrap_or(run.started_at));
         let when = if run.ended_at.is_some() { format!("{ago} ago") } else { format!("for {ago}") };

@@ -18,6 +18,7 @@ use ratatui::text::{Line, Span};
 pub use self::theme::Theme;
 use super::app::{App, Screen};
 use crate::human;
+use crate::remote::reply;
 use crate::text::escape;
 
 /// A poll is due each second, so after this long what is on show is marked as old.
@@ -42,13 +43,13 @@ pub fn draw(frame: &mut Frame, app: &mut App, theme: &Theme, now: Instant) {
 }
 
 fn title(app: &App, theme: &Theme) -> Line<'static> {
-    let process = format!("{:.24} (pid {})", app.snapshot.program_name(), app.pid);
+    let process = format!("{:.24} (pid {})", reply::program_name(&app.snapshot), app.pid);
     let mut line = Line::from(Span::styled(process, theme.heading));
     if let Some(pool) = app.pool() {
         let (place, count) = (app.pool_index + 1, app.snapshot.pools.len());
         line.push_span(format!("  pool {place}/{count} \"{}\"  {}  ", pool.name, pool.lifecycle));
         let style = if pool.problems.is_empty() { theme.good } else { theme.bad };
-        line.push_span(Span::styled(pool.verdict(), style));
+        line.push_span(Span::styled(reply::verdict(pool), style));
         let troubled = app.snapshot.pools.iter().filter(|pool| !pool.problems.is_empty()).count();
         if troubled > usize::from(!pool.problems.is_empty()) {
             line.push_span(Span::styled("  (trouble elsewhere)", theme.bad));
@@ -70,7 +71,7 @@ fn warning(app: &App, now: Instant) -> Option<String> {
 fn counters(app: &App) -> Option<Line<'static>> {
     let (settings, stats) = app.pool().map(|pool| (&pool.settings, &pool.stats))?;
     let [threads, running, queued, finished, failed] =
-        [stats.threads, stats.running, stats.queued, stats.finished, stats.failed()]
+        [stats.threads as u64, stats.running, stats.queued, stats.finished, reply::failed(stats)]
             .map(|count| human::count(count as f64));
     let [core, max, capacity] =
         [settings.core_threads, settings.max_threads, settings.queue_capacity].map(human::limit);
