@@ -3,7 +3,7 @@
 //! Taking one has two steps: [`OsThread::capture`] finds addresses, which is quick, and
 //! [`RawStack::resolve`] names them, which is not.
 
-mod filter;
+mod frame;
 
 #[cfg_attr(
     all(
@@ -17,40 +17,18 @@ mod filter;
 )]
 mod platform;
 
-use std::fmt::{self, Display, Formatter};
-use std::time::Duration;
-
-use crate::util::text::Line;
-
-/// A thread as the kernel knows it.
-///
-/// The kernel in time gives the id of an ended thread to another, so forget this when the thread
-/// ends. Using it later is safe, but may describe the wrong thread.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct OsThread(platform::Thread);
+pub use frame::{Stack, StackFrame};
+pub(crate) use platform::OsThread;
 
 impl OsThread {
-    pub(crate) fn current() -> Self {
-        Self(platform::Thread::current())
-    }
-
-    /// The kernel's id for the thread, as `top -H` and debuggers show it.
-    pub(crate) fn id(&self) -> Option<u32> {
-        self.0.id()
-    }
-
-    pub(crate) fn cpu_time(&self) -> Option<Duration> {
-        self.0.cpu_time()
-    }
-
     /// Takes the stack of a blocked thread. It never signals or otherwise disturbs the thread.
-    pub(crate) fn capture(&self) -> RawStack {
-        platform::capture(self.0)
+    pub(crate) fn capture(self) -> RawStack {
+        RawStack::capture(self, false)
     }
 
     /// As `capture`, but a thread that is on a CPU is sent a signal, and has a second to answer.
-    pub(crate) fn capture_with_signal(&self) -> RawStack {
-        platform::capture_with_signal(self.0)
+    pub(crate) fn capture_with_signal(self) -> RawStack {
+        RawStack::capture(self, true)
     }
 }
 
@@ -59,49 +37,26 @@ impl OsThread {
 pub(crate) struct RawStack {
     /// An address within the current instruction of each frame, innermost first.
     addresses: Vec<u64>,
+    /// Why there are no addresses, or why the outer ones are missing.
     note: Option<String>,
 }
 
 impl RawStack {
-    fn missing(why: impl Display) -> Self {
-        Self { addresses: Vec::new(), note: Some(why.to_string()) }
+    fn capture(thread: OsThread, may_signal: bool) -> Self {
+        let mut addresses = Vec::new();
+        let note = platform::capture(thread, may_signal, &mut addresses).err();
+        Self { addresses, note }
     }
 
-    /// Names the frames and hides the noise. The first call reads the program's debug information.
-    pub(crate) fn resolve(self) -> Stack {
-        let frames = filter::without_noise(self.all_frames(), self.note.is_none());
+    /// Names the frames, and hides those of this crate and of the runtime. The first call reads the
+    /// program's debug information.
+    pub(crate) fn resolve(&self) -> Stack {
+        let frames = frame::user_frames(self.all_frames(), self.note.is_none());
         let all_hidden = || frames.is_empty().then(|| "it is in the pool's own code".to_owned());
-        Stack { note: self.note.or_else(all_hidden), frames }
+        Stack { note: self.note.clone().or_else(all_hidden), frames }
     }
 
     fn all_frames(&self) -> Vec<StackFrame> {
         self.addresses.iter().flat_map(|&address| platform::frames_at(address)).collect()
-    }
-}
-
-/// Where a thread is in its code.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Stack {
-    /// The calls in progress, innermost first, without the pool's own.
-    pub frames: Vec<StackFrame>,
-    /// Why there are no frames, or why they are cut short.
-    pub note: Option<String>,
-}
-
-/// One call in a [`Stack`]. It displays as `function at place`.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct StackFrame {
-    /// The function's path, or `module+offset` if it has no symbol.
-    pub function: String,
-    /// `file:line`, if the program has debug information.
-    pub place: Option<String>,
-}
-
-impl Display for StackFrame {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        write!(f, "{}", Line(&self.function))?;
-        self.place.as_deref().map_or(Ok(()), |place| write!(f, " at {}", Line(place)))
     }
 }

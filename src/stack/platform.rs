@@ -2,37 +2,34 @@
 
 use std::time::Duration;
 
-use super::{RawStack, StackFrame};
+use super::frame::StackFrame;
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Thread;
+pub(crate) struct OsThread;
 
-impl Thread {
-    pub(super) fn current() -> Self {
+impl OsThread {
+    pub(crate) fn current() -> Self {
         Self
     }
 
-    pub(super) fn id(self) -> Option<u32> {
+    pub(crate) fn id(self) -> Option<u32> {
         None
     }
 
-    pub(super) fn cpu_time(self) -> Option<Duration> {
+    pub(crate) fn cpu_time(self) -> Option<Duration> {
         None
     }
 }
 
-pub(super) fn capture(_: Thread) -> RawStack {
-    RawStack::missing(if cfg!(any(steadypool_loom, miri)) {
+pub(super) fn capture(_: OsThread, _may_signal: bool, _: &mut Vec<u64>) -> Result<(), String> {
+    let why = if cfg!(any(steadypool_loom, miri)) {
         "stacks cannot be taken under loom or Miri"
     } else if cfg!(all(target_os = "linux", target_arch = "x86_64", target_pointer_width = "64")) {
         "steadypool was built without its `stacks` feature"
     } else {
         "stacks can be taken only on Linux x86-64"
-    })
-}
-
-pub(super) fn capture_with_signal(thread: Thread) -> RawStack {
-    capture(thread)
+    };
+    Err(why.to_owned())
 }
 
 pub(super) fn frames_at(_address: u64) -> Vec<StackFrame> {

@@ -4,45 +4,45 @@ use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::FileExt;
 
-use super::snapshot::{Miss, Snapshot};
-use super::sys::Thread;
+use super::snapshot::{Error, Snapshot, bytes_to_copy};
+use super::sys::OsThread;
 
 /// A thread that has only just blocked spoils one attempt, and one that polls may spoil more.
 const ATTEMPTS: usize = 4;
 
-pub(super) fn snapshot(thread: Thread) -> Result<Snapshot, Miss> {
+pub(super) fn snapshot(thread: OsThread) -> Result<Snapshot, Error> {
     let outcome = (0..ATTEMPTS)
         .map(|_| attempt(thread))
-        .find(|outcome| !matches!(outcome, Err(Miss::Moving)))
-        .unwrap_or(Err(Miss::Moving));
-    outcome.map_err(|miss| if thread.has_ended() { Miss::Ended } else { miss })
+        .find(|outcome| !matches!(outcome, Err(Error::KeepsWaking)))
+        .unwrap_or(Err(Error::KeepsWaking));
+    outcome.map_err(|miss| if thread.has_ended() { Error::Ended } else { miss })
 }
 
-fn attempt(thread: Thread) -> Result<Snapshot, Miss> {
+fn attempt(thread: OsThread) -> Result<Snapshot, Error> {
     let before = Status::of(thread)?;
     if before.running {
-        return Err(Miss::Running);
+        return Err(Error::Running);
     }
     let (sp, ip) = registers(thread)?;
-    let mut bytes = vec![0; thread.bytes_to_copy(sp).ok_or(Miss::ForeignStack)?];
+    let mut bytes = vec![0; bytes_to_copy(thread.stack, sp).ok_or(Error::ForeignStack)?];
     // Not `process_vm_readv`: a seccomp filter may kill the process for a call so unusual.
     File::open(path(thread, "mem"))
         .and_then(|memory| memory.read_exact_at(&mut bytes, sp))
-        .map_err(Miss::Proc)?;
+        .map_err(unreadable)?;
     // The registers show that it is off the CPU now, and the counts that it was all along.
     if registers(thread)? != (sp, ip) || Status::of(thread)?.switches != before.switches {
-        return Err(Miss::Moving);
+        return Err(Error::KeepsWaking);
     }
     Ok(Snapshot { ip, sp, bp: None, bytes })
 }
 
 /// Returns the stack pointer and the program counter, which end the line in `syscall`.
-fn registers(thread: Thread) -> Result<(u64, u64), Miss> {
+fn registers(thread: OsThread) -> Result<(u64, u64), Error> {
     let line = read(thread, "syscall")?;
     let mut fields = line.split_whitespace().rev().map(hex);
     match (fields.next(), fields.next()) {
-        _ if line.starts_with("running") => Err(Miss::Running),
-        (Some(Some(0)), Some(Some(0))) => Err(Miss::Ended),
+        _ if line.starts_with("running") => Err(Error::Running),
+        (Some(Some(0)), Some(Some(0))) => Err(Error::Ended),
         (Some(Some(ip)), Some(Some(sp))) => Ok((sp, ip)),
         _ => Err(malformed()),
     }
@@ -57,7 +57,7 @@ pub(super) struct Status {
 }
 
 impl Status {
-    pub(super) fn of(thread: Thread) -> Result<Self, Miss> {
+    pub(super) fn of(thread: OsThread) -> Result<Self, Error> {
         Self::parse(&read(thread, "status")?).ok_or_else(malformed)
     }
 
@@ -72,12 +72,12 @@ impl Status {
     }
 }
 
-fn path(thread: Thread, file: &str) -> String {
+fn path(thread: OsThread, file: &str) -> String {
     format!("/proc/self/task/{}/{file}", thread.tid)
 }
 
-fn read(thread: Thread, file: &str) -> Result<String, Miss> {
-    let bytes = fs::read(path(thread, file)).map_err(Miss::Proc)?;
+fn read(thread: OsThread, file: &str) -> Result<String, Error> {
+    let bytes = fs::read(path(thread, file)).map_err(unreadable)?;
     // The thread's name is in `status`, and may have been cut in the middle of a character.
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
@@ -86,6 +86,15 @@ fn hex(text: &str) -> Option<u64> {
     u64::from_str_radix(text.trim_start_matches("0x"), 16).ok()
 }
 
-fn malformed() -> Miss {
-    Miss::Proc(io::ErrorKind::InvalidData.into())
+fn malformed() -> Error {
+    unreadable(io::ErrorKind::InvalidData.into())
+}
+
+fn unreadable(error: io::Error) -> Error {
+    const DENIED: &str = "access to /proc/self/task is denied: the process is sandboxed, \
+        or not dumpable (as after a change of user)";
+    Error::Other(match error.kind() {
+        io::ErrorKind::PermissionDenied => DENIED.to_owned(),
+        _ => format!("/proc/self/task cannot be read: {error}"),
+    })
 }

@@ -11,19 +11,19 @@ mod sys;
 mod tests;
 mod walk;
 
-use super::RawStack;
-use snapshot::Miss;
+use snapshot::Error;
 pub(super) use symbols::frames_at;
-pub(super) use sys::Thread;
+pub(crate) use sys::OsThread;
 
-pub(super) fn capture(thread: Thread) -> RawStack {
-    blocked::snapshot(thread).map_or_else(RawStack::missing, walk::unwind)
-}
-
-pub(super) fn capture_with_signal(thread: Thread) -> RawStack {
+/// Pushes an address for each frame, innermost first. An error says why the rest are missing.
+pub(super) fn capture(
+    thread: OsThread,
+    may_signal: bool,
+    out: &mut Vec<u64>,
+) -> Result<(), String> {
     let snapshot = match blocked::snapshot(thread) {
-        Err(Miss::Running) => signal::snapshot(thread),
+        Err(Error::Running) if may_signal => signal::snapshot(thread),
         other => other,
     };
-    snapshot.map_or_else(RawStack::missing, walk::unwind)
+    Ok(walk::unwind(&snapshot.map_err(Error::into_note)?, out)?)
 }

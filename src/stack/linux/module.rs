@@ -14,8 +14,8 @@ pub(super) struct Module<'a> {
     /// An address in memory, less the same address in the file.
     pub(super) bias: u64,
     pub(super) segments: Vec<Segment<'a>>,
-    /// The address of `.eh_frame_hdr`.
-    pub(super) index: Option<u64>,
+    /// The address of this section, which indexes the unwind tables by function.
+    pub(super) eh_frame_hdr: Option<u64>,
 }
 
 pub(super) struct Segment<'a> {
@@ -73,7 +73,7 @@ impl<'a> Module<'a> {
     }
 
     fn index_words(&self) -> Option<(u64, &'a [[u8; 4]])> {
-        let index = self.index?;
+        let index = self.eh_frame_hdr?;
         let (words, _) = self.bytes_from(index)?.as_chunks();
         (words.first() == Some(&INDEX_FORMAT)).then_some((index, words))
     }

@@ -1,14 +1,15 @@
 //! Has a running thread copy its own stack, in a signal handler.
 //!
-//! A signal sent outright could arrive just after the thread has blocked, and fail its system call
+//! A signal sent directly could arrive just after the thread has blocked, and fail its system call
 //! with `EINTR`. So a timer on the thread's CPU clock sends it: that clock stands still while the
 //! thread is blocked, and Linux 5.10 and later fire such a timer only on the way back to user code.
 //!
 //! # Rules
 //!
 //! 1. Only the holder of `REQUESTER` begins a request, and never while `STATE` is `WRITING`.
-//! 2. `SLOT` belongs to the handler that moved `STATE` from its request's number to `WRITING`, until
-//!    it sets `ANSWERED`. While `STATE` is `IDLE` or `ANSWERED`, it belongs to the requester.
+//! 2. The requester fills `BOUNDS` before it publishes its number in `STATE`. Only the handler that
+//!    moves `STATE` from that number to `WRITING` writes `REGISTERS` and `BYTES`, and the requester
+//!    reads them only once that handler has set `ANSWERED`. `STATE` orders all these accesses.
 //! 3. A number is never used twice, so the signal of an abandoned request does nothing.
 //! 4. The handler is never removed, since a late signal would then kill the process. It takes no
 //!    lock, makes no system call (so `errno` is kept), and reads only its own thread's stack.
@@ -17,21 +18,21 @@
 #![allow(unsafe_code)]
 
 use std::arch::asm;
-use std::cell::UnsafeCell;
 use std::ffi::{c_int, c_void};
-use std::sync::atomic::AtomicU64;
+use std::fmt::Display;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU8, AtomicU64};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 use std::{io, mem, ptr};
 
 use super::blocked::{self, Status};
-use super::snapshot::{COPY_LIMIT, Miss, Snapshot};
-use super::sys::Thread;
+use super::snapshot::{COPY_LIMIT, Error, Snapshot, bytes_to_copy};
+use super::sys::OsThread;
 
-const PATIENCE: Duration = Duration::from_secs(1);
-const POLL: Duration = Duration::from_millis(2);
-/// Long enough that the timer is not already due as it is set, when it would be sent outright.
+const TIMEOUT: Duration = Duration::from_secs(1);
+const POLL_INTERVAL: Duration = Duration::from_millis(2);
+/// Long enough that the timer is not already due as it is set, which would signal at once.
 const CPU_DELAY: libc::timespec = libc::timespec { tv_sec: 0, tv_nsec: 1_000_000 };
 
 const IDLE: u64 = 0;
@@ -42,60 +43,62 @@ const ANSWERED: u64 = u64::MAX - 1;
 static REQUESTER: Mutex<u64> = Mutex::new(IDLE);
 /// One of the constants above, or the number of the request that awaits its answer.
 static STATE: AtomicU64 = AtomicU64::new(IDLE);
-/// All zeros, so that it takes no room in the file, and no memory until it is used.
-// SAFETY: a `Slot` is made of integers.
-static SLOT: Shared = Shared(UnsafeCell::new(unsafe { mem::zeroed() }));
-/// A function may have several addresses, but a static holds just one.
-static HANDLER: unsafe extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void) = answer;
+/// The low and high ends of the requested thread's stack.
+static BOUNDS: [AtomicU64; 2] = [const { AtomicU64::new(0) }; 2];
+/// The thread's `ip`, `sp` and `bp` when the signal arrived.
+static REGISTERS: [AtomicU64; 3] = [const { AtomicU64::new(0) }; 3];
+/// Its stack from `sp` upwards. As zeros, this takes no room in the file and no memory until used.
+static BYTES: [AtomicU8; COPY_LIMIT] = [const { AtomicU8::new(0) }; COPY_LIMIT];
+/// Compared with the installed handler. A function may have several addresses; a static holds one.
+static HANDLER: unsafe extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void) = handle_signal;
 
-struct Slot {
-    thread: Thread,
-    ip: u64,
-    sp: u64,
-    bp: u64,
-    bytes: [u8; COPY_LIMIT],
-}
-
-struct Shared(UnsafeCell<Slot>);
-
-// SAFETY: rule 2.
-unsafe impl Sync for Shared {}
-
-pub(super) fn snapshot(thread: Thread) -> Result<Snapshot, Miss> {
+pub(super) fn snapshot(thread: OsThread) -> Result<Snapshot, Error> {
     let mut number = REQUESTER.lock().unwrap_or_else(PoisonError::into_inner);
     if STATE.load(Acquire) == WRITING {
-        return Err(Miss::HandlerBusy);
+        return Err(running_and("an earlier request for a stack has not ended"));
     }
-    let signal = choose_signal(Status::of(thread)?.masked_signals).ok_or(Miss::NoFreeSignal)?;
+    let signal = choose_signal(Status::of(thread)?.masked_signals)
+        .ok_or_else(|| running_and("every real-time signal is masked or in use"))?;
     *number += 1;
-    // SAFETY: rules 1 and 2.
-    unsafe { (*SLOT.0.get()).thread = thread };
+    store(&BOUNDS, thread.stack);
     STATE.store(*number, Release);
     let outcome = match Timer::start(thread, signal, *number) {
         Ok(_timer) => await_answer(thread),
-        Err(_) if thread.has_ended() => Err(Miss::Ended),
-        Err(error) => Err(Miss::Timer(error)),
+        Err(_) if thread.has_ended() => Err(Error::Ended),
+        Err(error) => Err(running_and(format!("cannot be signalled: {error}"))),
     };
     if STATE.compare_exchange(*number, IDLE, Acquire, Acquire) != Err(ANSWERED) {
         return outcome;
     }
-    // SAFETY: rule 2.
-    let slot = unsafe { &*SLOT.0.get() };
-    let length = thread.bytes_to_copy(slot.sp).ok_or(Miss::ForeignStack)?;
-    Ok(Snapshot { ip: slot.ip, sp: slot.sp, bp: Some(slot.bp), bytes: slot.bytes[..length].into() })
+    let [ip, sp, bp] = load(&REGISTERS);
+    let length = bytes_to_copy(thread.stack, sp).ok_or(Error::ForeignStack)?;
+    let bytes = BYTES[..length].iter().map(|byte| byte.load(Relaxed)).collect();
+    Ok(Snapshot { ip, sp, bp: Some(bp), bytes })
 }
 
-/// Returns what to report if the handler turns out not to have answered.
-fn await_answer(thread: Thread) -> Result<Snapshot, Miss> {
+fn running_and(why: impl Display) -> Error {
+    Error::Other(format!("it is running, and {why}"))
+}
+
+fn load<const N: usize>(words: &[AtomicU64; N]) -> [u64; N] {
+    words.each_ref().map(|word| word.load(Relaxed))
+}
+
+fn store<const N: usize>(words: &[AtomicU64; N], values: [u64; N]) {
+    words.iter().zip(values).for_each(|(word, value)| word.store(value, Relaxed));
+}
+
+/// Waits for the handler. The result counts only if the handler turns out not to have answered.
+fn await_answer(thread: OsThread) -> Result<Snapshot, Error> {
     let start = Instant::now();
     loop {
-        std::thread::sleep(POLL);
-        if STATE.load(Relaxed) == ANSWERED || start.elapsed() > PATIENCE {
-            return Err(Miss::NoAnswer);
+        std::thread::sleep(POLL_INTERVAL);
+        if STATE.load(Relaxed) == ANSWERED || start.elapsed() > TIMEOUT {
+            return Err(running_and("did not answer the signal in time"));
         }
         // A thread that has blocked in the meantime will get no signal, and needs none.
         match blocked::snapshot(thread) {
-            Err(Miss::Running | Miss::Moving) => {}
+            Err(Error::Running | Error::KeepsWaking) => {}
             outcome => return outcome,
         }
     }
@@ -103,7 +106,7 @@ fn await_answer(thread: Thread) -> Result<Snapshot, Miss> {
 
 /// Finds a real-time signal that is ours, or that no one handles, ignores or masks, and takes it.
 fn choose_signal(masked: u64) -> Option<c_int> {
-    // Applications count theirs from the bottom.
+    // From the top, since applications take theirs from `SIGRTMIN` upwards.
     let signals = (libc::SIGRTMIN()..=libc::SIGRTMAX()).rev();
     signals.filter(|signal| masked & (1 << (signal - 1)) == 0).find(|&signal| {
         // SAFETY: rule 5, and the handler keeps rule 4.
@@ -123,7 +126,7 @@ fn choose_signal(masked: u64) -> Option<c_int> {
     })
 }
 
-unsafe extern "C" fn answer(_: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
+unsafe extern "C" fn handle_signal(_: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
     // SAFETY: with `SA_SIGINFO` the kernel passes both structs, and a timer's signal has a value.
     let (number, registers) = unsafe {
         if (*info).si_code != libc::SI_TIMER {
@@ -137,19 +140,18 @@ unsafe extern "C" fn answer(_: c_int, info: *mut libc::siginfo_t, context: *mut 
     {
         return;
     }
-    // SAFETY: rule 2.
-    let slot = unsafe { &mut *SLOT.0.get() };
-    slot.ip = registers[libc::REG_RIP as usize] as u64;
-    slot.sp = registers[libc::REG_RSP as usize] as u64;
-    slot.bp = registers[libc::REG_RBP as usize] as u64;
-    if let Some(length) = slot.thread.bytes_to_copy(slot.sp) {
-        // SAFETY: rule 4: the source is within this thread's stack, and the length fits the slot.
+    let [ip, sp, bp] =
+        [libc::REG_RIP, libc::REG_RSP, libc::REG_RBP].map(|index| registers[index as usize] as u64);
+    store(&REGISTERS, [ip, sp, bp]);
+    if let Some(length) = bytes_to_copy(load(&BOUNDS), sp) {
+        // SAFETY: rules 2 and 4: the source is within this thread's stack, and the length fits
+        // `BYTES`, whose atomics may be written through a shared reference.
         // It is assembly because Rust may not read frames that are borrowed or uninitialised.
         unsafe {
             asm!(
                 "rep movsb",
-                inout("rsi") slot.sp => _,
-                inout("rdi") slot.bytes.as_mut_ptr() => _,
+                inout("rsi") sp => _,
+                inout("rdi") BYTES.as_ptr() => _,
                 inout("rcx") length => _,
                 options(nostack, preserves_flags),
             );
@@ -161,7 +163,7 @@ unsafe extern "C" fn answer(_: c_int, info: *mut libc::siginfo_t, context: *mut 
 struct Timer(libc::timer_t);
 
 impl Timer {
-    fn start(thread: Thread, signal: c_int, number: u64) -> io::Result<Self> {
+    fn start(thread: OsThread, signal: c_int, number: u64) -> io::Result<Self> {
         let check = |status| if status == 0 { Ok(()) } else { Err(io::Error::last_os_error()) };
         // SAFETY: rule 5.
         unsafe {

@@ -1,8 +1,5 @@
 //! A thread's registers and stack at one instant, or the reason why they could not be had.
 
-use std::fmt::{self, Display, Formatter};
-use std::io;
-
 /// The most bytes of a stack that are copied.
 pub(super) const COPY_LIMIT: usize = 1 << 20;
 
@@ -22,37 +19,28 @@ impl Snapshot {
     }
 }
 
-#[derive(Debug)]
-pub(super) enum Miss {
-    Running,
-    Moving,
-    Ended,
-    ForeignStack,
-    Proc(io::Error),
-    NoFreeSignal,
-    Timer(io::Error),
-    HandlerBusy,
-    NoAnswer,
+/// How much to copy from `sp` upwards, if that is within the bounds of the stack.
+pub(super) fn bytes_to_copy([low, high]: [u64; 2], sp: u64) -> Option<usize> {
+    (low..high).contains(&sp).then(|| COPY_LIMIT.min((high - sp) as usize))
 }
 
-impl Display for Miss {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Running => "it is running on a CPU, not blocked",
-            Self::Moving => "it keeps waking, and did not stay blocked for long enough",
-            Self::Ended => "the thread has ended",
-            Self::ForeignStack => "it is not on its thread's own stack",
-            Self::Proc(error) if error.kind() == io::ErrorKind::PermissionDenied => {
-                "access to /proc/self/task is denied: the process is sandboxed, \
-                 or not dumpable (as after a change of user)"
-            }
-            Self::Proc(error) => return write!(f, "/proc/self/task cannot be read: {error}"),
-            Self::NoFreeSignal => "it is running, and every real-time signal is masked or in use",
-            Self::Timer(error) => {
-                return write!(f, "it is running, and cannot be signalled: {error}");
-            }
-            Self::HandlerBusy => "it is running, and an earlier request for a stack has not ended",
-            Self::NoAnswer => "it is running, and did not answer the signal in time",
-        })
+#[derive(Debug)]
+pub(super) enum Error {
+    Running,
+    KeepsWaking,
+    Ended,
+    ForeignStack,
+    Other(String),
+}
+
+impl Error {
+    pub(super) fn into_note(self) -> String {
+        match self {
+            Self::Running => "it is running on a CPU, not blocked".into(),
+            Self::KeepsWaking => "it keeps waking, and did not stay blocked for long enough".into(),
+            Self::Ended => "the thread has ended".into(),
+            Self::ForeignStack => "it is not on its thread's own stack".into(),
+            Self::Other(note) => note,
+        }
     }
 }

@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use super::sys::with_module;
-use crate::stack::StackFrame;
+use crate::stack::frame::StackFrame;
 
 /// The function at `address`, after those that were inlined into it there.
 pub(in crate::stack) fn frames_at(address: u64) -> Vec<StackFrame> {

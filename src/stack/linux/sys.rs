@@ -16,18 +16,20 @@ use std::time::Duration;
 use std::{io, mem, ptr, slice};
 
 use super::module::{Module, Segment};
-use super::snapshot::COPY_LIMIT;
 
+/// A thread as the kernel knows it.
+///
+/// The kernel in time gives the id of an ended thread to another, so forget this when the thread
+/// ends. Using it later is safe, but may describe the wrong thread.
 #[derive(Clone, Copy, Debug)]
-pub(in crate::stack) struct Thread {
+pub(crate) struct OsThread {
     pub(super) tid: libc::pid_t,
-    /// The bounds of its stack; both zero if they are unknown.
-    low: u64,
-    high: u64,
+    /// The low and high ends of its stack; both zero if they are unknown.
+    pub(super) stack: [u64; 2],
 }
 
-impl Thread {
-    pub(in crate::stack) fn current() -> Self {
+impl OsThread {
+    pub(crate) fn current() -> Self {
         // SAFETY: it takes no arguments. The wrapper `gettid` would need glibc 2.30.
         let tid = unsafe { libc::syscall(libc::SYS_gettid) } as libc::pid_t;
         let (mut low, mut size) = (ptr::null_mut(), 0);
@@ -39,14 +41,15 @@ impl Thread {
                 libc::pthread_attr_destroy(&mut attributes);
             }
         }
-        Self { tid, low: low as u64, high: low as u64 + size as u64 }
+        Self { tid, stack: [low as u64, low as u64 + size as u64] }
     }
 
-    pub(in crate::stack) fn id(self) -> Option<u32> {
+    /// The kernel's id for the thread, as `top -H` and debuggers show it.
+    pub(crate) fn id(self) -> Option<u32> {
         self.tid.try_into().ok()
     }
 
-    pub(in crate::stack) fn cpu_time(self) -> Option<Duration> {
+    pub(crate) fn cpu_time(self) -> Option<Duration> {
         self.read_clock().ok()
     }
 
@@ -68,14 +71,9 @@ impl Thread {
             _ => Err(io::Error::last_os_error()),
         }
     }
-
-    /// How much to copy from `sp` upwards, if that is on the thread's stack.
-    pub(super) fn bytes_to_copy(self, sp: u64) -> Option<usize> {
-        (self.low..self.high).contains(&sp).then(|| COPY_LIMIT.min((self.high - sp) as usize))
-    }
 }
 
-/// Lends `visit` the module that holds `address`. No library can load or unload meanwhile.
+/// Calls `visit` with the module that holds `address`. No library can load or unload meanwhile.
 pub(super) fn with_module<R>(address: u64, visit: impl FnOnce(&Module<'_>) -> R) -> Option<R> {
     let (mut visit, mut result) = (Some(visit), None);
     let mut search: Search<'_> = &mut |module| {
@@ -85,15 +83,19 @@ pub(super) fn with_module<R>(address: u64, visit: impl FnOnce(&Module<'_>) -> R)
         }
         visit.is_none()
     };
-    // SAFETY: `offer` gets the `Search` that it expects, which outlives the call.
-    unsafe { libc::dl_iterate_phdr(Some(offer), (&raw mut search).cast()) };
+    // SAFETY: `phdr_callback` gets the `Search` that it expects, which outlives the call.
+    unsafe { libc::dl_iterate_phdr(Some(phdr_callback), (&raw mut search).cast()) };
     result?.ok()
 }
 
-/// Is shown each module until it returns true.
+/// Called with each module until it returns true.
 type Search<'a> = &'a mut dyn FnMut(&Module<'_>) -> bool;
 
-unsafe extern "C" fn offer(info: *mut libc::dl_phdr_info, _: usize, search: *mut c_void) -> c_int {
+unsafe extern "C" fn phdr_callback(
+    info: *mut libc::dl_phdr_info,
+    _: usize,
+    search: *mut c_void,
+) -> c_int {
     // SAFETY: rule 3 for what the loader passes; `search` comes from `with_module`.
     let (bias, name, headers, search) = unsafe {
         let name = (*info).dlpi_name;
@@ -119,6 +121,6 @@ unsafe extern "C" fn offer(info: *mut libc::dl_phdr_info, _: usize, search: *mut
             Segment { start, bytes, is_code: header.p_flags & libc::PF_X != 0 }
         })
         .collect();
-    let index = headers.iter().find(|header| header.p_type == libc::PT_GNU_EH_FRAME).map(start_of);
-    search(&Module { name, bias, segments, index }).into()
+    let eh_frame_hdr = headers.iter().find(|header| header.p_type == libc::PT_GNU_EH_FRAME);
+    search(&Module { name, bias, segments, eh_frame_hdr: eh_frame_hdr.map(start_of) }).into()
 }

@@ -104,7 +104,7 @@ fn a_timed_socket_read_is_not_interrupted() {
     let (thread, handle) = start_blocked(|| read_a_byte(far));
     assert_blocked(thread, "read_a_byte", "UnixStream");
     // Not even a request that was made just before the thread blocked.
-    assert!(super::signal::snapshot(thread.0).is_ok_and(|snapshot| snapshot.bp.is_none()));
+    assert!(super::signal::snapshot(thread).is_ok_and(|snapshot| snapshot.bp.is_none()));
     near.write_all(b"x").unwrap();
     assert_eq!(handle.join().unwrap().unwrap(), 1);
 }
@@ -181,7 +181,7 @@ fn an_ended_thread() {
 #[test]
 fn an_address_with_no_symbol_is_named_by_its_module() {
     let code = OsThread::current as fn() -> OsThread as usize as u64;
-    let tables = super::sys::with_module(code, |module| module.index);
+    let tables = super::sys::with_module(code, |module| module.eh_frame_hdr);
     let frames = super::frames_at(tables.flatten().unwrap());
     assert!(frames[0].function.contains("+0x"), "{frames:?}");
 }

@@ -3,11 +3,9 @@
 use framehop::x86_64::{CacheX86_64, UnwindRegsX86_64, UnwinderX86_64};
 use framehop::{FrameAddress, Unwinder};
 
-use super::module::Module;
 use super::prologue;
 use super::snapshot::{COPY_LIMIT, Snapshot};
 use super::sys::with_module;
-use crate::stack::RawStack;
 
 const MAX_FRAMES: usize = 256;
 
@@ -16,27 +14,32 @@ const MAX_FRAMES: usize = 256;
 const UNKNOWN: u64 = 1;
 
 const TOO_DEEP: &str = "the stack is too deep to show its outer frames";
-const NO_WAY_ON: &str = "the caller of the outermost frame could not be found";
+const NO_CALLER: &str = "the caller of the outermost frame could not be found";
 
-pub(super) fn unwind(snapshot: Snapshot) -> RawStack {
-    let mut addresses = Vec::new();
-    let note = walk(&snapshot, &mut addresses).err().map(str::to_owned);
-    RawStack { addresses, note }
-}
-
-fn walk(snapshot: &Snapshot, addresses: &mut Vec<u64>) -> Result<(), &'static str> {
-    let regs = UnwindRegsX86_64::new(snapshot.ip, snapshot.sp, snapshot.bp.unwrap_or(UNKNOWN));
-    let mut walker = Walker { snapshot, regs, cache: CacheX86_64::new() };
+/// Pushes an address for each frame, innermost first. An error says why the rest are missing.
+pub(super) fn unwind(snapshot: &Snapshot, addresses: &mut Vec<u64>) -> Result<(), &'static str> {
+    let mut regs = UnwindRegsX86_64::new(snapshot.ip, snapshot.sp, snapshot.bp.unwrap_or(UNKNOWN));
+    let mut cache = CacheX86_64::new();
+    // Moves `regs` to the caller and gives the return address, or `Some(None)` at the stack's end.
+    let mut step = |frame: FrameAddress, regs: &mut UnwindRegsX86_64| {
+        // Looking the module up afresh means that none is read after it has been unloaded.
+        with_module(frame.address_for_lookup(), |module| {
+            let mut unwinder = UnwinderX86_64::new();
+            unwinder.add_module(module.unwind_tables()?);
+            let mut read = |address| snapshot.word_at(address).ok_or(());
+            unwinder.unwind_frame(frame, regs, &mut cache, &mut read).ok()
+        })?
+    };
+    let why = if snapshot.bytes.len() == COPY_LIMIT { TOO_DEEP } else { NO_CALLER };
     let mut frame = FrameAddress::from_instruction_pointer(snapshot.ip);
     while addresses.len() < MAX_FRAMES {
-        let address = frame.address_for_lookup();
-        addresses.push(address);
-        let mut step = walker.step(frame);
-        if step.is_none() && walker.regs.bp() == UNKNOWN {
-            step = walker.recover_frame_pointer(frame).and_then(|()| walker.step(frame));
+        addresses.push(frame.address_for_lookup());
+        let mut caller = step(frame, &mut regs);
+        if caller.is_none() && regs.bp() == UNKNOWN {
+            regs.set_bp(frame_pointer(snapshot, frame, regs.sp()).ok_or(why)?);
+            caller = step(frame, &mut regs);
         }
-        let why = if snapshot.bytes.len() == COPY_LIMIT { TOO_DEEP } else { NO_WAY_ON };
-        match step.ok_or(why)?.and_then(FrameAddress::from_return_address) {
+        match caller.ok_or(why)?.and_then(FrameAddress::from_return_address) {
             Some(caller) => frame = caller,
             None => return Ok(()),
         }
@@ -44,42 +47,21 @@ fn walk(snapshot: &Snapshot, addresses: &mut Vec<u64>) -> Result<(), &'static st
     Err(TOO_DEEP)
 }
 
-struct Walker<'a> {
-    snapshot: &'a Snapshot,
-    regs: UnwindRegsX86_64,
-    cache: CacheX86_64,
+/// Works the frame pointer out from the size of the frame. Scanning the stack for one would find
+/// those of calls that have long returned.
+fn frame_pointer(snapshot: &Snapshot, frame: FrameAddress, sp: u64) -> Option<u64> {
+    let size = with_module(frame.address_for_lookup(), |module| {
+        let start = module.function_start(frame.address_for_lookup())?;
+        prologue::frame_size(module.code(start, frame.address())?)
+    })??;
+    // Arguments pushed for the call in progress come on top, padded to 16 bytes.
+    let mut candidates = [0, 16, 32].into_iter().map(|pushed| sp + size + pushed);
+    candidates.find(|bp| snapshot.word_at(bp + 8).is_some_and(follows_a_call))
 }
 
-impl Walker<'_> {
-    /// Moves to the caller and gives the return address, or `Some(None)` at the end of the stack.
-    fn step(&mut self, frame: FrameAddress) -> Option<Option<u64>> {
-        // Looking the module up afresh means that none is read after it has been unloaded.
-        with_module(frame.address_for_lookup(), |module| {
-            let mut unwinder = UnwinderX86_64::new();
-            unwinder.add_module(module.unwind_tables()?);
-            let mut read = |address| self.snapshot.word_at(address).ok_or(());
-            unwinder.unwind_frame(frame, &mut self.regs, &mut self.cache, &mut read).ok()
-        })?
-    }
-
-    /// Works the frame pointer out from the size of the frame. Scanning the stack for one would
-    /// find those of calls that have long returned.
-    fn recover_frame_pointer(&mut self, frame: FrameAddress) -> Option<()> {
-        let size = with_module(frame.address_for_lookup(), |module| {
-            let start = module.function_start(frame.address_for_lookup())?;
-            prologue::frame_size(module.code(start, frame.address())?)
-        })??;
-        // Arguments pushed for the call in progress come on top, padded to 16 bytes.
-        let mut candidates = [0, 16, 32].into_iter().map(|pushed| self.regs.sp() + size + pushed);
-        let bp = candidates.find(|bp| self.snapshot.word_at(bp + 8).is_some_and(follows_a_call))?;
-        self.regs.set_bp(bp);
-        Some(())
-    }
-}
-
+/// Whether `address` could be a return address. A call instruction takes up to 7 bytes.
 fn follows_a_call(address: u64) -> bool {
-    let check = |module: &Module<'_>| {
-        module.code(address.saturating_sub(7), address).is_some_and(prologue::ends_with_call)
-    };
-    with_module(address, check) == Some(true)
+    let start = address.saturating_sub(7);
+    with_module(address, |module| module.code(start, address).is_some_and(prologue::ends_with_call))
+        == Some(true)
 }

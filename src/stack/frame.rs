@@ -1,9 +1,38 @@
-//! Tells the frames that a user wants to see from the rest.
+//! A stack with named frames, and which of those frames are worth showing to a user.
 
-use super::StackFrame;
+use std::fmt::{self, Display, Formatter};
 
-/// Frames that only raise, catch or forward a call.
-const MACHINERY: [&str; 9] = [
+use crate::util::text::Line;
+
+/// Where a thread is in its code.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Stack {
+    /// The calls in progress, innermost first, without the pool's own.
+    pub frames: Vec<StackFrame>,
+    /// Why there are no frames, or why they are cut short.
+    pub note: Option<String>,
+}
+
+/// One call in a [`Stack`]. It displays as `function at place`.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct StackFrame {
+    /// The function's path, or `module+offset` if it has no symbol.
+    pub function: String,
+    /// `file:line`, if the program has debug information.
+    pub place: Option<String>,
+}
+
+impl Display for StackFrame {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", Line(&self.function))?;
+        self.place.as_deref().map_or(Ok(()), |place| write!(f, " at {}", Line(place)))
+    }
+}
+
+/// The runtime's functions that only raise a panic, catch one or forward a call.
+const RUNTIME: [&str; 9] = [
     "std::backtrace",
     "std::panic",
     "std::rt::",
@@ -21,14 +50,14 @@ fn is_in(function: &str, path: &str) -> bool {
 
 /// With line tables alone an inlined function has no path, so its source file has to tell.
 impl StackFrame {
-    pub(crate) fn is_machinery(&self) -> bool {
+    pub(crate) fn is_runtime(&self) -> bool {
         let files =
             ["/library/std/src/panic", "/library/core/src/panic", "/core/src/ops/function.rs"];
-        MACHINERY.iter().any(|path| is_in(&self.function, path))
+        RUNTIME.iter().any(|path| is_in(&self.function, path))
             || files.iter().any(|file| self.is_from(file))
     }
 
-    pub(crate) fn is_ours(&self) -> bool {
+    pub(crate) fn is_steadypool(&self) -> bool {
         is_in(&self.function, "steadypool::")
             || self.is_from(concat!(env!("CARGO_MANIFEST_DIR"), "/src/"))
     }
@@ -43,25 +72,25 @@ impl StackFrame {
     }
 }
 
-/// Drops our frames, the machinery, and the code that started the thread.
+/// Drops the frames of this crate, of the runtime, and of the code that started the thread.
 ///
-/// In a stack that is not `whole`, the last frame of ours may be one that the task called.
-pub(super) fn without_noise(mut frames: Vec<StackFrame>, whole: bool) -> Vec<StackFrame> {
+/// In a stack that is not `whole`, the outermost frame of this crate may be one that the task called.
+pub(super) fn user_frames(mut frames: Vec<StackFrame>, whole: bool) -> Vec<StackFrame> {
     if whole {
         frames.truncate(start_of_task(&frames).unwrap_or(frames.len()));
     }
-    frames.retain(|frame| !frame.is_ours() && !frame.is_machinery());
+    frames.retain(|frame| !frame.is_steadypool() && !frame.is_runtime());
     frames
 }
 
-/// Finds the frame of ours that called the task: the outermost, or one further in if nothing but
-/// std lies between the two.
+/// Finds the frame of this crate that called the task: the outermost, or one further in if nothing
+/// but std lies between the two.
 fn start_of_task(frames: &[StackFrame]) -> Option<usize> {
     let inwards = frames.iter().enumerate().rev();
     inwards
-        .skip_while(|(_, frame)| !frame.is_ours())
-        .take_while(|(_, frame)| frame.is_ours() || frame.is_std() || frame.is_machinery())
-        .filter_map(|(index, frame)| frame.is_ours().then_some(index))
+        .skip_while(|(_, frame)| !frame.is_steadypool())
+        .take_while(|(_, frame)| frame.is_steadypool() || frame.is_std() || frame.is_runtime())
+        .filter_map(|(index, frame)| frame.is_steadypool().then_some(index))
         .last()
 }
 
@@ -71,7 +100,7 @@ mod tests {
 
     fn shown(functions: &[&str], whole: bool) -> Vec<String> {
         let frame = |function: &&str| StackFrame { function: function.to_string(), place: None };
-        let frames = without_noise(functions.iter().map(frame).collect(), whole);
+        let frames = user_frames(functions.iter().map(frame).collect(), whole);
         frames.iter().map(StackFrame::to_string).collect()
     }
 
