@@ -1,24 +1,22 @@
 //! A stuck thread's stack, whose symbols are looked up only when someone reads it.
 
 use std::fmt::{self, Debug, Display, Formatter};
-use std::panic::AssertUnwindSafe;
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, OnceLock};
 
 use crate::stack::{RawStack, Stack};
 use crate::util::text::Line;
 
-type Resolve = Box<dyn FnOnce() -> Stack + Send>;
-
 #[derive(Clone)]
-pub(crate) struct LazyStack(Arc<AssertUnwindSafe<LazyLock<Stack, Resolve>>>);
+pub(crate) struct LazyStack(Arc<(RawStack, OnceLock<Stack>)>);
 
 impl LazyStack {
     pub(crate) fn new(raw: RawStack) -> Self {
-        Self(Arc::new(AssertUnwindSafe(LazyLock::new(Box::new(|| raw.resolve())))))
+        Self(Arc::new((raw, OnceLock::new())))
     }
 
     pub(crate) fn get(&self) -> &Stack {
-        &self.0
+        let (raw, resolved) = &*self.0;
+        resolved.get_or_init(|| raw.resolve())
     }
 }
 
@@ -28,12 +26,9 @@ impl Display for LazyStack {
         let Stack { frames, note, .. } = self.get();
         for frame in frames {
             // Long paths into std would bury the line that matters.
-            match &frame.place {
-                Some(place) if place.starts_with("/rustc/") => {
-                    write!(f, "\n    {}", frame.function)?
-                }
-                _ => write!(f, "\n    {frame}")?,
-            }
+            let in_std = frame.place.as_ref().is_some_and(|place| place.starts_with("/rustc/"));
+            let shown: &dyn Display = if in_std { &frame.function } else { frame };
+            write!(f, "\n    {shown}")?;
         }
         let prefix = if frames.is_empty() { "no stack: " } else { "" };
         note.iter().try_for_each(|note| write!(f, "\n    ({prefix}{})", Line(note)))
