@@ -1,5 +1,6 @@
 //! What a client of the control socket can ask.
 
+use std::fmt;
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -19,8 +20,7 @@ pub(super) fn run(request: &Value) -> Result<Value, String> {
 
 /// `{"command": "dump", "stacks": "none" | "blocked" | "all"}`
 fn dump(request: &Value) -> Result<Value, String> {
-    let asked = (!request["stacks"].is_null()).then(|| text(request, "stacks")).transpose()?;
-    let stacks = match asked {
+    let stacks = match optional_text(request, "stacks")? {
         Some("none") => Stacks::None,
         Some("blocked") | None => Stacks::Blocked,
         Some("all") => Stacks::All,
@@ -58,13 +58,12 @@ fn resize(request: &Value) -> Result<Value, String> {
     });
     changed.map_err(|error| error.to_string())?;
     let limits = pool.roster.lock().limits;
-    let news = format!(
+    let change = format!(
         "now has core {}, max {}, queue {}",
         limits.core_threads, limits.max_threads, limits.queue_capacity
     );
-    let reporter = &pool.outcomes.reporter;
-    reporter.notice(&reporter.own_origin(), format_args!("{news}, by way of the control socket"));
-    Ok(format!("pool {:?} {news}", pool.name()).into())
+    notice(pool, format_args!("{change}, by way of the control socket"));
+    Ok(format!("pool {:?} {change}", pool.name()).into())
 }
 
 /// `{"command": "job", "action": "pause" | "resume" | "run", "name": NAME, "pool": NAME}`
@@ -95,21 +94,20 @@ fn job(request: &Value) -> Result<Value, String> {
         }
         other => return Err(format!("action is {other:?}, but must be pause, resume or run")),
     };
-    let reporter = &pool.outcomes.reporter;
-    reporter.notice(
-        &reporter.own_origin(),
-        format_args!("had a request on the control socket: {} {done}", status.job),
-    );
+    notice(pool, format_args!("had a request on the control socket: {} {done}", status.job));
     Ok(format!("job {name:?} {done}").into())
+}
+
+/// Tells the pool's reporter of a change.
+fn notice(pool: &Core, message: fmt::Arguments<'_>) {
+    let reporter = &pool.outcomes.reporter;
+    reporter.notice(&reporter.own_origin(), message);
 }
 
 /// The pools of the name that the request gives, or all if it gives none.
 fn pools_named(request: &Value) -> Result<Vec<Arc<Core>>, String> {
     let pools = all_pools();
-    if request["pool"].is_null() {
-        return Ok(pools);
-    }
-    let name = text(request, "pool")?;
+    let Some(name) = optional_text(request, "pool")? else { return Ok(pools) };
     let named: Vec<_> = pools.iter().filter(|pool| pool.name() == name).cloned().collect();
     if named.is_empty() {
         Err(format!("there is no pool {name:?}; there are {}", names(&pools)))
@@ -124,6 +122,10 @@ fn names(pools: &[Arc<Core>]) -> String {
 
 fn text<'a>(request: &'a Value, field: &str) -> Result<&'a str, String> {
     request[field].as_str().ok_or_else(|| format!("the request needs a string {field:?}"))
+}
+
+fn optional_text<'a>(request: &'a Value, field: &str) -> Result<Option<&'a str>, String> {
+    (!request[field].is_null()).then(|| text(request, field)).transpose()
 }
 
 fn number(request: &Value, field: &str) -> Result<Option<usize>, String> {

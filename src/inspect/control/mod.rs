@@ -4,7 +4,7 @@
 //! are served on threads of their own, so no client can hold up a pool.
 
 mod commands;
-mod place;
+mod socket_file;
 
 use std::io::{self, Read, Write};
 use std::os::unix::net::{UnixListener, UnixStream};
@@ -12,18 +12,18 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use self::place::SocketFile;
+use self::socket_file::SocketFile;
 use crate::inspect::{all_pools, json::to_line};
 use crate::util::sync::unpoisoned;
 use crate::util::{exit, unwind};
 
-const LONGEST_REQUEST: usize = 4096;
-/// The time for a whole request to arrive, and for a whole reply to be taken.
-const TIME_TO_ASK: Duration = Duration::from_secs(1);
-const TIME_TO_LISTEN: Duration = Duration::from_secs(5);
-const MOST_CLIENTS: usize = 8;
+const MAX_REQUEST_BYTES: usize = 4096;
+/// The time for a whole request to arrive, and for a whole reply to be read.
+const READ_TIMEOUT: Duration = Duration::from_secs(1);
+const WRITE_TIMEOUT: Duration = Duration::from_secs(5);
+const MAX_CLIENTS: usize = 8;
 
 static OPEN: Mutex<Option<Arc<SocketFile>>> = Mutex::new(None);
 
@@ -47,22 +47,23 @@ pub(crate) fn open() -> io::Result<()> {
 }
 
 fn accept(listener: &UnixListener) {
+    // Each client holds a clone, so the reference count is one more than the number of clients.
     let clients = Arc::new(());
     for stream in listener.incoming() {
         let Ok(stream) = stream else {
-            // Most likely the process is out of descriptors, which trying at once would not mend.
-            thread::sleep(TIME_TO_ASK / 10);
+            // Most likely the process is out of descriptors, so back off before retrying.
+            thread::sleep(READ_TIMEOUT / 10);
             continue;
         };
-        let (stream, counted) = (Arc::new(stream), Arc::clone(&clients));
-        let theirs = Arc::clone(&stream);
+        let (stream, client_slot) = (Arc::new(stream), Arc::clone(&clients));
+        let served = Arc::clone(&stream);
         let serve = move || {
-            let _counted = counted;
+            let _held_until_served = client_slot;
             unwind::contain(|| {
-                reply(&theirs, read_request(&theirs).and_then(|request| commands::run(&request)))
+                reply(&served, read_request(&served).and_then(|request| commands::run(&request)))
             });
         };
-        let has_room = Arc::strong_count(&clients) <= MOST_CLIENTS + 1;
+        let has_room = Arc::strong_count(&clients) <= MAX_CLIENTS + 1;
         if !has_room
             || thread::Builder::new().name("steadypool-req".to_owned()).spawn(serve).is_err()
         {
@@ -71,33 +72,32 @@ fn accept(listener: &UnixListener) {
     }
 }
 
-fn read_request(mut stream: &UnixStream) -> Result<serde_json::Value, String> {
+fn read_request(mut stream: &UnixStream) -> Result<Value, String> {
     let began = Instant::now();
-    let (mut request, mut length) = (vec![0; LONGEST_REQUEST], 0);
+    let (mut request, mut length) = (vec![0; MAX_REQUEST_BYTES], 0);
     while !request[..length].contains(&b'\n') {
-        if length == LONGEST_REQUEST {
-            return Err(format!("the request is longer than {LONGEST_REQUEST} bytes"));
+        if length == MAX_REQUEST_BYTES {
+            return Err(format!("the request is longer than {MAX_REQUEST_BYTES} bytes"));
         }
         // A timeout of zero is refused, which ends the loop as well.
-        let timeout = stream.set_read_timeout(Some(TIME_TO_ASK.saturating_sub(began.elapsed())));
+        let timeout = stream.set_read_timeout(Some(READ_TIMEOUT.saturating_sub(began.elapsed())));
         match timeout.and_then(|()| stream.read(&mut request[length..])) {
             Ok(0) => break,
             Ok(read) => length += read,
             Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-            Err(_) => return Err(format!("no whole request came within {TIME_TO_ASK:?}")),
+            Err(_) => return Err(format!("no whole request came within {READ_TIMEOUT:?}")),
         }
     }
     let line = request[..length].split(|&byte| byte == b'\n').next().unwrap_or_default();
     serde_json::from_slice(line).map_err(|error| format!("the request is not JSON: {error}"))
 }
 
-fn reply(mut stream: &UnixStream, outcome: Result<serde_json::Value, String>) {
-    let line = to_line(
-        &outcome.map_or_else(|error| json!({ "error": error }), |value| json!({ "ok": value })),
-    ) + "\n";
+fn reply(mut stream: &UnixStream, outcome: Result<Value, String>) {
+    let reply = outcome.map_or_else(|error| json!({ "error": error }), |ok| json!({ "ok": ok }));
+    let line = to_line(&reply) + "\n";
     let began = Instant::now();
     let _the_client_has_gone = line.as_bytes().chunks(16 << 10).try_for_each(|chunk| {
-        stream.set_write_timeout(Some(TIME_TO_LISTEN.saturating_sub(began.elapsed())))?;
+        stream.set_write_timeout(Some(WRITE_TIMEOUT.saturating_sub(began.elapsed())))?;
         stream.write_all(chunk)
     });
 }

@@ -60,10 +60,8 @@ fn make_private(directory: &Path) -> io::Result<()> {
 /// Removes the sockets that killed processes have left.
 fn clear_stale(directory: &Path) -> io::Result<()> {
     for entry in fs::read_dir(directory)?.flatten() {
-        let pid = entry
-            .file_name()
-            .to_str()
-            .and_then(|name| name.strip_suffix(".sock")?.parse::<u32>().ok());
+        let name = entry.file_name();
+        let pid = name.to_str().and_then(|name| name.strip_suffix(".sock")?.parse::<u32>().ok());
         let is_refused = || {
             UnixStream::connect(entry.path())
                 .is_err_and(|error| error.kind() == io::ErrorKind::ConnectionRefused)
@@ -83,7 +81,8 @@ fn clear_stale(directory: &Path) -> io::Result<()> {
 impl ExitHook for SocketFile {
     fn at_exit(&self) {
         if self.pid == process::id() {
-            let _the_next_process_will = fs::remove_file(&self.path);
+            // If this fails, the next process to bind removes it.
+            let _ = fs::remove_file(&self.path);
         }
     }
 }
