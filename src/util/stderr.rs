@@ -1,6 +1,6 @@
-//! The reporter of last resort. A closed stderr does not panic it, and a full one does not block it.
+//! Writes to stderr without panicking if it is closed, or blocking for long if it is full.
 //!
-//! What a full stderr will not take waits in a bounded backlog, and is written when it will.
+//! Output that does not fit waits in a bounded backlog, which a background thread writes later.
 
 use std::collections::VecDeque;
 use std::fmt::Display;
@@ -12,75 +12,77 @@ use crate::util::sync::unpoisoned;
 use crate::util::sys;
 use crate::util::text::Count;
 
-/// How long stderr may take nothing before it counts as stuck, and no one waits for it any more.
-const PATIENCE: Duration = Duration::from_millis(500);
-const CHUNK: usize = 4096;
-const LONGEST_BACKLOG: usize = 1 << 20;
+/// How long stderr may accept no bytes before it counts as stuck, and callers stop waiting for it.
+const STUCK_AFTER: Duration = Duration::from_millis(500);
+const CHUNK_BYTES: usize = 4096;
+const MAX_BACKLOG_BYTES: usize = 1 << 20;
 
-static OUTLET: Mutex<Outlet> = Mutex::new(Outlet {
+static STATE: Mutex<State> = Mutex::new(State {
     backlog: VecDeque::new(),
     lost: 0,
     writing: false,
     stuck: false,
-    watched: false,
+    has_watcher: false,
 });
 static WRITER_DONE: Condvar = Condvar::new();
 
-struct Outlet {
+struct State {
     backlog: VecDeque<u8>,
     /// Messages that the backlog had no room for.
     lost: u64,
-    /// A thread is in a system call. Another writer may fill the pipe first, so that can block after
-    /// all, and must not hold the lock.
+    /// A thread is polling or writing. It does so without the lock, since the write can still block
+    /// if another writer fills the pipe after the poll.
     writing: bool,
+    /// The last attempt to write timed out.
     stuck: bool,
-    /// A thread waits for stderr to take more.
-    watched: bool,
+    /// The background thread is running.
+    has_watcher: bool,
 }
 
 pub(crate) fn write(message: impl Display) {
     let line = format!("steadypool: {message}\n");
-    let mut outlet = outlet();
-    if outlet.backlog.len() < LONGEST_BACKLOG {
-        outlet.backlog.extend(line.as_bytes());
+    let mut state = lock();
+    if state.backlog.len() < MAX_BACKLOG_BYTES {
+        state.backlog.extend(line.as_bytes());
     } else {
-        outlet.lost += 1;
+        state.lost += 1;
     }
-    let mut outlet = drain(outlet);
-    if outlet.stuck && !outlet.watched {
+    let mut state = drain(state);
+    if state.stuck && !state.has_watcher {
         // Without a thread, the next message or the exit tries again.
-        outlet.watched =
+        state.has_watcher =
             thread::Builder::new().name("steadypool-err".to_owned()).spawn(watch).is_ok();
     }
 }
 
-/// Gives a stuck stderr one more chance, as the process exits.
+/// Tries the backlog once more with the full timeout, as the process exits.
 pub(crate) fn flush() {
-    let mut outlet = outlet();
-    outlet.stuck = false;
-    drop(drain(outlet));
+    let mut state = lock();
+    state.stuck = false;
+    drop(drain(state));
 }
 
+/// The background thread: writes the backlog as stderr accepts it, then ends.
 fn watch() {
     loop {
         sys::wait_for_stderr(Duration::MAX);
-        let mut outlet = drain(unpoisoned(WRITER_DONE.wait_while(outlet(), |it| it.writing)));
-        if !outlet.stuck {
-            outlet.watched = false;
+        let mut state = drain(unpoisoned(WRITER_DONE.wait_while(lock(), |it| it.writing)));
+        if !state.stuck {
+            state.has_watcher = false;
             return;
         }
     }
 }
 
-fn outlet() -> MutexGuard<'static, Outlet> {
-    unpoisoned(OUTLET.lock())
+fn lock() -> MutexGuard<'static, State> {
+    unpoisoned(STATE.lock())
 }
 
 /// Writes the backlog, or finds that stderr is stuck.
-fn drain(mut guard: MutexGuard<'static, Outlet>) -> MutexGuard<'static, Outlet> {
+fn drain(mut guard: MutexGuard<'static, State>) -> MutexGuard<'static, State> {
     loop {
-        let patience = if guard.stuck { Duration::ZERO } else { PATIENCE };
-        guard = unpoisoned(WRITER_DONE.wait_timeout_while(guard, patience, |it| it.writing)).0;
+        let timeout = if guard.stuck { Duration::ZERO } else { STUCK_AFTER };
+        guard = unpoisoned(WRITER_DONE.wait_timeout_while(guard, timeout, |it| it.writing)).0;
         if guard.backlog.is_empty() && guard.lost > 0 {
             let lost = Count(std::mem::take(&mut guard.lost), "message");
             guard
@@ -93,13 +95,13 @@ fn drain(mut guard: MutexGuard<'static, Outlet>) -> MutexGuard<'static, Outlet> 
             guard.backlog.shrink_to(room);
             return guard;
         }
-        let chunk: Vec<_> = guard.backlog.iter().copied().take(CHUNK).collect();
-        (guard.writing, guard.stuck) = (true, patience.is_zero());
+        let chunk: Vec<_> = guard.backlog.iter().copied().take(CHUNK_BYTES).collect();
+        (guard.writing, guard.stuck) = (true, timeout.is_zero());
         drop(guard);
-        // A stderr that is closed will never take it.
-        let written = sys::wait_for_stderr(patience)
+        // On an error, as when stderr is closed, the chunk is discarded.
+        let written = sys::wait_for_stderr(timeout)
             .then(|| sys::write_to_stderr(&chunk).unwrap_or(chunk.len()));
-        guard = outlet();
+        guard = lock();
         (guard.writing, guard.stuck) = (false, written.is_none());
         WRITER_DONE.notify_all();
         let Some(written) = written else { return guard };

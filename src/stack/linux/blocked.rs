@@ -7,7 +7,7 @@ use std::os::unix::fs::FileExt;
 use super::snapshot::{Error, Snapshot, bytes_to_copy};
 use super::sys::OsThread;
 
-/// A thread that has only just blocked spoils one attempt, and one that polls may spoil more.
+/// An attempt fails if the thread runs meanwhile, as one that has just blocked or that polls may.
 const ATTEMPTS: usize = 4;
 
 pub(super) fn snapshot(thread: OsThread) -> Result<Snapshot, Error> {
