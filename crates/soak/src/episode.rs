@@ -11,16 +11,11 @@ use steadypool::{ManualClock, Stats};
 
 use crate::drive::{self, Driver};
 use crate::faults;
-use crate::ledger::{self, Ledger};
+use crate::figures::Summary;
+use crate::ledger::{self, Ledger, logger};
 use crate::plan::Plan;
-use crate::process::{logger, threads, watchdog};
+use crate::process::{threads, watchdog};
 use crate::work::World;
-
-pub struct Summary {
-    pub stats: Stats,
-    pub stray_panics: u64,
-    pub refused_threads: u64,
-}
 
 /// Ends the process on a breach. `idle_threads` is how many it has between episodes.
 pub fn run(plan: &Plan, idle_threads: usize) -> Summary {

@@ -3,8 +3,16 @@
 use std::fmt::{self, Display, Formatter};
 use std::time::Instant;
 
-use crate::episode::Summary;
-use crate::ledger::Outcome;
+use steadypool::Stats;
+
+use crate::outcome::Outcome;
+
+/// What one episode adds to the totals.
+pub struct Summary {
+    pub stats: Stats,
+    pub stray_panics: u64,
+    pub refused_threads: u64,
+}
 
 #[derive(Clone)]
 pub struct Figures {

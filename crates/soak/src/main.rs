@@ -6,6 +6,7 @@ mod faults;
 mod figures;
 mod ledger;
 mod options;
+mod outcome;
 mod plan;
 mod process;
 mod work;
@@ -30,6 +31,7 @@ fn main() -> ExitCode {
             return ExitCode::from(2);
         }
     };
+    ledger::logger::install();
     process::install(options.patience);
     // The list of time zones is read once and kept, which is no leak.
     let _zones = drive::each_second();
@@ -37,7 +39,8 @@ fn main() -> ExitCode {
     let mut figures = Figures::new(options.seed);
 
     while start.elapsed() < options.duration && figures.tasks < options.tasks {
-        let plan = Plan::new(&options, options.episode.unwrap_or(figures.episodes));
+        let number = options.episode.unwrap_or(figures.episodes);
+        let plan = Plan::new(options.seed, number, options.flood);
         watchdog::watch(&plan, &figures);
         let before = memory::live_bytes();
         // A thread keeps some slabs for its next tasks until it ends, which would look like growth.

@@ -5,8 +5,6 @@ use std::time::Duration;
 use fastrand::Rng;
 use steadypool::WhenFull;
 
-use crate::options::Options;
-
 /// How the `Pool` goes.
 #[derive(Clone, Copy, Debug)]
 pub enum Ending {
@@ -58,8 +56,8 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn new(options: &Options, episode: u64) -> Self {
-        let rng = &mut Rng::with_seed(Rng::with_seed(options.seed).u64(..).wrapping_add(episode));
+    pub fn new(seed: u64, episode: u64, flood: u64) -> Self {
+        let rng = &mut Rng::with_seed(Rng::with_seed(seed).u64(..).wrapping_add(episode));
         let is_flood = rng.u8(..10) == 0;
         let most_threads = pick(rng, [1, 2, 4, 8, 64]);
         let max_threads = rng.usize(most_threads / 2 + 1..=most_threads);
@@ -79,9 +77,9 @@ impl Plan {
             [Shutdown, ShutdownNow, Close(grace), CloseAsync(grace), Drop, in_task, DropInPanic]
         };
         Self {
-            seed: options.seed,
+            seed,
             episode,
-            flood: options.flood,
+            flood,
             dice: rng.u64(..),
             core_threads: rng.usize(..=max_threads),
             max_threads,
@@ -97,7 +95,7 @@ impl Plan {
             jobs: rng.bool(),
             drivers,
             steps,
-            burst: if is_flood { options.flood as usize / (drivers * steps) } else { 0 },
+            burst: if is_flood { flood as usize / (drivers * steps) } else { 0 },
             ending: pick(rng, endings),
             ends_at: rng.usize(if is_flood { steps - 2..steps * 2 } else { 0..steps * 2 }),
             disowns_early,

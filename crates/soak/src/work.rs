@@ -9,7 +9,8 @@ use std::{panic, thread};
 use fastrand::Rng;
 use steadypool::{Cancelled, Handle, JoinError, ManualClock, Retry, Spawner, WorkerLocal};
 
-use crate::ledger::{Id, Ledger, MOST_ATTEMPTS, Mark, Outcome};
+use crate::ledger::{Id, Ledger, MOST_ATTEMPTS, Mark};
+use crate::outcome::Outcome;
 use crate::plan::{Plan, brief};
 use crate::process::{INJECTED, watchdog::breach};
 

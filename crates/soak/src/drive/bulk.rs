@@ -6,7 +6,7 @@ use std::panic::{self, AssertUnwindSafe};
 use futures_executor::block_on;
 use steadypool::{FailureKind, Group};
 
-use super::Driver;
+use super::driver::Driver;
 use super::submit::with_options;
 use crate::ledger::{Id, Mark};
 use crate::plan::brief;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use steadypool::Dump;
 
-use super::Driver;
+use super::driver::Driver;
 use crate::plan::{brief, capacity, pick};
 
 impl Driver<'_> {

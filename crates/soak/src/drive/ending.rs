@@ -1,17 +1,19 @@
 //! The ways to end a pool.
 
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::Arc;
+use std::sync::{Arc, RwLock};
 use std::time::Duration;
 
 use fastrand::Rng;
 use futures_executor::block_on;
 use steadypool::{Lifecycle, Pool};
 
-use super::PoolSlot;
 use crate::plan::Ending;
 use crate::process::{INJECTED, watchdog::breach};
 use crate::work::{Body, World};
+
+/// Empty once the pool has been ended.
+pub type PoolSlot = RwLock<Option<Pool>>;
 
 /// Ends the pool while other drivers still use it.
 pub(super) fn end_early(world: &Arc<World>, slot: &PoolSlot) {

@@ -6,7 +6,7 @@ use std::task::{Context, Poll, Waker};
 
 use futures_executor::block_on;
 
-use super::Driver;
+use super::driver::Driver;
 use crate::faults::Saboteur;
 use crate::ledger::Mark;
 use crate::plan::brief;

@@ -2,55 +2,17 @@
 
 use std::panic;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, SystemTime};
 
 use fastrand::Rng;
-use steadypool::{Job, JobState, MissedTicks, Priority, Retry, Schedule};
+use steadypool::{MissedTicks, Priority, Retry, Schedule};
 
-use super::Driver;
+use super::driver::Driver;
+use super::watched::{History, Watched};
 use crate::ledger::Ledger;
 use crate::plan::{brief, pick};
 use crate::process::{INJECTED, watchdog::breach};
-
-/// A job, and what was seen of it.
-pub struct Watched {
-    job: Job,
-    history: Arc<History>,
-    /// Whether it has ever had a schedule that can end.
-    may_end: bool,
-    cancelled: bool,
-}
-
-#[derive(Default)]
-struct History {
-    running: AtomicBool,
-    /// `cancel_and_wait` has said that no run is left.
-    silenced: AtomicBool,
-}
-
-impl Watched {
-    /// A job runs until someone stops it.
-    fn check_state(&self) -> JobState {
-        let status = self.job.status();
-        let has_reason = match status.state {
-            JobState::Finished | JobState::Stopped => self.may_end,
-            JobState::Cancelled => self.cancelled,
-            _ => true,
-        };
-        if !has_reason {
-            breach(format_args!("a job ended unasked: {status:?}"));
-        }
-        status.state
-    }
-
-    pub fn check_ended(&self) {
-        let (state, status) = (self.check_state(), self.job.status());
-        if matches!(state, JobState::Active | JobState::Paused) || status.in_flight {
-            breach(format_args!("a job outlives its pool: {status:?}"));
-        }
-    }
-}
 
 impl Driver<'_> {
     pub(super) fn tend_jobs(&mut self) {

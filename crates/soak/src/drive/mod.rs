@@ -2,38 +2,19 @@
 
 mod bulk;
 mod controls;
+mod driver;
 mod ending;
 mod handles;
 mod jobs;
 mod submit;
+mod watched;
 
-use std::sync::{Arc, RwLock};
-
-use fastrand::Rng;
-use steadypool::Pool;
-
+pub use driver::Driver;
 pub use ending::end;
-pub use jobs::{Watched, each_second};
+pub use jobs::each_second;
+pub use watched::Watched;
 
-use crate::ledger::Id;
-use crate::work::{Body, Task, World};
-
-/// Empty once the pool has been ended.
-pub type PoolSlot = RwLock<Option<Pool>>;
-
-pub struct Driver<'a> {
-    world: &'a Arc<World>,
-    pool: &'a PoolSlot,
-    rng: Rng,
-    held: Vec<(Id, Task)>,
-    jobs: Vec<Watched>,
-}
-
-impl<'a> Driver<'a> {
-    pub fn new(world: &'a Arc<World>, pool: &'a PoolSlot, rng: Rng) -> Self {
-        Self { world, pool, rng, held: Vec::new(), jobs: Vec::new() }
-    }
-
+impl Driver<'_> {
     /// Returns the jobs that it has scheduled.
     pub fn run(mut self, ends_at: Option<usize>) -> Vec<Watched> {
         let plan = &self.world.plan;
@@ -57,9 +38,5 @@ impl<'a> Driver<'a> {
             self.tend_handle();
         }
         self.jobs
-    }
-
-    fn body(&mut self) -> Body {
-        Body::new(self.world, &mut self.rng)
     }
 }

@@ -8,9 +8,10 @@ use fastrand::Rng;
 use futures_executor::block_on;
 use steadypool::{Priority, TaskBuilder};
 
-use super::Driver;
+use super::driver::Driver;
 use crate::faults::Saboteur;
-use crate::ledger::{Mark, Outcome};
+use crate::ledger::Mark;
+use crate::outcome::Outcome;
 use crate::plan::{brief, pick};
 use crate::work::{Armed, Body, KEYS};
 

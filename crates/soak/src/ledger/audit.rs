@@ -8,9 +8,9 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use steadypool::Stats;
 
-use super::Outcome::{self, *};
+use super::books::{Ledger, Tally};
 use super::entry::Verdict;
-use super::{Ledger, Tally};
+use crate::outcome::Outcome::{self, *};
 
 const TASKS_SHOWN: usize = 10;
 

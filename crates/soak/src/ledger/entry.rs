@@ -2,7 +2,9 @@
 
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
-use super::Outcome::{self, *};
+use crate::outcome::Outcome::{self, *};
+
+pub type Id = u32;
 
 pub const MOST_ATTEMPTS: u8 = 3;
 

@@ -2,7 +2,8 @@
 
 use std::fmt::{self, Display, Write};
 
-use super::{Id, Outcome};
+use super::entry::Id;
+use crate::outcome::Outcome;
 
 pub enum Report {
     /// The bad outcome of a task, or of a job's run.

@@ -1,6 +1,5 @@
 //! What belongs to the whole process, and outlives episodes.
 
-pub mod logger;
 pub mod memory;
 pub mod threads;
 pub mod watchdog;
@@ -13,7 +12,6 @@ use std::time::Duration;
 pub const INJECTED: &str = "injected";
 
 pub fn install(patience: Duration) {
-    logger::install();
     watchdog::start(patience);
     // The pool catches panics, so one of its own assertions could otherwise pass for a task's.
     panic::set_hook(Box::new(|panic| {

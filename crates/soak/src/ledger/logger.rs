@@ -4,8 +4,8 @@ use std::sync::{Arc, RwLock};
 
 use log::{Level, LevelFilter, Log, Metadata, Record};
 
-use super::watchdog::breach;
-use crate::ledger::Ledger;
+use super::books::Ledger;
+use crate::process::watchdog::breach;
 
 static LOGGER: Logger = Logger(RwLock::new(None));
 

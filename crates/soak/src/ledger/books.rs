@@ -1,0 +1,114 @@
+//! What the tasks, their handles and the reports have said.
+//!
+//! Entries are written with relaxed atomics, so that the ledger lends the pool no ordering that
+//! would hide a race. They are read once every other thread has ended.
+
+use std::fmt::Display;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::{iter, panic};
+
+use steadypool::Failure;
+
+use super::entry::{Entry, Id, Mark};
+use super::report::{Report, id_in, without_stack};
+use crate::outcome::Outcome;
+use crate::process::{INJECTED, watchdog::breach};
+
+const PAGE: usize = 8192;
+pub const CAPACITY: usize = PAGE * 2048;
+
+#[derive(Default)]
+pub(super) struct Tally([AtomicU64; Outcome::ALL.len()]);
+
+impl Tally {
+    pub(super) fn add(&self, outcome: Outcome, count: u64) {
+        self.0[outcome as usize].fetch_add(count, Relaxed);
+    }
+
+    pub(super) fn get(&self, outcome: Outcome) -> u64 {
+        self.0[outcome as usize].load(Relaxed)
+    }
+}
+
+#[derive(Default)]
+pub struct Ledger {
+    symbols: bool,
+    pub(super) issued: AtomicU32,
+    pages: Vec<OnceLock<Box<[Entry]>>>,
+
+    /// Failures that were read or reported, but do not say whose they are.
+    pub(super) nameless_reads: Tally,
+    pub(super) nameless_reports: Tally,
+    /// Likewise, but they may have been read as well: folded, or reported while a handle was held.
+    pub(super) doubtful_reports: Tally,
+
+    pub stray_panics: AtomicU64,
+    pub(super) stray_reports: AtomicU64,
+    pub has_jobs: AtomicBool,
+    pub job_successes: AtomicU64,
+    pub refused_threads: AtomicU64,
+    pub workers_started: AtomicU64,
+    pub workers_stopped: AtomicU64,
+    pub terminations: AtomicU64,
+}
+
+impl Ledger {
+    pub fn new(symbols: bool) -> Self {
+        let pages = iter::repeat_with(OnceLock::new).take(CAPACITY / PAGE).collect();
+        Self { symbols, pages, ..Self::default() }
+    }
+
+    pub fn issue(&self) -> Id {
+        self.issued.fetch_add(1, Relaxed)
+    }
+
+    pub fn entry(&self, id: Id) -> &Entry {
+        let blank = || iter::repeat_with(Entry::default).take(PAGE).collect();
+        &self.pages[id as usize / PAGE].get_or_init(blank)[id as usize % PAGE]
+    }
+
+    /// Panics in code that is no task. The pool owes a report of it.
+    pub fn stray_panic(&self) -> ! {
+        self.stray_panics.fetch_add(1, Relaxed);
+        panic::resume_unwind(Box::new(INJECTED))
+    }
+
+    pub fn note_read(&self, id: Id, outcome: Outcome) {
+        if !self.entry(id).read.fill(outcome) {
+            breach(format_args!("task {id} was read twice"));
+        }
+    }
+
+    pub fn note_read_failure(&self, id: Option<Id>, failure: &Failure) {
+        let named = failure.task_name().and_then(id_in).or_else(|| id_in(failure.message()));
+        let is_its_own = id.zip(named).is_none_or(|(id, named)| id == named);
+        match (Outcome::of(failure.kind()).filter(|_| is_its_own), id.or(named)) {
+            (Some(outcome), Some(id)) => self.note_read(id, outcome),
+            (Some(outcome), None) => self.nameless_reads.add(outcome, 1),
+            (None, _) => breach(format_args!("the handle of {id:?} gave this: {failure}")),
+        }
+    }
+
+    pub fn note_report(&self, report: &dyn Display) {
+        let text = if self.symbols { report.to_string() } else { without_stack(report) };
+        match Report::parse(&text) {
+            Some(Report::Outcome { outcome, id: Some(id), while_held }) => {
+                if while_held {
+                    self.entry(id).mark(Mark::ReportedWhileHeld);
+                }
+                if !self.entry(id).reported.fill(outcome) {
+                    breach(format_args!("task {id} was reported twice: {text}"));
+                }
+            }
+            Some(Report::Outcome { outcome, while_held: false, .. }) => {
+                self.nameless_reports.add(outcome, 1)
+            }
+            Some(Report::Outcome { outcome, .. }) => self.doubtful_reports.add(outcome, 1),
+            Some(Report::Folded { outcome, count }) => self.doubtful_reports.add(outcome, count),
+            Some(Report::StrayPanic) => _ = self.stray_reports.fetch_add(1, Relaxed),
+            Some(Report::Other) => {}
+            None => breach(format_args!("an unexpected report: {text}")),
+        }
+    }
+}
