@@ -3,17 +3,22 @@
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use super::closures::Size;
-use super::timers::Workload as Timers;
-use super::{Need, Row, Tasks, Workload};
-use crate::contenders::Role::{RustPeer, ScheduledThreadPoolExecutor};
 use crate::features;
+use crate::need::Need;
+use crate::role::Role::{RustPeer, ScheduledThreadPoolExecutor};
+use crate::row::Row;
 use crate::targets::Target;
 use crate::unit::Unit;
+use crate::workloads::Workload;
+use crate::workloads::closures::Size;
+use crate::workloads::tasks::Tasks;
+use crate::workloads::timers::Workload as Timers;
 
 pub static ROWS: LazyLock<Vec<Row>> = LazyLock::new(|| {
     let rows = [throughput(), shapes(), waking(), footprint(), timers()];
-    rows.into_iter().flatten().chain(features::rows()).collect()
+    let features = features::all()
+        .map(|(f, needs)| Row { needs, ..Row::new(f.name, f.title, Workload::Feature(f)) });
+    rows.into_iter().flatten().chain(features).collect()
 });
 
 const FLOOD: usize = 400_000;

@@ -1,7 +1,7 @@
 //! Draws each row's ratio as a bar on a logarithmic axis, in SVG.
 
 use crate::results::Results;
-use crate::rows::Row;
+use crate::row::Row;
 use crate::table::show_ratio;
 
 const PANELS: usize = 2;

@@ -2,7 +2,7 @@
 
 use std::sync::Barrier;
 
-use crate::rows::leak;
+use crate::leak::leak;
 
 pub struct Hold(&'static Barrier);
 

@@ -4,8 +4,10 @@ use std::io::ErrorKind;
 use std::path::PathBuf;
 use std::process::Command;
 
-use crate::Result;
-use crate::rows::{Group, Setup, Tasks, Workload, timers};
+use crate::error::Result;
+use crate::setup::Setup;
+use crate::workloads::tasks::Tasks;
+use crate::workloads::{Group, Workload, timers};
 
 const SOURCES: [&str; 3] = [
     concat!(env!("CARGO_MANIFEST_DIR"), "/java/Bench.java"),

@@ -1,30 +1,38 @@
 //! Measures steadypool beside other thread pools.
 //!
-//! To add a row, write its workload under `rows/` and list it in `rows/catalogue.rs`. To add a
-//! pool, write its adapter under `contenders/` and list it in `contenders::CONTENDERS`. A
-//! feature's row is one entry in a table under `features/`.
+//! To add a row, write its workload under `workloads/` and list it in `catalogue.rs`. To add a
+//! pool, write its adapter under `pools/` and list it in `contenders.rs`. A feature's row is one
+//! entry in a table under `features/`.
 
 mod alloc;
+mod busy;
+mod catalogue;
 mod chart;
 mod contenders;
+mod error;
 mod features;
 mod flags;
 mod hold;
 mod java;
+mod leak;
+mod need;
 mod options;
 mod os;
+mod pools;
 mod results;
-mod rows;
+mod role;
+mod row;
 mod runner;
+mod setup;
 mod table;
 mod targets;
 mod unit;
+mod workloads;
 
 use std::process::ExitCode;
 
+use error::Result;
 use options::Options;
-
-type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 fn main() -> ExitCode {
     let args: Vec<String> = std::env::args().skip(1).collect();

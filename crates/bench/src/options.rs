@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
-use crate::Result;
-use crate::rows::{ROWS, Row};
+use crate::catalogue::ROWS;
+use crate::error::Result;
+use crate::row::Row;
 
 pub struct Options {
     pub rows: Vec<&'static Row>,

@@ -1,6 +1,6 @@
 //! The figures of a run.
 
-use crate::contenders::Role;
+use crate::role::Role;
 
 #[derive(Default)]
 pub struct Results {

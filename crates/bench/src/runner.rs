@@ -7,12 +7,16 @@ use std::sync::mpsc;
 use std::time::{Duration, Instant};
 use std::{env, io, thread};
 
-use crate::contenders::Role;
+use crate::catalogue::ROWS;
+use crate::error::Result;
 use crate::java::Java;
+use crate::need::Need;
 use crate::options::Options;
+use crate::os;
 use crate::results::{Results, median};
-use crate::rows::{Need, ROWS, Row, Setup};
-use crate::{Result, os};
+use crate::role::Role;
+use crate::row::Row;
+use crate::setup::Setup;
 
 /// The first argument of a measuring process.
 pub const CHILD: &str = "--child";

@@ -2,12 +2,14 @@
 
 use std::iter::once;
 
-use crate::contenders::{CONTENDERS, Role, SUBJECT};
+use crate::contenders::CONTENDERS;
 use crate::options::Options;
 use crate::results::Results;
-use crate::rows::{Group, Row};
+use crate::role::{Role, SUBJECT};
+use crate::row::Row;
 use crate::targets::Target;
 use crate::unit::three_digits;
+use crate::workloads::Group;
 
 const ABSENT: &str = "-";
 

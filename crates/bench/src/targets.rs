@@ -1,8 +1,8 @@
 //! Judges steadypool's figures.
 
-use crate::contenders::Role;
 use crate::results::Results;
-use crate::rows::Group;
+use crate::role::Role;
+use crate::workloads::Group;
 
 #[derive(Clone, Copy)]
 pub enum Target {

@@ -7,10 +7,11 @@ use steadypool::Priority;
 use tokio::sync::Semaphore;
 
 use super::by_hand::{Bounded, Keyed, Prioritized};
-use super::{BY_HAND, Feature};
-use crate::contenders::Pool as _;
+use super::feature::{BY_HAND, Feature};
+use crate::busy::work;
 use crate::flags::{Flags, require};
-use crate::rows::{leak, work};
+use crate::leak::leak;
+use crate::pools::Pool as _;
 
 pub const CAPACITY: usize = 16;
 const KEYS: usize = 64;

@@ -7,10 +7,10 @@ use steadypool::WorkerLocal;
 use tracing::Span;
 use tracing::span::EnteredSpan;
 
-use super::{BY_HAND, Feature};
-use crate::contenders::Pool as _;
+use super::feature::{BY_HAND, Feature};
 use crate::flags::Flags;
-use crate::rows::leak;
+use crate::leak::leak;
+use crate::pools::Pool as _;
 
 thread_local! {
     static NAME: Cell<&'static str> = const { Cell::new("") };

@@ -4,8 +4,8 @@ use std::panic::Location;
 use std::ptr;
 use std::time::Instant;
 
-use super::Feature;
 use super::by_hand::Prioritized;
+use super::feature::Feature;
 use super::trial::Trial;
 use crate::flags::Flags;
 use crate::hold::Hold;

@@ -13,12 +13,11 @@ use futures_lite::future::block_on;
 use scheduled_thread_pool::ScheduledThreadPool;
 use steadypool::Retry;
 
-use super::by_hand::Plain;
+use super::feature::{BY_HAND, Feature};
 use super::trial::Trial;
-use super::{BY_HAND, Feature};
-use crate::contenders::Pool;
 use crate::flags::{Flags, require};
-use crate::rows::leak;
+use crate::leak::leak;
+use crate::pools::{Plain, Pool};
 
 const ATTEMPTS: u32 = 3;
 const BACK_OFF: Duration = Duration::from_millis(1);

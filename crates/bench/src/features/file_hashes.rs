@@ -7,10 +7,10 @@ use rayon::prelude::*;
 use sha2::{Digest, Sha256};
 use walkdir::WalkDir;
 
+use super::feature::{BY_HAND, Feature};
 use super::trial::Trial;
-use super::{BY_HAND, Feature};
-use crate::contenders::Pool as _;
 use crate::flags::Flags;
+use crate::pools::Pool as _;
 
 type Hash = [u8; 32];
 

@@ -2,10 +2,10 @@
 
 use std::fmt::Debug;
 
+use super::feature::{BY_HAND, Feature, Side};
 use super::trial::{BATCH, Trial};
-use super::{BY_HAND, Feature, Side};
-use crate::contenders::{Channel, Pool, Stealing};
 use crate::flags::Flags;
+use crate::pools::{Channel, Pool, Stealing};
 
 const FLOODS: &[(&str, Side)] = &[
     ("executors-channel", flood::<Channel>),

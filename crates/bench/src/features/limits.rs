@@ -6,11 +6,11 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use std::time::{Duration, Instant};
 
 use super::by_hand::time_limit;
+use super::feature::{BY_HAND, Feature};
 use super::trial::Trial;
-use super::{BY_HAND, Feature};
-use crate::contenders::Pool;
 use crate::flags::{Flags, require};
 use crate::hold::Hold;
+use crate::pools::Pool;
 
 /// Never reached: the rows measure what a limit costs the tasks that keep to it.
 const LIMIT: Duration = Duration::from_secs(60);

@@ -8,11 +8,11 @@ use rayon::prelude::*;
 use steadypool::Group;
 use tokio::task::JoinSet;
 
+use super::feature::{BY_HAND, Feature};
 use super::trial::{check_in_order, check_sum};
-use super::{BY_HAND, Feature};
-use crate::contenders::Pool as _;
 use crate::flags::Flags;
-use crate::rows::leak;
+use crate::leak::leak;
+use crate::pools::Pool as _;
 
 /// As many items as steadypool's `map` has under way by default on a small pool.
 const WINDOW: usize = 64;

@@ -7,10 +7,10 @@ use std::time::{Duration, Instant};
 use metrics::{counter, histogram};
 use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
 
+use super::feature::{BY_HAND, Feature};
 use super::trial::Trial;
-use super::{BY_HAND, Feature};
-use crate::contenders::Pool as _;
-use crate::rows::leak;
+use crate::leak::leak;
+use crate::pools::Pool as _;
 
 const COUNTER: &str = "steadypool_tasks_total";
 /// The peer times a sample of the tasks, as steadypool does.

@@ -2,9 +2,9 @@
 
 use steadypool::{FailureKind, Pool, WhenFull};
 
-use super::Feature;
 use super::admission::{CAPACITY, slow};
 use super::by_hand::Bounded;
+use super::feature::Feature;
 use super::trial::Trial;
 use crate::flags::Flags;
 

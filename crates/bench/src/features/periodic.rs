@@ -6,11 +6,11 @@ use std::time::Duration;
 use scheduled_thread_pool::ScheduledThreadPool;
 use steadypool::{MissedTicks, Schedule};
 
-use super::Feature;
+use super::feature::Feature;
 use super::trial::Trial;
 use crate::flags::Flags;
+use crate::leak::leak;
 use crate::os;
-use crate::rows::leak;
 
 const RUNS: usize = 10;
 

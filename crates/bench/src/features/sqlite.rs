@@ -9,10 +9,10 @@ use steadypool::{WhenFull, WorkerLocal};
 use tokio::runtime::Builder;
 use tokio::task::{JoinSet, spawn_blocking};
 
-use super::Feature;
+use super::feature::Feature;
 use super::trial::Trial;
 use crate::flags::Flags;
-use crate::rows::leak;
+use crate::leak::leak;
 
 const CLIENTS: usize = 32;
 const NOTES: usize = 1_000;

@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use steadypool::{Builder, Pool};
 
-use super::by_hand::Plain;
-use crate::contenders;
 use crate::flags::Flags;
-use crate::rows::{Setup, leak};
+use crate::leak::leak;
+use crate::pools::{self, Plain};
+use crate::setup::Setup;
 
 pub const BATCH: usize = 1_000;
 
@@ -20,7 +20,7 @@ pub struct Trial {
 }
 
 impl Trial {
-    pub fn peer<P: contenders::Pool>(self) -> &'static P {
+    pub fn peer<P: pools::Pool>(self) -> &'static P {
         self.setup.pool()
     }
 
@@ -34,7 +34,7 @@ impl Trial {
 
     pub fn plain(self) -> &'static Plain {
         if self.stealing {
-            leak(Plain::Stealing(contenders::Pool::new(self.setup.workers)))
+            leak(Plain::Stealing(pools::Pool::new(self.setup.workers)))
         } else {
             self.peer()
         }

@@ -3,7 +3,7 @@ use futures_lite::future::block_on;
 /// The crate has one pool per process.
 pub struct Global;
 
-impl super::Pool for Global {
+impl super::traits::Pool for Global {
     fn new(workers: usize) -> Self {
         blocking::set_max_blocking_threads(workers.try_into().expect("no workers"));
         Self

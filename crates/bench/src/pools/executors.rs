@@ -9,7 +9,7 @@ pub enum Stealing {
     Large(stealing::ThreadPool<DynParker>),
 }
 
-impl super::Pool for Channel {
+impl super::traits::Pool for Channel {
     fn new(workers: usize) -> Self {
         Channel::new(workers)
     }
@@ -19,7 +19,7 @@ impl super::Pool for Channel {
     }
 }
 
-impl super::Pool for Stealing {
+impl super::traits::Pool for Stealing {
     fn new(workers: usize) -> Self {
         match workers {
             ..=32 => Self::Small(stealing::small_pool(workers)),

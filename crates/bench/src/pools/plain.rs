@@ -1,6 +1,7 @@
 //! The pool under a hand-written feature. Either of these two can be the faster, so both are run.
 
-use crate::contenders::{Channel, Pool, Stealing};
+use super::executors::{Channel, Stealing};
+use super::traits::Pool;
 
 pub enum Plain {
     Channel(Channel),

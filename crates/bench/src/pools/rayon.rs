@@ -1,6 +1,6 @@
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-impl super::Pool for ThreadPool {
+impl super::traits::Pool for ThreadPool {
     fn new(workers: usize) -> Self {
         ThreadPoolBuilder::new().num_threads(workers).build().expect("cannot start rayon")
     }

@@ -1,6 +1,6 @@
 use rusty_pool::{Builder, ThreadPool};
 
-impl super::Pool for ThreadPool {
+impl super::traits::Pool for ThreadPool {
     fn new(workers: usize) -> Self {
         Builder::new().core_size(workers).max_size(workers).build()
     }

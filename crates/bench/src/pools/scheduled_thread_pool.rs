@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use scheduled_thread_pool::{JobHandle, ScheduledThreadPool};
 
-impl super::Scheduler for ScheduledThreadPool {
+impl super::traits::Scheduler for ScheduledThreadPool {
     type Timer = JobHandle;
 
     fn new(workers: usize) -> Self {

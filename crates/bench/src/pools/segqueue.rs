@@ -8,7 +8,7 @@ type Queue = SegQueue<Box<dyn FnOnce() + Send>>;
 /// What a box and a queue cost alone: the workers never sleep, stop or catch a panic.
 pub struct Bare(&'static Queue);
 
-impl super::Pool for Bare {
+impl super::traits::Pool for Bare {
     fn new(workers: usize) -> Self {
         let queue: &Queue = Box::leak(Box::default());
         for _ in 0..workers {

@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use steadypool::{Handle, Pool};
 
-impl super::Pool for Pool {
+impl super::traits::Pool for Pool {
     fn new(workers: usize) -> Self {
         Pool::new(workers)
     }
@@ -17,7 +17,7 @@ impl super::Pool for Pool {
     }
 }
 
-impl super::Scheduler for Pool {
+impl super::traits::Scheduler for Pool {
     type Timer = Handle<()>;
 
     fn new(workers: usize) -> Self {

@@ -1,6 +1,6 @@
 use threadpool::ThreadPool;
 
-impl super::Pool for ThreadPool {
+impl super::traits::Pool for ThreadPool {
     fn new(workers: usize) -> Self {
         ThreadPool::new(workers)
     }

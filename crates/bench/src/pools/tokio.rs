@@ -6,7 +6,7 @@ use tokio::runtime::{Builder, Runtime};
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep_until};
 
-impl super::Pool for Runtime {
+impl super::traits::Pool for Runtime {
     fn new(workers: usize) -> Self {
         // Only the blocking pool is used, so the runtime gets no async workers.
         Builder::new_current_thread()
@@ -26,7 +26,7 @@ impl super::Pool for Runtime {
     }
 }
 
-impl super::Scheduler for Runtime {
+impl super::traits::Scheduler for Runtime {
     type Timer = JoinHandle<()>;
 
     fn new(workers: usize) -> Self {

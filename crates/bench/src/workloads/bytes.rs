@@ -1,10 +1,10 @@
 //! Heap bytes per queued task.
 
-use super::Setup;
 use crate::alloc;
-use crate::contenders::Pool;
 use crate::flags::Flags;
 use crate::hold::Hold;
+use crate::pools::Pool;
+use crate::setup::Setup;
 
 /// Counts from before the pool exists, and has no warm-up: storage that a pool reserves up front
 /// or keeps from an earlier round would otherwise look free.

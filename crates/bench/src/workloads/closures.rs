@@ -7,9 +7,10 @@ use std::time::Instant;
 
 use crossbeam_utils::CachePadded;
 
-use super::{Setup, flood};
-use crate::contenders::Pool;
+use super::flood;
 use crate::flags::{Flags, POLL, SETTLE};
+use crate::pools::Pool;
+use crate::setup::Setup;
 
 #[derive(Clone, Copy)]
 pub enum Size {

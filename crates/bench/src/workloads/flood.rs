@@ -4,9 +4,10 @@ use std::sync::Barrier;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::{Setup, leak};
-use crate::contenders::Pool;
 use crate::flags::Flags;
+use crate::leak::leak;
+use crate::pools::Pool;
+use crate::setup::Setup;
 
 pub fn measure<P: Pool, T: FnOnce() + Send + 'static>(
     setup: Setup,

@@ -3,8 +3,8 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::Setup;
-use crate::contenders::Pool;
+use crate::pools::Pool;
+use crate::setup::Setup;
 
 /// A pause after each batch lets the workers fall asleep, and is not counted.
 pub fn measure<P: Pool>(

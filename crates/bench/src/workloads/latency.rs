@@ -3,9 +3,10 @@
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
-use super::{Setup, quiet};
-use crate::contenders::Pool;
+use super::quiet;
 use crate::flags::Flags;
+use crate::pools::Pool;
+use crate::setup::Setup;
 
 const PERIOD: Duration = Duration::from_micros(200);
 

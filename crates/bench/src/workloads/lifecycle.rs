@@ -1,7 +1,7 @@
 //! What a short-lived pool costs.
 
-use super::Setup;
-use crate::contenders::Pool;
+use crate::pools::Pool;
+use crate::setup::Setup;
 
 /// Each pool runs a task, or one that starts its threads on demand would start none.
 pub fn measure<P: Pool>(setup: Setup, pools: usize) -> Vec<f64> {

@@ -3,10 +3,10 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::Setup;
-use crate::contenders::Pool;
 use crate::flags::Flags;
 use crate::os;
+use crate::pools::Pool;
+use crate::setup::Setup;
 
 const PERIOD: Duration = Duration::from_millis(1);
 

@@ -5,10 +5,11 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::latency::Starts;
-use super::{Setup, quiet};
+use super::quiet;
 use crate::alloc;
-use crate::contenders::Scheduler;
 use crate::flags::Flags;
+use crate::pools::Scheduler;
+use crate::setup::Setup;
 
 /// No whole number of milliseconds, so that deadlines fall on every part of a coarse tick.
 const SPACING: Duration = Duration::from_micros(2_037);

@@ -3,10 +3,11 @@
 use std::hint::black_box;
 use std::time::{Duration, Instant};
 
-use super::Setup;
 use super::flood::time_split;
-use crate::contenders::Pool;
+use crate::busy::work;
 use crate::flags::Flags;
+use crate::pools::Pool;
+use crate::setup::Setup;
 
 const TASK_TIME: Duration = Duration::from_micros(10);
 
@@ -30,16 +31,6 @@ pub fn measure<P: Pool>(setup: Setup, tasks_per_worker: usize) -> Vec<f64> {
         flags.end_round();
         pooled.div_duration_f64(plain)
     })
-}
-
-/// A fixed amount of arithmetic. Spinning on the clock would count time off the core as work.
-#[inline(never)]
-pub fn work(steps: u64) {
-    let mut x = black_box(1_u64);
-    for _ in 0..steps {
-        x = (x ^ (x >> 29)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    }
-    black_box(x);
 }
 
 fn calibrate() -> u64 {

@@ -4,7 +4,7 @@ use std::thread;
 
 use crossbeam_channel::{Receiver, Sender};
 
-use super::{Task, run};
+use super::task::{Task, run};
 use crate::features::trial::Trial;
 
 pub struct Bounded {

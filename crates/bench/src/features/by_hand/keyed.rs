@@ -5,10 +5,10 @@ use std::collections::hash_map::Entry;
 use std::collections::{HashMap, VecDeque};
 use std::sync::Mutex;
 
-use super::{Plain, Task, run};
-use crate::contenders::Pool;
+use super::task::{Task, run};
 use crate::features::trial::Trial;
-use crate::rows::leak;
+use crate::leak::leak;
+use crate::pools::{Plain, Pool};
 
 pub struct Keyed {
     pool: &'static Plain,

@@ -4,9 +4,9 @@ use std::collections::VecDeque;
 use std::sync::{Condvar, Mutex};
 use std::thread;
 
-use super::{Task, run};
+use super::task::{Task, run};
 use crate::features::trial::Trial;
-use crate::rows::leak;
+use crate::leak::leak;
 
 /// Each queued task carries a `Tag`.
 #[derive(Default)]

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
-use crate::rows::leak;
+use crate::leak::leak;
 
 struct Post {
     deadline: Mutex<Option<Instant>>,

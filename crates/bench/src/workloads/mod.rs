@@ -1,0 +1,62 @@
+//! What a row has its contenders do.
+
+mod bytes;
+pub mod closures;
+mod flood;
+mod join;
+mod latency;
+mod lifecycle;
+mod quiet;
+pub mod tasks;
+pub mod timers;
+mod work;
+
+use self::tasks::Tasks;
+use crate::features::Feature;
+use crate::role::Role;
+
+#[derive(Clone, Copy)]
+pub enum Workload {
+    Tasks(Tasks),
+    Timers(timers::Workload),
+    Feature(&'static Feature),
+}
+
+impl Workload {
+    pub fn group(self) -> Group {
+        match self {
+            Self::Tasks(_) => Group::Tasks,
+            Self::Timers(_) => Group::Timers,
+            Self::Feature(_) => Group::Features,
+        }
+    }
+}
+
+/// Rows that share their kinds of contender.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Group {
+    Tasks,
+    Timers,
+    Features,
+}
+
+impl Group {
+    pub const ALL: [Self; 3] = [Self::Tasks, Self::Timers, Self::Features];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Tasks => "tasks",
+            Self::Timers => "timers",
+            Self::Features => "features",
+        }
+    }
+
+    /// The kinds of peer that steadypool is compared with.
+    pub fn peers(self) -> &'static [Role] {
+        match self {
+            Self::Tasks => &[Role::RustPeer, Role::ThreadPoolExecutor, Role::ForkJoinPool],
+            Self::Timers => &[Role::RustPeer, Role::ScheduledThreadPoolExecutor],
+            Self::Features => &[Role::RustPeer],
+        }
+    }
+}
