@@ -8,6 +8,7 @@ mod alloc;
 mod busy;
 mod catalogue;
 mod chart;
+mod child;
 mod contenders;
 mod error;
 mod features;
@@ -23,6 +24,7 @@ mod results;
 mod role;
 mod row;
 mod runner;
+mod selection;
 mod setup;
 mod table;
 mod targets;
@@ -31,12 +33,13 @@ mod workloads;
 
 use std::process::ExitCode;
 
+use clap::Parser;
+
 use error::Result;
 use options::Options;
 
 fn main() -> ExitCode {
-    let args: Vec<String> = std::env::args().skip(1).collect();
-    match run(&args) {
+    match run(&Options::parse()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("bench: {error}");
@@ -45,22 +48,14 @@ fn main() -> ExitCode {
     }
 }
 
-fn run(args: &[String]) -> Result<()> {
-    if args.first().is_some_and(|arg| arg == runner::CHILD) {
-        if cfg!(feature = "metrics") {
-            features::install_recorder();
-        }
-        return runner::child(&args[1..]);
+fn run(options: &Options) -> Result<()> {
+    if let Some(values) = &options.child {
+        return child::run(values);
     }
-    if args.iter().any(|arg| arg == "--help" || arg == "-h") {
-        print!("{}", options::usage());
-        return Ok(());
-    }
-    let options = Options::parse(args)?;
-    let results = runner::run(&options)?;
-    table::print(&options, &results);
+    let results = runner::run(options)?;
+    table::print(options, &results);
     if let Some(file) = &options.chart {
-        std::fs::write(file, chart::draw(&options.rows, &results))
+        std::fs::write(file, chart::draw(&options.rows(), &results))
             .map_err(|error| format!("cannot write {}: {error}", file.display()))?;
     }
     Ok(())

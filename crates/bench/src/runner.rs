@@ -7,7 +7,6 @@ use std::sync::mpsc;
 use std::time::{Duration, Instant};
 use std::{env, io, thread};
 
-use crate::catalogue::ROWS;
 use crate::error::Result;
 use crate::java::Java;
 use crate::need::Need;
@@ -17,9 +16,6 @@ use crate::results::{Results, median};
 use crate::role::Role;
 use crate::row::Row;
 use crate::setup::Setup;
-
-/// The first argument of a measuring process.
-pub const CHILD: &str = "--child";
 
 /// A lost task shows as a process that never ends.
 const TIME_LIMIT: Duration = Duration::from_secs(120);
@@ -38,7 +34,7 @@ struct Step {
 pub fn run(options: &Options) -> Result<Results> {
     let mut results = Results::default();
     let mut steps = Vec::new();
-    for row in &options.rows {
+    for row in options.rows() {
         match unmet_need(row) {
             Some(need) => results.omissions.push(format!("The {} row needs {need}.", row.name)),
             None => steps.extend(plan(options, row)),
@@ -87,7 +83,7 @@ fn plan(options: &Options, row: &'static Row) -> Vec<Step> {
             let likely =
                 row.shortlists(contender) || role.is_java() && row.target.depends_on_peers();
             let rounds = match (likely, options.quick) {
-                _ if !options.only.contains(&contender) => continue,
+                _ if !options.includes(contender) => continue,
                 (true, true) => row.rounds.min(3),
                 (true, false) => row.rounds,
                 (false, false) if row.target.depends_on_peers() => row.rounds,
@@ -108,22 +104,9 @@ fn child_command(row: &Row, contender: &str, setup: Setup) -> Result<Command> {
         // They would add a backtrace to each failure, on the side that heeds them.
         .env_remove("RUST_BACKTRACE")
         .env_remove("RUST_LIB_BACKTRACE")
-        .args([CHILD, row.name, contender])
+        .args(["--child", row.name, contender])
         .args([setup.workers.to_string(), setup.rounds.to_string()]);
     Ok(command)
-}
-
-/// The measuring process: prints one figure per round.
-pub fn child(args: &[String]) -> Result<()> {
-    let [row, contender, workers, rounds] = args else {
-        return Err(format!("usage: {CHILD} ROW CONTENDER WORKERS ROUNDS").into());
-    };
-    let setup = Setup { workers: workers.parse()?, rounds: rounds.parse()? };
-    let row = ROWS.iter().find(|r| r.name == row).ok_or("no such row")?;
-    for figure in row.measure(contender, setup).ok_or("no such Rust contender in this row")? {
-        println!("{figure}");
-    }
-    Ok(())
 }
 
 /// Shows what the process wrote to stderr only if it fails, since a pool may log as it works.

@@ -15,9 +15,10 @@ const ABSENT: &str = "-";
 
 pub fn print(options: &Options, results: &Results) {
     notes(options, results);
-    summary(&options.rows, results);
+    let chosen = options.rows();
+    summary(&chosen, results);
     for group in Group::ALL {
-        let rows = || options.rows.iter().copied().filter(|row| row.workload.group() == group);
+        let rows = || chosen.iter().copied().filter(|row| row.workload.group() == group);
         let has_own_target = |row: &&Row| !matches!(row.target, Target::Level);
         targets(group, rows().filter(has_own_target), results);
         if !options.quick {
@@ -37,7 +38,7 @@ fn notes(options: &Options, results: &Results) {
     }
     println!("Times are per task unless the row says otherwise, and lower is better.");
     println!("Each ratio is the peer's figure over steadypool's: above 1, steadypool is ahead.");
-    if options.rows.iter().any(|row| results.best(row.name, Role::Baseline).is_some()) {
+    if options.rows().iter().any(|row| results.best(row.name, Role::Baseline).is_some()) {
         println!("The baseline is a bare queue whose workers never sleep, and is no peer.");
     }
     if !options.has_every_contender() {

@@ -11,39 +11,31 @@ mod plan;
 mod process;
 mod work;
 
-use std::process::ExitCode;
-use std::time::Instant;
+use std::time::{Duration, Instant};
+
+use clap::Parser;
 
 use figures::Figures;
 use options::Options;
 use plan::Plan;
 use process::{memory, watchdog};
 
-fn main() -> ExitCode {
-    let options = match Options::parse(std::env::args().skip(1)) {
-        Ok(Some(options)) => options,
-        Ok(None) => {
-            println!("{}", options::USAGE);
-            return ExitCode::SUCCESS;
-        }
-        Err(error) => {
-            eprintln!("{error}\n\n{}", options::USAGE);
-            return ExitCode::from(2);
-        }
-    };
+fn main() {
+    let options = Options::parse();
+    let seed = options.seed.unwrap_or_else(|| fastrand::u32(..).into());
     ledger::logger::install();
-    process::install(options.patience);
+    process::install(Duration::from_secs(options.patience));
     // The list of time zones is read once and kept, which is no leak.
     let _zones = drive::each_second();
     let (start, threads) = (Instant::now(), process::threads::count());
-    let mut figures = Figures::new(options.seed);
+    let mut figures = Figures::new(seed);
 
-    while start.elapsed() < options.duration && figures.tasks < options.tasks {
+    while options.allow_more(start.elapsed(), figures.tasks) {
         let number = options.episode.unwrap_or(figures.episodes);
-        let plan = Plan::new(options.seed, number, options.flood);
+        let plan = Plan::new(seed, number, options.flood);
         watchdog::watch(&plan, &figures);
         let before = memory::live_bytes();
-        // A thread keeps some slabs for its next tasks until it ends, which would look like growth.
+        // On a thread of its own, or what thread-locals hold would look like growth.
         let episode = || episode::run(&plan, threads + 1);
         figures.add(std::thread::scope(|scope| scope.spawn(episode).join().unwrap()));
         let growth = memory::live_bytes() - before;
@@ -54,5 +46,4 @@ fn main() -> ExitCode {
         }
     }
     println!("ok: {figures}");
-    ExitCode::SUCCESS
 }
