@@ -27,10 +27,9 @@ mod launch;
 
 pub use failure::{Failure, FailureKind, TaskInfo};
 pub use inspect::{BlockedOn, Dump, Health, Problem, QueuedTasks, WorkerInfo, WorkerState};
-pub use job::{
-    Job, JobRun, JobState, JobStatus, MissedTicks, Replica, ReplicaBuilder, Schedule, SharedStatus,
-    current_run, store,
-};
+#[cfg(feature = "shared")]
+pub use job::shared::{Replica, ReplicaBuilder, SharedStatus, store};
+pub use job::{Job, JobRun, JobState, JobStatus, MissedTicks, Schedule, current_run};
 pub use join::{Failures, Group, Map, Scope};
 pub use pool::{
     Builder, ExitReason, Lifecycle, Limits, Pool, RejectReason, Rejected, Retrying, ShutdownReport,

@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 use super::workers::{AtLeast, Observed};
 use super::{Health, WorkerInfo, WorkerState, all_pools};
 use crate::failure::{Failure, Site};
-use crate::job::{Job, JobStatus, SharedStatus};
+use crate::job::{Job, JobStatus};
 use crate::pool::{Core, Lifecycle, Limits, Pool, Spawner, WhenFull};
 use crate::task::Stats;
 use crate::time::Tick;
@@ -248,10 +248,17 @@ fn write_job(f: &mut Formatter<'_>, job: &JobStatus, now: SystemTime) -> fmt::Re
     if let Some(at) = job.next_run {
         write!(f, ", next in {:.1?}", at.duration_since(now).unwrap_or_default())?;
     }
-    job.shared.iter().try_for_each(|shared| write_shared(f, shared, now))
+    #[cfg(feature = "shared")]
+    job.shared.iter().try_for_each(|shared| write_shared(f, shared, now))?;
+    Ok(())
 }
 
-fn write_shared(f: &mut Formatter<'_>, shared: &SharedStatus, now: SystemTime) -> fmt::Result {
+#[cfg(feature = "shared")]
+fn write_shared(
+    f: &mut Formatter<'_>,
+    shared: &crate::SharedStatus,
+    now: SystemTime,
+) -> fmt::Result {
     let ago = |time| now.duration_since(time).unwrap_or_default();
     write!(f, "\n    shared as \"{}\": ", Line(&shared.replica))?;
     match shared.last_run.as_ref().map(|run| (Line(&run.replica), run, &run.outcome)) {

@@ -89,7 +89,10 @@ impl Health {
 
 fn trouble_of(job: &JobStatus) -> Option<(FailureKind, String)> {
     let failing = job.last_failure.as_ref().filter(|_| job.failures_in_a_row >= FAILING_AFTER);
+    #[cfg(feature = "shared")]
     let cut_off = job.shared.as_ref().and_then(|shared| shared.store_failure.as_ref());
+    #[cfg(not(feature = "shared"))]
+    let cut_off = None::<&crate::Failure>;
     match (job.state, failing) {
         (JobState::Stopped, _) => Some((
             FailureKind::JobStopped,

@@ -188,16 +188,18 @@ objects! {
         last_success: Option<f64> = status.last_success.map(timestamp),
         last_failure: Option<Failure> = status.last_failure.as_ref().map(Failure::new),
         next_run: Option<f64> = status.next_run.map(timestamp),
-        shared: Option<Shared> = status.shared.as_ref().map(Shared::new),
+        shared: Option<Shared> = Shared::of(status),
     }
 
     // What a job that replicas share last heard from its store.
+    #[cfg(feature = "shared")]
     Shared(status: &crate::SharedStatus) {
         #[default] replica: Text = text(&status.replica),
         last_run: Option<SharedRun> = status.last_run.as_ref().map(SharedRun::new),
         store_failure: Option<Failure> = status.store_failure.as_ref().map(Failure::new),
     }
 
+    #[cfg(feature = "shared")]
     SharedRun(run: &crate::store::Run) {
         replica: Text = text(&run.replica),
         #[default] token: u64 = run.token,
@@ -219,6 +221,15 @@ objects! {
         panicked_at: Option<Text> = failure.panic_location().map(text),
         // Only in `recent_failures`.
         #[default] ago: Option<f64> = None,
+    }
+}
+
+impl Shared {
+    fn of(_job: &crate::JobStatus) -> Option<Self> {
+        #[cfg(feature = "shared")]
+        return _job.shared.as_ref().map(Self::new);
+        #[cfg(not(feature = "shared"))]
+        None
     }
 }
 

@@ -9,8 +9,7 @@ use croner::{Cron, JobType};
 use jiff::tz::{TimeZone, TimeZoneDatabase};
 use jiff::{Timestamp, ZonedDateTime};
 
-use super::Schedule;
-use super::timetable::{Calendar, Rhythm};
+use super::schedule::{Calendar, Rhythm, Schedule};
 use crate::util::error::Error;
 use crate::util::text::Line;
 
@@ -60,7 +59,11 @@ impl Schedule {
         if after(UNIX_EPOCH).is_none() {
             return Err(refuse("names a date that never comes".to_owned()));
         }
-        Ok(Self::new(Rhythm::Calendar(Calendar { after: Arc::new(after), memory })))
+        Ok(Self::new(Rhythm::Calendar(Calendar {
+            after: Arc::new(after),
+            memory,
+            is_users: false,
+        })))
     }
 }
 

@@ -1,20 +1,34 @@
 //! Scheduled jobs.
+//!
+//! From the bottom up: a `schedule` says when runs are due. The `machine` holds a job's status and
+//! its active run, and a `source` drives it with ticks, from the `local` clock or from a `shared`
+//! store. `state` pairs the two, and `cell` puts them behind a lock and carries out what they
+//! decide, through `host`, which alone calls the pool. `list`, `run` and `handle` hold cells.
 
+mod cell;
 #[cfg(feature = "cron")]
 mod cron;
 mod handle;
-mod shared;
+mod host;
+mod list;
+mod local;
+mod machine;
+mod run;
+mod schedule;
+#[cfg(feature = "shared")]
+pub(crate) mod shared;
+mod source;
+mod state;
 mod status;
-mod supervisor;
-mod timetable;
 
 use std::borrow::Cow;
 use std::panic::Location;
 
-pub use handle::{Job, JobRun, current_run};
-pub use shared::{Replica, ReplicaBuilder, store};
-pub use status::{JobState, JobStatus, SharedStatus};
-pub use timetable::{MissedTicks, Schedule};
+pub use handle::Job;
+pub(crate) use list::Jobs;
+pub use run::{JobRun, current_run};
+pub use schedule::{MissedTicks, Schedule};
+pub use status::{JobState, JobStatus};
 
 use crate::pool::{Pool, Retrying, Spawner, TaskBuilder};
 use crate::task::{Retry, TaskOutput};
@@ -101,7 +115,8 @@ impl Retrying<'_, 'static> {
         F: FnMut() -> R + Send + 'static,
         R: TaskOutput<M> + 'static,
     {
-        let (shared, label) = self.task.into_parts();
-        Job::start(shared, Location::caller(), label, self.retry, schedule, body)
+        let (core, meta) = self.task.into_parts();
+        let host = host::Host::new(core, Location::caller(), meta);
+        Job::start(host, schedule, run::launcher(self.retry, body))
     }
 }

@@ -3,7 +3,6 @@
 use std::fmt::{self, Display, Formatter};
 use std::time::{Duration, SystemTime};
 
-use super::store::Run;
 use crate::failure::{Failure, TaskInfo};
 
 /// Whether a job will run again. See the example of [`Job`](crate::Job).
@@ -78,19 +77,9 @@ pub struct JobStatus {
     pub next_run: Option<SystemTime>,
     /// What is known of the other replicas, if the job is shared. Then `missed_ticks`,
     /// `last_success` and `overdue` are those of all replicas, and the rest are this one's.
-    pub shared: Option<SharedStatus>,
-}
-
-/// What a shared job last heard from its store. See the example of [`Replica`](crate::Replica).
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct SharedStatus {
-    /// The name of this replica.
-    pub replica: String,
-    /// The latest run on any replica. Its times are on the store's clock.
-    pub last_run: Option<Run>,
-    /// Why the store cannot be used at present.
-    pub store_failure: Option<Failure>,
+    /// Needs the feature `shared`.
+    #[cfg(feature = "shared")]
+    pub shared: Option<super::shared::SharedStatus>,
 }
 
 impl JobStatus {
@@ -110,6 +99,7 @@ impl JobStatus {
             last_success: None,
             last_failure: None,
             next_run: None,
+            #[cfg(feature = "shared")]
             shared: None,
         }
     }

@@ -1,7 +1,7 @@
 //! The state that a pool, its spawners and its threads share. Its sibling modules each add the
 //! methods for one concern.
 //!
-//! Locks are taken in this order: a job, the list of jobs, timers, roster, the queue's chain.
+//! Locks are taken in this order: a job, timers, roster, the queue's chain.
 
 use std::sync::{Arc, Weak};
 use std::task::Waker;
@@ -13,13 +13,13 @@ use super::WhenFull;
 use super::builder::Settings;
 use super::dispatch::priority_of;
 use super::hooks::Hooks;
-use super::jobs::Jobs;
 use super::room::Room;
 use super::roster::Roster;
 use super::sighting::{Equipped, Patrol};
 use super::threads::Threads;
 use super::timers::Timers;
 use crate::failure::{Cause, Reporter, Site};
+use crate::job::Jobs;
 use crate::queue::Idle;
 use crate::queue::Lanes;
 use crate::task::{ClaimedTask, Discard, Outcomes, Owner, Registration, Seat, TaskHooks, TaskRef};
@@ -37,9 +37,9 @@ pub(crate) struct Core {
     pub(super) idle: CachePadded<Idle>,
     pub(super) room: CachePadded<Room>,
     pub(super) timers: CachePadded<Timers>,
-    pub(super) jobs: Mutex<Jobs>,
+    jobs: Jobs,
     pub(super) threads: Threads,
-    pub(super) alarm: Arc<Alarm>,
+    pub(crate) alarm: Arc<Alarm>,
     pub(super) hooks: Hooks,
     pub(super) watchdog: Box<dyn Patrol>,
     pub(crate) stall_after: Duration,
@@ -89,7 +89,7 @@ impl Core {
                 idle: CachePadded::new(Idle::new()),
                 room: CachePadded::default(),
                 timers: CachePadded::new(Timers::new()),
-                jobs: Mutex::default(),
+                jobs: Jobs::default(),
                 threads: Threads::new(settings.threads),
                 alarm,
                 hooks: settings.hooks,
@@ -119,6 +119,10 @@ impl Core {
 
     pub(crate) fn name(&self) -> &str {
         &self.outcomes.reporter.pool_name
+    }
+
+    pub(crate) fn jobs(&self) -> &Jobs {
+        &self.jobs
     }
 
     pub(crate) fn clock(&self) -> &Clock {
@@ -169,7 +173,7 @@ impl Timekeeper for Core {
 
     fn keep_time(&self) -> Tick {
         let now = self.clock().now();
-        let next_comparison = self.compare_clocks(now);
+        let next_comparison = self.jobs().keep_time(self, now);
         let next_timer = self.fire_timers(now);
         let next_for_workers = self.tend_workers(now).min(self.make_round(now));
         if let Clock::Manual(_) = self.clock() {

@@ -173,7 +173,7 @@ impl Core {
     pub(super) fn shut_down(&self, stage: Lifecycle, ending: Ending) {
         let _settling = self.start_settling(self.roster.lock());
         let stops = stage == Lifecycle::Stopping;
-        self.end_jobs(ending);
+        self.jobs().shut_down(self, ending);
         self.fire_timers(self.clock().now());
         let scheduled = self.close_timers(self.finish_timers && !stops);
 

@@ -142,10 +142,8 @@ impl Core {
 
     pub(crate) fn arm_event(&self, due: Tick, event: Arc<dyn Event>) -> Result<(), Refusal> {
         let (mut pending, rung) = self.prepare(due);
-        if pending.takes_new {
-            rung.map_err(|error| Refusal::no_thread(&error))?;
-            self.timers.insert(&mut pending, due, || Timer::Event(event));
-        }
+        rung.map_err(|error| Refusal::no_thread(&error))?;
+        self.timers.insert(&mut pending, due, || Timer::Event(event));
         Ok(())
     }
 

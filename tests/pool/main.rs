@@ -25,6 +25,7 @@ mod handle;
 mod handler;
 mod hooks;
 mod inline;
+mod job_callbacks;
 mod job_clocks;
 mod job_control;
 mod job_options;

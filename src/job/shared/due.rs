@@ -1,10 +1,11 @@
 //! What a shared job is due to do: pure functions of its schedule and its record.
+//!
+//! A *slot* is the time for which a run is scheduled, here on the store's clock.
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use super::store::{Cursor, Record, Run, RunOutcome};
-use crate::job::timetable::{End, Next, Rhythm};
-use crate::job::{MissedTicks, Schedule};
+use crate::job::schedule::{End, MissedTicks, Next, Rhythm, Schedule};
 use crate::time::Tick;
 
 /// What a replica wants to claim.
@@ -58,7 +59,9 @@ pub(super) fn rerun(schedule: &Schedule, record: &Record) -> Option<Step> {
     let run = record.last_run.as_ref()?;
     let reruns = match run.outcome {
         Some(RunOutcome::Released) => run.reruns,
-        None | Some(RunOutcome::Lost | RunOutcome::Cancelled) if run.reruns < schedule.reruns => {
+        None | Some(RunOutcome::Lost | RunOutcome::Cancelled)
+            if run.reruns < schedule.sharing.reruns =>
+        {
             run.reruns + 1
         }
         _ => return None,

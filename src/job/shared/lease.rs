@@ -10,6 +10,7 @@ use crate::time::Tick;
 const LONGEST_MESSAGE: usize = 1000;
 
 /// A lease as its holder sees it, in its own monotonic time.
+#[derive(Clone)]
 pub(super) struct Lease {
     pub(super) token: u64,
     pub(super) scheduled_at: SystemTime,

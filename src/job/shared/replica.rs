@@ -5,19 +5,30 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{env, fs, process};
 
-use super::check_name;
-use super::courier::Courier;
+use super::client::StoreClient;
 use super::store::JobStore;
 use crate::util::error::Error;
+use crate::util::text::acts_on_terminal;
 
 const DEFAULT_LEASE: Duration = Duration::from_secs(30);
 const SHORTEST_LEASE: Duration = Duration::from_millis(100);
 const LONGEST_LEASE: Duration = Duration::from_secs(24 * 3600);
+/// In bytes. It keeps a name well within what any store can index.
+const LONGEST_NAME: usize = 200;
+
+/// The part of a schedule that says how its job is shared.
+#[derive(Clone, Debug, Default)]
+pub(in crate::job) struct Sharing {
+    pub(in crate::job) replica: Option<Replica>,
+    /// How often a tick is run again after its run was interrupted.
+    pub(super) reruns: u32,
+}
 
 /// This process, as one of several that [share](crate::Schedule::shared) jobs through a store.
 ///
 /// It talks to the store on one thread of its own, for any number of jobs and pools. Clones are the
-/// same replica, and its jobs keep it alive. The crate `steadypool-postgres` has a store.
+/// same replica, and its jobs keep it alive. Needs the feature `shared`. The crate
+/// `steadypool-postgres` turns that on, and has a store.
 ///
 /// ```
 /// use std::time::Duration;
@@ -43,7 +54,7 @@ pub struct Replica(Arc<Inner>);
 struct Inner {
     name: String,
     lease: Duration,
-    courier: Courier,
+    client: StoreClient,
 }
 
 impl Replica {
@@ -71,11 +82,11 @@ impl Replica {
         self.0.lease
     }
 
-    pub(in crate::job) fn courier(&self) -> &Courier {
-        &self.0.courier
+    pub(super) fn client(&self) -> &StoreClient {
+        &self.0.client
     }
 
-    pub(in crate::job) fn is(&self, other: &Self) -> bool {
+    pub(super) fn is(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
     }
 }
@@ -132,11 +143,20 @@ impl ReplicaBuilder {
         if !(SHORTEST_LEASE..=LONGEST_LEASE).contains(&lease) {
             return Err(Error::setting("lease", lease, "be from 100ms to a day"));
         }
-        let courier = Courier::start(store).map_err(|error| {
+        let client = StoreClient::start(store).map_err(|error| {
             Error::new(format_args!("no thread could be started for the replica: {error}"))
         })?;
-        Ok(Replica(Arc::new(Inner { name, lease, courier })))
+        Ok(Replica(Arc::new(Inner { name, lease, client })))
     }
+}
+
+/// Names go to the store in batches, where one that it refused would fail the rest.
+pub(super) fn check_name(what: &str, name: &str) -> Result<(), Error> {
+    if (1..=LONGEST_NAME).contains(&name.len()) && !name.contains(acts_on_terminal) {
+        return Ok(());
+    }
+    let rule = format!("have 1 to {LONGEST_NAME} bytes and no control characters");
+    Err(Error::setting(what, name, rule))
 }
 
 fn host_and_pid() -> String {

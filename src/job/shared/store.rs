@@ -4,7 +4,7 @@
 //! needs that. A store decides nothing: it keeps one [`Record`] for each job, changes it
 //! atomically when a condition holds, and tells the time.
 //!
-//! All times are on the store's clock, in whole microseconds.
+//! This module needs the feature `shared`. All times are on the store's clock, in whole microseconds.
 
 use std::fmt::{self, Display, Formatter};
 use std::time::{Duration, SystemTime};

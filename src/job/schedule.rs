@@ -5,9 +5,8 @@
 
 use std::fmt::{self, Debug, Formatter};
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use super::Replica;
 use crate::task::Backoff;
 use crate::time::Tick;
 use crate::util::error::Error;
@@ -46,8 +45,8 @@ pub struct Schedule {
     pub(super) backoff: Option<Backoff>,
     pub(super) stop_after_failures: Option<u64>,
     pub(super) success_within: Option<Duration>,
-    pub(super) replica: Option<Replica>,
-    pub(super) reruns: u32,
+    #[cfg(feature = "shared")]
+    pub(super) sharing: super::shared::Sharing,
 }
 
 #[derive(Clone, Debug)]
@@ -64,6 +63,8 @@ pub(super) struct Calendar {
     pub(super) after: Arc<dyn Fn(SystemTime) -> Option<SystemTime> + Send + Sync>,
     /// If the wall clock goes back by less than this, slots that have run do not run again.
     pub(super) memory: Duration,
+    /// `after` is the user's function, and so may block or call back.
+    pub(super) is_users: bool,
 }
 
 impl Calendar {
@@ -134,9 +135,10 @@ impl Schedule {
 
     /// Runs at the wall times that `next_after` gives, each strictly after its argument.
     ///
-    /// The function runs on the timekeeping thread, perhaps more than once for one time. It must be
-    /// quick, depend only on its argument, and not call its own [`Job`](crate::Job). If it returns
-    /// `None`, panics or goes backwards, the job stops and that is reported.
+    /// The function may be called on any thread, and more than once for one time, so it must depend
+    /// only on its argument. While it runs, its own job's next tick waits, but no other job or timer
+    /// does. It may read its own job's [`status`](crate::Job::status), but must not change the job.
+    /// If it returns `None`, panics or goes backwards, the job stops and that is reported.
     ///
     /// ```
     /// # use {std::time::{Duration, UNIX_EPOCH}, steadypool::Schedule};
@@ -147,10 +149,8 @@ impl Schedule {
     pub fn from_fn(
         next_after: impl Fn(SystemTime) -> Option<SystemTime> + Send + Sync + 'static,
     ) -> Self {
-        Self::new(Rhythm::Calendar(Calendar {
-            after: Arc::new(next_after),
-            memory: Calendar::LONG_MEMORY,
-        }))
+        let (after, memory) = (Arc::new(next_after), Calendar::LONG_MEMORY);
+        Self::new(Rhythm::Calendar(Calendar { after, memory, is_users: true }))
     }
 
     /// Sets when an interval's first run is due, or how long a calendar's times are passed over at
@@ -225,12 +225,12 @@ impl Schedule {
             backoff: None,
             stop_after_failures: None,
             success_within: None,
-            replica: None,
-            reruns: 0,
+            #[cfg(feature = "shared")]
+            sharing: Default::default(),
         }
     }
 
-    pub(super) fn validate(&self) -> Result<(), Error> {
+    fn validate(&self) -> Result<(), Error> {
         let zero_span = match (&self.rhythm, self.success_within) {
             (Rhythm::FixedRate(Duration::ZERO), _) => Some("period"),
             (Rhythm::FixedDelay(Duration::ZERO), _) => Some("delay"),
@@ -245,8 +245,53 @@ impl Schedule {
         }
     }
 
+    /// The first slot of a job that starts now, or why it cannot.
+    pub(super) fn first_slot(&self, (now, wall): (Tick, SystemTime)) -> Result<Tick, Error> {
+        self.validate()?;
+        match self.first(self.time(now, wall)) {
+            Ok(slot) if slot <= self.last_time(now, wall) => Ok(slot),
+            Err(End::WentBackwards) => {
+                Err(Error::new("the schedule gave a first time that is not in the future"))
+            }
+            // Its store may still owe it ticks, and a restart after its end is no mistake.
+            _ if self.is_shared() => Ok(Tick::NEVER),
+            _ => Err(Error::new("the schedule has no time in the future")),
+        }
+    }
+
+    /// The present, on the clock that slots are counted on.
+    pub(super) fn time(&self, now: Tick, wall: SystemTime) -> Tick {
+        if self.follows_wall_clock() { Tick::of_wall(wall) } else { now }
+    }
+
+    /// The time after which there is no slot, on the clock that slots are counted on.
+    pub(super) fn last_time(&self, now: Tick, wall: SystemTime) -> Tick {
+        let time = self.time(now, wall);
+        self.until.map_or(Tick::NEVER, |until| match until.duration_since(wall) {
+            Ok(ahead) => time.plus(ahead),
+            Err(behind) => time.minus(behind.duration()),
+        })
+    }
+
+    /// Whether finding a slot calls a function of the user's.
+    pub(super) fn has_function(&self) -> bool {
+        matches!(self.rhythm, Rhythm::Calendar(Calendar { is_users: true, .. }))
+    }
+
+    /// Takes out the user's function, if any. What is left has no further slot.
+    pub(super) fn take_function(&mut self) -> Option<Rhythm> {
+        self.has_function().then(|| std::mem::replace(&mut self.rhythm, Rhythm::At(UNIX_EPOCH)))
+    }
+
+    fn is_shared(&self) -> bool {
+        #[cfg(feature = "shared")]
+        return self.sharing.replica.is_some();
+        #[cfg(not(feature = "shared"))]
+        false
+    }
+
     pub(super) fn follows_wall_clock(&self) -> bool {
-        self.replica.is_some() || matches!(self.rhythm, Rhythm::At(_) | Rhythm::Calendar(_))
+        self.is_shared() || matches!(self.rhythm, Rhythm::At(_) | Rhythm::Calendar(_))
     }
 
     /// Whether slots come whatever the runs do, and so can be missed.
@@ -306,7 +351,7 @@ impl Schedule {
 
     /// Replicas start at different times, so a shared job counts its periods from 1970.
     fn onto_grid(&self, slot: Tick, period: Duration) -> Tick {
-        if self.replica.is_some() { Tick(slot.0 - slot.0 % Tick(0).plus(period).0) } else { slot }
+        if self.is_shared() { Tick(slot.0 - slot.0 % Tick(0).plus(period).0) } else { slot }
     }
 
     fn walk(&self, mut latest: Tick, now: Tick) -> Due {

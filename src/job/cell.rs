@@ -1,0 +1,216 @@
+//! A job behind its lock: commits each transition, and then carries out its effects.
+//!
+//! No code of the user's runs under the lock. A transition that may call the user's next-time
+//! function is made on a copy of the state with the lock released, and is made again if another was
+//! committed meanwhile. Under the lock, a job only sets its timer and takes a hold on the pool.
+
+use std::mem;
+use std::sync::Arc;
+use std::task::Wake;
+
+use super::host::{self, Host};
+use super::machine::ActiveRun;
+use super::state::State;
+use super::status::{JobState, JobStatus};
+use crate::failure::{Failure, MayBlock, Unread};
+use crate::pool::{Event, Hold};
+use crate::task::{Observer, Outcomes, TaskRef};
+use crate::time::{Tick, TimerSlot};
+use crate::util::sync::{Condvar, Deadline, Mutex, MutexGuard};
+
+/// Makes the task for one run. It owns the user's closure.
+pub(super) type Launcher = Box<dyn Fn(&Arc<JobCell>, ActiveRun) -> TaskRef + Send>;
+
+/// Called once, with no lock held, when the job has stopped in the given state.
+pub(super) type OnStop = fn(&Arc<JobCell>, JobState);
+
+pub(super) struct JobCell {
+    pub(super) host: Host,
+    on_stop: OnStop,
+    timer: TimerSlot,
+    inner: Mutex<Inner>,
+    /// With `inner`: the active run has ended.
+    run_ended: Condvar,
+}
+
+struct Inner {
+    state: State,
+    /// How many transitions have been committed.
+    version: u64,
+    /// Absent once the job has stopped.
+    launcher: Option<Launcher>,
+    /// The task of the active run.
+    task: Option<TaskRef>,
+    /// Why that task has failed, until it has ended.
+    failure: Option<Failure>,
+    /// When the timer is due. `None` if it has fired, and so must be set whatever it was.
+    timer_due: Option<Tick>,
+    hold: Option<Hold>,
+}
+
+type Locked<'a> = MutexGuard<'a, Inner>;
+
+impl JobCell {
+    pub(super) fn new(host: Host, state: State, launcher: Launcher, on_stop: OnStop) -> Arc<Self> {
+        let inner = Mutex::new(Inner {
+            state,
+            version: 0,
+            launcher: Some(launcher),
+            task: None,
+            failure: None,
+            timer_due: Some(Tick::NEVER),
+            hold: None,
+        });
+        let (timer, run_ended) = (TimerSlot::new(), Condvar::default());
+        Arc::new(Self { host, on_stop, timer, inner, run_ended })
+    }
+
+    pub(super) fn status(&self) -> JobStatus {
+        self.inner.lock().state.status(self.host.time())
+    }
+
+    /// Returns whether the job is without an active run by the deadline.
+    pub(super) fn await_run(&self, by: Deadline) -> bool {
+        self.run_ended.wait_for(self.inner.lock(), by, |inner| inner.task.is_none()).task.is_none()
+    }
+
+    /// Makes a transition for an `event` that never calls the user's next-time function.
+    pub(super) fn update<R: Default>(self: &Arc<Self>, event: impl FnOnce(&mut State) -> R) -> R {
+        self.in_place(self.inner.lock(), MayBlock::No, event)
+    }
+
+    /// Makes a transition for an `event` that may call the user's next-time function.
+    pub(super) fn replan(self: &Arc<Self>, event: fn(&mut State)) {
+        self.replan_with(self.inner.lock(), MayBlock::No, event);
+    }
+
+    fn replan_with(
+        self: &Arc<Self>,
+        inner: Locked<'_>,
+        may_block: MayBlock,
+        event: impl Fn(&mut State) + Send + 'static,
+    ) {
+        if !inner.state.machine.schedule.has_function() {
+            return self.in_place(inner, may_block, &event);
+        }
+        drop(inner);
+        let job = Arc::clone(self);
+        self.host.off_the_clock(move || while !job.try_on_copy(may_block, &event) {});
+    }
+
+    fn in_place<R: Default>(
+        self: &Arc<Self>,
+        mut inner: Locked<'_>,
+        may_block: MayBlock,
+        event: impl FnOnce(&mut State) -> R,
+    ) -> R {
+        let result = inner.state.step(self.host.time(), event);
+        self.commit(inner, may_block);
+        result.map_err(|panic| self.host.dispose(panic)).unwrap_or_default()
+    }
+
+    /// Returns whether the transition was committed.
+    fn try_on_copy(self: &Arc<Self>, may_block: MayBlock, event: impl Fn(&mut State)) -> bool {
+        let inner = self.inner.lock();
+        let (mut copy, version) = (inner.state.clone(), inner.version);
+        drop(inner);
+        let result = self.host.call_next_time(|| copy.step(self.host.time(), event));
+
+        let mut inner = self.inner.lock();
+        let is_current = inner.version == version;
+        if is_current {
+            mem::swap(&mut inner.state, &mut copy);
+            self.commit(inner, may_block);
+        } else {
+            drop(inner);
+        }
+        self.host.dispose((copy, result));
+        is_current
+    }
+
+    /// Brings the timer, the task and the hold into line with the state, releases the lock, and
+    /// carries out the effects.
+    fn commit(self: &Arc<Self>, mut guard: Locked<'_>, may_block: MayBlock) {
+        let (inner, host) = (&mut *guard, &self.host);
+        inner.version += 1;
+        let (needs, wake_at) = inner.state.needs();
+        let machine = &mut inner.state.machine;
+        // With a manual clock, `wait_idle` is to wait for all that a step of it sets off.
+        let mut holds =
+            needs.holds_pool || (needs.awaits_reply && host::has_manual_clock(&host.core));
+        let moves_timer = inner.timer_due.replace(wake_at) != Some(wake_at);
+        if moves_timer && let Err(why) = host.set_timer(Arc::<Self>::clone(self), wake_at) {
+            machine.stop_and_report(JobState::Stopped, &why);
+            // Nothing would come to release it.
+            holds = false;
+        }
+        let released = inner.hold.take_if(|_| !holds);
+        if holds && inner.hold.is_none() {
+            inner.hold = Some(host.hold());
+        }
+
+        let (effects, state) = (mem::take(&mut machine.effects), machine.status.state);
+        let launched = inner.launcher.as_ref().zip(effects.launch).map(|(new, run)| new(self, run));
+        let ended = inner.task.take_if(|_| machine.run.is_none() || launched.is_some());
+        inner.task = inner.task.take().or_else(|| launched.clone());
+        let cancelled = effects.cancel_run.then(|| inner.task.clone()).flatten();
+        let launcher = inner.launcher.take_if(|_| !state.is_live());
+        drop(guard);
+
+        cancelled.inspect(|task| _ = task.cancel());
+        if launcher.is_some() {
+            (self.on_stop)(self, state);
+        }
+        if launcher.is_some() || !effects.old_rhythms.is_empty() {
+            let (job, values) = (Arc::clone(self), (launcher, effects.old_rhythms));
+            host.off_the_clock(move || job.host.dispose(values));
+        }
+        effects.old_failure.into_iter().for_each(|failure| host.dispose(failure));
+        effects.reports.into_iter().for_each(|failure| host.report(failure, may_block));
+        effects.notices.into_iter().for_each(|notice| host.notice(notice));
+        if ended.is_some() {
+            self.run_ended.notify_all();
+        }
+        launched.into_iter().for_each(|task| host.admit(task));
+        effects.request.inspect(|send| send(Arc::clone(self).into()));
+        drop(released);
+        if moves_timer || effects.launch.is_some() {
+            host.catch_up();
+        }
+    }
+}
+
+impl Event for JobCell {
+    fn timer_slot(&self) -> &TimerSlot {
+        &self.timer
+    }
+
+    /// In two steps, so that the job's deadlines are kept while its next-time function runs.
+    fn fire(self: Arc<Self>) {
+        let mut inner = self.inner.lock();
+        inner.timer_due = None;
+        if self.in_place(inner, MayBlock::No, State::timer_fired) {
+            self.replan(State::poll);
+        }
+    }
+}
+
+/// A reply is in. This only sets the timer: the thread that brings it has other jobs to serve, and
+/// the transition may call a logger or the user's next-time function.
+impl Wake for JobCell {
+    fn wake(self: Arc<Self>) {
+        self.commit(self.inner.lock(), MayBlock::No);
+    }
+}
+
+impl Observer for JobCell {
+    fn failed(&self, failure: &Failure, _: Option<&Arc<Unread>>, _: &Outcomes) {
+        self.inner.lock().failure = Some(failure.clone());
+    }
+
+    fn settled(self: Arc<Self>, may_block: MayBlock) {
+        let mut inner = self.inner.lock();
+        let failure = inner.failure.take();
+        self.replan_with(inner, may_block, move |state| state.run_ended(failure.clone()));
+    }
+}

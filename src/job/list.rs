@@ -1,0 +1,143 @@
+//! A pool's list of its jobs. It keeps their names apart, stops them with the pool, and tells them
+//! when the wall clock steps. No job is called while the list is locked.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::cell::JobCell;
+use super::host;
+use super::status::JobState;
+use crate::pool::{Core, Ending};
+use crate::time::Tick;
+use crate::util::error::Error;
+use crate::util::sync::Mutex;
+
+/// Timers run on monotonic time, which a step of the wall clock or a suspend leaves behind. While a
+/// job follows the wall clock, the two are compared this often.
+const COMPARE_CLOCKS_EVERY: Duration = Duration::from_secs(30);
+/// The real clocks cannot be read at one instant, so a smaller difference is noise.
+const LEAST_STEP: Duration = Duration::from_millis(20);
+const LEAST_STEP_LOGGED: Duration = Duration::from_secs(1);
+const CASUALTIES_KEPT: usize = 16;
+
+#[derive(Default)]
+pub(crate) struct Jobs(Mutex<List>);
+
+#[derive(Default)]
+struct List {
+    /// By [`id`].
+    live: BTreeMap<usize, Arc<JobCell>>,
+    names: HashSet<Box<str>>,
+    /// The latest jobs to have stopped by themselves, which dumps and `health` go on showing.
+    casualties: VecDeque<Arc<JobCell>>,
+    closed: bool,
+    /// The live jobs that follow the wall clock, or have done.
+    wall_followers: BTreeSet<usize>,
+    /// Wall time less monotonic time, in nanoseconds, when the two were last found to differ.
+    wall_offset: i128,
+}
+
+fn id(job: &Arc<JobCell>) -> usize {
+    Arc::as_ptr(job).addr()
+}
+
+impl Jobs {
+    fn of(core: &Core) -> &Self {
+        core.jobs()
+    }
+
+    /// Tells the jobs if the wall clock has stepped, and returns when to look again.
+    pub(crate) fn keep_time(&self, core: &Core, now: Tick) -> Tick {
+        let mut list = self.0.lock();
+        if list.wall_followers.is_empty() {
+            return Tick::NEVER;
+        }
+        let step = host::wall_offset(core) - list.wall_offset;
+        let size = Duration::from_nanos(step.unsigned_abs().try_into().unwrap_or(u64::MAX));
+        if size > if host::has_manual_clock(core) { Duration::ZERO } else { LEAST_STEP } {
+            list.wall_offset += step;
+            let followers = list.wall_followers.iter().map(|id| Arc::clone(&list.live[id]));
+            let followers = Vec::from_iter(followers);
+            drop(list);
+            if size >= LEAST_STEP_LOGGED {
+                let way = if step < 0 { "back" } else { "forward" };
+                host::notice(core, format_args!("saw the wall clock step {way} by {size:.1?}"));
+            }
+            followers.iter().for_each(|job| job.update(|state| state.wall_stepped(step < 0)));
+        }
+        now.plus(COMPARE_CLOCKS_EVERY)
+    }
+
+    /// Stops every job, and refuses new ones.
+    pub(crate) fn shut_down(&self, _: &Core, ending: Ending) {
+        let mut list = self.0.lock();
+        list.closed = true;
+        // Each keeps the pool's memory alive, and with it this list.
+        list.casualties.clear();
+        let live = Vec::from_iter(list.live.values().cloned());
+        drop(list);
+        for job in live {
+            let was_live = job.update(|state| match ending {
+                Ending::Asked => state.machine.stop(JobState::ShutDown, &ending.to_string()),
+                Ending::Dropped => {
+                    let why = format!("{ending}; keep it alive, or call `shutdown` to mean this");
+                    state.machine.stop_and_report(JobState::ShutDown, &why)
+                }
+            });
+            if was_live {
+                job.host.note_stopped();
+            }
+        }
+    }
+
+    pub(super) fn add(job: &Arc<JobCell>) -> Result<(), Error> {
+        let (core, info) = (&job.host.core, job.host.info());
+        // Starts the clock's thread, so that a job which could never fire is refused here.
+        let keeps_time = host::keep_time_by(core, Tick(0));
+        let mut list = Self::of(core).0.lock();
+        let why = if list.closed {
+            "the pool is shut down"
+        } else if let Err(error) = keeps_time {
+            &format!("no thread could be started to keep time: {error}")
+        } else if info.name().is_some_and(|name| !list.names.insert(name.into())) {
+            "the pool has a job of that name already"
+        } else {
+            list.live.insert(id(job), Arc::clone(job));
+            list.casualties.retain(|casualty| casualty.host.info().name() != info.name());
+            return Ok(());
+        };
+        Err(Error::new(format_args!("{} cannot be scheduled: {why}", info.subject())))
+    }
+
+    /// Follows the job's stop in `state`.
+    pub(super) fn remove(job: &Arc<JobCell>, state: JobState) {
+        let mut list = Self::of(&job.host.core).0.lock();
+        list.live.remove(&id(job));
+        list.wall_followers.remove(&id(job));
+        job.host.info().name().map(|name| list.names.remove(name));
+        if state == JobState::Stopped && !list.closed {
+            list.casualties.truncate(CASUALTIES_KEPT - 1);
+            list.casualties.push_front(Arc::clone(job));
+        }
+    }
+
+    /// The live jobs, and those that have lately stopped by themselves.
+    pub(super) fn all(core: &Core) -> Vec<Arc<JobCell>> {
+        let list = Self::of(core).0.lock();
+        list.live.values().chain(&list.casualties).cloned().collect()
+    }
+
+    /// Must be called before the job turns a wall time into a timer.
+    pub(super) fn follow_wall_clock(job: &Arc<JobCell>) {
+        let core = &job.host.core;
+        let mut list = Self::of(core).0.lock();
+        let is_new = list.live.contains_key(&id(job)) && list.wall_followers.insert(id(job));
+        if is_new && list.wall_followers.len() == 1 {
+            list.wall_offset = host::wall_offset(core);
+            drop(list);
+            let _the_jobs_timer_will_fail_too =
+                host::keep_time_by(core, job.host.time().0.plus(COMPARE_CLOCKS_EVERY));
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! Ticks from the pool's own clock. A *slot* is the time for which a run is scheduled.
+//!
+//! The next slot is awaited even while a run is queued or under way. So missed ticks are counted and
+//! reported with every worker stuck.
+
+use std::mem;
+
+use super::machine::Machine;
+use super::schedule::{End, MissedTicks, Rhythm};
+use super::source::{Change, Needs, Source};
+use super::status::JobState;
+use crate::time::Tick;
+
+#[derive(Clone, Default)]
+pub(super) struct LocalTicks {
+    /// The latest slot to have come due.
+    last_due: Option<Tick>,
+    /// Runs of this schedule so far, not counting those of `run_now`.
+    launched: u64,
+    /// The wall clock has gone back since the latest poll.
+    stepped_back: bool,
+}
+
+impl Source for LocalTicks {
+    fn changed(&mut self, machine: &mut Machine, change: Change) {
+        match (change, machine.next) {
+            (Change::Rescheduled, _) => *self = Self::default(),
+            (Change::Resumed, Some((slot, _))) => {
+                machine.plan(machine.schedule.not_before(slot, machine.time()))
+            }
+            (Change::WallStepped { back }, _) => self.stepped_back |= back,
+            _ => {}
+        }
+    }
+
+    fn poll(&mut self, machine: &mut Machine) {
+        if mem::take(&mut self.stepped_back) {
+            self.follow_clock_back(machine);
+        }
+        if let Some((slot, jitter)) = machine.next.filter(|_| tick_at(machine) <= machine.now) {
+            // Slots that pass during the jitter are not missed, and none comes after the end.
+            self.tick(machine, slot, machine.time().minus(jitter).min(machine.until()));
+        }
+    }
+
+    fn advance(&mut self, machine: &mut Machine) {
+        if machine.run.is_some() || !machine.is_live() {
+            return;
+        }
+        // Only a tick, a resume or the end of a run can make this true, and those may consult the
+        // schedule.
+        let is_active = machine.is(JobState::Active);
+        if let Some((slot, count)) = machine.backlog.take_if(|_| is_active) {
+            self.launched += 1;
+            if machine.schedule.times == Some(self.launched) {
+                machine.plan(Err(End::Complete));
+            } else if count > 1 {
+                machine.backlog = machine.schedule.after(slot).ok().map(|next| (next, count - 1));
+            }
+            machine.launch(slot, None);
+        } else if machine.run_requested {
+            machine.launch(machine.time(), None);
+        } else if machine.backlog.is_none() {
+            machine.stop_if_schedule_has_ended();
+        }
+    }
+
+    fn needs(&self, machine: &Machine) -> Needs {
+        let poll_at = if self.stepped_back { Tick(0) } else { tick_at(machine) };
+        Needs { poll_at, advance_at: Tick::NEVER, awaits_reply: false, holds_pool: false }
+    }
+
+    fn why_idle(&self) -> String {
+        "no run is under way".to_owned()
+    }
+
+    fn boxed_clone(&self) -> Box<dyn Source> {
+        Box::new(self.clone())
+    }
+}
+
+impl LocalTicks {
+    /// Adds the slots from `slot` up to `time` to the backlog, or counts them as missed.
+    fn tick(&mut self, machine: &mut Machine, slot: Tick, time: Tick) {
+        let due = machine.schedule.due(slot, time);
+        let (first, waiting) = machine.backlog.unwrap_or((slot, 0));
+        let is_behind = machine.schedule.has_grid() && (machine.run.is_some() || due.count > 1);
+        let is_queued = machine.run.is_some_and(|run| !run.has_started);
+        match machine.schedule.missed_ticks {
+            MissedTicks::CatchUp => machine.backlog = Some((first, waiting + due.count)),
+            MissedTicks::Skip if is_behind => machine.status.missed_ticks += due.count,
+            // A run that has yet to start stands for these ticks too.
+            _ if is_behind && is_queued => machine.status.missed_ticks += due.count,
+            _ => {
+                machine.status.missed_ticks += waiting + due.count - 1;
+                machine.backlog = Some((due.latest, 1));
+            }
+        }
+        (self.last_due, machine.next) = (Some(due.latest), None);
+        due.next.into_iter().for_each(|next| machine.plan(next));
+        machine.note_punctuality(is_behind, || self.why_idle());
+    }
+
+    /// Moves a calendar's next slot to an earlier one, if the wall clock is now before that.
+    fn follow_clock_back(&self, machine: &mut Machine) {
+        let (Rhythm::Calendar(calendar), Some((slot, _))) =
+            (&machine.schedule.rhythm, machine.next)
+        else {
+            return;
+        };
+        let time = machine.time();
+        let has_run = self.last_due.filter(|&it| it > time && it.since(time) < calendar.memory);
+        let quiet_until = time.plus(machine.quiet_until.since(machine.now));
+        if let Ok(earlier) = machine.schedule.after(has_run.unwrap_or(time).max(quiet_until))
+            && earlier < slot
+        {
+            machine.plan(Ok(earlier));
+        }
+    }
+}
+
+/// The monotonic time at which the next slot comes due, or came due.
+fn tick_at(machine: &Machine) -> Tick {
+    let next = machine.next.filter(|_| machine.is(JobState::Active));
+    match next.map_or(Tick::NEVER, |(slot, jitter)| slot.plus(jitter)) {
+        Tick::NEVER => Tick::NEVER,
+        due => machine.now.plus(due.since(machine.time())).minus(machine.time().since(due)),
+    }
+}

@@ -1,0 +1,390 @@
+//! A job's state machine: its status, its active run, and how it copes with failure and lateness.
+//!
+//! It takes no lock, sets no timer and reads no clock. A transition is told the time, changes the
+//! fields, and leaves in [`Effects`] whatever must happen outside them. What is due is decided
+//! elsewhere, by the job's source of ticks. A *slot* is the time for which a run is scheduled.
+
+use std::mem;
+use std::sync::Arc;
+use std::task::Waker;
+use std::time::{Duration, SystemTime};
+
+use super::schedule::{End, Next, Rhythm, Schedule};
+use super::status::{JobState, JobStatus};
+use crate::failure::{Cause, Failure, FailureKind, TaskInfo};
+use crate::task::random_part_of;
+use crate::time::Tick;
+use crate::util::text::Count;
+
+/// Falling behind is reported on this many occasions without recovering, and at each tenfold after.
+const BEHIND_REPORTED_AT: u64 = 3;
+
+/// Makes a failure that names the job and its pool.
+pub(super) type MakeFailure = Arc<dyn Fn(Cause) -> Failure + Send + Sync>;
+
+#[derive(Clone)]
+pub(super) struct Machine {
+    pub(super) status: JobStatus,
+    pub(super) schedule: Schedule,
+    /// The monotonic time of the current transition.
+    pub(super) now: Tick,
+    /// The wall time of the current transition.
+    pub(super) wall: SystemTime,
+    /// If slots are on a clock other than the pool's: what it read, and at what monotonic time.
+    pub(super) remote_clock: Option<(Tick, Tick)>,
+    /// The next slot that has not come due, and its jitter.
+    pub(super) next: Option<(Tick, Duration)>,
+    /// The first slot that is due and has no run yet, and how many there are.
+    pub(super) backlog: Option<(Tick, u64)>,
+    /// Set if no slot follows the backlog.
+    pub(super) end: Option<End>,
+    /// When the initial delay or the back-off ends, in monotonic time.
+    pub(super) quiet_until: Tick,
+    /// `run_now` has been called since the latest run was launched.
+    pub(super) run_requested: bool,
+    pub(super) run: Option<ActiveRun>,
+    /// Occasions of missing ticks, since two in a row were on time.
+    pub(super) times_behind: u64,
+    was_on_time: bool,
+    /// When the latest success became known, and how old it was by then.
+    last_success: (Tick, Duration),
+    overdue_at: Tick,
+    pub(super) make_failure: MakeFailure,
+    pub(super) effects: Effects,
+}
+
+/// A run that is queued or under way.
+#[derive(Clone, Copy)]
+pub(super) struct ActiveRun {
+    pub(super) scheduled_at: SystemTime,
+    pub(super) fencing_token: Option<u64>,
+    pub(super) has_started: bool,
+    launched_at: Tick,
+    /// How late it was by then. After a suspend, that can be more than the age of the pool's clock.
+    launched_late: Duration,
+    jitter: Duration,
+}
+
+impl ActiveRun {
+    /// When the run has been due for `span`, not counting the schedule's jitter.
+    pub(super) fn late_by(&self, span: Duration) -> Tick {
+        self.launched_at.plus(span.saturating_sub(self.launched_late.saturating_sub(self.jitter)))
+    }
+
+    fn since_due(&self, now: Tick) -> Duration {
+        self.launched_late + now.since(self.launched_at)
+    }
+}
+
+/// What a transition leaves to be done once it has been committed.
+#[derive(Clone, Default)]
+pub(super) struct Effects {
+    pub(super) reports: Vec<Failure>,
+    pub(super) notices: Vec<String>,
+    /// A run to submit to the pool.
+    pub(super) launch: Option<ActiveRun>,
+    pub(super) cancel_run: bool,
+    /// Sends a request for the source of ticks, and wakes the job when the reply is in.
+    pub(super) request: Option<Arc<dyn Fn(Waker) + Send + Sync>>,
+    /// Values that were replaced, and whose destructors may be the user's.
+    pub(super) old_rhythms: Vec<Rhythm>,
+    pub(super) old_failure: Option<Failure>,
+}
+
+impl Machine {
+    /// It has no slot until it [adopts](Self::adopt) a schedule.
+    pub(super) fn new(
+        job: TaskInfo,
+        schedule: Schedule,
+        (now, wall): (Tick, SystemTime),
+        make_failure: MakeFailure,
+    ) -> Self {
+        Self {
+            status: JobStatus::new(job),
+            schedule,
+            now,
+            wall,
+            remote_clock: None,
+            next: None,
+            backlog: None,
+            end: None,
+            quiet_until: now,
+            run_requested: false,
+            run: None,
+            times_behind: 0,
+            was_on_time: true,
+            last_success: (now, Duration::ZERO),
+            overdue_at: Tick::NEVER,
+            make_failure,
+            effects: Effects::default(),
+        }
+    }
+
+    /// Starts afresh on `schedule`, whose first slot is `first`.
+    pub(super) fn adopt(&mut self, schedule: Schedule, first: Tick) {
+        self.effects.old_rhythms.push(mem::replace(&mut self.schedule, schedule).rhythm);
+        self.backlog = None;
+        self.quiet_until = self.now.plus(self.schedule.initial_delay.unwrap_or_default());
+        self.expect_success(Duration::ZERO);
+        self.plan(Ok(first));
+    }
+
+    /// Sets the next slot, or notes why there is none.
+    pub(super) fn plan(&mut self, next: Next) {
+        let until = self.until();
+        let next = next.and_then(|slot| if slot <= until { Ok(slot) } else { Err(End::Complete) });
+        self.next = next.ok().map(|slot| (slot, random_part_of(self.schedule.jitter)));
+        self.end = next.err();
+    }
+
+    pub(super) fn pause(&mut self) {
+        if self.is(JobState::Active) {
+            self.status.state = JobState::Paused;
+            // Without a grid no other slot would come, so the one that is due waits for `resume`.
+            self.backlog.take_if(|_| self.schedule.has_grid());
+        }
+    }
+
+    /// Returns whether the job was still live.
+    pub(super) fn stop(&mut self, state: JobState, why: &str) -> bool {
+        let was_live = self.is_live();
+        if was_live {
+            (self.status.state, self.status.stop_reason) = (state, Some(why.to_owned()));
+            self.effects.old_rhythms.extend(self.schedule.take_function());
+        }
+        was_live
+    }
+
+    /// A stop that nobody asked for. Returns whether the job was still live.
+    pub(super) fn stop_and_report(&mut self, state: JobState, why: &str) -> bool {
+        let was_live = self.stop(state, why);
+        if was_live {
+            self.report(FailureKind::JobStopped, why.to_owned(), "the job will not run again");
+        }
+        was_live
+    }
+
+    pub(super) fn stop_if_schedule_has_ended(&mut self) {
+        match self.end {
+            None => false,
+            Some(End::Complete) => self.stop(JobState::Finished, "its schedule is complete"),
+            Some(End::OutOfTimes) => {
+                self.stop_and_report(JobState::Finished, "its schedule has no further times")
+            }
+            Some(End::WentBackwards) => {
+                let why = "its schedule gave a time that is not after the one before";
+                self.stop_and_report(JobState::Stopped, why)
+            }
+        };
+    }
+
+    pub(super) fn report(&mut self, kind: FailureKind, why: String, next: &'static str) {
+        self.effects.reports.push((self.make_failure)(Cause::new(kind, why)).followed_by(next));
+    }
+
+    pub(super) fn is(&self, state: JobState) -> bool {
+        self.status.state == state
+    }
+
+    pub(super) fn is_live(&self) -> bool {
+        self.status.state.is_live()
+    }
+
+    pub(super) fn status(&self) -> JobStatus {
+        let next = self.next.filter(|_| self.is(JobState::Active));
+        let next_run = next.and_then(|(slot, _)| self.wall_time_of(slot));
+        JobStatus { next_run, in_flight: self.run.is_some(), ..self.status.clone() }
+    }
+}
+
+/// Runs.
+impl Machine {
+    /// Makes a run for `slot` the active one. The job must be live, and have none.
+    pub(super) fn launch(&mut self, slot: Tick, fencing_token: Option<u64>) {
+        // Whoever shares a remote clock must agree on this time, whatever their own clocks say.
+        let is_remote = self.remote_clock.is_some();
+        let scheduled_at = if is_remote { slot.to_wall() } else { self.wall_time_of(slot) };
+        self.run = Some(ActiveRun {
+            scheduled_at: scheduled_at.unwrap_or(self.wall),
+            fencing_token,
+            has_started: false,
+            launched_at: self.now,
+            launched_late: self.time().since(slot),
+            jitter: self.schedule.jitter,
+        });
+        (self.effects.launch, self.run_requested) = (self.run, false);
+    }
+
+    /// Called for each attempt, of which the first counts.
+    pub(super) fn run_started(&mut self) {
+        if let Some(run) = self.run.as_mut().filter(|run| !run.has_started) {
+            run.has_started = true;
+            self.status.last_lateness = run.since_due(self.now);
+            self.status.last_start = Some(self.wall);
+        }
+    }
+
+    pub(super) fn run_ended(&mut self, failure: Option<Failure>) {
+        let Some(ActiveRun { has_started, .. }) = self.run.take() else { return };
+        if !has_started {
+            // What kept this run from starting would only do the same to the backlog.
+            self.status.missed_ticks += self.backlog.take().map_or(0, |(_, count)| count);
+        }
+        if self.is_live() && self.next.is_none() && self.end.is_none() && self.backlog.is_none() {
+            self.plan(self.schedule.after(self.time()));
+        }
+        let is_cancel = |failure: &Failure| failure.kind() == FailureKind::Cancelled;
+        self.status.runs += u64::from(has_started || !failure.as_ref().is_some_and(is_cancel));
+        match failure {
+            None => self.succeeded(Duration::ZERO),
+            Some(failure) if is_cancel(&failure) => {}
+            Some(failure) => self.failed(failure),
+        }
+    }
+
+    /// Notes a success that ended `ago`.
+    pub(super) fn succeeded(&mut self, ago: Duration) {
+        self.status.last_success = self.wall.checked_sub(ago);
+        let was_overdue = mem::take(&mut self.status.overdue);
+        let streak = mem::take(&mut self.status.failures_in_a_row);
+        if streak > 0 {
+            self.effects.notices.push(format!("has recovered after {}", Count(streak, "failure")));
+        } else if was_overdue {
+            self.effects.notices.push("has recovered, and is no longer overdue".to_owned());
+        }
+        self.last_success = (self.now, ago);
+        self.expect_success(ago);
+    }
+
+    fn failed(&mut self, failure: Failure) {
+        self.status.failures += 1;
+        self.status.failures_in_a_row += 1;
+        self.effects.old_failure = self.status.last_failure.replace(failure.clone());
+        let streak = self.status.failures_in_a_row;
+        let gives_up = self.schedule.stop_after_failures.is_some_and(|most| streak >= most);
+
+        // Added before the back-off, in which the user's next-time function may panic.
+        let is_news = !was_reported_already(&failure);
+        self.effects.reports.extend(is_news.then_some(failure));
+        if let (Some(backoff), Some((slot, _))) = (self.schedule.backoff, self.next) {
+            let delay = backoff.after(streak);
+            (self.backlog, self.quiet_until) = (None, self.now.plus(delay));
+            self.plan(self.schedule.not_before(slot, self.time().plus(delay)));
+        }
+        if let Some(report) = self.effects.reports.pop_if(|_| is_news) {
+            self.effects.reports.push(report.followed_by(self.outlook(gives_up)));
+        }
+        if gives_up {
+            let why = format!("it has had {} in a row", Count(streak, "failure"));
+            self.stop_and_report(JobState::Stopped, &why);
+        }
+    }
+
+    /// What follows a failed run, for its report.
+    fn outlook(&self, gives_up: bool) -> String {
+        match self.next {
+            _ if gives_up || !self.is_live() => "the job is stopping".to_owned(),
+            _ if self.is(JobState::Paused) => "the job stays paused".to_owned(),
+            _ if self.backlog.is_some() => "the job goes on; its next run is due now".to_owned(),
+            None | Some((Tick::NEVER, _)) => "the job has no further run".to_owned(),
+            Some((slot, _)) => {
+                format!("the job goes on; its next run is in {:.1?}", slot.since(self.time()))
+            }
+        }
+    }
+}
+
+/// Being overdue or behind. Each `idle` says why no run is active, should a report need that.
+impl Machine {
+    pub(super) fn overdue_at(&self) -> Tick {
+        if self.is_live() { self.overdue_at } else { Tick::NEVER }
+    }
+
+    pub(super) fn check_overdue(&mut self, idle: impl FnOnce() -> String) {
+        if self.now >= self.overdue_at() {
+            let silence = self.now.since(self.last_success.0) + self.last_success.1;
+            let why = format!("it has had no success for {silence:.1?}, and {}", self.doing(idle));
+            self.report(FailureKind::JobOverdue, why, "the job goes on");
+            self.status.overdue = true;
+            self.expect_success(Duration::ZERO);
+        }
+    }
+
+    /// Notes that the job has existed for `age`, perhaps longer than this process, with no success.
+    #[cfg(feature = "shared")]
+    pub(super) fn never_succeeded_in(&mut self, age: Duration) {
+        let (since, ago) = &mut self.last_success;
+        *ago = age.saturating_sub(self.now.since(*since));
+        if self.overdue_at != Tick::NEVER && !self.status.overdue {
+            self.overdue_at = self.overdue_at.minus(*ago);
+        }
+    }
+
+    pub(super) fn note_punctuality(&mut self, is_behind: bool, idle: impl FnOnce() -> String) {
+        let was_on_time = mem::replace(&mut self.was_on_time, !is_behind);
+        if is_behind {
+            self.times_behind += 1;
+            let (behind, missed) = (self.times_behind, Count(self.status.missed_ticks, "tick"));
+            if behind == BEHIND_REPORTED_AT * 10_u64.pow(behind.ilog10()) {
+                let doing = self.doing(idle);
+                let why = format!(
+                    "it was not ready on {behind} occasions, has missed {missed} in all, and {doing}"
+                );
+                self.report(FailureKind::JobBehind, why, "the job goes on; runs never overlap");
+            }
+        } else if was_on_time && mem::take(&mut self.times_behind) >= BEHIND_REPORTED_AT {
+            self.effects.notices.push("has recovered, and is on time again".to_owned());
+        }
+    }
+
+    /// Starts the span within which a success is expected, as of `ago`.
+    fn expect_success(&mut self, ago: Duration) {
+        let within = self.schedule.success_within.unwrap_or(Duration::MAX);
+        self.overdue_at = self.now.plus(within.saturating_sub(ago));
+    }
+
+    /// What keeps the job from succeeding, for a report.
+    fn doing(&self, idle: impl FnOnce() -> String) -> String {
+        match (&self.run, &self.status.last_failure) {
+            (Some(run), _) => {
+                let state = if run.has_started { "running" } else { "waiting for a worker" };
+                format!("the run that was due {:.1?} ago is still {state}", run.since_due(self.now))
+            }
+            _ if self.is(JobState::Paused) => "it is paused".to_owned(),
+            (_, Some(failure)) if self.status.failures_in_a_row > 0 => {
+                format!("its last run {}", failure.gist())
+            }
+            _ => idle(),
+        }
+    }
+}
+
+/// The clock that slots are counted on.
+impl Machine {
+    /// The present.
+    pub(super) fn time(&self) -> Tick {
+        match self.remote_clock {
+            Some((reading, read_at)) => reading.plus(self.now.since(read_at)),
+            None => self.schedule.time(self.now, self.wall),
+        }
+    }
+
+    /// The time after which there is no slot.
+    pub(super) fn until(&self) -> Tick {
+        self.schedule.last_time(self.now, self.wall)
+    }
+
+    fn wall_time_of(&self, slot: Tick) -> Option<SystemTime> {
+        let time = self.time();
+        (slot != Tick::NEVER)
+            .then(|| self.wall.checked_add(slot.since(time))?.checked_sub(time.since(slot)))?
+    }
+}
+
+/// A run is reported as it passes its limit or loses its lease. Its outcome is news only if it adds
+/// something.
+fn was_reported_already(failure: &Failure) -> bool {
+    let adds_nothing = failure.causes().next().is_none() && failure.earlier_attempts().is_empty();
+    let overran = failure.kind() == FailureKind::TimedOut && failure.worker().is_some();
+    (overran || failure.kind() == FailureKind::RunLost) && adds_nothing
+}

@@ -1,0 +1,113 @@
+//! One run of a job: its task, and what its closure can ask about it.
+
+use std::cell::RefCell;
+use std::fmt::{self, Debug, Formatter};
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use super::cell::{JobCell, Launcher};
+use super::machine::ActiveRun;
+use super::status::JobState;
+use crate::task::{Attempts, Repeated, Retry, TaskOutput};
+use crate::util::sync::{Mutex, per_thread};
+
+/// Makes each run a task that calls `body`, as often as `retry` allows.
+pub(super) fn launcher<F, R, M>(retry: Retry, body: F) -> Launcher
+where
+    F: FnMut() -> R + Send + 'static,
+    R: TaskOutput<M> + 'static,
+{
+    let body = Arc::new(Mutex::new(Some(body)));
+    Box::new(move |job, active @ ActiveRun { scheduled_at, fencing_token, .. }| {
+        let run = JobRun { job: Arc::clone(job), scheduled_at, fencing_token };
+        let body = Arc::clone(&body);
+        let attempt = move || run.enter(|| call_unlocked(&body));
+        let attempts = Repeated(attempt, Attempts::new(retry.clone()));
+        job.host.make_task(Arc::<JobCell>::clone(job), &active, attempts)
+    })
+}
+
+/// Takes the closure out of `slot` for the call, and puts it back even after a panic.
+fn call_unlocked<F: FnMut() -> R, R>(slot: &Mutex<Option<F>>) -> R {
+    struct PutBack<'a, F>(&'a Mutex<Option<F>>, Option<F>);
+    impl<F> Drop for PutBack<'_, F> {
+        fn drop(&mut self) {
+            *self.0.lock() = self.1.take();
+        }
+    }
+    let mut taken = PutBack(slot, slot.lock().take());
+    taken.1.as_mut().expect("runs never overlap")()
+}
+
+per_thread! {
+    static CURRENT: RefCell<Option<JobRun>> = RefCell::new(None);
+}
+
+/// Inside a job's closure, returns the run that is under way.
+///
+/// ```
+/// use std::time::Duration;
+/// use steadypool::{Pool, Schedule};
+///
+/// let pool = Pool::new(1);
+/// pool.schedule("migrate", Schedule::every(Duration::from_secs(60)), || {
+///     let run = steadypool::current_run().unwrap();
+///     println!("migrating the rows up to {:?}", run.scheduled_at());
+///     run.end_job();
+/// })?;
+/// # pool.shutdown();
+/// # Ok::<(), steadypool::Error>(())
+/// ```
+pub fn current_run() -> Option<JobRun> {
+    CURRENT.try_with(|run| run.borrow().clone()).ok()?
+}
+
+/// One run of a job. See the example of [`current_run`].
+#[derive(Clone)]
+pub struct JobRun {
+    pub(super) job: Arc<JobCell>,
+    scheduled_at: SystemTime,
+    fencing_token: Option<u64>,
+}
+
+impl JobRun {
+    /// Returns the wall time at which this run was due, before any jitter or lateness. See the
+    /// example of [`current_run`].
+    pub fn scheduled_at(&self) -> SystemTime {
+        self.scheduled_at
+    }
+
+    /// Returns, for a shared job, a number that is higher than that of any earlier run on any
+    /// replica. A resource that refuses tokens below the highest it has seen is safe from a run
+    /// that was paused past its lease. See the example of `Replica`, in the feature `shared`.
+    pub fn fencing_token(&self) -> Option<u64> {
+        self.fencing_token
+    }
+
+    /// Makes this run the job's last, on this replica if it is shared. See the example of
+    /// [`current_run`].
+    pub fn end_job(&self) {
+        self.job.update(|state| state.machine.stop(JobState::Finished, "a run ended it"));
+    }
+
+    fn enter<R>(&self, body: impl FnOnce() -> R) -> R {
+        struct Restore(Option<JobRun>);
+        impl Drop for Restore {
+            fn drop(&mut self) {
+                CURRENT.with(|run| run.replace(self.0.take()));
+            }
+        }
+        self.job.update(|state| state.machine.run_started());
+        let _restore = Restore(CURRENT.with(|run| run.replace(Some(self.clone()))));
+        body()
+    }
+}
+
+impl Debug for JobRun {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        f.debug_struct("JobRun")
+            .field("scheduled_at", &self.scheduled_at)
+            .field("fencing_token", &self.fencing_token)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,441 @@
+//! Ticks from a store: when a shared job asks the store, and what it does with the reply.
+//!
+//! Each *exchange* is perhaps a write, and then a read of the job's record, from which the next step
+//! is decided. No write's own reply is relied on, so one that is lost changes nothing. A job has one
+//! exchange at a time. They go on after it has stopped, until its last run is on record.
+
+use std::hash::{BuildHasher, RandomState};
+use std::mem::{self, Discriminant};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use super::client::{Reply, Request, Write};
+use super::due::{self, Step};
+use super::lease::{self, Lease};
+use super::replica::{Replica, check_name};
+use super::status::SharedStatus;
+use super::store::{Claim, Finish, Record, Renewal, Run, RunOutcome, Start};
+use crate::failure::{Cause, Failure, FailureKind};
+use crate::job::machine::Machine;
+use crate::job::source::{Change, Needs, Source};
+use crate::job::status::{JobState, JobStatus};
+use crate::task::Backoff;
+use crate::time::Tick;
+use crate::util::error::Error;
+use crate::util::text::Count;
+
+const FIRST_RETRY: Duration = Duration::from_millis(50);
+/// Another replica's run is looked at again when it is twice as old, but no sooner than this.
+const WATCH_OTHERS_EVERY: Duration = Duration::from_secs(1);
+
+#[derive(Clone)]
+pub(in crate::job) struct StoreTicks {
+    replica: Replica,
+    job: String,
+    /// Marks the runs that this job has claimed.
+    claimant: u64,
+    /// The latest record that was read.
+    record: Option<Record>,
+    /// Since when, on the store's clock, this replica has had its schedule.
+    joined: Option<Tick>,
+    exchange: Option<Exchange>,
+    /// When to begin the next exchange.
+    look_at: Tick,
+    /// That of the active run.
+    lease: Option<Lease>,
+    /// The end of a run, until the store has it.
+    unrecorded: Option<Finish>,
+    /// The job had stopped by the end of the previous transition.
+    had_stopped: bool,
+    /// The token of the latest run that the store has granted to this job.
+    last_granted: Option<u64>,
+    /// The token of the latest run that was reported lost.
+    last_lost: Option<u64>,
+    outage: Option<Outage>,
+}
+
+/// The kind of a write, and the version that the record had before. It tells a write that had no
+/// effect, and is wanted again, from a new one.
+type WriteId = (Discriminant<Write>, u64);
+
+/// A request whose reply has not been dealt with.
+#[derive(Clone)]
+struct Exchange {
+    asked_at: Tick,
+    wrote: Option<WriteId>,
+    /// A process that exits before the reply could leave a run to be taken for lost.
+    holds_pool: bool,
+    reply: Arc<OnceLock<Reply>>,
+}
+
+/// A series of exchanges that have failed or had no effect.
+#[derive(Clone, Default)]
+struct Outage {
+    since: Tick,
+    exchanges: u64,
+    failures: u64,
+    latest: Option<Failure>,
+}
+
+impl Source for StoreTicks {
+    fn changed(&mut self, machine: &mut Machine, change: Change) {
+        // A step of the wall clock moves no slot, but the computer may have been asleep.
+        self.look_at = Tick(0);
+        if let Change::Rescheduled = change {
+            self.joined = None;
+            if !machine.schedule.has_grid() {
+                // The initial delay is counted in the store, or each restart would begin it again.
+                machine.quiet_until = machine.now;
+            }
+        }
+    }
+
+    fn poll(&mut self, machine: &mut Machine) {
+        let Some(exchange) = self.exchange.take_if(|it| it.reply.get().is_some()) else { return };
+        match exchange.reply.get() {
+            Some(Ok(record)) => self.act_on(machine, record, &exchange),
+            Some(Err(cause)) if exchange.wrote.is_some() || self.needs_store(machine) => {
+                self.retry_later(machine, Some(cause.clone()))
+            }
+            _ => {}
+        }
+    }
+
+    fn advance(&mut self, machine: &mut Machine) {
+        if self.lease.as_ref().is_some_and(|lease| machine.now >= lease.cancel_at) {
+            self.lose_own_run(machine, "its lease could not be renewed in time");
+        }
+        let has_just_stopped = !machine.is_live() && !mem::replace(&mut self.had_stopped, true);
+        if has_just_stopped && self.unrecorded.is_some() {
+            // The pool now waits for the last run to go on record.
+            self.look_at = Tick(0);
+        }
+        if machine.now >= self.next_look(machine) {
+            self.ask(machine, self.write_for_own_run(machine.now));
+        }
+    }
+
+    /// A run that was cancelled for want of its lease has not succeeded, whatever it returned.
+    fn run_ended(&mut self, failure: Option<Failure>, has_started: bool) -> Option<Failure> {
+        let Some(Lease { token, loss, .. }) = self.lease.take() else { return failure };
+        let failure = match failure {
+            Some(failure) if failure.kind() != FailureKind::Cancelled => Some(failure),
+            obeyed => loss.or(obeyed),
+        };
+        self.finish(token, lease::outcome(failure.as_ref(), has_started));
+        failure
+    }
+
+    fn needs(&self, machine: &Machine) -> Needs {
+        let (exchange, lease) = (self.exchange.as_ref(), self.lease.as_ref());
+        let cancel_at = lease.filter(|it| it.loss.is_none()).map_or(Tick::NEVER, |it| it.cancel_at);
+        // This ends at the next failure, or after a third of a lease of writes with no effect.
+        let is_finishing = !machine.is_live() && self.unrecorded.is_some();
+        Needs {
+            poll_at: exchange.and_then(|it| it.reply.get()).map_or(Tick::NEVER, |_| Tick(0)),
+            advance_at: self.next_look(machine).min(cancel_at),
+            awaits_reply: exchange.is_some(),
+            holds_pool: is_finishing || exchange.is_some_and(|it| it.holds_pool),
+        }
+    }
+
+    fn why_idle(&self) -> String {
+        match self.status() {
+            SharedStatus { store_failure: Some(failure), .. } => format!("it {}", failure.gist()),
+            SharedStatus { last_run: Some(Run { replica, outcome, .. }), .. } => match outcome {
+                Some(outcome) => format!("its last run was on replica {replica:?}: {outcome}"),
+                None => format!("a run is under way on replica {replica:?}"),
+            },
+            SharedStatus { last_run: None, .. } => "no run is known".to_owned(),
+        }
+    }
+
+    fn describe(&self, status: &mut JobStatus) {
+        status.shared = Some(self.status());
+    }
+
+    fn boxed_clone(&self) -> Box<dyn Source> {
+        Box::new(self.clone())
+    }
+}
+
+impl StoreTicks {
+    pub(in crate::job) fn new(replica: &Replica, job: &str) -> Result<Self, Error> {
+        check_name("a shared job's name", job)?;
+        Ok(Self {
+            replica: replica.clone(),
+            job: job.to_owned(),
+            // Unlike `fastrand`, this is seeded by the system, so it differs between like processes.
+            claimant: RandomState::new().hash_one(job),
+            record: None,
+            joined: None,
+            exchange: None,
+            look_at: Tick::NEVER,
+            lease: None,
+            unrecorded: None,
+            had_stopped: false,
+            last_granted: None,
+            last_lost: None,
+            outage: None,
+        })
+    }
+
+    fn status(&self) -> SharedStatus {
+        SharedStatus {
+            replica: self.replica.name().to_owned(),
+            last_run: self.record.as_ref().and_then(|record| record.last_run.clone()),
+            store_failure: self.outage.as_ref().and_then(|outage| outage.latest.clone()),
+        }
+    }
+
+    fn act_on(&mut self, machine: &mut Machine, record: &Record, exchange: &Exchange) {
+        let before = self.record.replace(record.clone());
+        machine.remote_clock = Some((Tick::of_wall(record.now), machine.now));
+        self.check_own_run(machine, record, exchange.asked_at);
+        self.note_progress(machine, before.as_ref(), record);
+
+        match self.write_for_own_run(machine.now).or_else(|| self.next_claim(machine, record)) {
+            Some(write) if exchange.wrote == self.id_of(&write) => {
+                // A race that another replica is about to win looks the same, but not for long.
+                let waited = self.outage.as_ref().map(|outage| machine.now.since(outage.since));
+                let is_stuck = waited.is_some_and(|waited| waited >= self.replica.lease() / 3);
+                let why = "writes to the job's record have no effect in time; is it locked?";
+                let cause = is_stuck.then(|| Cause::new(FailureKind::StoreFailed, why));
+                self.retry_later(machine, cause);
+            }
+            // A read ends no outage, since reads may work while writes fail.
+            Some(write) if exchange.wrote.is_none() => self.ask(machine, Some(write)),
+            write => {
+                if let Some(Outage { failures: failures @ 1.., .. }) = self.outage.take() {
+                    let news =
+                        format!("can use its store again after {}", Count(failures, "failure"));
+                    machine.effects.notices.push(news);
+                }
+                write.into_iter().for_each(|write| self.ask(machine, Some(write)));
+            }
+        }
+    }
+}
+
+/// The run that this replica has claimed.
+impl StoreTicks {
+    /// Starts the run, extends its lease or gives it up, as the record says.
+    fn check_own_run(&mut self, machine: &mut Machine, record: &Record, asked_at: Tick) {
+        let length = self.replica.lease();
+        let open = record.last_run.as_ref().filter(|run| run.outcome.is_none());
+        let own = open.filter(|run| run.claimant == self.claimant);
+        self.unrecorded.take_if(|finish| own.is_none_or(|run| run.token != finish.token));
+
+        match (&mut self.lease, own.map(|run| Lease::of(run, record, asked_at, length))) {
+            (Some(held), Some(granted))
+                if held.token == granted.token && record.leased_run().is_some() =>
+            {
+                // Even a run that is cancelled keeps the others out until it ends.
+                *held = Lease { loss: held.loss.take(), ..granted };
+            }
+            (Some(held), _) => {
+                held.renew_at = None;
+                self.lose_own_run(machine, "its lease has expired or been taken over");
+            }
+            (None, Some(new)) if self.last_granted < Some(new.token) => self.start(machine, new),
+            (None, _) => {}
+        }
+        // Replicas look in step with the store's clock, so that the looks of many jobs share a call.
+        let into_round = Tick::of_wall(record.now).0 % Tick(0).plus(length).0;
+        let next_round = machine.now.plus(length - Duration::from_nanos(into_round));
+        self.look_at = self.lease.as_ref().and_then(|lease| lease.renew_at).unwrap_or(next_round);
+    }
+
+    fn start(&mut self, machine: &mut Machine, lease: Lease) {
+        self.last_granted = Some(lease.token);
+        if !machine.is_live() {
+            self.finish(lease.token, RunOutcome::Released);
+        } else if machine.now >= lease.cancel_at {
+            let why = "the answer to a claim came too late for the run to start under its lease";
+            machine.report(FailureKind::StoreFailed, why.to_owned(), "the tick is given back");
+            self.finish(lease.token, RunOutcome::Released);
+        } else {
+            machine.launch(Tick::of_wall(lease.scheduled_at), Some(lease.token));
+            self.lease = Some(lease);
+        }
+    }
+
+    fn lose_own_run(&mut self, machine: &mut Machine, why: &str) {
+        let Some(lease @ Lease { loss: None, .. }) = &mut self.lease else { return };
+        let why = format!("{} was on this replica, and {why}", lease::run_for(lease.scheduled_at));
+        let loss = (machine.make_failure)(Cause::new(FailureKind::RunLost, why));
+        (lease.loss, self.last_lost) = (Some(loss.clone()), Some(lease.token));
+        machine.effects.reports.push(loss.followed_by("the run is cancelled, and the job goes on"));
+        machine.effects.cancel_run = true;
+    }
+
+    fn finish(&mut self, token: u64, outcome: RunOutcome) {
+        self.unrecorded = Some(Finish { job: self.job.clone(), token, outcome });
+        self.look_at = Tick(0);
+    }
+
+    /// The renewal or the outcome that the store must be told by `now`.
+    fn write_for_own_run(&self, now: Tick) -> Option<Write> {
+        let lease = self.lease.as_ref().filter(|lease| lease.renew_at.is_some_and(|at| at <= now));
+        let renewal = lease.map(|&Lease { token, .. }| {
+            Write::Renew(Renewal { job: self.job.clone(), token, lease: self.replica.lease() })
+        });
+        renewal.or_else(|| self.unrecorded.clone().map(Write::Finish))
+    }
+}
+
+/// The job on all replicas.
+impl StoreTicks {
+    /// Tells the machine what any replica has done since the record was `before`.
+    fn note_progress(&self, machine: &mut Machine, before: Option<&Record>, record: &Record) {
+        let ago = |time| record.now.duration_since(time).unwrap_or_default();
+        machine.status.missed_ticks = record.cursor.missed;
+        match record.last_success {
+            None if before.is_none() => machine.never_succeeded_in(ago(record.created_at)),
+            Some(at) if before.is_none_or(|before| before.last_success != Some(at)) => {
+                machine.succeeded(ago(at))
+            }
+            _ => {}
+        }
+        let Some(before) = before.filter(|_| machine.is_live()) else { return };
+        let missed = record.cursor.missed.saturating_sub(before.cursor.missed);
+        if missed > 0 {
+            // A series is reported as falling behind, but one night's tick is worth a line too.
+            if machine.times_behind == 0 {
+                machine.effects.notices.push(format!("has missed {}", Count(missed, "tick")));
+            }
+            machine.note_punctuality(true, || self.why_idle());
+        } else if let Some(run) = &record.last_run
+            && record.cursor.runs > before.cursor.runs
+        {
+            let start = Tick::of_wall(run.started_at).minus(machine.schedule.jitter);
+            let next = machine.schedule.after(Tick::of_wall(run.scheduled_at));
+            let is_behind = machine.schedule.has_grid() && next.is_ok_and(|next| next <= start);
+            machine.note_punctuality(is_behind, || self.why_idle());
+        }
+    }
+
+    /// Returns the claim to make now, or sees to it that the job looks again in time.
+    fn next_claim(&mut self, machine: &mut Machine, record: &Record) -> Option<Write> {
+        if !machine.is_live() {
+            return None;
+        }
+        let (now, time) = (machine.now, machine.time());
+        match due::next_slot(&machine.schedule, record, *self.joined.get_or_insert(time)) {
+            // It keeps the jitter that was drawn for it.
+            Some(Ok(slot)) if machine.next.is_some_and(|(planned, _)| planned == slot) => {}
+            Some(next) => machine.plan(next),
+            None => (machine.next, machine.end) = (None, None),
+        }
+        if machine.run.is_some() {
+            return None;
+        }
+        let mut look_within = |span| self.look_at = self.look_at.min(now.plus(span));
+        let starts_at = machine.next.map_or(Tick::NEVER, |(slot, jitter)| slot.plus(jitter));
+        if starts_at > time {
+            look_within(starts_at.since(time));
+        }
+        if let Some(run) = record.leased_run() {
+            look_within(time.since(Tick::of_wall(run.started_at)).max(WATCH_OTHERS_EVERY));
+            look_within(Tick::of_wall(run.until).since(time));
+            return None;
+        }
+        if machine.quiet_until > now {
+            look_within(machine.quiet_until.since(now));
+        }
+        // Before the claim that ends it, so that a replica which dies in between hides nothing.
+        record.expired_run().inspect(|run| self.report_lost(machine, run, record));
+
+        let (claimant, lease) = (self.claimant, self.replica.lease());
+        let Step { cursor, run } = choose_step(machine, record, lease)?;
+        let start =
+            run.map(|(scheduled_at, reruns)| Start { claimant, scheduled_at, reruns, lease });
+        let (job, replica) = (self.job.clone(), self.replica.name().to_owned());
+        Some(Write::Claim(Claim { job, version: record.version, cursor, replica, start }))
+    }
+
+    fn report_lost(&mut self, machine: &mut Machine, run: &Run, record: &Record) {
+        if self.last_lost.replace(run.token) != Some(run.token) {
+            let (what, replica) = (lease::run_for(run.scheduled_at), &run.replica);
+            let why = format!("{what} was on replica {replica:?}, which let its lease expire");
+            let next = match due::rerun(&machine.schedule, record) {
+                Some(_) => "that tick will be run again",
+                None => "the job goes on; that tick will not be run again",
+            };
+            machine.report(FailureKind::RunLost, why, next);
+        }
+    }
+}
+
+/// What to claim while no lease is in force. Stops the job if nothing is left of its schedule.
+fn choose_step(machine: &mut Machine, record: &Record, lease: Duration) -> Option<Step> {
+    let Machine { schedule, next, run_requested, .. } = &*machine;
+    let is_willing = machine.is(JobState::Active) && machine.quiet_until <= machine.now;
+    let rerun = due::rerun(schedule, record);
+    let has_rerun = rerun.is_some();
+    let plain = |run| Step { cursor: record.cursor, run };
+
+    let step = (rerun.filter(|_| is_willing || *run_requested))
+        .or_else(|| due::take(schedule, record, next.filter(|_| is_willing)?, lease))
+        .or_else(|| run_requested.then(|| plain(Some((record.now, 0)))))
+        .or_else(|| due::announce(schedule, record, (*next)?.0))
+        .or_else(|| record.expired_run().map(|_| plain(None)));
+    if step.is_none() && !has_rerun {
+        machine.stop_if_schedule_has_ended();
+    }
+    step
+}
+
+/// The exchanges.
+impl StoreTicks {
+    fn needs_store(&self, machine: &Machine) -> bool {
+        machine.is_live() || self.lease.is_some() || self.unrecorded.is_some()
+    }
+
+    fn next_look(&self, machine: &Machine) -> Tick {
+        if self.exchange.is_none() && self.needs_store(machine) {
+            self.look_at
+        } else {
+            Tick::NEVER
+        }
+    }
+
+    fn id_of(&self, write: &Write) -> Option<WriteId> {
+        self.record.as_ref().map(|record| (mem::discriminant(write), record.version))
+    }
+
+    fn ask(&mut self, machine: &mut Machine, write: Option<Write>) {
+        let reply = Arc::default();
+        self.exchange = Some(Exchange {
+            asked_at: machine.now,
+            wrote: write.as_ref().and_then(|write| self.id_of(write)),
+            holds_pool: write.is_some() || self.lease.is_some(),
+            reply: Arc::clone(&reply),
+        });
+        let (replica, request) =
+            (self.replica.clone(), Request { job: self.job.clone(), write, reply });
+        machine.effects.request =
+            Some(Arc::new(move |job| replica.client().send(request.clone(), job)));
+    }
+
+    /// The first failure of an outage is reported, and then each tenfold.
+    fn retry_later(&mut self, machine: &mut Machine, cause: Option<Cause>) {
+        let outage = self.outage.get_or_insert(Outage { since: machine.now, ..Outage::default() });
+        outage.exchanges += 1;
+        let backoff = Backoff { first: FIRST_RETRY, cap: self.replica.lease() / 6 };
+        self.look_at = machine.now.plus(backoff.after(outage.exchanges));
+
+        let Some(failure) = cause.map(&*machine.make_failure) else { return };
+        outage.failures += 1;
+        outage.latest = Some(failure.clone());
+        let next = if !machine.is_live() && self.unrecorded.take().is_some() {
+            "the job has stopped, so its last run may go on record as lost".to_owned()
+        } else if outage.failures == 10_u64.pow(outage.failures.ilog10()) {
+            let failures = Count(outage.failures, "failure");
+            format!("after {failures} it tries again; no run starts here until the store works")
+        } else {
+            return;
+        };
+        machine.effects.reports.push(failure.followed_by(next));
+    }
+}
