@@ -106,19 +106,17 @@ impl Drop for SlowDrop {
 
 #[test]
 fn a_job_that_stops_on_a_tick_drops_its_closure_without_holding_up_timers() {
-    let (rig, gate, panics) = (Rig::in_real_time(|pool| pool.threads(1)), Gate::new(), Gate::new());
-    let (slow, next, was_called) = (SlowDrop(gate.clone()), panics.clone(), AtomicBool::new(false));
-    let schedule = Schedule::from_fn(move |after| {
-        if was_called.swap(true, Ordering::Relaxed) {
-            next.pass();
-            panic!("no calendar");
-        }
-        Some(after + MILLISECOND)
-    });
-    let job = rig.schedule("slow", schedule, move || _ = slow.0.arrivals()).unwrap();
-    panics.open();
+    let (rig, gate) = (Rig::in_real_time(|pool| pool.threads(1)), Gate::new());
+    let slow = SlowDrop(gate.clone());
+    let job = rig.schedule("slow", Schedule::every(HOUR), move || drop(slow.0.clone())).unwrap();
+    // Its only run gets no worker, so the job ends on the clock's thread.
+    rig.threads.refuse();
+    job.reschedule(Schedule::once_after(Duration::ZERO)).unwrap();
     gate.await_arrivals(1);
+    rig.threads.allow();
     rig.after(MILLISECOND, || ()).join().unwrap();
-    assert_eq!(job.status().state, JobState::Stopped);
+    assert_eq!(job.status().state, JobState::Finished);
     gate.open();
+    rig.settle();
+    assert_eq!(rig.sink.kinds().last(), Some(&Rejected));
 }
