@@ -11,11 +11,17 @@ mod time;
 
 mod failure;
 
+mod registry;
+
+mod report;
+
 mod task;
 
 mod queue;
 
 mod pool;
+
+mod api;
 
 mod join;
 
@@ -23,35 +29,29 @@ mod job;
 
 mod inspect;
 
-mod launch;
+mod build;
 
+pub use api::{CancelToken, Handle, Pool, Retrying, Spawner, TaskBuilder};
+pub use build::Builder;
 pub use failure::{Failure, FailureKind, TaskInfo};
+/// Shared with the `steadypool` command, and exempt from semver.
+#[cfg(feature = "json")]
+#[doc(hidden)]
+pub use inspect::json;
 pub use inspect::{BlockedOn, Dump, Health, Problem, QueuedTasks, WorkerInfo, WorkerState};
 #[cfg(feature = "shared")]
 pub use job::shared::{Replica, ReplicaBuilder, SharedStatus, store};
 pub use job::{Job, JobRun, JobState, JobStatus, MissedTicks, Schedule, current_run};
 pub use join::{Failures, Group, Map, Scope};
-pub use pool::{
-    Builder, ExitReason, Lifecycle, Limits, Pool, RejectReason, Rejected, Retrying, ShutdownReport,
-    Spawner, TaskBuilder, WhenFull,
-};
+pub use pool::{ExitReason, Lifecycle, Limits, RejectReason, Rejected, ShutdownReport, WhenFull};
 pub use stack::{Stack, StackFrame};
-pub use task::Stats;
 pub use task::{
-    CancelToken, Cancelled, FailedAttempt, Handle, JoinError, PlainValueUseSubmitForResult,
-    Priority, Retry, TaskError, TaskOutput, TaskResult, TaskState, WorkerLocal, is_cancelled,
-    sleep,
+    Cancelled, FailedAttempt, JoinError, PlainValueUseSubmitForResult, Priority, Retry, Stats,
+    TaskError, TaskOutput, TaskResult, TaskState, WorkerLocal, is_cancelled, sleep,
 };
 pub use time::ManualClock;
 pub use util::error::Error;
 pub use util::unwind::{PanicLocation, record_panic};
-
-/// Shared with the `steadypool` command, and exempt from semver.
-#[cfg(feature = "json")]
-#[doc(hidden)]
-pub mod json {
-    pub use crate::inspect::json::*;
-}
 
 #[cfg(all(doctest, feature = "cron"))]
 #[doc = include_str!("../docs/scheduling.md")]

@@ -1,12 +1,9 @@
-//! What a failure is, and how it reaches someone.
+//! What a failure is: what went wrong, with which task, and how that reads.
 
 mod backtrace;
-mod fold;
 mod lazy_stack;
-mod mailbox;
 mod origin;
-mod reporter;
-mod sink;
+mod span;
 
 use std::backtrace::Backtrace;
 use std::borrow::Cow;
@@ -16,13 +13,12 @@ use std::panic::Location;
 use std::sync::Arc;
 
 pub(crate) use lazy_stack::LazyStack;
-pub(crate) use mailbox::{Handler, MayBlock};
 pub use origin::TaskInfo;
-pub(crate) use origin::{Name, Origin, Site, Span};
-pub(crate) use reporter::{Reporter, Unread};
+pub(crate) use origin::{Name, Origin};
+pub(crate) use span::Span;
 
 use crate::stack::Stack;
-use crate::util::role::PoolId;
+use crate::util::pool_id::PoolId;
 use crate::util::text::{Block, Line};
 use crate::util::unwind::{Panic, PanicLocation, Scene};
 
@@ -144,6 +140,7 @@ struct Facts {
     stack: Option<LazyStack>,
     /// Why a failure that has a handle is reported.
     unread: Option<&'static str>,
+    was_reported: bool,
     next: Option<Cow<'static, str>>,
 }
 
@@ -259,13 +256,13 @@ impl Failure {
         self.amend(|facts| facts.stack = stack)
     }
 
-    fn is_like(&self, other: &Self) -> bool {
+    pub(crate) fn is_like(&self, other: &Self) -> bool {
         let likeness = |it: &Self| (it.kind(), it.submitted_at(), it.0.culprit);
         likeness(self) == likeness(other) && self.task_name() == other.task_name()
     }
 
     /// A copy to remember it by, which keeps no span open.
-    fn without_span(&self) -> Self {
+    pub(crate) fn without_span(&self) -> Self {
         if self.0.origin.span.is_none() && self.0.earlier.is_empty() {
             return self.clone();
         }
@@ -294,6 +291,7 @@ impl Failure {
             earlier: Vec::new(),
             stack: None,
             unread,
+            was_reported: false,
             next,
         }))
     }
@@ -337,6 +335,19 @@ impl Failure {
         self.amend(|facts| facts.next = Some(next.into()))
     }
 
+    pub(crate) fn culprit(&self) -> Option<&'static str> {
+        self.0.culprit
+    }
+
+    /// Records that this was reported as it happened, before the task had ended.
+    pub(crate) fn reported(self) -> Self {
+        self.amend(|facts| facts.was_reported = true)
+    }
+
+    pub(crate) fn was_reported(&self) -> bool {
+        self.0.was_reported
+    }
+
     pub(crate) fn pool_id(&self) -> PoolId {
         self.0.pool_id
     }
@@ -345,7 +356,7 @@ impl Failure {
         &self.0.origin
     }
 
-    fn unread_because(self, why: &'static str) -> Self {
+    pub(crate) fn unread_because(self, why: &'static str) -> Self {
         self.amend(|facts| facts.unread = Some(why))
     }
 

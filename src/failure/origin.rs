@@ -6,9 +6,9 @@ use std::panic::Location;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::Span;
+use crate::util::site::Site;
 use crate::util::text::Line;
-
-pub(crate) type Site = &'static Location<'static>;
 
 /// A name that is cheap to clone, and free to make from a literal.
 #[derive(Clone, Debug)]
@@ -58,8 +58,12 @@ impl TaskInfo {
         self.site
     }
 
+    pub(crate) fn unnamed(site: Site) -> Self {
+        Self { site, name: None, periodic: false, stall_after: None }
+    }
+
     /// Whether the two differ at most in their call sites.
-    pub(crate) fn is_labelled_like(&self, other: &Self) -> bool {
+    pub(crate) fn is_described_like(&self, other: &Self) -> bool {
         (self.name(), self.periodic, self.stall_after)
             == (other.name(), other.periodic, other.stall_after)
     }
@@ -102,84 +106,10 @@ impl Origin {
 
     /// For failures of the pool's own, which point at the call that built it.
     pub(crate) fn of_pool(built_at: Site) -> Self {
-        let task = TaskInfo { site: built_at, name: None, periodic: false, stall_after: None };
-        Self { task, span: Span::default(), is_pool: true }
+        Self { task: TaskInfo::unnamed(built_at), span: Span::default(), is_pool: true }
     }
 
     pub(crate) fn is_pool(&self) -> bool {
         self.is_pool
-    }
-}
-
-/// The submitter's `tracing` span, if there is one.
-#[derive(Debug, Default)]
-#[cfg_attr(not(feature = "tracing"), derive(Clone))]
-pub(crate) struct Span(#[cfg(feature = "tracing")] Option<tracing::Span>);
-
-#[cfg(feature = "tracing")]
-impl Span {
-    /// One relaxed load, which says no in a process with no subscriber.
-    #[inline]
-    pub(crate) fn may_exist() -> bool {
-        use tracing::level_filters::LevelFilter;
-        LevelFilter::current() != LevelFilter::OFF
-    }
-
-    pub(crate) fn current() -> Option<Self> {
-        let span = tracing::Span::current();
-        (!span.is_disabled()).then(|| Self(Some(span)))
-    }
-
-    pub(crate) fn is_none(&self) -> bool {
-        self.0.is_none()
-    }
-
-    /// Runs `code` inside the span and under its subscriber, which may not be the global one.
-    pub(crate) fn in_scope<R>(&self, code: impl FnOnce() -> R) -> R {
-        let subscriber =
-            self.0.as_ref().and_then(|span| span.with_subscriber(|(_, to)| to.clone()));
-        let _subscribed = subscriber.as_ref().map(tracing::dispatcher::set_default);
-        let _entered = self.0.as_ref().map(tracing::Span::enter);
-        code()
-    }
-}
-
-#[cfg(feature = "tracing")]
-impl Clone for Span {
-    fn clone(&self) -> Self {
-        // This calls the subscriber too.
-        let mut copy = None;
-        self.0.as_ref().map(|span| crate::util::unwind::contain(|| copy = Some(span.clone())));
-        Self(copy)
-    }
-}
-
-#[cfg(feature = "tracing")]
-impl Drop for Span {
-    fn drop(&mut self) {
-        // Closing a span calls the subscriber, whose panic must not end a thread of the pool.
-        if let Some(span) = self.0.take() {
-            crate::util::unwind::contain(|| drop(span));
-        }
-    }
-}
-
-#[cfg(not(feature = "tracing"))]
-impl Span {
-    #[inline]
-    pub(crate) fn may_exist() -> bool {
-        false
-    }
-
-    pub(crate) fn current() -> Option<Self> {
-        None
-    }
-
-    pub(crate) fn is_none(&self) -> bool {
-        true
-    }
-
-    pub(crate) fn in_scope<R>(&self, code: impl FnOnce() -> R) -> R {
-        code()
     }
 }

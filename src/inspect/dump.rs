@@ -5,13 +5,17 @@ use std::fmt::{self, Display, Formatter};
 use std::panic::Location;
 use std::time::{Duration, SystemTime};
 
-use super::workers::{AtLeast, Observed};
-use super::{Health, WorkerInfo, WorkerState, all_pools};
-use crate::failure::{Failure, Site};
-use crate::job::{Job, JobStatus};
-use crate::pool::{Core, Lifecycle, Limits, Pool, Spawner, WhenFull};
+use super::snapshot::Snapshot;
+use super::workers::{AtLeast, stack_of, state_of};
+use super::{Health, WorkerInfo, WorkerState};
+use crate::api::{Pool, Spawner};
+use crate::failure::Failure;
+use crate::job::JobStatus;
+use crate::pool::{Core, Lifecycle, Limits, WhenFull};
+use crate::registry::{Role, View};
 use crate::task::Stats;
 use crate::time::Tick;
+use crate::util::site::Site;
 use crate::util::text::{Count, Line};
 
 /// What a pool was doing at one moment. `Display` prints it for a person.
@@ -52,7 +56,7 @@ pub struct Dump {
     pub health: Health,
     /// Its counters.
     pub stats: Stats,
-    /// The live workers, then those that ended lately, newest first.
+    /// The live workers and any submitter that runs a task, then those that ended lately, newest first.
     pub workers: Vec<WorkerInfo>,
     /// The queue by call site, next to run first. Cancelled tasks may linger in it for a while.
     pub queue: Vec<QueuedTasks>,
@@ -78,7 +82,7 @@ pub struct QueuedTasks {
 
 /// Which workers' stacks a dump takes.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Stacks {
+pub(super) enum Stacks {
     None,
     Blocked,
     /// Also those that are on a CPU, which takes a signal.
@@ -89,7 +93,7 @@ impl Pool {
     /// Returns what each worker is doing, with the stack of each blocked task, and what is queued.
     /// No worker stops for it. See the [example](Dump).
     pub fn dump(&self) -> Dump {
-        Dump::of(self.shared(), Stacks::Blocked)
+        Dump::of(self.core(), Stacks::Blocked)
     }
 
     /// Like [`dump`](Self::dump), but also gets the stacks of tasks that are on a CPU, by sending
@@ -100,14 +104,14 @@ impl Pool {
     /// println!("{}", steadypool::Pool::new(2).dump_with_signal());
     /// ```
     pub fn dump_with_signal(&self) -> Dump {
-        Dump::of(self.shared(), Stacks::All)
+        Dump::of(self.core(), Stacks::All)
     }
 }
 
 impl Spawner {
     /// As [`Pool::dump`]. See the [example](Dump).
     pub fn dump(&self) -> Dump {
-        Dump::of(self.shared(), Stacks::Blocked)
+        Dump::of(self.core(), Stacks::Blocked)
     }
 }
 
@@ -120,71 +124,64 @@ impl Dump {
     /// # Ok::<(), steadypool::Error>(())
     /// ```
     pub fn all() -> Vec<Self> {
-        all_pools().iter().map(|pool| Self::of(pool, Stacks::Blocked)).collect()
+        Core::all().iter().map(|pool| Self::of(pool, Stacks::Blocked)).collect()
     }
 
-    pub(crate) fn of(shared: &Core, stacks: Stacks) -> Self {
-        let (now, taken_at) = shared.clock().both();
-        let roster = shared.roster.lock();
-        let live = Observed::all(&roster, now);
-        let ended = roster.departures.iter().rev().map(|gone| WorkerInfo {
-            name: gone.name.to_string(),
-            thread_id: None,
-            state: WorkerState::Terminated { reason: gone.reason.clone(), ago: now.since(gone.at) },
-            stack: None,
-        });
-        let (ended, lifecycle, limits) = (Vec::from_iter(ended), roster.lifecycle, roster.limits);
-        drop(roster);
-
-        let with_stack = |worker: Observed| {
-            let stack =
-                (stacks != Stacks::None).then(|| worker.stack(stacks == Stacks::All)).flatten();
-            WorkerInfo { stack, ..worker.info }
+    pub(super) fn of(core: &Core, stacks: Stacks) -> Self {
+        let snapshot = Snapshot::of(core);
+        let Snapshot { now, census, .. } = &snapshot;
+        let live = |thread: &View| {
+            let state = thread.outermost().map(|frame| state_of(thread, frame, *now));
+            let is_listed = match thread.role() {
+                Role::Worker => !thread.has_left || state.is_some(),
+                _ => thread.tasks().next().is_some(),
+            };
+            is_listed.then(|| WorkerInfo {
+                name: thread.name.to_string(),
+                thread_id: thread.thread.and_then(|thread| thread.id()),
+                state: state.unwrap_or(WorkerState::Waiting),
+                stack: (stacks != Stacks::None)
+                    .then(|| stack_of(thread, stacks == Stacks::All))
+                    .flatten(),
+            })
         };
-        let (jobs, reporter) = (Job::statuses(shared), &shared.outcomes.reporter);
+        let ended = census.departures.iter().rev().map(|(name, reason, at)| {
+            let state = WorkerState::Terminated { reason: reason.clone(), ago: now.since(*at) };
+            WorkerInfo { name: name.to_string(), thread_id: None, state, stack: None }
+        });
+        let (recent_failures, unread_failures) = core.reporter().recent_and_unread();
         Self {
-            name: shared.name().to_owned(),
-            taken_at,
-            lifecycle,
-            limits,
-            when_full: shared.when_full,
-            stall_after: shared.stall_after,
-            health: Health::of(shared, &jobs),
-            stats: shared.stats(),
-            workers: live.into_iter().map(with_stack).chain(ended).collect(),
-            queue: queue_by_site(shared, now),
-            jobs,
-            recent_failures: reporter.recent(now),
-            unread_failures: reporter.unread(),
+            name: core.name().to_owned(),
+            taken_at: snapshot.wall,
+            lifecycle: snapshot.lifecycle,
+            limits: census.limits,
+            when_full: core.settings.when_full,
+            stall_after: core.settings.stall_after,
+            health: Health::of(&snapshot),
+            workers: snapshot.threads.iter().filter_map(live).chain(ended).collect(),
+            queue: queue_by_site(core, *now),
+            jobs: snapshot.jobs().to_vec(),
+            stats: snapshot.stats,
+            recent_failures,
+            unread_failures,
         }
     }
 }
 
-fn queue_by_site(shared: &Core, now: Tick) -> Vec<QueuedTasks> {
-    let roster = shared.roster.lock();
-    let (ages, keyed) = (roster.queue_ages.clone(), Vec::from_iter(roster.waiting_for_keys()));
-    drop(roster);
-
-    let (mut queue, mut index_of) = (Vec::<QueuedTasks>::new(), HashMap::new());
-    let mut last = None;
-    let mut count = |site: Site, queued_by: &dyn Fn() -> Option<Tick>| {
+fn queue_by_site(core: &Core, now: Tick) -> Vec<QueuedTasks> {
+    let (mut queue, mut index_of, mut last) = (Vec::<QueuedTasks>::new(), HashMap::new(), 0);
+    let mut count = |site: Site, age: &dyn Fn() -> Duration| {
         // Neighbours mostly share a call site, and hashing one is slow.
-        let index = last
-            .filter(|&index: &usize| std::ptr::eq(queue[index].submitted_at, site))
-            .unwrap_or_else(|| {
-                *index_of.entry(site).or_insert_with(|| {
-                    let oldest = queued_by().map_or(Duration::ZERO, |since| now.since(since));
-                    queue.push(QueuedTasks { submitted_at: site, count: 0, oldest });
-                    queue.len() - 1
-                })
+        if queue.get(last).is_none_or(|tasks| !std::ptr::eq(tasks.submitted_at, site)) {
+            last = *index_of.entry(site).or_insert_with(|| {
+                queue.push(QueuedTasks { submitted_at: site, count: 0, oldest: age() });
+                queue.len() - 1
             });
-        queue[index].count += 1;
-        last = Some(index);
+        }
+        queue[last].count += 1;
     };
-    for (lane, tasks) in shared.lanes.iter() {
-        tasks.inspect(|position, site| count(site, &|| ages[lane].queued_by(position)));
-    }
-    keyed.into_iter().for_each(|site| count(site, &|| None));
+    core.queue.inspect(now, &mut count);
+    core.keys.waiting().into_iter().for_each(|site| count(site, &|| Duration::ZERO));
     queue
 }
 
@@ -200,11 +197,8 @@ impl Display for Dump {
         }
         write!(f, "\n  tasks: {}", self.stats)?;
         if self.stats.blocked_submitters > 0 {
-            write!(
-                f,
-                "\n  blocked on the full queue: {}",
-                Count(self.stats.blocked_submitters as u64, "submitter")
-            )?;
+            let submitters = Count(self.stats.blocked_submitters as u64, "submitter");
+            write!(f, "\n  blocked on the full queue: {submitters}")?;
         }
         for problem in
             self.health.problems().iter().filter(|_| self.lifecycle != Lifecycle::Terminated)
@@ -216,12 +210,8 @@ impl Display for Dump {
             worker.stack.iter().try_for_each(|stack| write!(f, "{stack}"))?;
         }
         for QueuedTasks { submitted_at, count, oldest } in &self.queue {
-            write!(
-                f,
-                "\n  queued: {} from {submitted_at}{}",
-                Count(*count, "task"),
-                AtLeast(*oldest)
-            )?;
+            let tasks = Count(*count, "task");
+            write!(f, "\n  queued: {tasks} from {submitted_at}{}", AtLeast(*oldest))?;
         }
         self.jobs.iter().try_for_each(|job| write_job(f, job, self.taken_at))?;
         for (failure, ago) in &self.recent_failures {
@@ -249,16 +239,13 @@ fn write_job(f: &mut Formatter<'_>, job: &JobStatus, now: SystemTime) -> fmt::Re
         write!(f, ", next in {:.1?}", at.duration_since(now).unwrap_or_default())?;
     }
     #[cfg(feature = "shared")]
-    job.shared.iter().try_for_each(|shared| write_shared(f, shared, now))?;
+    write_shared(f, job, now)?;
     Ok(())
 }
 
 #[cfg(feature = "shared")]
-fn write_shared(
-    f: &mut Formatter<'_>,
-    shared: &crate::SharedStatus,
-    now: SystemTime,
-) -> fmt::Result {
+fn write_shared(f: &mut Formatter<'_>, job: &JobStatus, now: SystemTime) -> fmt::Result {
+    let Some(shared) = &job.shared else { return Ok(()) };
     let ago = |time| now.duration_since(time).unwrap_or_default();
     write!(f, "\n    shared as \"{}\": ", Line(&shared.replica))?;
     match shared.last_run.as_ref().map(|run| (Line(&run.replica), run, &run.outcome)) {

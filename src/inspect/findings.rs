@@ -1,198 +1,126 @@
 //! What is wrong with a pool right now. The watchdog reports it, and `health` returns it.
 
-use std::cell::OnceCell;
-use std::collections::HashMap;
-use std::sync::Arc;
 use std::time::Duration;
 
-use super::workers::{Activity, Observed};
-use super::{WorkerState, all_pools};
+use super::deadlock;
+use super::snapshot::Snapshot;
+use super::workers::{Doing, state_of};
 use crate::failure::{Cause, Failure, FailureKind, Origin, Span, TaskInfo};
-use crate::pool::Core;
-use crate::task::{Blocked, Owner};
-use crate::time::Tick;
-use crate::util::role::PoolId;
-use crate::util::text::{Count, Line};
+use crate::registry::{Activity, Frame, Role, View};
+use crate::util::text::Count;
 
 /// A task that a shutdown has waited this long for is holding it up.
-const SHUTDOWN_PATIENCE: Duration = Duration::from_secs(10);
+const HOLDS_UP_AFTER: Duration = Duration::from_secs(10);
 
-/// Tells one spell of trouble from the next: its kind, its desk and that desk's turn.
-pub(super) type FindingId = (FailureKind, usize, u64);
+/// Tells one spell of trouble from the next: its kind, its thread, and that thread's frames.
+pub(super) type FindingId = (FailureKind, usize, [u64; 2]);
 
-pub(super) struct Finding {
+pub(super) struct Finding<'a> {
     pub(super) id: FindingId,
     /// How long it has lasted.
     pub(super) age: Duration,
     pub(super) failure: Failure,
-    pub(super) worker: Option<Arc<Observed>>,
+    pub(super) thread: Option<&'a View>,
     /// False for a cycle of joins that another pool in it reports.
     pub(super) is_ours_to_report: bool,
 }
 
-pub(super) fn find(shared: &Core, now: Tick) -> Vec<Finding> {
-    let roster = shared.roster.lock();
-    let workers = Observed::all(&roster, now);
-    let shutting_down_for = roster.shutdown_began.map(|began| now.since(began));
-    let queue_still = roster.queue_still.filter(|&(popped, _)| popped == shared.lanes.popped());
-    drop(roster);
+impl<'a> Finding<'a> {
+    fn new(thread: &'a View, frame: &Frame, age: Duration, failure: Failure) -> Self {
+        let id = (failure.kind(), thread.id(), [thread.frames[0].serial, frame.serial]);
+        let failure = failure.on_worker(&thread.name);
+        Self { id, age, failure, thread: Some(thread), is_ours_to_report: true }
+    }
+}
 
-    let busy =
-        workers.iter().filter(|worker| !matches!(worker.info.state, WorkerState::Waiting)).count();
-    let (mut findings, joins) = (Vec::new(), OnceCell::new());
-    for worker in workers.into_iter().map(Arc::new) {
-        let about_worker = |(age, failure): (Duration, Failure)| Finding {
-            id: (failure.kind(), Arc::as_ptr(&worker.desk).addr(), worker.turn),
-            age,
-            failure: failure.on_worker(&worker.info.name.as_str().into()),
-            worker: Some(Arc::clone(&worker)),
-            is_ours_to_report: true,
-        };
+impl Snapshot<'_> {
+    pub(super) fn findings(&self) -> Vec<Finding<'_>> {
         let troubles =
-            [stall(shared, &worker), held_up_shutdown(shared, &worker, shutting_down_for)];
-        findings.extend(troubles.into_iter().flatten().map(about_worker));
-        if let Some((trouble, is_ours_to_report)) = deadlock(shared, &worker, &joins) {
-            findings.push(Finding { is_ours_to_report, ..about_worker(trouble) });
-        }
+            self.threads.iter().flat_map(|it| [self.stall(it), self.held_up_shutdown(it)]);
+        troubles.flatten().chain(self.deadlocks()).chain(self.stuck_queue()).collect()
     }
-    findings.extend(
-        queue_still.and_then(|(popped, since)| stuck_queue(shared, popped, now.since(since), busy)),
-    );
-    findings
-}
 
-fn about_task(shared: &Core, task: &TaskInfo, kind: FailureKind, why: String) -> Failure {
-    shared
-        .outcomes
-        .reporter
-        .failure(Origin::of_task(task.clone(), Span::default()), Cause::new(kind, why))
-}
+    /// Each frame has its own threshold. The outermost that is past it speaks for those inside.
+    fn stall<'a>(&self, thread: &'a View) -> Option<Finding<'a>> {
+        let threshold = |frame: &Frame| {
+            frame.task().and_then(|task| task.stall_after).unwrap_or(self.core.settings.stall_after)
+        };
+        // A callback inside a task is part of that task, which may have been given longer.
+        let has_task = thread.tasks().next().is_some();
+        let mut frames =
+            thread.frames.iter().filter(|it| it.is_notable() && it.task().is_some() == has_task);
+        let frame = frames.find(|frame| frame.age(self.now) >= threshold(frame))?;
 
-fn about_pool(shared: &Core, culprit: &'static str, kind: FailureKind, why: String) -> Failure {
-    let reporter = &shared.outcomes.reporter;
-    reporter.failure(reporter.own_origin(), Cause::new(kind, why)).blaming(culprit)
-}
-
-fn stall(shared: &Core, worker: &Observed) -> Option<(Duration, Failure)> {
-    let (age, failure) = match &worker.info.state {
-        state @ WorkerState::Running { task, age, .. }
-            if *age >= task.stall_after.unwrap_or(shared.stall_after) =>
-        {
-            let why = format!("it began at least {age:.1?} ago{}", Activity(state));
-            (age, about_task(shared, task, FailureKind::Stalled, why))
-        }
-        WorkerState::BetweenTasks { age } if *age >= shared.stall_after => {
-            let why = format!("it began at least {age:.1?} ago");
-            (age, about_pool(shared, "a hook, destructor or logger", FailureKind::Stalled, why))
-        }
-        _ => return None,
-    };
-    Some((*age, failure.followed_by("it keeps its worker, and is reported again at twice the age")))
-}
-
-fn held_up_shutdown(
-    shared: &Core,
-    worker: &Observed,
-    shutting_down_for: Option<Duration>,
-) -> Option<(Duration, Failure)> {
-    let state @ WorkerState::Running { task, age, .. } = &worker.info.state else { return None };
-    let waited = shutting_down_for?.min(*age);
-    (waited >= SHUTDOWN_PATIENCE && shared.stall_after != Duration::MAX).then(|| {
-        let why = format!("the pool has waited at least {waited:.1?} for it{}", Activity(state));
-        let failure = about_task(shared, task, FailureKind::ShutdownHeldUp, why);
-        (
-            waited,
-            failure.followed_by("the shutdown waits on; `close` would give up after its grace"),
-        )
-    })
-}
-
-fn stuck_queue(shared: &Core, popped: u64, age: Duration, busy: usize) -> Option<Finding> {
-    let queued =
-        (age >= shared.stall_after).then(|| shared.stats().queued).filter(|&queued| queued > 0)?;
-    let (tasks, workers) = (Count(queued, "task"), Count(busy as u64, "busy worker"));
-    let why = format!("none of its {tasks} has started for at least {age:.1?}, behind {workers}");
-    let failure = about_pool(shared, "the queue", FailureKind::QueueStuck, why);
-    let failure = failure.followed_by("the tasks wait on; a dump shows what the workers are doing");
-    Some(Finding {
-        id: (FailureKind::QueueStuck, 0, popped),
-        age,
-        failure,
-        worker: None,
-        is_ours_to_report: true,
-    })
-}
-
-/// A worker of any pool that is in a join with no timeout.
-#[derive(Clone)]
-struct Join {
-    pool: PoolId,
-    desk: usize,
-    turn: u64,
-    awaited: usize,
-    description: String,
-}
-
-/// Each join, by the tasks that it keeps from finishing.
-type Joins = HashMap<usize, Join>;
-
-/// Each pool in a cycle finds it once, at its worker with the lowest address, so that all of them
-/// are unhealthy. Only the lowest of all reports it, which is what the flag says.
-fn deadlock(
-    shared: &Core,
-    worker: &Observed,
-    joins: &OnceCell<Joins>,
-) -> Option<((Duration, Failure), bool)> {
-    let WorkerState::Running { task, age, blocked_on: Some(_), inline, .. } = &worker.info.state
-    else {
-        return None;
-    };
-    let me = Arc::as_ptr(&worker.desk).addr();
-    let cycle = cycle_through(me, joins.get_or_init(all_joins))
-        .filter(|cycle| cycle.iter().all(|join| join.desk >= me || join.pool != cycle[0].pool))?;
-    // Workers are looked at one by one, so only a cycle that is still the same was ever there.
-    let links = |cycle: &[&Join]| {
-        cycle.iter().map(|join| (join.desk, join.turn, join.awaited)).collect::<Vec<_>>()
-    };
-    cycle_through(me, &all_joins()).filter(|again| links(again) == links(&cycle))?;
-
-    let others = cycle[1..].iter().map(|join| format!("{}, which waits on ", join.description));
-    let why = format!("it waits on {}this task", others.collect::<String>());
-    let failure = about_task(shared, inline.last().unwrap_or(task), FailureKind::Deadlocked, why);
-    let failure = failure.followed_by("none of them can ever finish, and each keeps its worker");
-    Some(((*age, failure), cycle.iter().all(|join| join.desk >= me)))
-}
-
-fn all_joins() -> Joins {
-    let mut joins = Joins::new();
-    for pool in all_pools() {
-        for member in &pool.roster.lock().members {
-            let view = member.desk.seat.view();
-            if let (Some(Blocked::Joining { awaited: Some(awaited), .. }), Some(task)) =
-                (view.blocked, view.tasks.last())
-            {
-                let description = format!("{task} in pool \"{}\"", Line(pool.name()));
-                let join = Join {
-                    pool: pool.id(),
-                    desk: Arc::as_ptr(&member.desk).addr(),
-                    turn: view.turn,
-                    awaited,
-                    description,
-                };
-                joins.extend(view.identities.into_iter().map(|identity| (identity, join.clone())));
+        let age = frame.age(self.now);
+        let why =
+            format!("it began at least {age:.1?} ago{}", Doing(&state_of(thread, frame, self.now)));
+        let cause = Cause::new(FailureKind::Stalled, why);
+        let failure = match frame.activity {
+            Activity::Task(ref task, _) => self.about_task(task, cause),
+            Activity::Callback(what) => {
+                self.core.reporter().own_failure(what.trim_end_matches(" of"), cause)
             }
-        }
+            Activity::BetweenTasks => {
+                self.core.reporter().own_failure("a hook, destructor or logger", cause)
+            }
+        };
+        let keeps = if thread.role() == Role::Worker { "worker" } else { "thread" };
+        let next = format!("it keeps its {keeps}, and is reported again at twice the age");
+        Some(Finding::new(thread, frame, age, failure.followed_by(next)))
     }
-    joins
-}
 
-fn cycle_through(desk: usize, joins: &Joins) -> Option<Vec<&Join>> {
-    let mut cycle = vec![joins.values().find(|join| join.desk == desk)?];
-    while cycle.len() <= joins.len() {
-        match joins.get(&cycle.last()?.awaited)? {
-            next if next.desk == desk => return Some(cycle),
-            next => cycle.push(next),
-        }
+    fn held_up_shutdown<'a>(&self, thread: &'a View) -> Option<Finding<'a>> {
+        let (frame, task) = thread.frames.iter().find_map(|frame| Some((frame, frame.task()?)))?;
+        let waited = self.shutting_down_for?.min(frame.age(self.now));
+        (waited >= HOLDS_UP_AFTER && self.core.settings.stall_after != Duration::MAX).then(|| {
+            let doing = Doing(&state_of(thread, frame, self.now));
+            let why = format!("the pool has waited at least {waited:.1?} for it{doing}");
+            let failure = self.about_task(task, Cause::new(FailureKind::ShutdownHeldUp, why));
+            let next = "the shutdown waits on; `close` would give up after its grace";
+            Finding::new(thread, frame, waited, failure.followed_by(next))
+        })
     }
-    None
+
+    /// Each pool in a cycle finds it, so that all of them are unhealthy. Only the first reports it.
+    fn deadlocks(&self) -> Vec<Finding<'_>> {
+        let as_finding = |mut cycle: Vec<deadlock::Join>| {
+            let first_of_ours = cycle.iter().position(|join| join.pool == self.core.id)?;
+            cycle.rotate_left(first_of_ours);
+            let thread = self.threads.iter().find(|thread| thread.id() == cycle[0].thread)?;
+            let others =
+                cycle[1..].iter().map(|join| format!("{}, which waits on ", join.describe()));
+            let why = format!("it waits on {}this task", String::from_iter(others));
+            let failure = self.about_task(&cycle[0].task, Cause::new(FailureKind::Deadlocked, why));
+            let failure =
+                failure.followed_by("none of them can ever finish, and each keeps its worker");
+            let frame = thread.frames.first()?;
+            let finding = Finding::new(thread, frame, frame.age(self.now), failure);
+            Some(Finding { is_ours_to_report: first_of_ours == 0, ..finding })
+        };
+        if self.threads.iter().all(|thread| thread.blocked.is_none()) {
+            return Vec::new();
+        }
+        deadlock::cycles().into_iter().filter_map(as_finding).collect()
+    }
+
+    fn stuck_queue(&self) -> Option<Finding<'_>> {
+        let is_stuck =
+            |&(_, age): &_| age >= self.core.settings.stall_after && self.stats.queued > 0;
+        let (popped, age) = self.standstill.filter(is_stuck)?;
+        let busy =
+            self.threads.iter().filter(|it| it.role() == Role::Worker && it.outermost().is_some());
+        let (tasks, busy) =
+            (Count(self.stats.queued, "task"), Count(busy.count() as u64, "busy worker"));
+        let why = format!("none of its {tasks} has started for at least {age:.1?}, behind {busy}");
+        let failure =
+            self.core.reporter().own_failure("the queue", Cause::new(FailureKind::QueueStuck, why));
+        let failure =
+            failure.followed_by("the tasks wait on; a dump shows what the workers are doing");
+        let id = (FailureKind::QueueStuck, 0, [popped; 2]);
+        Some(Finding { id, age, failure, thread: None, is_ours_to_report: true })
+    }
+
+    fn about_task(&self, task: &TaskInfo, cause: Cause) -> Failure {
+        self.core.reporter().failure(Origin::of_task(task.clone(), Span::default()), cause)
+    }
 }

@@ -2,10 +2,12 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use super::findings;
+use super::findings::Finding;
+use super::snapshot::Snapshot;
+use crate::api::{Pool, Spawner};
 use crate::failure::FailureKind;
-use crate::job::{Job, JobState, JobStatus};
-use crate::pool::{Core, Lifecycle, Pool, Spawner};
+use crate::job::{JobState, JobStatus};
+use crate::pool::Lifecycle;
 use crate::util::text::{Count, Line};
 
 /// One failed run is routine; this many in a row are a problem.
@@ -50,35 +52,25 @@ impl Health {
         &self.0
     }
 
-    pub(super) fn of(shared: &Core, jobs: &[JobStatus]) -> Self {
-        let pool = format!("pool \"{}\"", Line(shared.name()));
-        let mut problems = Vec::new();
+    pub(super) fn of(snapshot: &Snapshot<'_>) -> Self {
+        let Snapshot { core, lifecycle, census, .. } = snapshot;
+        let (pool, mut problems) = (format!("pool \"{}\"", Line(core.name())), Vec::new());
         let mut add = |kind, description| problems.push(Problem { kind, description });
 
-        let roster = shared.roster.lock();
-        let (lifecycle, threads_refused) = (roster.lifecycle, roster.threads_refused);
-        drop(roster);
-        if lifecycle != Lifecycle::Running {
+        if *lifecycle != Lifecycle::Running {
             add(FailureKind::Rejected, format!("{pool} is {lifecycle}, and rejects tasks"));
-        } else if threads_refused && !shared.lanes.is_empty() {
-            add(
-                FailureKind::ThreadRefused,
-                format!("{pool} needs another thread, and cannot start one"),
-            );
+        } else if census.threads_refused && !core.queue.is_empty() {
+            let why = format!("{pool} needs another thread, and cannot start one");
+            add(FailureKind::ThreadRefused, why);
         }
-        if shared.outcomes.reporter.handler_is_stalled() {
+        if core.reporter().handler_is_stalled() {
             add(FailureKind::Stalled, format!("the failure handler of {pool} is stuck"));
         }
-        for finding in findings::find(shared, shared.clock().now()) {
-            let failure = finding.failure;
-            let from = if finding.worker.is_some() {
-                format!(" (from {})", failure.submitted_at())
-            } else {
-                String::new()
-            };
-            add(failure.kind(), format!("{}{from}", failure.headline()));
+        for Finding { failure, thread, .. } in snapshot.findings() {
+            let from = thread.map(|_| format!(" (from {})", failure.submitted_at()));
+            add(failure.kind(), format!("{}{}", failure.headline(), from.unwrap_or_default()));
         }
-        for job in jobs {
+        for job in snapshot.jobs() {
             if let Some((kind, what)) = trouble_of(job) {
                 add(kind, format!("{} in {pool} {what}", job.job));
             }
@@ -89,10 +81,6 @@ impl Health {
 
 fn trouble_of(job: &JobStatus) -> Option<(FailureKind, String)> {
     let failing = job.last_failure.as_ref().filter(|_| job.failures_in_a_row >= FAILING_AFTER);
-    #[cfg(feature = "shared")]
-    let cut_off = job.shared.as_ref().and_then(|shared| shared.store_failure.as_ref());
-    #[cfg(not(feature = "shared"))]
-    let cut_off = None::<&crate::Failure>;
     match (job.state, failing) {
         (JobState::Stopped, _) => Some((
             FailureKind::JobStopped,
@@ -105,7 +93,10 @@ fn trouble_of(job: &JobStatus) -> Option<(FailureKind, String)> {
             let streak = Count(job.failures_in_a_row, "failure");
             Some((last.kind(), format!("has had {streak} in a row; the last run {}", last.gist())))
         }
-        (JobState::Active, None) => cut_off.map(|failure| (failure.kind(), failure.gist())),
+        #[cfg(feature = "shared")]
+        (JobState::Active, None) => {
+            job.shared.as_ref()?.store_failure.as_ref().map(|it| (it.kind(), it.gist()))
+        }
         _ => None,
     }
 }
@@ -127,6 +118,6 @@ impl Pool {
 impl Spawner {
     /// As [`Pool::health`]. See the [example](Health).
     pub fn health(&self) -> Health {
-        Health::of(self.shared(), &Job::statuses(self.shared()))
+        Health::of(&Snapshot::of(self.core()))
     }
 }

@@ -1,129 +1,189 @@
 //! Publishes a pool's figures through the `metrics` facade, from snapshots and never per task.
 
 use std::collections::HashMap;
-use std::time::UNIX_EPOCH;
+use std::time::{Duration, UNIX_EPOCH};
 
 use metrics::{
-    Unit, counter, describe_counter, describe_gauge, describe_histogram, gauge, histogram,
+    Label, Unit, counter, describe_counter, describe_gauge, describe_histogram, gauge, histogram,
 };
 
-use super::WorkerState;
-use super::findings::Finding;
-use super::workers::Observed;
+use super::Watchdog;
+use super::snapshot::Snapshot;
 use crate::failure::FailureKind;
-use crate::job::{Job, JobState, JobStatus};
+use crate::job::{JobState, JobStatus};
 use crate::pool::Core;
-use crate::task::Stats;
+use crate::registry::Role;
+use crate::time::{Offload, on_clock_thread};
+use crate::util::sync::{Deadline, Mutex};
 use crate::util::text::Line;
 
 /// How many job names one pool ever uses as labels. Failures of the rest count under `OTHER_JOBS`.
 const MOST_JOB_LABELS: usize = 100;
 const OTHER_JOBS: &str = "(other)";
 const LONGEST_LABEL: usize = 100;
+/// How long the end of a pool waits for a recorder that is still busy with earlier figures.
+const LAST_WRITES: Duration = Duration::from_secs(1);
 
-/// What has been published so far. Counters go up by the difference, so pools of one name add up.
 #[derive(Default)]
-pub(super) struct Published {
-    stats: Stats,
-    /// The failures of each live job, by its name and call site.
-    job_failures: HashMap<String, u64>,
+pub(crate) struct Publisher {
+    /// Taken out while the recorder is called, so that it runs under no lock.
+    published: Mutex<Option<Published>>,
+    recording: Offload,
+}
+
+#[derive(Default)]
+struct Published {
+    figures: Vec<Figure>,
     job_labels: Vec<String>,
 }
 
-impl Published {
-    pub(super) fn publish(&mut self, shared: &Core, findings: &[Finding]) {
-        shared.call_hook("the metrics recorder", || {
-            // Each time, since the recorder may have been installed after the pool was built.
-            describe();
-            let pool = label(shared.name());
-            self.publish_tasks(shared, &pool);
-            publish_workers(shared, &pool, findings);
-            self.publish_jobs(&Job::statuses(shared), &pool);
-        });
+/// A metric's name, its label besides the pool's, and its value.
+#[derive(PartialEq)]
+struct Figure(&'static str, Option<(&'static str, String)>, Value);
+
+#[derive(PartialEq)]
+enum Value {
+    Gauge(f64),
+    /// A total, and what it is the total of. Its series rises by the difference from the last, so that
+    /// pools of one name add up, and so do jobs.
+    Total(u64, String),
+}
+
+impl Publisher {
+    pub(crate) fn start(&self, core: &Core) {
+        core.sampler.start();
+        *self.published.lock() = Some(Published::default());
+        self.publish(core, false);
     }
 
-    fn publish_tasks(&mut self, shared: &Core, pool: &str) {
-        let pool = [("pool", pool.to_owned())];
-        let stats = shared.stats();
-        for ((outcome, now), (_, before)) in stats.outcomes().into_iter().zip(self.stats.outcomes())
-        {
-            let labels = [pool[0].clone(), ("outcome", outcome.replace(' ', "_"))];
-            counter!("steadypool_tasks_total", &labels).increment(now - before);
+    /// Returns false if the recorder is still busy with earlier figures.
+    pub(super) fn tick(&self, core: &Core) -> bool {
+        let is_routine = on_clock_thread();
+        let is_free = self.recording.wait(Deadline::after(if is_routine {
+            Duration::ZERO
+        } else {
+            LAST_WRITES
+        }));
+        if is_free {
+            let core = core.to_arc();
+            self.recording
+                .run(move || core.extension::<Watchdog>().metrics.publish(&core, is_routine));
         }
-        counter!("steadypool_retries_total", &pool).increment(stats.retries - self.stats.retries);
-        gauge!("steadypool_queue_depth", &pool).set(stats.queued as f64);
-        self.stats = stats;
-
-        let mut roster = shared.roster.lock();
-        let (limits, samples) = (roster.limits, std::mem::take(&mut roster.timing.unpublished));
-        drop(roster);
-        gauge!("steadypool_queue_capacity", &pool).set(limits.queue_capacity as f64);
-        gauge!("steadypool_max_threads", &pool).set(limits.max_threads as f64);
-        let wait = histogram!("steadypool_task_wait_seconds", &pool);
-        let run = histogram!("steadypool_task_run_seconds", &pool);
-        for sample in samples {
-            wait.record(sample.wait);
-            run.record(sample.run);
-        }
+        is_free
     }
 
-    fn publish_jobs(&mut self, jobs: &[JobStatus], pool: &str) {
-        let before = std::mem::take(&mut self.job_failures);
-        let mut streaks = HashMap::new();
-        for job in jobs {
-            let (name, key) = (label(job.job.name().unwrap_or_default()), job.job.to_string());
-            if self.job_labels.len() < MOST_JOB_LABELS && !self.job_labels.contains(&name) {
-                self.job_labels.push(name.clone());
-            }
-            let has_label = self.job_labels.contains(&name);
-            // Prometheus keeps the label `job` for the target that it scrapes.
-            let labels = [
-                ("pool", pool.to_owned()),
-                ("name", if has_label { name } else { OTHER_JOBS.to_owned() }),
-            ];
-            // Fewer than before means a new job of the same name.
-            let new_failures = job.failures.checked_sub(before.get(&key).copied().unwrap_or(0));
-            counter!("steadypool_job_failures_total", &labels)
-                .increment(new_failures.unwrap_or(job.failures));
-            self.job_failures.insert(key, job.failures);
-            if has_label {
-                let last_success =
-                    job.last_success.and_then(|at| at.duration_since(UNIX_EPOCH).ok());
-                gauge!("steadypool_job_last_success_timestamp_seconds", &labels)
-                    .set(last_success.unwrap_or_default());
-                streaks.insert(labels[1].1.clone(), job.failures_in_a_row);
-            }
+    fn publish(&self, core: &Core, is_routine: bool) {
+        let Some(mut published) = self.published.lock().take() else { return };
+        let snapshot = Snapshot::of(core);
+        let figures = [pool_figures(&snapshot), published.job_figures(snapshot.jobs())];
+        let figures = Vec::from_iter(figures.into_iter().flatten());
+        // Calling the recorder wakes the watchdog, so on an idle pool the two would never rest.
+        if !is_routine || snapshot.stats.running > 0 || figures != published.figures {
+            core.reporter()
+                .call("the metrics recorder", || record(core, &figures, &published.figures));
         }
-        // A series cannot be withdrawn, so that of a job that is gone must stop saying it fails.
-        for name in &self.job_labels {
-            let labels = [("pool", pool.to_owned()), ("name", name.clone())];
-            gauge!("steadypool_job_failures_in_a_row", &labels)
-                .set(streaks.get(name).copied().unwrap_or(0) as f64);
-        }
-        let stopped = jobs.iter().filter(|job| job.state == JobState::Stopped).count();
-        gauge!("steadypool_jobs_stopped", "pool" => pool.to_owned()).set(stopped as f64);
-        let overdue = jobs.iter().filter(|job| job.overdue).count();
-        gauge!("steadypool_jobs_overdue", "pool" => pool.to_owned()).set(overdue as f64);
+        *self.published.lock() = Some(Published { figures, ..published });
     }
 }
 
-fn publish_workers(shared: &Core, pool: &str, findings: &[Finding]) {
-    let workers = Observed::all(&shared.roster.lock(), shared.clock().now());
-    let state_of = |worker: &Observed| match &worker.info.state {
-        WorkerState::Waiting => "idle",
-        WorkerState::Running { blocked_on: Some(_), .. } => "blocked",
-        _ => "running",
-    };
-    for state in ["idle", "running", "blocked"] {
-        let count = workers.iter().filter(|worker| state_of(worker) == state).count();
-        gauge!("steadypool_threads", "pool" => pool.to_owned(), "state" => state).set(count as f64);
+fn record(core: &Core, figures: &[Figure], before: &[Figure]) {
+    // Each time, since the recorder may have been installed after the pool was built.
+    describe();
+    let before: HashMap<_, _> =
+        HashMap::from_iter(before.iter().filter_map(|figure| match figure {
+            Figure(name, _, Value::Total(total, of)) => Some(((name, of), *total)),
+            _ => None,
+        }));
+    let pool = vec![Label::new("pool", label(core.name()))];
+    for Figure(name, label, value) in figures {
+        let labels = Vec::from_iter(pool.iter().cloned().chain(label.iter().map(Label::from)));
+        match value {
+            Value::Gauge(value) => gauge!(*name, labels).set(*value),
+            Value::Total(total, of) => {
+                // Less than before means a new job of the same name.
+                let rise = total.checked_sub(before.get(&(name, of)).copied().unwrap_or(0));
+                counter!(*name, labels).increment(rise.unwrap_or(*total));
+            }
+        }
     }
-    for (name, kind) in [
-        ("steadypool_stalled_tasks", FailureKind::Stalled),
-        ("steadypool_deadlocks", FailureKind::Deadlocked),
-    ] {
-        let count = findings.iter().filter(|finding| finding.failure.kind() == kind).count();
-        gauge!(name, "pool" => pool.to_owned()).set(count as f64);
+    let wait = histogram!("steadypool_task_wait_seconds", pool.clone());
+    let run = histogram!("steadypool_task_run_seconds", pool);
+    for sample in core.sampler.take_unpublished() {
+        wait.record(sample.wait);
+        run.record(sample.run);
+    }
+}
+
+fn pool_figures(snapshot: &Snapshot<'_>) -> Vec<Figure> {
+    let (stats, limits, findings) = (&snapshot.stats, snapshot.census.limits, snapshot.findings());
+    let found = |kind| findings.iter().filter(|finding| finding.failure.kind() == kind).count();
+    let jobs = |which: fn(&&JobStatus) -> bool| snapshot.jobs().iter().filter(which).count();
+    let gauges = [
+        ("steadypool_queue_depth", stats.queued as usize),
+        ("steadypool_queue_capacity", limits.queue_capacity),
+        ("steadypool_max_threads", limits.max_threads),
+        ("steadypool_stalled_tasks", found(FailureKind::Stalled)),
+        ("steadypool_deadlocks", found(FailureKind::Deadlocked)),
+        ("steadypool_jobs_stopped", jobs(|job| job.state == JobState::Stopped)),
+        ("steadypool_jobs_overdue", jobs(|job| job.overdue)),
+    ];
+    let mut figures =
+        Vec::from(gauges.map(|(name, value)| Figure(name, None, Value::Gauge(value as f64))));
+
+    let workers = snapshot.threads.iter().filter(|thread| thread.role() == Role::Worker);
+    let states = Vec::from_iter(workers.filter_map(|worker| match worker.outermost() {
+        Some(_) if worker.blocked.is_some() => Some("blocked"),
+        Some(_) => Some("running"),
+        None => (!worker.has_left).then_some("idle"),
+    }));
+    figures.extend(["idle", "running", "blocked"].map(|state| {
+        let count = states.iter().filter(|&&other| other == state).count();
+        Figure("steadypool_threads", Some(("state", state.into())), Value::Gauge(count as f64))
+    }));
+    figures.extend(stats.outcomes().map(|(outcome, count)| {
+        let label = ("outcome", outcome.replace(' ', "_"));
+        Figure("steadypool_tasks_total", Some(label), Value::Total(count, outcome.into()))
+    }));
+    figures.push(Figure(
+        "steadypool_retries_total",
+        None,
+        Value::Total(stats.retries, String::new()),
+    ));
+    figures
+}
+
+impl Published {
+    fn job_figures(&mut self, jobs: &[JobStatus]) -> Vec<Figure> {
+        let (mut figures, mut streaks) = (Vec::new(), HashMap::new());
+        // Prometheus keeps the label `job` for the target that it scrapes.
+        let mut add = |metric, name: &str, value| {
+            figures.push(Figure(metric, Some(("name", name.into())), value))
+        };
+        for job in jobs {
+            let mut name = label(job.job.name().unwrap_or_default());
+            if self.job_labels.len() < MOST_JOB_LABELS && !self.job_labels.contains(&name) {
+                self.job_labels.push(name.clone());
+            }
+            if self.job_labels.contains(&name) {
+                let at = job.last_success.and_then(|at| at.duration_since(UNIX_EPOCH).ok());
+                let at = Value::Gauge(at.unwrap_or_default().as_secs_f64());
+                add("steadypool_job_last_success_timestamp_seconds", &name, at);
+                streaks.insert(name.clone(), job.failures_in_a_row);
+            } else {
+                name = OTHER_JOBS.to_owned();
+            }
+            add(
+                "steadypool_job_failures_total",
+                &name,
+                Value::Total(job.failures, job.job.to_string()),
+            );
+        }
+        // A series cannot be withdrawn, so that of a job that is gone must stop saying it fails.
+        for name in &self.job_labels {
+            let streak = streaks.get(name).copied().unwrap_or(0);
+            add("steadypool_job_failures_in_a_row", name, Value::Gauge(streak as f64));
+        }
+        figures
     }
 }
 

@@ -1,54 +1,73 @@
-//! Reports what is wrong with a pool, and again each time it has lasted twice as long.
+//! Samples a busy pool, reports what is wrong with it, and again each time that has lasted twice as long.
 //!
-//! It is part of the timekeeper's round, so it sleeps whenever the pool is idle.
+//! It ticks on the clock thread, and only for as long as something is in progress.
 
 use std::collections::HashMap;
 use std::time::Duration;
 
-use super::findings::{self, FindingId};
-use crate::failure::{FailureKind, MayBlock};
-use crate::pool::{Core, Patrol};
+use super::findings::FindingId;
+use super::snapshot::Snapshot;
+use super::workers::stack_of;
+use crate::failure::FailureKind;
+use crate::pool::{Core, Extension};
 use crate::time::Tick;
 use crate::util::sync::Mutex;
 
+const LEAST_REPEAT: Duration = Duration::from_millis(100);
 /// A deadlock is reported at once, and then no sooner than this.
-const LEAST_REPEAT: Duration = Duration::from_secs(60);
+const LEAST_DEADLOCK_REPEAT: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
 pub(crate) struct Watchdog {
+    next_tick: Mutex<Tick>,
     /// The age at which each finding is next reported.
     repeats: Mutex<HashMap<FindingId, Duration>>,
     #[cfg(feature = "metrics")]
-    metrics: Mutex<super::metrics::Published>,
+    pub(crate) metrics: super::metrics::Publisher,
 }
 
-impl Patrol for Watchdog {
-    fn patrol(&self, shared: &Core, now: Tick) {
-        let findings = findings::find(shared, now);
-        #[cfg(feature = "metrics")]
-        self.metrics.lock().publish(shared, &findings);
+impl Extension for Watchdog {
+    fn keep_time(&self, core: &Core, now: Tick) -> Tick {
+        let (has_ended, next) =
+            (core.lifecycle.is_terminated(), now.plus(core.registry().interval));
+        let mut next_tick = self.next_tick.lock();
+        if now < *next_tick && !core.clock().is_manual() && !has_ended {
+            return *next_tick;
+        }
+        *next_tick = next;
+        drop(next_tick);
 
+        let is_busy = core.registry().sample(now, has_ended);
+        core.queue.sample(now);
+        core.sampler.restart();
+        self.report(&Snapshot::of(core));
+        #[cfg(feature = "metrics")]
+        let is_busy = !self.metrics.tick(core) || is_busy;
+        if is_busy { next } else { Tick::NEVER }
+    }
+}
+
+impl Watchdog {
+    fn report(&self, snapshot: &Snapshot<'_>) {
+        let mut findings = snapshot.findings();
         let mut repeats = self.repeats.lock();
         let before = std::mem::take(&mut *repeats);
-        let mut due = Vec::new();
-        for finding in findings.into_iter().filter(|finding| finding.is_ours_to_report) {
-            let mut repeat_at = before.get(&finding.id).copied().unwrap_or_default();
-            if finding.age >= repeat_at {
-                let is_deadlock = finding.id.0 == FailureKind::Deadlocked;
-                repeat_at = finding.age.saturating_mul(2).max(if is_deadlock {
-                    LEAST_REPEAT
-                } else {
-                    Duration::from_millis(100)
-                });
-                due.push((finding.failure, finding.worker));
-            }
-            repeats.insert(finding.id, repeat_at);
-        }
+        findings.retain(|finding| {
+            let is_deadlock = finding.id.0 == FailureKind::Deadlocked;
+            let least = if is_deadlock { LEAST_DEADLOCK_REPEAT } else { LEAST_REPEAT };
+            let due_at = before.get(&finding.id).copied().unwrap_or_default();
+            let is_due = finding.age >= due_at;
+            repeats.insert(
+                finding.id,
+                if is_due { finding.age.saturating_mul(2).max(least) } else { due_at },
+            );
+            is_due && finding.is_ours_to_report
+        });
         drop(repeats);
 
-        for (failure, worker) in due {
-            let stack = worker.and_then(|worker| worker.stack(false));
-            shared.outcomes.reporter.report(failure.with_stack(stack), MayBlock::No);
+        for finding in findings {
+            let stack = finding.thread.and_then(|thread| stack_of(thread, false));
+            snapshot.core.reporter().report(finding.failure.with_stack(stack));
         }
     }
 }

@@ -1,13 +1,12 @@
 //! What each worker is doing.
 
 use std::fmt::{self, Display, Formatter};
-use std::sync::Arc;
 use std::time::Duration;
 
 use crate::failure::{LazyStack, TaskInfo};
-use crate::pool::{Desk, ExitReason, Member, Roster};
-use crate::stack::{OsThread, Stack};
-use crate::task::Blocked;
+use crate::pool::ExitReason;
+use crate::registry::{Blocked, Frame, View};
+use crate::stack::Stack;
 use crate::time::Tick;
 use crate::util::text::Line;
 
@@ -78,67 +77,36 @@ pub enum BlockedOn {
     FullQueue(String),
 }
 
-/// A live worker at one moment, with the means to look closer.
-pub(super) struct Observed {
-    pub(super) info: WorkerInfo,
-    pub(super) desk: Arc<Desk>,
-    /// Which of the desk's tasks it was on.
-    pub(super) turn: u64,
-    thread: Option<OsThread>,
+/// What `thread` is doing, from `frame` inwards.
+pub(super) fn state_of(thread: &View, frame: &Frame, now: Tick) -> WorkerState {
+    let age = frame.age(now);
+    let Some(task) = frame.task().cloned() else { return WorkerState::BetweenTasks { age } };
+    let inner = thread.frames.iter().skip_while(|other| !std::ptr::eq(*other, frame)).skip(1);
+    let blocked_on = thread.blocked.clone().map(|blocked| match blocked {
+        Blocked::Joining(task, _) => BlockedOn::Task(task),
+        Blocked::Submitting(pool) => BlockedOn::FullQueue(pool.to_string()),
+    });
+    let cpu = thread.thread.and_then(|thread| frame.cpu_share(thread));
+    WorkerState::Running {
+        task,
+        age,
+        inline: inner.filter_map(Frame::task).cloned().collect(),
+        blocked_on,
+        cpu,
+    }
 }
 
-impl Observed {
-    pub(super) fn all(roster: &Roster, now: Tick) -> Vec<Self> {
-        let leaving = roster.leaving.iter().map(|member| Self::one(member, now));
-        let lingering = leaving.filter(|worker| !matches!(worker.info.state, WorkerState::Waiting));
-        roster.members.iter().map(|member| Self::one(member, now)).chain(lingering).collect()
-    }
-
-    fn one(member: &Member, now: Tick) -> Self {
-        let view = member.desk.seat.view();
-        let sighting =
-            member.sighting.as_ref().filter(|seen| seen.is_of(view.turn, !view.tasks.is_empty()));
-        let age = sighting.map_or(Duration::ZERO, |seen| now.since(seen.since));
-        let mut tasks = view.tasks.into_iter();
-        let state = match tasks.next() {
-            Some(task) => WorkerState::Running {
-                task,
-                age,
-                inline: tasks.collect(),
-                blocked_on: view.blocked.map(|blocked| match blocked {
-                    Blocked::Joining { task, .. } => BlockedOn::Task(task),
-                    Blocked::Submitting { pool } => BlockedOn::FullQueue(pool.to_string()),
-                }),
-                cpu: sighting.and_then(|seen| seen.cpu_share(member.os_thread?)),
-            },
-            None if sighting.is_some_and(|seen| seen.was_confirmed()) => {
-                WorkerState::BetweenTasks { age }
-            }
-            None => WorkerState::Waiting,
-        };
-        let (name, thread) = (member.name.to_string(), member.os_thread);
-        let info = WorkerInfo {
-            name,
-            thread_id: thread.and_then(|thread| thread.id()),
-            state,
-            stack: None,
-        };
-        Self { info, desk: Arc::clone(&member.desk), turn: view.turn, thread }
-    }
-
-    /// Returns `None` if the worker is waiting, or has moved on to another task.
-    pub(super) fn stack(&self, may_signal: bool) -> Option<LazyStack> {
-        let thread = self.thread.filter(|_| !matches!(self.info.state, WorkerState::Waiting))?;
-        let raw = if may_signal { thread.capture_with_signal() } else { thread.capture() };
-        (self.desk.seat.view().turn == self.turn).then(|| LazyStack::new(raw))
-    }
+/// Returns `None` if the thread is idle, or has moved on.
+pub(super) fn stack_of(thread: &View, may_signal: bool) -> Option<LazyStack> {
+    let raw = thread.outermost().and(thread.thread)?.capture(may_signal);
+    thread.is_current().then(|| LazyStack::new(raw))
 }
 
 impl Display for WorkerState {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         match self {
             Self::Running { task, age, .. } => {
-                write!(f, "running {task}{}{}", AtLeast(*age), Activity(self))
+                write!(f, "running {task}{}{}", AtLeast(*age), Doing(self))
             }
             Self::Waiting => f.write_str("waiting for work"),
             Self::BetweenTasks { age } => {
@@ -161,9 +129,9 @@ impl Display for BlockedOn {
 }
 
 /// What else is known of a running task, as clauses to follow it.
-pub(super) struct Activity<'a>(pub(super) &'a WorkerState);
+pub(super) struct Doing<'a>(pub(super) &'a WorkerState);
 
-impl Display for Activity<'_> {
+impl Display for Doing<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let WorkerState::Running { inline, blocked_on, cpu, .. } = self.0 else { return Ok(()) };
         inline.last().map_or(Ok(()), |innermost| write!(f, ", now inside {innermost}"))?;

@@ -8,13 +8,14 @@ use std::mem;
 use std::sync::Arc;
 use std::task::Wake;
 
-use super::host::{self, Host};
+use super::host::Host;
 use super::machine::ActiveRun;
-use super::state::State;
+use super::state::{NEXT_TIME, State};
 use super::status::{JobState, JobStatus};
-use crate::failure::{Failure, MayBlock, Unread};
-use crate::pool::{Event, Hold};
-use crate::task::{Observer, Outcomes, TaskRef};
+use crate::failure::Failure;
+use crate::pool::{Core, Event, Hold, dispatch, timekeeping};
+use crate::report::{Reporter, Unread};
+use crate::task::{Observer, TaskRef};
 use crate::time::{Tick, TimerSlot};
 use crate::util::sync::{Condvar, Deadline, Mutex, MutexGuard};
 
@@ -45,7 +46,7 @@ struct Inner {
     failure: Option<Failure>,
     /// When the timer is due. `None` if it has fired, and so must be set whatever it was.
     timer_due: Option<Tick>,
-    hold: Option<Hold>,
+    hold: Option<Hold<Arc<Core>>>,
 }
 
 type Locked<'a> = MutexGuard<'a, Inner>;
@@ -66,7 +67,7 @@ impl JobCell {
     }
 
     pub(super) fn status(&self) -> JobStatus {
-        self.inner.lock().state.status(self.host.time())
+        self.inner.lock().state.status(self.host.core.clock().both())
     }
 
     /// Returns whether the job is without an active run by the deadline.
@@ -76,53 +77,57 @@ impl JobCell {
 
     /// Makes a transition for an `event` that never calls the user's next-time function.
     pub(super) fn update<R: Default>(self: &Arc<Self>, event: impl FnOnce(&mut State) -> R) -> R {
-        self.in_place(self.inner.lock(), MayBlock::No, event)
+        self.in_place(self.inner.lock(), event)
     }
 
     /// Makes a transition for an `event` that may call the user's next-time function.
     pub(super) fn replan(self: &Arc<Self>, event: fn(&mut State)) {
-        self.replan_with(self.inner.lock(), MayBlock::No, event);
+        self.replan_with(self.inner.lock(), event);
     }
 
     fn replan_with(
         self: &Arc<Self>,
         inner: Locked<'_>,
-        may_block: MayBlock,
         event: impl Fn(&mut State) + Send + 'static,
     ) {
         if !inner.state.machine.schedule.has_function() {
-            return self.in_place(inner, may_block, &event);
+            return self.in_place(inner, &event);
         }
         drop(inner);
         let job = Arc::clone(self);
-        self.host.off_the_clock(move || while !job.try_on_copy(may_block, &event) {});
+        self.host.off_the_clock(move || while !job.try_on_copy(&event) {});
     }
 
     fn in_place<R: Default>(
         self: &Arc<Self>,
         mut inner: Locked<'_>,
-        may_block: MayBlock,
         event: impl FnOnce(&mut State) -> R,
     ) -> R {
-        let result = inner.state.step(self.host.time(), event);
-        self.commit(inner, may_block);
+        let result = inner.state.step(self.host.core.clock().both(), event);
+        self.commit(inner);
         result.map_err(|panic| self.host.dispose(panic)).unwrap_or_default()
     }
 
     /// Returns whether the transition was committed.
-    fn try_on_copy(self: &Arc<Self>, may_block: MayBlock, event: impl Fn(&mut State)) -> bool {
-        let inner = self.inner.lock();
+    fn try_on_copy(self: &Arc<Self>, event: impl Fn(&mut State)) -> bool {
+        let (core, inner) = (&self.host.core, self.inner.lock());
         let (mut copy, version) = (inner.state.clone(), inner.version);
         drop(inner);
-        let result = self.host.call_next_time(|| copy.step(self.host.time(), event));
+        let result = core.registry().watch(NEXT_TIME, || copy.step(core.clock().both(), event));
 
         let mut inner = self.inner.lock();
         let is_current = inner.version == version;
         if is_current {
             mem::swap(&mut inner.state, &mut copy);
-            self.commit(inner, may_block);
+            self.commit(inner);
         } else {
             drop(inner);
+            // The transition is void, but a panic in it has happened all the same.
+            let panics =
+                copy.machine.effects.reports.iter().filter(|it| it.culprit() == Some(NEXT_TIME));
+            panics.for_each(|panic| {
+                core.reporter().report(panic.clone().followed_by("the call is void"))
+            });
         }
         self.host.dispose((copy, result));
         is_current
@@ -130,14 +135,13 @@ impl JobCell {
 
     /// Brings the timer, the task and the hold into line with the state, releases the lock, and
     /// carries out the effects.
-    fn commit(self: &Arc<Self>, mut guard: Locked<'_>, may_block: MayBlock) {
+    fn commit(self: &Arc<Self>, mut guard: Locked<'_>) {
         let (inner, host) = (&mut *guard, &self.host);
         inner.version += 1;
         let (needs, wake_at) = inner.state.needs();
         let machine = &mut inner.state.machine;
         // With a manual clock, `wait_idle` is to wait for all that a step of it sets off.
-        let mut holds =
-            needs.holds_pool || (needs.awaits_reply && host::has_manual_clock(&host.core));
+        let mut holds = needs.holds_pool || (needs.awaits_reply && host.core.clock().is_manual());
         let moves_timer = inner.timer_due.replace(wake_at) != Some(wake_at);
         if moves_timer && let Err(why) = host.set_timer(Arc::<Self>::clone(self), wake_at) {
             machine.stop_and_report(JobState::Stopped, &why);
@@ -146,7 +150,7 @@ impl JobCell {
         }
         let released = inner.hold.take_if(|_| !holds);
         if holds && inner.hold.is_none() {
-            inner.hold = Some(host.hold());
+            inner.hold = Some(Hold::new(Arc::clone(&host.core)));
         }
 
         let (effects, state) = (mem::take(&mut machine.effects), machine.status.state);
@@ -157,7 +161,7 @@ impl JobCell {
         let launcher = inner.launcher.take_if(|_| !state.is_live());
         drop(guard);
 
-        cancelled.inspect(|task| _ = task.cancel());
+        cancelled.inspect(|task| _ = dispatch::cancel(&host.core, task));
         if launcher.is_some() {
             (self.on_stop)(self, state);
         }
@@ -165,8 +169,8 @@ impl JobCell {
             let (job, values) = (Arc::clone(self), (launcher, effects.old_rhythms));
             host.off_the_clock(move || job.host.dispose(values));
         }
-        effects.old_failure.into_iter().for_each(|failure| host.dispose(failure));
-        effects.reports.into_iter().for_each(|failure| host.report(failure, may_block));
+        drop(effects.old_failure);
+        effects.reports.into_iter().for_each(|failure| host.core.reporter().report(failure));
         effects.notices.into_iter().for_each(|notice| host.notice(notice));
         if ended.is_some() {
             self.run_ended.notify_all();
@@ -175,7 +179,7 @@ impl JobCell {
         effects.request.inspect(|send| send(Arc::clone(self).into()));
         drop(released);
         if moves_timer || effects.launch.is_some() {
-            host.catch_up();
+            timekeeping::catch_up(&host.core);
         }
     }
 }
@@ -189,7 +193,7 @@ impl Event for JobCell {
     fn fire(self: Arc<Self>) {
         let mut inner = self.inner.lock();
         inner.timer_due = None;
-        if self.in_place(inner, MayBlock::No, State::timer_fired) {
+        if self.in_place(inner, State::timer_fired) {
             self.replan(State::poll);
         }
     }
@@ -199,18 +203,18 @@ impl Event for JobCell {
 /// the transition may call a logger or the user's next-time function.
 impl Wake for JobCell {
     fn wake(self: Arc<Self>) {
-        self.commit(self.inner.lock(), MayBlock::No);
+        self.commit(self.inner.lock());
     }
 }
 
 impl Observer for JobCell {
-    fn failed(&self, failure: &Failure, _: Option<&Arc<Unread>>, _: &Outcomes) {
+    fn failed(&self, failure: &Failure, _: Option<&Arc<Unread>>, _: &Arc<Reporter>) {
         self.inner.lock().failure = Some(failure.clone());
     }
 
-    fn settled(self: Arc<Self>, may_block: MayBlock) {
+    fn settled(self: Arc<Self>) {
         let mut inner = self.inner.lock();
         let failure = inner.failure.take();
-        self.replan_with(inner, may_block, move |state| state.run_ended(failure.clone()));
+        self.replan_with(inner, move |state| state.run_ended(failure.clone()));
     }
 }

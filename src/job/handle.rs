@@ -51,10 +51,14 @@ pub struct Job(Arc<JobCell>);
 
 impl Job {
     pub(super) fn start(host: Host, schedule: Schedule, launcher: Launcher) -> Result<Self, Error> {
-        let first = schedule.first_slot(host.time())?;
+        let first = schedule.first_slot(host.core.clock().both())?;
         let source = source_for(&schedule, host.info().name().unwrap_or_default())?;
-        let machine =
-            Machine::new(host.info(), schedule.clone(), host.time(), host.failure_maker());
+        let machine = Machine::new(
+            host.info(),
+            schedule.clone(),
+            host.core.clock().both(),
+            host.failure_maker(),
+        );
         let job = Self(JobCell::new(host, State::new(machine, source), launcher, Jobs::remove));
         Jobs::add(&job.0)?;
         job.adopt(&schedule, first);
@@ -106,7 +110,7 @@ impl Job {
         let schedule = schedule
             .shared_as_before(self.0.update(|state| state.machine.schedule.sharing.replica.clone()))
             .map_err(refuse)?;
-        if self.adopt(&schedule, schedule.first_slot(self.0.host.time())?) {
+        if self.adopt(&schedule, schedule.first_slot(self.0.host.core.clock().both())?) {
             return Ok(());
         }
         Err(refuse(&format!("it is {}", self.status().state)))

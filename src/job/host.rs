@@ -1,14 +1,13 @@
-//! All that jobs ask of their pool.
+//! What a job asks of its pool.
 
-use std::fmt::Display;
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use super::machine::{ActiveRun, MakeFailure};
-use crate::failure::{Failure, MayBlock, Site, TaskInfo};
-use crate::pool::{Core, Event, Hold};
-use crate::task::{Meta, Observer, Repeated, TaskOutput, TaskRef};
-use crate::time::{Clock, Offload, Tick};
+use crate::failure::TaskInfo;
+use crate::pool::{Core, Event, Hold, Terms, Timer, admit};
+use crate::task::{Meta, Observer, Repeated, Task, TaskOutput, TaskRef};
+use crate::time::{Offload, Tick};
+use crate::util::site::Site;
 
 /// One job's view of its pool.
 pub(super) struct Host {
@@ -27,28 +26,10 @@ impl Host {
         self.meta.info(self.site)
     }
 
-    /// Monotonic and wall time.
-    pub(super) fn time(&self) -> (Tick, SystemTime) {
-        self.core.clock().both()
-    }
-
     /// Moves `event`'s timer to `due`, which may be never. Fails if no thread can keep time.
     pub(super) fn set_timer(&self, event: Arc<dyn Event>, due: Tick) -> Result<(), String> {
-        self.core.disarm_event(&*event);
-        if due == Tick::NEVER {
-            return Ok(());
-        }
-        self.core.arm_event(due, event).map_err(|refusal| refusal.to_string())
-    }
-
-    /// Fires the timers that a manual clock has reached already. No lock may be held.
-    pub(super) fn catch_up(&self) {
-        self.core.catch_up();
-    }
-
-    /// Keeps the pool from counting as idle or terminated.
-    pub(super) fn hold(&self) -> Hold {
-        self.core.hold_open()
+        self.core.timers.remove(event.timer_slot());
+        self.core.timers.set(due, Timer::Event(event)).map_err(|refusal| refusal.to_string())
     }
 
     /// Makes the task for `run`, which waits to be [admitted](Self::admit).
@@ -62,77 +43,36 @@ impl Host {
         F: FnMut() -> R + Send + 'static,
         R: TaskOutput<M> + 'static,
     {
-        let meta = self.meta.clone().with(|details| details.observer = Some(observer));
-        if let Some(options) = meta.options()
-            && let Some(within) = options.start_within
-        {
-            options.watch.set_start_by(run.late_by(within));
-        }
-        let task = TaskRef::owning(self.core.id, self.site, meta, attempts);
-        task.header().state.hold_back();
-        task
+        let meta = self.meta.clone().with(|details| {
+            details.observer = Some(observer);
+            details.options.iter_mut().for_each(|options| options.late = run.late());
+        });
+        TaskRef::owning(self.core.id, self.site, meta, attempts)
     }
 
     pub(super) fn admit(&self, task: TaskRef) {
-        self.core.admit_run(task);
+        let terms = Terms { is_owed: true, ..Terms::default() };
+        let _never_handed_back = admit(&self.core, Task::of_cell(self.site, task), terms);
     }
 
     pub(super) fn failure_maker(&self) -> MakeFailure {
-        let reporter = Arc::clone(&self.core.outcomes.reporter);
-        let origin = self.meta.origin(self.site);
+        let (reporter, origin) = (Arc::clone(self.core.reporter()), self.meta.origin(self.site));
         Arc::new(move |cause| reporter.failure(origin.clone(), cause))
     }
 
-    pub(super) fn report(&self, failure: Failure, may_block: MayBlock) {
-        self.core.outcomes.report(failure, may_block);
-    }
-
     pub(super) fn notice(&self, news: String) {
-        self.core.outcomes.reporter.notice(&self.meta.origin(self.site), news);
-    }
-
-    /// Lists the job in the shutdown report.
-    pub(super) fn note_stopped(&self) {
-        self.core.note_stopped(self.info());
+        self.core.reporter().notice(&self.meta.origin(self.site), || news);
     }
 
     /// Drops a value of the user's, and reports a panic in its destructor.
     pub(super) fn dispose<V>(&self, value: V) {
-        self.core.outcomes.dispose(value, || self.meta.origin(self.site));
-    }
-
-    /// Runs `code`, which calls the user's next-time function and catches its panic.
-    pub(super) fn call_next_time<R>(&self, code: impl FnOnce() -> R) -> R {
-        self.core.id.as_guest(code)
+        self.core.reporter().dispose(value, || self.meta.origin(self.site));
     }
 
     /// Does `work` now or, if this thread keeps time, on a thread of its own, where it can block
     /// without holding up anything else. The pool does not go idle meanwhile.
     pub(super) fn off_the_clock(&self, work: impl FnOnce() + Send + 'static) {
-        let hold = self.hold();
-        Arc::new(Offload::default()).off_the_clock(self.core.id, self.core.name(), move || {
-            work();
-            drop(hold);
-        });
+        let hold = Hold::new(Arc::clone(&self.core));
+        Offload::default().run(move || (work(), drop(hold)).0);
     }
-}
-
-pub(super) fn has_manual_clock(core: &Core) -> bool {
-    matches!(core.clock(), Clock::Manual(_))
-}
-
-/// Wall time less monotonic time, in nanoseconds.
-pub(super) fn wall_offset(core: &Core) -> i128 {
-    let (now, wall) = core.clock().both();
-    i128::from(Tick::of_wall(wall).0) - i128::from(now.0)
-}
-
-/// Has the pool keep time no later than `due`. Fails if no thread can be had for that.
-pub(super) fn keep_time_by(core: &Core, due: Tick) -> std::io::Result<()> {
-    core.alarm.ring_by(due)
-}
-
-/// Logs news of the pool as a whole.
-pub(super) fn notice(core: &Core, news: impl Display) {
-    core.outcomes.reporter.notice(&core.outcomes.reporter.own_origin(), news);
 }

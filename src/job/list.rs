@@ -6,9 +6,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::cell::JobCell;
-use super::host;
 use super::status::JobState;
-use crate::pool::{Core, Ending};
+use crate::failure::TaskInfo;
+use crate::pool::{Core, Ending, Extension};
 use crate::time::Tick;
 use crate::util::error::Error;
 use crate::util::sync::Mutex;
@@ -42,27 +42,30 @@ fn id(job: &Arc<JobCell>) -> usize {
     Arc::as_ptr(job).addr()
 }
 
-impl Jobs {
-    fn of(core: &Core) -> &Self {
-        core.jobs()
-    }
+/// Wall time less monotonic time, in nanoseconds.
+fn wall_offset(core: &Core) -> i128 {
+    let (now, wall) = core.clock().both();
+    i128::from(Tick::of_wall(wall).0) - i128::from(now.0)
+}
 
+impl Extension for Jobs {
     /// Tells the jobs if the wall clock has stepped, and returns when to look again.
-    pub(crate) fn keep_time(&self, core: &Core, now: Tick) -> Tick {
+    fn keep_time(&self, core: &Core, now: Tick) -> Tick {
         let mut list = self.0.lock();
         if list.wall_followers.is_empty() {
             return Tick::NEVER;
         }
-        let step = host::wall_offset(core) - list.wall_offset;
+        let step = wall_offset(core) - list.wall_offset;
         let size = Duration::from_nanos(step.unsigned_abs().try_into().unwrap_or(u64::MAX));
-        if size > if host::has_manual_clock(core) { Duration::ZERO } else { LEAST_STEP } {
+        if size > if core.clock().is_manual() { Duration::ZERO } else { LEAST_STEP } {
             list.wall_offset += step;
             let followers = list.wall_followers.iter().map(|id| Arc::clone(&list.live[id]));
             let followers = Vec::from_iter(followers);
             drop(list);
             if size >= LEAST_STEP_LOGGED {
                 let way = if step < 0 { "back" } else { "forward" };
-                host::notice(core, format_args!("saw the wall clock step {way} by {size:.1?}"));
+                let news = || format!("saw the wall clock step {way} by {size:.1?}");
+                core.reporter().notice(&core.reporter().own_origin(), news);
             }
             followers.iter().for_each(|job| job.update(|state| state.wall_stepped(step < 0)));
         }
@@ -70,32 +73,32 @@ impl Jobs {
     }
 
     /// Stops every job, and refuses new ones.
-    pub(crate) fn shut_down(&self, _: &Core, ending: Ending) {
+    fn shut_down(&self, _: &Core, ending: Ending) -> Vec<TaskInfo> {
         let mut list = self.0.lock();
         list.closed = true;
         // Each keeps the pool's memory alive, and with it this list.
         list.casualties.clear();
         let live = Vec::from_iter(list.live.values().cloned());
         drop(list);
-        for job in live {
-            let was_live = job.update(|state| match ending {
+        let stop = |job: &Arc<JobCell>| {
+            job.update(|state| match ending {
                 Ending::Asked => state.machine.stop(JobState::ShutDown, &ending.to_string()),
                 Ending::Dropped => {
                     let why = format!("{ending}; keep it alive, or call `shutdown` to mean this");
                     state.machine.stop_and_report(JobState::ShutDown, &why)
                 }
-            });
-            if was_live {
-                job.host.note_stopped();
-            }
-        }
+            })
+        };
+        live.into_iter().filter(stop).map(|job| job.host.info()).collect()
     }
+}
 
+impl Jobs {
     pub(super) fn add(job: &Arc<JobCell>) -> Result<(), Error> {
         let (core, info) = (&job.host.core, job.host.info());
         // Starts the clock's thread, so that a job which could never fire is refused here.
-        let keeps_time = host::keep_time_by(core, Tick(0));
-        let mut list = Self::of(core).0.lock();
+        let keeps_time = core.timers.alarm.ring_by(Tick(0));
+        let mut list = core.extension::<Self>().0.lock();
         let why = if list.closed {
             "the pool is shut down"
         } else if let Err(error) = keeps_time {
@@ -112,7 +115,7 @@ impl Jobs {
 
     /// Follows the job's stop in `state`.
     pub(super) fn remove(job: &Arc<JobCell>, state: JobState) {
-        let mut list = Self::of(&job.host.core).0.lock();
+        let mut list = job.host.core.extension::<Self>().0.lock();
         list.live.remove(&id(job));
         list.wall_followers.remove(&id(job));
         job.host.info().name().map(|name| list.names.remove(name));
@@ -124,20 +127,20 @@ impl Jobs {
 
     /// The live jobs, and those that have lately stopped by themselves.
     pub(super) fn all(core: &Core) -> Vec<Arc<JobCell>> {
-        let list = Self::of(core).0.lock();
+        let list = core.extension::<Self>().0.lock();
         list.live.values().chain(&list.casualties).cloned().collect()
     }
 
     /// Must be called before the job turns a wall time into a timer.
     pub(super) fn follow_wall_clock(job: &Arc<JobCell>) {
         let core = &job.host.core;
-        let mut list = Self::of(core).0.lock();
+        let mut list = core.extension::<Self>().0.lock();
         let is_new = list.live.contains_key(&id(job)) && list.wall_followers.insert(id(job));
         if is_new && list.wall_followers.len() == 1 {
-            list.wall_offset = host::wall_offset(core);
+            list.wall_offset = wall_offset(core);
             drop(list);
             let _the_jobs_timer_will_fail_too =
-                host::keep_time_by(core, job.host.time().0.plus(COMPARE_CLOCKS_EVERY));
+                core.timers.alarm.ring_by(core.clock().now().plus(COMPARE_CLOCKS_EVERY));
         }
     }
 }

@@ -66,9 +66,9 @@ pub(super) struct ActiveRun {
 }
 
 impl ActiveRun {
-    /// When the run has been due for `span`, not counting the schedule's jitter.
-    pub(super) fn late_by(&self, span: Duration) -> Tick {
-        self.launched_at.plus(span.saturating_sub(self.launched_late.saturating_sub(self.jitter)))
+    /// How long it had been due when it was launched, not counting the schedule's jitter.
+    pub(super) fn late(&self) -> Duration {
+        self.launched_late.saturating_sub(self.jitter)
     }
 
     fn since_due(&self, now: Tick) -> Duration {
@@ -385,6 +385,5 @@ impl Machine {
 /// something.
 fn was_reported_already(failure: &Failure) -> bool {
     let adds_nothing = failure.causes().next().is_none() && failure.earlier_attempts().is_empty();
-    let overran = failure.kind() == FailureKind::TimedOut && failure.worker().is_some();
-    (overran || failure.kind() == FailureKind::RunLost) && adds_nothing
+    failure.was_reported() && adds_nothing
 }

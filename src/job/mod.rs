@@ -3,7 +3,7 @@
 //! From the bottom up: a `schedule` says when runs are due. The `machine` holds a job's status and
 //! its active run, and a `source` drives it with ticks, from the `local` clock or from a `shared`
 //! store. `state` pairs the two, and `cell` puts them behind a lock and carries out what they
-//! decide, through `host`, which alone calls the pool. `list`, `run` and `handle` hold cells.
+//! decide, through `host`. `list`, `run` and `handle` hold cells.
 
 mod cell;
 #[cfg(feature = "cron")]
@@ -30,7 +30,7 @@ pub use run::{JobRun, current_run};
 pub use schedule::{MissedTicks, Schedule};
 pub use status::{JobState, JobStatus};
 
-use crate::pool::{Pool, Retrying, Spawner, TaskBuilder};
+use crate::api::{Pool, Retrying, Spawner, TaskBuilder};
 use crate::task::{Retry, TaskOutput};
 use crate::util::error::Error;
 

@@ -10,6 +10,9 @@ use crate::failure::{Cause, Failure};
 use crate::time::Tick;
 use crate::util::unwind::{self, Panic};
 
+/// What reports call the function of [`Schedule::from_fn`].
+pub(super) const NEXT_TIME: &str = "the next-time function of";
+
 #[derive(Clone)]
 pub(super) struct State {
     pub(super) machine: Machine,
@@ -34,7 +37,7 @@ impl State {
         let result = unwind::catch(|| (event(self), self.source.advance(&mut self.machine)).0);
         result.inspect_err(|panic| {
             let failure = (self.machine.make_failure)(Cause::of_panic(panic));
-            let failure = failure.blaming("the next-time function of");
+            let failure = failure.blaming(NEXT_TIME);
             self.machine.effects.reports.push(failure.followed_by("the job will not run again"));
             self.machine.stop(JobState::Stopped, "its next-time function panicked");
             self.source.advance(&mut self.machine);

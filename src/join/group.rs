@@ -10,10 +10,10 @@ use std::time::Duration;
 use crossbeam_utils::CachePadded;
 
 use super::Failures;
+use crate::api::{Handle, Helper, help_until};
 use crate::failure::{Cause, FailureKind};
-use crate::task::{self, Handle, JoinError, Lookout};
+use crate::task::JoinError;
 use crate::util::sync::{Deadline, Mutex};
-use crate::util::wait;
 
 pub(crate) type Outcome<T, E> = Result<T, JoinError<E>>;
 
@@ -39,7 +39,7 @@ pub(crate) type Outcome<T, E> = Result<T, JoinError<E>>;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub struct Group<T, E = std::convert::Infallible> {
-    /// Each with its bell, which is much quicker to free on the thread that made it.
+    /// Each with its waker, which is much quicker to free on the thread that made it.
     handles: BTreeMap<usize, (Handle<T, E>, Waker)>,
     pushed: usize,
     /// Finishers that were fetched together, so that the workers have the lock to themselves.
@@ -58,11 +58,11 @@ struct Finishers {
 }
 
 /// The waker that one task's handle is left with.
-struct Bell(usize, Arc<CachePadded<Mutex<Finishers>>>);
+struct MemberWaker(usize, Arc<CachePadded<Mutex<Finishers>>>);
 
-impl Wake for Bell {
+impl Wake for MemberWaker {
     fn wake(self: Arc<Self>) {
-        let mut finishers = self.1.lock_in_turn();
+        let mut finishers = self.1.lock_or_back_off();
         finishers.indices.push_back(self.0);
         let waiter = finishers.waiter.take();
         drop(finishers);
@@ -97,9 +97,9 @@ impl<T, E> Group<T, E> {
         let index = self.pushed;
         self.pushed += 1;
         self.expired = false;
-        let bell = Waker::from(Arc::new(Bell(index, Arc::clone(&self.finishers))));
-        handle.notify(&bell);
-        self.handles.insert(index, (handle, bell));
+        let waker = Waker::from(Arc::new(MemberWaker(index, Arc::clone(&self.finishers))));
+        handle.notify(&waker);
+        self.handles.insert(index, (handle, waker));
         index
     }
 
@@ -236,17 +236,14 @@ impl<T, E> Group<T, E> {
         if self.is_empty() || by.has_passed() {
             return None;
         }
-        let mut lookout = Lookout::default();
-        wait::block_on(by, |waker| {
-            if by == Deadline::NEVER && waker.is_some() {
-                // While it runs a task this thread sees no other finish, so that is a last resort.
-                let must_help = || self.finishers.lock().indices.is_empty() && task::is_starving();
-                lookout.help_while(waker, || {
-                    must_help() && self.handles.values().any(|(it, _)| it.ticket().help())
-                });
-            }
-            self.take_finished(waker)
-        })
+        // While it runs a task this thread sees no other finish, so that is a last resort.
+        let help = |group: &mut Self, helper: &Helper<'_>| {
+            let has_news = !group.fetched.is_empty() || !group.finishers.lock().indices.is_empty();
+            !has_news
+                && helper.is_last_resort()
+                && group.handles.values().any(|(it, _)| helper.run(it.task()))
+        };
+        help_until(self, by, help, Self::take_finished)
     }
 
     fn take_finished(&mut self, waker: Option<&Waker>) -> Option<(usize, Outcome<T, E>)> {
@@ -261,7 +258,7 @@ impl<T, E> Group<T, E> {
             if let Some((mut handle, _)) = self.handles.remove(&index) {
                 return Some((
                     index,
-                    handle.take_unread().expect("a bell rings once its task is done"),
+                    handle.take_unread().expect("a waker is woken once its task is done"),
                 ));
             }
         }

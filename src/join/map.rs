@@ -7,10 +7,10 @@ use std::iter::Fuse;
 use std::panic::Location;
 use std::sync::Arc;
 
+use super::Scope;
 use super::group::{Group, Outcome};
-use crate::join::Scope;
-use crate::pool::{Pool, Spawner, TaskBuilder};
-use crate::task::{Handle, Once, PlainValueUseSubmitForResult, TaskOutput};
+use crate::api::{Handle, Pool, Spawner, TaskBuilder};
+use crate::task::{Once, PlainValueUseSubmitForResult, TaskOutput};
 
 /// The outcomes of a task for each item of an iterator, by default in the items' order.
 ///
@@ -119,8 +119,7 @@ impl<'a, 'body: 'a> TaskBuilder<'a, 'body> {
         R: TaskOutput<M, Value: Send, Error: Send> + 'body,
     {
         let (site, task, template) = (Location::caller(), Arc::new(task), self.duplicate());
-        let window =
-            self.shared().roster.lock().limits.max_threads.saturating_mul(4).clamp(64, 1 << 16);
+        let window = self.core().workers.limits().max_threads.saturating_mul(4).clamp(64, 1 << 16);
         let submit = move |item| {
             let task = Arc::clone(&task);
             template.duplicate().submit_with_handle(site, None, Once(move || task(item)))

@@ -2,7 +2,7 @@
 //!
 //! # Rule
 //!
-//! 1. `'scope` ends only after [`Latch::wait`] has seen every task that entered the latch settled.
+//! 1. `'scope` ends only after [`ScopeLatch::wait`] has seen every task that entered the latch settled.
 //!    `scope` calls it on every way out, and no user can own the value that does so.
 
 #![allow(unsafe_code)]
@@ -11,18 +11,13 @@ use std::borrow::Cow;
 use std::fmt::{self, Debug, Formatter};
 use std::marker::PhantomData;
 use std::sync::Arc;
-use std::task::Waker;
 use std::time::Duration;
 
-use crate::failure::{Failure, FailureKind, MayBlock, Unread};
-use crate::join::Failures;
-use crate::pool::{Core, Enclosure, Pool, Rejected, Spawner, TaskBuilder, verbs};
-use crate::task::{
-    self, Handle, JoinError, Lookout, Meta, Observer, Outcomes, PlainValueUseSubmitForResult,
-    TaskOutput, TaskRef,
-};
-use crate::util::sync::{AtomicUsize, Deadline, Mutex, Ordering};
-use crate::util::{unwind, wait};
+use super::Failures;
+use crate::api::{Handle, Pool, ScopeLatch, Spawner, TaskBuilder, verbs};
+use crate::pool::{Core, Rejected};
+use crate::task::{Meta, PlainValueUseSubmitForResult, TaskOutput};
+use crate::util::unwind;
 
 /// Submits tasks that may borrow whatever outlives the call of [`Pool::scope`]; see the example there.
 ///
@@ -52,10 +47,10 @@ use crate::util::{unwind, wait};
 /// });
 /// ```
 pub struct Scope<'scope, 'env: 'scope> {
-    shared: &'env Core,
-    latch: Arc<Latch>,
+    core: &'env Core,
+    latch: Arc<ScopeLatch>,
     /// Shared by all tasks that have no name.
-    label: Meta,
+    meta: Meta,
     /// Both invariant, as in `std::thread::Scope`.
     lifetimes: PhantomData<(&'scope mut &'scope (), &'env mut &'env ())>,
 }
@@ -65,18 +60,18 @@ verbs!('scope, 'env; Scope<'scope, 'env>, 'scope);
 impl<'scope> Scope<'scope, '_> {
     /// As [`Pool::task`]. See the example of [`Pool::scope`].
     pub fn task(&self, name: impl Into<Cow<'static, str>>) -> TaskBuilder<'_, 'scope> {
-        let label = match Meta::named(name.into()) {
-            label if label.is_blank() => self.label.clone(),
-            label => self.latch.observing(label),
+        let meta = match Meta::named(name.into()) {
+            meta if meta.is_blank() => self.meta.clone(),
+            meta => self.latch.observing(meta),
         };
-        // SAFETY: rule 1, and the latch is the label's observer.
-        unsafe { TaskBuilder::enclosed(self.shared, label, &*self.latch) }
+        // SAFETY: rule 1, and the latch is the task's observer.
+        unsafe { TaskBuilder::scoped(self.core, meta, &self.latch) }
     }
 }
 
 impl Debug for Scope<'_, '_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Scope").field("pool", &self.shared.name()).finish_non_exhaustive()
+        f.debug_struct("Scope").field("pool", &self.core.name()).finish_non_exhaustive()
     }
 }
 
@@ -109,7 +104,7 @@ macro_rules! scope {
                 &'env self,
                 body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> R,
             ) -> Result<R, Failures> {
-                run(self.shared(), body)
+                run(self.core(), body)
             }
         }
     };
@@ -118,10 +113,10 @@ scope!(Pool);
 scope!(Spawner);
 
 fn run<'env, R>(
-    shared: &'env Core,
+    core: &'env Core,
     body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> R,
 ) -> Result<R, Failures> {
-    struct WaitOnDrop<'a>(&'a Latch);
+    struct WaitOnDrop<'a>(&'a ScopeLatch);
     impl Drop for WaitOnDrop<'_> {
         fn drop(&mut self) {
             // No user code runs there outside a catch, but rule 1 should not rest on that.
@@ -131,118 +126,13 @@ fn run<'env, R>(
         }
     }
 
-    let latch = Arc::new(Latch {
-        pending: AtomicUsize::new(1),
-        helped: task::may_help(shared.id),
-        inner: Mutex::default(),
-    });
-    let label = latch.observing(Meta::BLANK);
-    let scope = Scope { shared, latch, label, lifetimes: PhantomData };
+    let latch = ScopeLatch::new(core.id);
+    let meta = latch.observing(Meta::BLANK);
+    let scope = Scope { core, latch, meta, lifetimes: PhantomData };
     let waits = WaitOnDrop(&scope.latch);
     let value = body(&scope);
     drop(waits);
 
-    let mut failures = std::mem::take(&mut scope.latch.inner.lock().failures);
-    failures.retain(JoinError::is_unread);
+    let failures = scope.latch.take_failures();
     if failures.is_empty() { Ok(value) } else { Err(Failures::new(failures)) }
-}
-
-/// Counts a scope's tasks, and keeps their failures.
-struct Latch {
-    /// Unsettled tasks, and one for the owner until it waits.
-    pending: AtomicUsize,
-    helped: bool,
-    inner: Mutex<Inner>,
-}
-
-#[derive(Default)]
-struct Inner {
-    failures: Vec<JoinError>,
-    /// Tasks that the owner may have to run, if it is a worker.
-    tickets: Vec<TaskRef>,
-    owner: Option<Waker>,
-}
-
-impl Latch {
-    fn observing(self: &Arc<Self>, label: Meta) -> Meta {
-        label.with(|details| details.observer = Some(Arc::<Self>::clone(self)))
-    }
-
-    /// Returns whether that was the last. Release, and Acquire in `wait`: all that a task did comes
-    /// before the scope's end.
-    fn count_down(&self) -> bool {
-        self.pending.fetch_sub(1, Ordering::Release) == 1
-    }
-
-    fn wait(&self) {
-        self.count_down();
-        let (mut unfinished, mut lookout) = (Vec::new(), Lookout::default());
-        wait::block_on(Deadline::NEVER, |waker| {
-            if let Some(waker) = waker {
-                self.inner.lock().owner = Some(waker.clone());
-            }
-            if self.helped {
-                lookout.help_while(waker, || {
-                    unfinished.append(&mut self.inner.lock().tickets);
-                    unfinished.retain(|task| !task.header().state.is_done());
-                    unfinished.iter().filter(|task| task.help()).count() > 0
-                });
-            }
-            (self.pending.load(Ordering::Acquire) == 0).then_some(())
-        });
-        // Each holds the latch through its label.
-        unfinished.append(&mut self.inner.lock().tickets);
-    }
-
-    fn wake_owner(&self) {
-        let owner = self.inner.lock().owner.take();
-        owner.into_iter().for_each(Waker::wake);
-    }
-}
-
-impl Enclosure for Latch {
-    fn enter(&self) {
-        // Relaxed: the submitter is the owner or a task, which itself holds a count.
-        self.pending.fetch_add(1, Ordering::Relaxed);
-    }
-
-    fn wants_tickets(&self) -> bool {
-        self.helped
-    }
-
-    fn enlist(&self, task: TaskRef) {
-        let is_done = |task: &mut TaskRef| task.header().state.is_done();
-        let _finished = push_and_prune(&mut self.inner.lock().tickets, task, is_done);
-        self.wake_owner();
-    }
-}
-
-impl Observer for Latch {
-    fn failed(&self, failure: &Failure, unread: Option<&Arc<Unread>>, outcomes: &Outcomes) {
-        if failure.kind() != FailureKind::Cancelled {
-            let unread = unread.cloned().unwrap_or_else(|| outcomes.reporter.hold(failure.clone()));
-            let error = JoinError::awaiting_reader(failure.clone(), unread);
-            let _read =
-                push_and_prune(&mut self.inner.lock().failures, error, |it| !it.is_unread());
-        }
-    }
-
-    fn settled(self: Arc<Self>, _: MayBlock) {
-        if self.count_down() {
-            self.wake_owner();
-        }
-    }
-}
-
-/// Pushes `item`. If `list` would have to grow, it first takes out and returns what is stale, to be
-/// dropped outside the lock.
-fn push_and_prune<T>(list: &mut Vec<T>, item: T, is_stale: impl FnMut(&mut T) -> bool) -> Vec<T> {
-    let mut stale = Vec::new();
-    if list.len() == list.capacity() {
-        stale.extend(list.extract_if(.., is_stale));
-        // Leaving room for as many again keeps this constant-time on average.
-        list.reserve(list.len());
-    }
-    list.push(item);
-    stale
 }

@@ -1,160 +1,219 @@
-//! The way into the queue for a task that was held back: by its options, a delay or a retry.
-//!
-//! All of it happens under the roster's lock, which is also where a shutdown begins.
+//! The steps of a task that has been accepted: to the queue, through its attempts, and to its handle.
 
-use super::refusal::Refusal;
-use super::room::Permit;
-use super::roster::Roster;
+use std::time::Duration;
+
+use super::sampler::Sample;
 use super::timers::Timer;
-use super::{Core, Lifecycle, WhenFull};
+use super::{Core, Hold, scaling, timekeeping};
 use crate::failure::{Cause, FailureKind};
-use crate::task::{Body, Discard, Priority, Task, TaskRef};
-use crate::time::Tick;
-use crate::util::sync::MutexGuard;
+use crate::task::{
+    Attempted, Body, Claim, ClaimedTask, Discard, Finished, HandBack, Priority, Runner, Task,
+    TaskRef,
+};
+use crate::time::on_clock_thread;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Arrival {
-    /// From its submitter, with a permit.
-    New,
-    /// From a timer. It was accepted when that was set, so it queues even if the pool is full.
-    Due,
-    /// For another attempt. It has kept its place and its key.
-    Again,
+/// Lets in a task whose time has come. It was accepted earlier, so it queues even if the pool is full.
+pub(super) fn release_due(core: &Core, task: TaskRef) {
+    core.capacity.force().fill();
+    line_up(core, Task::of_cell(task.header().site, task)).unwrap_or_else(|it| too_late(core, it));
 }
 
-impl Core {
-    /// Admits a task that has options or a permit.
-    pub(super) fn admit_with_options(&self, task: TaskRef, permit: Option<Permit<'_>>) {
-        self.submitted_aside.add(1);
-        let header = task.header();
-        let policy = match self.when_full {
-            _ if task.label().options().is_some_and(|options| options.never_wait) => {
-                WhenFull::Reject
-            }
-            WhenFull::CallerRuns if key_of(&task).is_some() => WhenFull::Block,
-            policy => policy,
-        };
-        match permit.map_or_else(|| self.permit(policy, priority_of(&task)), Ok) {
-            Ok(permit) => {
-                header.state.hold_back();
-                permit.pass_on();
-                self.dispatch(task, Arrival::New);
-            }
-            Err(refusal) => {
-                self.turn_away(Task::new(header.site, Body::new(task)), refusal, policy)
-            }
-        }
-    }
+/// Puts a task that has a place behind its key, or in the queue. It comes back if the pool is stopping.
+pub(super) fn line_up(core: &Core, task: Task) -> Result<(), Task> {
+    let (site, task) = match task.into_parts() {
+        (site, Body::Cell(task, _)) => (site, task),
+        (site, closure) => return enqueue(core, Task::new(site, closure)),
+    };
+    let deadline = timekeeping::start_deadline(core, &task);
+    core.keys.acquire(task).map_or(Ok(()), |task| enqueue(core, Task::of_cell(site, task)))?;
+    timekeeping::watch_start(core, deadline);
+    Ok(())
+}
 
-    /// Admits a run of a job, which the caller has held back.
-    pub(crate) fn admit_run(&self, run: TaskRef) {
-        self.submitted_aside.add(1);
-        self.dispatch(run, Arrival::Due);
-    }
+/// Queues a task that has kept its place and has its key.
+pub(super) fn requeue(core: &Core, task: TaskRef) {
+    enqueue(core, Task::of_cell(task.header().site, task)).unwrap_or_else(|it| too_late(core, it));
+}
 
-    pub(super) fn dispatch(&self, task: TaskRef, arrival: Arrival) {
-        let has_deadline = arrival != Arrival::Again && self.watch_start(&task);
-        let mut husks = Vec::new();
-        let mut roster = self.roster.lock_in_turn();
-        if arrival == Arrival::Due {
-            self.debit(&mut roster).pass_on();
-        }
-        let too_late =
-            if arrival == Arrival::New { Lifecycle::ShuttingDown } else { Lifecycle::Stopping };
-        if roster.lifecycle >= too_late {
-            drop(roster);
-            return self.refuse_late(task, arrival);
-        }
-        let task = match key_of(&task) {
-            Some(key) if arrival != Arrival::Again => roster.keys.acquire(key, task, &mut husks),
-            _ => Some(task),
-        };
-        match task {
-            Some(task) => self.enqueue(roster, task),
-            None => drop(roster),
-        }
-        if has_deadline {
-            self.catch_up();
-        }
+fn enqueue(core: &Core, mut task: Task) -> Result<(), Task> {
+    task.cell().inspect(|task| task.state().make_ready());
+    sample(core, &mut task);
+    core.capacity.enqueue(&core.queue, task)?;
+    scaling::grow_if_overfull(core);
+    scaling::wake_if_needed(core);
+    if core.workers.helpers.is_occupied() {
+        core.workers.helpers.wake_all();
     }
+    Ok(())
+}
 
-    /// Queues a task that holds a debit.
-    fn enqueue(&self, mut roster: MutexGuard<'_, Roster>, task: TaskRef) {
-        let (site, priority) = (task.header().site, priority_of(&task));
-        task.header().state.make_ready();
-        let place = self.lanes.open(priority).reserve_regardless();
-        place.fill(site, self.timed(site, Body::new(task), self.pick_sample(&mut roster)));
-        roster.debits -= 1;
-        roster.requeued += 1;
-        self.grow_if_overfull(roster);
-        self.wake_if_needed();
-        self.alert_helpers();
-    }
+fn too_late(core: &Core, task: Task) {
+    let cause = Cause::new(FailureKind::Abandoned, "the pool was shut down as its time came");
+    off_the_clock(core, move |core| _ = discard(core, task, cause, None));
+}
 
-    fn refuse_late(&self, task: TaskRef, arrival: Arrival) {
-        if arrival == Arrival::New {
-            task.discard_held_back(&Discard {
-                outcomes: &self.outcomes,
-                cause: Refusal::ShutDown.cause(),
-            });
-        } else {
-            let cause =
-                Cause::new(FailureKind::Abandoned, "the pool was shut down as its time came");
-            self.note_abandoned(
-                task.discard_held_back(&Discard { outcomes: &self.outcomes, cause }),
-            );
-        }
-    }
-
-    /// Passes the key of a task that has its outcome to the next in line.
-    pub(super) fn release_key(&self, task: &TaskRef) {
-        let Some(key) = key_of(task) else { return };
-        // Dropping the last reference to a task drops its context, so that waits for the unlock.
-        let mut husks = Vec::new();
-        let mut roster = self.roster.lock_in_turn();
-        match roster.keys.release(key, task, &mut husks) {
-            Some(next) => self.enqueue(roster, next),
-            None => self.review(roster),
-        }
-    }
-
-    /// Starts the clock on a task's deadline to start by, and returns whether it has one.
-    fn watch_start(&self, task: &TaskRef) -> bool {
-        let Some(options) = task.label().options() else { return false };
-        let Some(within) = options.start_within else { return false };
-        let deadline = options.watch.set_start_by(self.clock().now().plus(within));
-        // With no timekeeper, the worker that takes the task finds the deadline past.
-        self.arm_watch(deadline, Timer::StartBy(task.clone()));
-        true
-    }
-
-    pub(super) fn begin_timing(&self, task: &TaskRef) -> Result<(), Cause> {
-        let Some(options) = task.label().options() else { return Ok(()) };
-        let start_by = options.watch.take_start_by();
-        if start_by != Tick::NEVER {
-            self.disarm(&options.watch.timer);
-            if self.clock().now() >= start_by {
-                return Err(missed_start(task));
-            }
-        }
-        if let Some(limit) = options.time_limit {
-            self.arm_watch(self.clock().now().plus(limit), Timer::Limit(task.clone()));
-            self.catch_up();
-        }
-        Ok(())
+/// Notes the time on a task that is about to be queued, if it is one of those that are timed.
+#[inline(always)]
+pub(super) fn sample(core: &Core, task: &mut Task) {
+    if let Body::Cell(_, queued_at) = &mut *task.body {
+        *queued_at = core.sampler.pick(&core.queue, core.clock());
     }
 }
 
-pub(super) fn missed_start(task: &TaskRef) -> Cause {
-    let within =
-        task.label().options().and_then(|options| options.start_within).unwrap_or_default();
-    Cause::new(FailureKind::TimedOut, format!("it did not start within {within:?}"))
+/// Makes one attempt at a task. If that gives a cell its outcome, the caller must [`publish`] it.
+#[inline(always)]
+pub(super) fn run(core: &Core, task: Task, runner: &Runner) -> Option<Finished> {
+    let (task, queued_at) = match task.into_parts() {
+        (_, Body::Cell(task, queued_at)) => (task.claim(Claim::Ready)?, queued_at),
+        (site, Body::Closure(closure)) => {
+            closure.run(site, runner);
+            return None;
+        }
+    };
+    let times = queued_at.map(|queued_at| (queued_at, core.clock().now()));
+    let finished = attempt(core, task, runner);
+    if let Some((queued_at, began)) = times {
+        let (wait, run) = (began.since(queued_at), core.clock().now().since(began));
+        core.sampler.record(Sample { wait, run });
+    }
+    finished
 }
 
-fn key_of(task: &TaskRef) -> Option<u64> {
-    task.label().options()?.key
+/// Runs a queued task out of turn, on a worker that waits for it. Returns whether it was ready.
+pub(crate) fn run_inline(core: &Core, task: &TaskRef, worker: &Runner) -> bool {
+    let is_ready = task.state().is_ready();
+    if is_ready && let Some(task) = task.clone().claim(Claim::Ready) {
+        // Before the run: a retry would make the task's old entries look live again.
+        note_tombstone(core, task.task());
+        worker.inline(|| {
+            let finished = attempt(core, task, worker);
+            core.capacity.release(1);
+            finished.map(|finished| publish(core, finished));
+        });
+    }
+    is_ready
 }
 
-pub(super) fn priority_of(task: &TaskRef) -> Priority {
-    task.label().options().map_or(Priority::Normal, |options| options.priority)
+#[inline(always)]
+fn attempt(core: &Core, task: ClaimedTask, runner: &Runner) -> Option<Finished> {
+    let has_options = task.task().meta().options().is_some();
+    if has_options && let Err(cause) = timekeeping::begin_attempt(core, task.task()) {
+        runner.skip();
+        return Some(task.discard(Discard { outcomes: &core.outcomes, cause, hand_back: None }));
+    }
+    match task.run(runner) {
+        Attempted::Finished(finished) => Some(finished),
+        Attempted::Retry(task, delay) => retry(core, task, delay),
+    }
+}
+
+#[inline(never)]
+fn retry(core: &Core, task: ClaimedTask, delay: Duration) -> Option<Finished> {
+    let again = task.task().clone();
+    timekeeping::clear_deadline(core, &again);
+    // The attempt has given its place back.
+    let place = core.capacity.force();
+    if delay.is_zero() && core.interrupts.allows_retries() && !again.state().cancel_asked() {
+        requeue(core, task.unclaim());
+    } else if let Err((task, refusal)) = core.timers.retry(core.clock().now().plus(delay), task) {
+        let cause = Cause::new(FailureKind::Abandoned, refusal.to_string());
+        return Some(task.discard(Discard { outcomes: &core.outcomes, cause, hand_back: None }));
+    }
+    place.fill();
+    // A cancel may have come after the attempt was judged, and found the task still claimed.
+    if again.state().cancel_asked() {
+        cancel(core, &again);
+    }
+    timekeeping::catch_up(core);
+    None
+}
+
+/// Frees the deadline and the key of a task that has its outcome, and tells its handle.
+#[inline]
+pub(super) fn publish(core: &Core, finished: Finished) {
+    let Err(finished) = finished.publish_quietly() else { return };
+    timekeeping::clear_deadline(core, finished.task());
+    if let Some(next) = core.keys.release(finished.task()) {
+        requeue(core, next);
+    }
+    finished.publish(&core.outcomes);
+}
+
+/// Settles a task without running it. Returns false for a tombstone.
+pub(super) fn discard(
+    core: &Core,
+    task: Task,
+    cause: Cause,
+    hand_back: Option<HandBack<'_>>,
+) -> bool {
+    let discard = Discard { outcomes: &core.outcomes, cause, hand_back };
+    match task.into_parts() {
+        (site, Body::Closure(closure)) => closure.discard(site, discard),
+        (_, Body::Cell(task, _)) => match task.claim(Claim::Ready) {
+            Some(task) => publish(core, task.discard(discard)),
+            None => return false,
+        },
+    }
+    true
+}
+
+/// Settles the tasks that were taken from the queue and from where they were held back. Returns how
+/// many of them no one else had claimed.
+pub(super) fn discard_all(
+    core: &Core,
+    queued: Vec<Task>,
+    held_back: Vec<TaskRef>,
+    cause: &Cause,
+) -> usize {
+    let queued = queued.into_iter().map(|task| discard(core, task, cause.clone(), None));
+    let held_back = held_back.into_iter().filter_map(|task| task.claim(Claim::Any));
+    queued.filter(|&was_live| was_live).count()
+        + held_back.map(|task| discard_claimed(core, task, cause.clone())).count()
+}
+
+/// Returns whether this call has kept the task from starting.
+pub(crate) fn cancel(core: &Core, task: &TaskRef) -> bool {
+    // Taken first: once the task is claimed, nothing else keeps the pool from ending without it.
+    let _hold = Hold::new(core);
+    let Some(claimed) = task.claim_to_cancel() else {
+        core.interrupts.sleepers.wake(task.state().id());
+        return false;
+    };
+    withdraw(core, claimed, cancel_cause());
+    true
+}
+
+pub(crate) fn cancel_cause() -> Cause {
+    Cause::new(FailureKind::Cancelled, "it had not started")
+}
+
+/// Settles a task that was claimed while it waited, wherever that was.
+#[inline]
+pub(super) fn withdraw(core: &Core, task: ClaimedTask, cause: Cause) {
+    // The slot is set before the task can be claimed, so one that was never set needs no lock.
+    let slot = &task.task().header().timer;
+    if !matches!(slot.get().and_then(|_| core.timers.remove(slot)), Some(Timer::Delayed(_))) {
+        core.capacity.release(1);
+        note_tombstone(core, task.task());
+    }
+    discard_claimed(core, task, cause);
+}
+
+#[inline]
+fn discard_claimed(core: &Core, task: ClaimedTask, cause: Cause) {
+    publish(core, task.discard(Discard { outcomes: &core.outcomes, cause, hand_back: None }));
+}
+
+fn note_tombstone(core: &Core, task: &TaskRef) {
+    let priority = task.meta().options().map_or(Priority::Normal, |options| options.priority);
+    drop(core.queue.open(priority).note_tombstone());
+}
+
+/// Takes a step that settles tasks, and so drops their closures, now or else off the clock thread.
+pub(crate) fn off_the_clock(core: &Core, step: impl FnOnce(&Core) + Send + 'static) {
+    if !on_clock_thread() {
+        return step(core);
+    }
+    let hold = Hold::new(core.to_arc());
+    core.discarding.run(move || step(&hold));
 }

@@ -3,36 +3,38 @@
 use std::collections::VecDeque;
 use std::collections::hash_map::{Entry, HashMap};
 
+use crate::registry::TaskId;
 use crate::task::TaskRef;
+use crate::util::site::Site;
+use crate::util::sync::Mutex;
 
 struct Line {
-    /// The identity of the task that is queued, running or between attempts.
-    holder: usize,
+    /// The task that is queued, running or between attempts.
+    holder: TaskId,
     waiting: VecDeque<TaskRef>,
 }
 
 /// A task that is claimed while it waits has been cancelled or has expired. It is never made the
 /// holder, because its one call of `release` may have come already.
+///
+/// Dropping the last reference to such a task drops its context, so that is done after the unlock.
 #[derive(Default)]
-pub(super) struct Keys(HashMap<u64, Line>);
+pub(crate) struct Keys(Mutex<HashMap<u64, Line>>);
 
 fn is_live(task: &TaskRef) -> bool {
-    !task.header().state.is_claimed()
+    !task.state().is_claimed()
 }
 
 impl Keys {
     /// Returns `task` if it need not wait.
-    pub(super) fn acquire(
-        &mut self,
-        key: u64,
-        task: TaskRef,
-        husks: &mut Vec<TaskRef>,
-    ) -> Option<TaskRef> {
-        match self.0.entry(key) {
+    pub(super) fn acquire(&self, task: TaskRef) -> Option<TaskRef> {
+        let Some(key) = task.meta().key() else { return Some(task) };
+        let mut dead = Vec::new();
+        match self.0.lock_or_back_off().entry(key) {
             Entry::Occupied(line) => {
                 let waiting = &mut line.into_mut().waiting;
                 if waiting.len() == waiting.capacity() {
-                    husks.extend(waiting.iter().filter(|task| !is_live(task)).cloned());
+                    dead.extend(waiting.iter().filter(|task| !is_live(task)).cloned());
                     waiting.retain(is_live);
                     // Leaving room for as many again keeps this constant-time on average.
                     waiting.reserve(waiting.len());
@@ -41,48 +43,44 @@ impl Keys {
                 return None;
             }
             Entry::Vacant(line) if is_live(&task) => {
-                line.insert(Line {
-                    holder: task.header().state.identity(),
-                    waiting: VecDeque::new(),
-                });
+                line.insert(Line { holder: task.state().id(), waiting: VecDeque::new() });
             }
             Entry::Vacant(_) => {}
         }
         Some(task)
     }
 
-    /// If `task` holds `key`, returns the task that takes it over.
-    pub(super) fn release(
-        &mut self,
-        key: u64,
-        task: &TaskRef,
-        husks: &mut Vec<TaskRef>,
-    ) -> Option<TaskRef> {
-        let line =
-            self.0.get_mut(&key).filter(|line| line.holder == task.header().state.identity())?;
+    /// If `task` holds a key, returns the task that takes it over.
+    pub(super) fn release(&self, task: &TaskRef) -> Option<TaskRef> {
+        let (key, mut dead) = (task.meta().key()?, Vec::new());
+        let mut lines = self.0.lock_or_back_off();
+        let line = lines.get_mut(&key).filter(|line| line.holder == task.state().id())?;
         while let Some(next) = line.waiting.pop_front() {
             if is_live(&next) {
-                line.holder = next.header().state.identity();
+                line.holder = next.state().id();
                 return Some(next);
             }
-            husks.push(next);
+            dead.push(next);
         }
-        self.0.remove(&key);
-        if self.0.capacity() > 4 * self.0.len().max(16) {
-            self.0.shrink_to(2 * self.0.len());
+        lines.remove(&key);
+        if lines.capacity() > 4 * lines.len().max(16) {
+            let room = 2 * lines.len();
+            lines.shrink_to(room);
         }
         None
     }
 
-    pub(super) fn is_empty(&self) -> bool {
-        self.0.is_empty()
+    /// The call sites of the tasks that wait.
+    pub(crate) fn waiting(&self) -> Vec<Site> {
+        let lines = self.0.lock();
+        let waiting = lines.values().flat_map(|line| &line.waiting);
+        waiting.filter(|task| is_live(task)).map(|task| task.header().site).collect()
     }
 
-    pub(crate) fn waiting(&self) -> impl Iterator<Item = &TaskRef> {
-        self.0.values().flat_map(|line| &line.waiting).filter(|task| is_live(task))
-    }
-
-    pub(super) fn drain(&mut self) -> Vec<TaskRef> {
-        self.0.drain().flat_map(|(_, line)| line.waiting).collect()
+    /// Takes out the tasks that wait for the keys that are `chosen`.
+    pub(super) fn drain(&self, chosen: impl Fn(u64) -> bool) -> Vec<TaskRef> {
+        let mut lines = self.0.lock();
+        let lines = lines.iter_mut().filter(|(key, _)| chosen(**key));
+        lines.flat_map(|(_, line)| std::mem::take(&mut line.waiting)).collect()
     }
 }

@@ -1,20 +1,13 @@
-//! Waiting for a pool to go idle, and ending it.
+//! How far a pool is in its life, and who waits for that to change.
 
 use std::fmt::{self, Display, Formatter};
-use std::time::Duration;
 
-use super::roster::Roster;
-use super::{Core, ShutdownReport};
-use crate::failure::{Cause, FailureKind, MayBlock, Origin, Span, TaskInfo};
-use crate::task::{Discard, Owner};
-use crate::time::{Tick, Timekeeper};
-use crate::util::role::Role;
-use crate::util::sync::{Deadline, MutexGuard, Ordering};
+use crossbeam_utils::CachePadded;
 
-/// How long `close` gives running tasks to notice that they are asked to stop.
-const WIND_DOWN: Duration = Duration::from_millis(100);
-/// How long `close` gives the handler, however short the grace was.
-const LAST_REPORTS: Duration = Duration::from_secs(1);
+use super::ShutdownReport;
+use crate::time::Tick;
+use crate::util::sync::{AtomicUsize, Deadline, Mutex, Ordering, fence, fence_after_rmw};
+use crate::util::wait_list::WaitList;
 
 /// How far a pool is in its life. It only moves forward, and may skip `Stopping`.
 ///
@@ -65,241 +58,141 @@ impl Display for Ending {
     }
 }
 
-/// Keeps the pool from counting as idle or terminated while reports are being made.
-pub(super) struct Settling<'a>(&'a Core);
-
-impl Drop for Settling<'_> {
-    fn drop(&mut self) {
-        let mut roster = self.0.roster.lock();
-        roster.settlers -= 1;
-        self.0.review(roster);
-    }
+pub(crate) struct LifecycleState {
+    /// A `Lifecycle`, written under the lock. Release and Acquire: whoever sees a stage also sees the
+    /// steps that led to it.
+    stage: AtomicUsize,
+    /// How many `Hold`s there are. Taking or dropping one is followed by a fence, and so are a change
+    /// of stage and a new watcher. So of any two of those, the later sees the earlier.
+    holds: CachePadded<AtomicUsize>,
+    /// Written under the lock.
+    watchers: AtomicUsize,
+    /// Woken when the pool may have gone idle or ended.
+    pub(super) changed: WaitList,
+    state: Mutex<State>,
 }
 
-impl Core {
-    pub(super) fn start_settling(&self, mut roster: MutexGuard<'_, Roster>) -> Settling<'_> {
-        roster.settlers += 1;
-        Settling(self)
+#[derive(Default)]
+struct State {
+    shutdown_began: Option<Tick>,
+    watching_workers: usize,
+    /// Grows whenever the pool is found idle while it is watched.
+    times_idle: u64,
+    /// Someone has taken on the last steps.
+    terminating: bool,
+    /// The `Pool` has been closed or dropped.
+    disowned: bool,
+    /// What the shutdown has left undone, until someone asks.
+    report: ShutdownReport,
+}
+
+impl LifecycleState {
+    pub(super) fn new() -> Self {
+        let (stage, holds, watchers, changed, state) = Default::default();
+        Self { stage, holds, watchers, changed, state }
     }
 
-    /// Follows any change that may have left the pool idle or finished.
-    pub(super) fn review<'a>(&'a self, mut roster: MutexGuard<'a, Roster>) {
-        let ending = matches!(roster.lifecycle, Lifecycle::ShuttingDown | Lifecycle::Stopping);
-        let nothing_is_left = || roster.keys.is_empty() && self.timers.tasks() == 0;
-        if ending && roster.members.is_empty() && self.is_idle(&roster) && nothing_is_left() {
-            roster.settlers += 1;
-            drop(roster);
-            let hooks = std::mem::take(&mut *self.hooks.terminated.lock());
-            hooks.into_iter().for_each(|hook| self.call_hook("the `on_terminated` hook", hook));
-            let on_worker = self.id.role_here() == Some(Role::Worker);
-            self.outcomes.reporter.flush(if on_worker { MayBlock::Yes } else { MayBlock::No });
-            roster = self.roster.lock();
-            roster.settlers -= 1;
-            roster.lifecycle = Lifecycle::Terminated;
-            if roster.ownerless {
-                self.release_helpers();
-            }
-        }
-        if roster.watchers > 0 && self.is_idle(&roster) {
-            roster.times_idle += 1;
-        }
-        self.tell_watchers(&roster);
+    #[inline]
+    pub(crate) fn stage(&self) -> Lifecycle {
+        use Lifecycle::{Running, ShuttingDown, Stopping, Terminated};
+        [Running, ShuttingDown, Stopping, Terminated][self.stage.load(Ordering::Acquire)]
     }
 
-    pub(super) fn tell_watchers(&self, roster: &Roster) {
-        if roster.watchers > 0 {
-            self.changed.notify_all();
-        }
+    #[inline]
+    pub(super) fn is_ending(&self) -> bool {
+        matches!(self.stage(), Lifecycle::ShuttingDown | Lifecycle::Stopping)
     }
 
-    fn is_idle(&self, roster: &Roster) -> bool {
-        roster.parked.len() == roster.members.len().max(roster.live_threads)
-            && roster.settlers == 0
-            && self.lanes.is_empty()
+    pub(crate) fn is_terminated(&self) -> bool {
+        self.stage() == Lifecycle::Terminated
     }
 
-    /// Whether nothing more can happen until the workers that wait here go on.
-    fn is_idle_but_for_watchers(&self, roster: &Roster) -> bool {
-        roster.parked.len() + roster.watching_workers >= roster.members.len()
-            && (self.lanes.is_empty() || !roster.has_spare() || roster.threads_refused)
+    pub(crate) fn shutdown_began(&self) -> Option<Tick> {
+        self.state.lock().shutdown_began
+    }
+
+    pub(super) fn advance(&self, stage: Lifecycle, now: Tick) {
+        let mut state = self.state.lock();
+        state.shutdown_began.get_or_insert(now);
+        self.stage.store(self.stage().max(stage) as usize, Ordering::Release);
+        fence(Ordering::SeqCst);
+    }
+
+    /// Returns true once, to the caller who must then [`terminate`](Self::terminate).
+    pub(super) fn take_on_termination(&self) -> bool {
+        !std::mem::replace(&mut self.state.lock().terminating, true)
+    }
+
+    /// Returns whether the `Pool` is gone too.
+    pub(super) fn terminate(&self) -> bool {
+        let state = self.state.lock();
+        self.stage.store(Lifecycle::Terminated as usize, Ordering::Release);
+        state.disowned
+    }
+
+    /// Returns whether the pool has terminated too.
+    pub(super) fn disown(&self) -> bool {
+        let mut state = self.state.lock();
+        state.disowned = true;
+        self.is_terminated()
+    }
+
+    pub(crate) fn is_disowned(&self) -> bool {
+        self.state.lock().disowned
+    }
+
+    pub(super) fn amend_report<R>(&self, change: impl FnOnce(&mut ShutdownReport) -> R) -> R {
+        change(&mut self.state.lock().report)
+    }
+
+    #[inline]
+    pub(super) fn hold(&self) {
+        self.holds.fetch_add(1, Ordering::SeqCst);
+        fence_after_rmw();
+    }
+
+    #[inline]
+    pub(super) fn release(&self) {
+        self.holds.fetch_sub(1, Ordering::SeqCst);
+        fence_after_rmw();
+    }
+
+    /// Acquire: whoever sees a hold gone also sees what was done under it.
+    pub(super) fn is_held(&self) -> bool {
+        self.holds.load(Ordering::Acquire) > 0
     }
 
     /// Waits until `done`, and returns whether it holds.
-    fn watch(&self, by: Deadline, mut done: impl FnMut(&Roster) -> bool) -> bool {
-        let as_worker = usize::from(self.id.role_here() == Some(Role::Worker));
-        let mut roster = self.roster.lock();
-        roster.watchers += 1;
-        roster.watching_workers += as_worker;
-        self.watched.store(true, Ordering::Relaxed);
-        let mut is_done = false;
-        roster = self.changed.wait_for(roster, by, |roster| {
-            is_done = done(roster);
-            is_done
-        });
-        roster.watchers -= 1;
-        roster.watching_workers -= as_worker;
-        self.watched.store(roster.watchers > 0, Ordering::Relaxed);
+    pub(super) fn watch(&self, as_worker: bool, by: Deadline, done: impl Fn() -> bool) -> bool {
+        let count = |step: isize| {
+            let workers = &mut self.state.lock().watching_workers;
+            *workers = workers.wrapping_add_signed(if as_worker { step } else { 0 });
+            // Relaxed: the wait list fences before the last look at the pool.
+            self.watchers.fetch_add(step as usize, Ordering::Relaxed);
+        };
+        count(1);
+        let is_done = self.changed.wait_until(0, by, done);
+        count(-1);
         is_done
     }
 
-    /// Whether the pool can neither go idle nor end before this thread goes on.
-    fn is_in_task(&self) -> bool {
-        matches!(self.id.role_here(), Some(Role::Worker | Role::Guest))
+    #[inline]
+    pub(super) fn is_watched(&self) -> bool {
+        self.watchers.load(Ordering::Relaxed) > 0
     }
 
-    pub(super) fn wait_idle(&self) {
-        if self.is_in_task() {
-            self.watch(Deadline::NEVER, |roster| self.is_idle_but_for_watchers(roster));
-        } else {
-            let mut times_before = None;
-            self.watch(Deadline::NEVER, |roster| {
-                self.is_idle(roster)
-                    || roster.times_idle > *times_before.get_or_insert(roster.times_idle)
-            });
+    pub(super) fn watching_workers(&self) -> usize {
+        self.state.lock().watching_workers
+    }
+
+    pub(super) fn times_idle(&self) -> u64 {
+        self.state.lock().times_idle
+    }
+
+    pub(super) fn note_change(&self, is_idle: bool) {
+        if is_idle {
+            self.state.lock().times_idle += 1;
         }
-        self.outcomes.reporter.wait_until_delivered(Deadline::NEVER);
-    }
-
-    pub(super) fn await_termination(&self, timeout: Duration) -> bool {
-        let by = Deadline::after(if self.is_in_task() { Duration::ZERO } else { timeout });
-        let terminated = self.watch(by, |roster| roster.lifecycle == Lifecycle::Terminated);
-        if terminated {
-            self.outcomes.reporter.wait_until_delivered(by);
-        }
-        terminated
-    }
-
-    /// Moves the pool on to `ShuttingDown` or `Stopping`.
-    pub(super) fn shut_down(&self, stage: Lifecycle, ending: Ending) {
-        let _settling = self.start_settling(self.roster.lock());
-        let stops = stage == Lifecycle::Stopping;
-        self.jobs().shut_down(self, ending);
-        self.fire_timers(self.clock().now());
-        let scheduled = self.close_timers(self.finish_timers && !stops);
-
-        let mut roster = self.roster.lock();
-        self.lanes.normal().close();
-        roster.shutdown_began.get_or_insert(self.clock().now());
-        roster.lifecycle = roster.lifecycle.max(stage);
-        let (queued, keyed) =
-            if stops { (self.lanes.drain(), roster.keys.drain()) } else { Default::default() };
-        if stops {
-            roster.undone.asked_to_stop =
-                roster.undone.asked_to_stop.max(roster.running_tasks().len());
-            // Set after the drain, or tasks that obey would make way for queued ones.
-            self.stopping.store(true, Ordering::Release);
-        }
-        self.wake_all(&mut roster);
-        drop(roster);
-        self.rouse_sleepers();
-        self.wake_waiters(usize::MAX);
-
-        let abandon = |when| Discard {
-            outcomes: &self.outcomes,
-            cause: Cause::new(FailureKind::Abandoned, format!("{ending} {when}")),
-        };
-        let (waiting, early) = (abandon("while it was queued"), abandon("before its time came"));
-        queued.into_iter().for_each(|task| self.note_abandoned(task.discard(&waiting)));
-        keyed.into_iter().for_each(|task| self.note_abandoned(task.discard_held_back(&waiting)));
-        scheduled.into_iter().for_each(|task| self.note_abandoned(task.discard_held_back(&early)));
-    }
-
-    pub(super) fn note_abandoned(&self, task: Option<TaskInfo>) {
-        self.roster.lock().undone.abandoned.extend(task);
-    }
-
-    pub(crate) fn note_stopped(&self, job: TaskInfo) {
-        self.roster.lock().undone.stopped_jobs.push(job);
-    }
-
-    pub(super) fn take_report(&self) -> ShutdownReport {
-        let stats = self.stats();
-        let mut roster = self.roster.lock();
-        ShutdownReport {
-            stats,
-            running: roster.running_tasks(),
-            ..std::mem::take(&mut roster.undone)
-        }
-    }
-
-    /// Finishes the queue and joins the threads.
-    pub(super) fn finish(&self) {
-        self.shut_down(Lifecycle::ShuttingDown, Ending::Dropped);
-        if self.id.role_here().is_none() {
-            self.watch(Deadline::NEVER, |roster| roster.lifecycle == Lifecycle::Terminated);
-        }
-        self.disown(Deadline::NEVER);
-    }
-
-    /// Finishes what it can within `grace`, stops the rest, and leaves behind what will not stop.
-    pub(super) fn close(&self, grace: Duration, ending: Ending) -> ShutdownReport {
-        let (grace_ends, on_the_pools_clock) =
-            (Deadline::after(grace), self.clock().now().plus(grace));
-        let own_threads = usize::from(self.id.role_here() == Some(Role::Worker));
-        let has_ended = |roster: &Roster| {
-            roster.lifecycle == Lifecycle::Terminated
-                || (self.is_in_task() && roster.others().count() == 0)
-        };
-        self.shut_down(Lifecycle::ShuttingDown, ending);
-        self.watch(grace_ends, |roster| {
-            has_ended(roster) || self.clock().now() >= on_the_pools_clock
-        });
-
-        self.shut_down(Lifecycle::Stopping, ending);
-        self.watch(Deadline::after(WIND_DOWN), has_ended);
-        let mut report = self.take_report();
-        let workers_left = self.roster.lock().live_threads.saturating_sub(own_threads);
-        report.stuck_between_tasks = workers_left.saturating_sub(report.running.len());
-        self.report_left_behind(&report, grace);
-        self.disown(grace_ends.later(Deadline::after(LAST_REPORTS)));
-        report
-    }
-
-    fn report_left_behind(&self, report: &ShutdownReport, grace: Duration) {
-        let reporter = &self.outcomes.reporter;
-        let why = format!("it did not end within the {grace:?} that closing the pool allowed");
-        let stalled =
-            |origin| reporter.failure(origin, Cause::new(FailureKind::Stalled, why.clone()));
-        let tasks = report
-            .running
-            .iter()
-            .map(|task| stalled(Origin::of_task(task.clone(), Span::default())));
-        let workers = (0..report.stuck_between_tasks).map(|_| {
-            stalled(reporter.own_origin()).blaming("a destructor, waker or logger on a worker")
-        });
-        for failure in tasks.chain(workers) {
-            reporter
-                .report(failure.followed_by("its thread is detached, and runs on"), MayBlock::No);
-        }
-    }
-
-    /// The `Pool` is gone. Its helper threads end now or, if this is one of its threads, with the
-    /// last worker.
-    fn disown(&self, reports_by: Deadline) {
-        let terminated = self.roster.lock().lifecycle == Lifecycle::Terminated;
-        if self.id.role_here().is_none() {
-            let reporter = &self.outcomes.reporter;
-            if terminated {
-                self.threads.join_all();
-            }
-            reporter.flush(MayBlock::No);
-            reporter.finish(reports_by);
-            self.alarm.stop();
-            // Detached tasks and spawners can still give it something to do.
-            let next = self.keep_time();
-            if next != Tick::NEVER {
-                let _said_at_exit_instead = self.alarm.ring_by(next);
-            }
-        }
-        let mut roster = self.roster.lock();
-        roster.ownerless = true;
-        if roster.lifecycle == Lifecycle::Terminated {
-            self.release_helpers();
-        }
-    }
-
-    fn release_helpers(&self) {
-        self.outcomes.reporter.release();
-        self.alarm.release();
+        self.changed.wake_all();
     }
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::util::error::Error;
 
-pub(super) const DEFAULT_CAPACITY: usize = 1 << 20;
+pub(crate) const DEFAULT_CAPACITY: usize = 1 << 20;
 
 /// A pool's sizes. Each field is as the [`Builder`](crate::Builder) method of its name describes.
 ///
@@ -35,7 +35,7 @@ pub struct Limits {
 }
 
 impl Limits {
-    pub(super) fn checked(self) -> Result<Self, Error> {
+    pub(crate) fn checked(self) -> Result<Self, Error> {
         let Self { core_threads, max_threads, queue_capacity, .. } = self;
         if max_threads == 0 {
             let name = if core_threads == 0 { "threads (max_threads)" } else { "max_threads" };

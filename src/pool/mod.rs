@@ -1,315 +1,49 @@
-//! The pool: its owner, its spawners, and the machinery between them and the workers.
+//! The inside of a pool.
+//!
+//! [`Core`] holds a few *parts*, each with private state and a lock of its own. No part knows the pool.
+//! The *operations* are the functions that take a `&Core`: they go from part to part, and hold no lock
+//! in between.
 
-mod admission;
-mod builder;
-mod closing;
-mod core;
-mod dispatch;
-mod hold;
-mod hooks;
+// The parts.
+mod capacity;
 mod keys;
 mod lifecycle;
 mod limits;
 mod refusal;
-mod room;
-mod roster;
+mod sampler;
+mod settings;
 mod shutdown_report;
-mod sighting;
-mod sizing;
-mod submission;
 mod threads;
 mod timers;
-mod timing;
-mod verbs;
+mod workers;
+
+mod core;
+
+// The operations.
+mod admit;
+pub(crate) mod dispatch;
+pub(crate) mod scaling;
+pub(crate) mod shutdown;
+pub(crate) mod timekeeping;
+mod when_full;
 mod worker;
 
-use std::fmt::{self, Debug, Formatter};
-use std::panic::{RefUnwindSafe, UnwindSafe};
-use std::sync::Arc;
-use std::time::Duration;
-
-pub(crate) use self::core::Core;
-pub use admission::WhenFull;
-pub use builder::Builder;
-pub(crate) use hold::Hold;
+pub(crate) use admit::{Terms, admit};
+pub(crate) use capacity::Reservation;
 pub(crate) use lifecycle::Ending;
 pub use lifecycle::Lifecycle;
+pub(crate) use limits::DEFAULT_CAPACITY;
 pub use limits::Limits;
+pub(crate) use refusal::Refusal;
 pub use refusal::{RejectReason, Rejected};
-pub use roster::ExitReason;
-pub(crate) use roster::{Desk, Member, Roster};
+pub(crate) use settings::Settings;
+pub use settings::WhenFull;
+pub(crate) use shutdown::Hold;
 pub use shutdown_report::ShutdownReport;
-pub(crate) use sighting::{Equipped, Patrol};
-pub(crate) use submission::Enclosure;
-pub use submission::{Retrying, TaskBuilder};
-pub(crate) use timers::Event;
-pub(crate) use verbs::verbs;
+pub(crate) use threads::Recipe;
+pub(crate) use timers::{Event, Timer};
+pub(crate) use when_full::reserve_async;
+pub(crate) use workers::Census;
+pub use workers::ExitReason;
 
-use crate::task::Stats;
-use crate::util::error::Error;
-
-/// How long a pool that is dropped by a panic waits for its tasks, so that a failed test ends.
-const GRACE_DURING_PANIC: Duration = Duration::from_secs(5);
-
-/// A pool of worker threads, in which every failure is either read or reported.
-///
-/// Dropping it finishes the queue and joins the threads. Timers that are not yet due and periodic
-/// jobs end with it, and are reported. During a panic it waits 5 s at most, and on one of its own
-/// threads not at all.
-///
-/// ```
-/// let pool = steadypool::Pool::new(4);
-/// let squares: Vec<_> = (1..=3).map(|n| pool.compute(move || n * n)).collect();
-/// let sum = squares.into_iter().map(|square| square.join()).sum::<Result<u32, _>>()?;
-/// assert_eq!(sum, 14);
-/// # Ok::<(), steadypool::JoinError>(())
-/// ```
-#[must_use = "a pool shuts down when it is dropped"]
-pub struct Pool {
-    spawner: Spawner,
-}
-
-impl Pool {
-    /// Makes a pool of up to `threads` workers, with every other setting at its default. See the
-    /// [example](Self).
-    ///
-    /// # Panics
-    ///
-    /// If `threads` is zero.
-    #[track_caller]
-    pub fn new(threads: usize) -> Self {
-        match Self::builder().threads(threads).build() {
-            Ok(pool) => pool,
-            Err(error) => panic!("{error}"),
-        }
-    }
-
-    /// Makes a pool for blocking work, with no queue. It starts a thread for each task that finds
-    /// none idle, up to 512, and ends threads that have been idle for 60 s.
-    ///
-    /// ```
-    /// assert_eq!(steadypool::Pool::cached().limits().queue_capacity, 0);
-    /// ```
-    #[track_caller]
-    pub fn cached() -> Self {
-        Self::builder()
-            .core_threads(0)
-            .max_threads(512)
-            .queue_capacity(0)
-            .build()
-            .expect("these settings are valid")
-    }
-
-    /// Makes a pool that runs its tasks one at a time, in order.
-    ///
-    /// ```
-    /// assert_eq!(steadypool::Pool::single().limits().max_threads, 1);
-    /// ```
-    #[track_caller]
-    pub fn single() -> Self {
-        Self::new(1)
-    }
-
-    /// Begins a pool with other settings. See the [example](Builder).
-    pub fn builder() -> Builder {
-        Builder::default()
-    }
-
-    /// Returns a handle that submits to this pool from anywhere. See the [example](Spawner).
-    pub fn spawner(&self) -> Spawner {
-        self.spawner.clone()
-    }
-
-    /// Starts workers until there are `core_threads`, and returns how many it started.
-    ///
-    /// # Errors
-    ///
-    /// If the system refuses a thread.
-    ///
-    /// ```
-    /// assert_eq!(steadypool::Pool::new(3).prestart()?, 3);
-    /// # Ok::<(), std::io::Error>(())
-    /// ```
-    pub fn prestart(&self) -> std::io::Result<usize> {
-        self.shared().prestart()
-    }
-
-    /// Returns the pool's sizes. See the [example](Limits).
-    pub fn limits(&self) -> Limits {
-        self.shared().roster.lock().limits
-    }
-
-    /// Changes any of the pool's sizes in one step, which takes effect at once.
-    ///
-    /// No running task is disturbed: surplus workers end when theirs does. A smaller capacity
-    /// evicts nothing. See the [example](Limits).
-    ///
-    /// # Errors
-    ///
-    /// As [`Builder::build`], and then nothing has changed.
-    pub fn reconfigure(&self, change: impl FnOnce(&mut Limits)) -> Result<(), Error> {
-        self.shared().reconfigure(change)
-    }
-
-    /// [Reconfigures](Self::reconfigure) the numbers of threads.
-    ///
-    /// # Errors
-    ///
-    /// As [`Builder::build`], and then nothing has changed.
-    ///
-    /// ```
-    /// let pool = steadypool::Pool::new(10);
-    /// assert!(pool.resize(40, 60).is_ok());
-    /// assert!(pool.resize(5, 3).is_err());
-    /// ```
-    pub fn resize(&self, core_threads: usize, max_threads: usize) -> Result<(), Error> {
-        self.reconfigure(|limits| *limits = Limits { core_threads, max_threads, ..*limits })
-    }
-
-    /// Returns the pool's counters. See the [example](Stats).
-    pub fn stats(&self) -> Stats {
-        self.shared().stats()
-    }
-
-    /// Returns how far the pool is in its life. See the [example](Lifecycle).
-    pub fn lifecycle(&self) -> Lifecycle {
-        self.shared().roster.lock().lifecycle
-    }
-
-    /// Waits until no task was queued or running at some moment since the call, and the reports
-    /// made by then are delivered. Timers that are not yet due do not count.
-    ///
-    /// Inside a task, it waits for all that can finish without that task's worker.
-    ///
-    /// ```
-    /// let pool = steadypool::Pool::new(2);
-    /// (0..10).for_each(|_| pool.execute(|| ()));
-    /// pool.wait_idle();
-    /// assert_eq!(pool.stats().succeeded, 10);
-    /// ```
-    pub fn wait_idle(&self) {
-        self.shared().wait_idle();
-    }
-
-    /// Refuses new tasks and lets the queue finish, without waiting for it. Periodic jobs stop, and
-    /// timers that are not yet due are abandoned.
-    ///
-    /// ```
-    /// let pool = steadypool::Pool::new(2);
-    /// pool.execute(|| println!("this still runs"));
-    /// pool.shutdown();
-    /// assert!(pool.await_termination(std::time::Duration::from_secs(60)));
-    /// ```
-    pub fn shutdown(&self) {
-        self.shared().shut_down(Lifecycle::ShuttingDown, Ending::Asked);
-    }
-
-    /// Like [`shutdown`](Self::shutdown), but also abandons the queued tasks and asks the running
-    /// ones to stop, through [`is_cancelled`](crate::is_cancelled) and [`sleep`](crate::sleep).
-    ///
-    /// ```
-    /// let pool = steadypool::Pool::new(1);
-    /// pool.execute(|| steadypool::sleep(std::time::Duration::MAX));
-    /// pool.task("never runs").execute(|| ());
-    /// let report = pool.shutdown_now();
-    /// assert_eq!(report.abandoned().last().unwrap().name(), Some("never runs"));
-    /// ```
-    pub fn shutdown_now(&self) -> ShutdownReport {
-        self.shared().shut_down(Lifecycle::Stopping, Ending::Asked);
-        self.shared().take_report()
-    }
-
-    /// Waits up to `timeout`, in real time, for a shutdown to end and its reports to be delivered.
-    /// Returns whether the pool has terminated.
-    ///
-    /// It begins no shutdown, and inside a task it returns `false` at once. See the example of
-    /// [`shutdown`](Self::shutdown).
-    pub fn await_termination(&self, timeout: Duration) -> bool {
-        self.shared().await_termination(timeout)
-    }
-
-    /// Shuts down, and waits up to `grace` for the queue to finish. Then it acts as
-    /// [`shutdown_now`](Self::shutdown_now), waits 100 ms more, and detaches and reports any task
-    /// that still runs. A slow failure handler can add up to 1 s.
-    ///
-    /// With a [`ManualClock`](crate::ManualClock), the grace ends on that clock or in real time,
-    /// whichever is first. See the [example](ShutdownReport).
-    pub fn close(self, grace: Duration) -> ShutdownReport {
-        self.shared().close(grace, Ending::Asked)
-    }
-
-    #[inline]
-    pub(crate) fn shared(&self) -> &Arc<Core> {
-        &self.spawner.shared
-    }
-}
-
-/// A pool with a worker for each CPU.
-impl Default for Pool {
-    #[track_caller]
-    fn default() -> Self {
-        Self::builder().build().expect("the default settings are valid")
-    }
-}
-
-impl Drop for Pool {
-    fn drop(&mut self) {
-        let shared = self.shared();
-        if shared.roster.lock().ownerless {
-            return;
-        }
-        if std::thread::panicking() {
-            shared.close(GRACE_DURING_PANIC, Ending::Dropped);
-        } else {
-            shared.finish();
-        }
-    }
-}
-
-impl Debug for Pool {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Pool")
-            .field("name", &self.shared().name())
-            .field("lifecycle", &self.lifecycle())
-            .finish()
-    }
-}
-
-/// Submits tasks to a pool without owning it. Once the [`Pool`] is gone, they are rejected.
-///
-/// ```
-/// let pool = steadypool::Pool::new(2);
-/// let spawner = pool.spawner();
-/// pool.execute(move || spawner.execute(|| println!("from a task")));
-/// pool.wait_idle();
-/// ```
-#[derive(Clone)]
-pub struct Spawner {
-    shared: Arc<Core>,
-}
-
-impl Spawner {
-    /// Returns the pool's counters.
-    ///
-    /// ```
-    /// assert_eq!(steadypool::Pool::new(1).spawner().stats().submitted, 0);
-    /// ```
-    pub fn stats(&self) -> Stats {
-        self.shared.stats()
-    }
-
-    #[inline]
-    pub(crate) fn shared(&self) -> &Arc<Core> {
-        &self.shared
-    }
-}
-
-impl Debug for Spawner {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Spawner").field("pool", &self.shared.name()).finish()
-    }
-}
-
-// User code never runs while the pool's own state is half changed.
-impl UnwindSafe for Core {}
-impl RefUnwindSafe for Core {}
+pub(crate) use self::core::{Core, Extension};

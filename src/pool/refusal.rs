@@ -19,7 +19,7 @@ pub enum RejectReason {
 
 /// Put into words only when someone asks, since a pool that sheds load refuses often.
 pub(crate) enum Refusal {
-    Full { capacity: usize, threads: usize, waited: Option<Duration> },
+    Full { queue_capacity: usize, max_threads: usize, waited: Option<Duration> },
     ShutDown,
     NoThread(String),
 }
@@ -29,7 +29,7 @@ impl Refusal {
         Self::NoThread(error.to_string())
     }
 
-    pub(super) fn cause(self) -> Cause {
+    pub(super) fn cause(&self) -> Cause {
         Cause::new(FailureKind::Rejected, self.to_string())
     }
 }
@@ -37,12 +37,12 @@ impl Refusal {
 impl Display for Refusal {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Full { capacity, threads, waited } => {
+            Self::Full { queue_capacity, max_threads, waited } => {
                 match waited {
                     Some(waited) => write!(f, "the queue stayed full for {waited:?}")?,
                     None => f.write_str("the queue is full")?,
                 }
-                write!(f, " (queue_capacity is {capacity}, max_threads is {threads})")
+                write!(f, " (queue_capacity is {queue_capacity}, max_threads is {max_threads})")
             }
             Self::ShutDown => f.write_str("the pool is shut down"),
             Self::NoThread(error) => write!(f, "no thread could be started for it: {error}"),
@@ -62,8 +62,8 @@ impl Display for Refusal {
 /// rejected.into_inner()();
 /// ```
 pub struct Rejected<F> {
-    pub(super) task: F,
-    pub(super) refusal: Refusal,
+    pub(crate) task: F,
+    pub(crate) refusal: Refusal,
 }
 
 impl<F> Rejected<F> {

@@ -3,27 +3,24 @@
 use std::io;
 use std::sync::Arc;
 
-use super::roster::WorkerName;
-use crate::task::Outcomes;
+use crate::report::Reporter;
 use crate::util::sync::thread::{Builder, JoinHandle};
 use crate::util::sync::{Condvar, Deadline, Mutex, unpoisoned};
 
-pub(super) type ThreadBody = Box<dyn FnOnce() + Send>;
-pub(super) type ThreadSpawner =
-    Box<dyn Fn(Builder, ThreadBody) -> io::Result<JoinHandle<()>> + Send + Sync>;
+type ThreadBody = Box<dyn FnOnce() + Send>;
+type ThreadSpawner = Box<dyn Fn(Builder, ThreadBody) -> io::Result<JoinHandle<()>> + Send + Sync>;
 
 /// How the user wants threads made.
 #[derive(Default)]
-pub(super) struct Recipe {
-    pub(super) name: Option<Box<dyn Fn(u64) -> String + Send + Sync>>,
-    pub(super) stack_size: Option<usize>,
-    pub(super) spawner: Option<ThreadSpawner>,
+pub(crate) struct Recipe {
+    pub(crate) name: Option<Box<dyn Fn(u64) -> String + Send + Sync>>,
+    pub(crate) stack_size: Option<usize>,
+    pub(crate) spawner: Option<ThreadSpawner>,
 }
 
 impl Recipe {
-    fn spawn(&self, name: &WorkerName, body: ThreadBody) -> io::Result<JoinHandle<()>> {
-        let name =
-            self.name.as_ref().map_or_else(|| name.text.to_string(), |make| make(name.number));
+    fn spawn(&self, number: u64, name: String, body: ThreadBody) -> io::Result<JoinHandle<()>> {
+        let name = self.name.as_ref().map_or(name, |make| make(number));
         let builder =
             self.stack_size.into_iter().fold(Builder::new().name(name), Builder::stack_size);
         match &self.spawner {
@@ -47,12 +44,12 @@ struct Handles {
 }
 
 /// What a new thread is for. It is told whether it has a thread, unless `spawn` returns an error.
-struct Errand(Option<Box<dyn FnOnce(io::Result<()>) + Send>>);
+struct Main(Option<Box<dyn FnOnce(io::Result<()>) + Send>>);
 
-impl Drop for Errand {
+impl Drop for Main {
     fn drop(&mut self) {
-        if let Some(errand) = self.0.take() {
-            errand(Err(io::Error::other("the thread spawner never ran the code it was given")));
+        if let Some(main) = self.0.take() {
+            main(Err(io::Error::other("the thread spawner never ran the code it was given")));
         }
     }
 }
@@ -62,24 +59,28 @@ impl Threads {
         Self { recipe, handles: Mutex::default(), spawned: Condvar::default() }
     }
 
-    /// Calls `errand` on a new thread, or with an error if that thread dies first. After an error
+    pub(super) fn calls_users_code(&self) -> bool {
+        self.recipe.name.is_some() || self.recipe.spawner.is_some()
+    }
+
+    /// Calls `main` on a new thread, or with an error if that thread dies first. After an error
     /// from here it is never called.
     pub(super) fn spawn(
         &self,
-        name: WorkerName,
-        outcomes: &Outcomes,
-        errand: impl FnOnce(io::Result<()>) + Send + 'static,
+        number: u64,
+        default_name: String,
+        reporter: &Arc<Reporter>,
+        main: impl FnOnce(io::Result<()>) + Send + 'static,
     ) -> io::Result<()> {
-        // The user's spawner may start the thread and still fail; whoever takes the errand decides.
-        let errand = Arc::new(std::sync::Mutex::new(Errand(Some(Box::new(errand)))));
-        let take_errand = move || unpoisoned(errand.lock()).0.take();
-        let take_errand_back = take_errand.clone();
-        let body = Box::new(move || take_errand().into_iter().for_each(|errand| errand(Ok(()))));
+        // The user's spawner may start the thread and still fail; whoever takes the main decides.
+        let main = Arc::new(std::sync::Mutex::new(Main(Some(Box::new(main)))));
+        let take_main = move || unpoisoned(main.lock()).0.take();
+        let take_main_back = take_main.clone();
+        let body = Box::new(move || take_main().into_iter().for_each(|main| main(Ok(()))));
 
         self.handles.lock().awaited += 1;
-        let reporter = &outcomes.reporter;
-        let spawn = || self.recipe.spawn(&name, body);
-        let spawned = reporter.guard("the thread spawner", || reporter.own_origin(), spawn);
+        let spawned =
+            reporter.call("the thread spawner", || self.recipe.spawn(number, default_name, body));
         let spawned = spawned.unwrap_or_else(|| Err(io::Error::other("the spawner panicked")));
 
         let mut handles = self.handles.lock();
@@ -87,7 +88,7 @@ impl Threads {
         let spawned = spawned.map(|handle| handles.stored.push(handle));
         drop(handles);
         self.spawned.notify_all();
-        spawned.or_else(|error| take_errand_back().map_or(Ok(()), |_unrun| Err(error)))
+        spawned.or_else(|error| take_main_back().map_or(Ok(()), |_unrun| Err(error)))
     }
 
     /// Called by each worker as it ends, so that handles do not pile up.

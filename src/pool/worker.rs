@@ -2,66 +2,61 @@
 
 use std::sync::Arc;
 
-use super::Core;
-use super::roster::{Desk, Order};
-use super::sizing::Rest;
+use super::workers::{Order, Rest, Slot};
+use super::{Core, dispatch, scaling, shutdown};
 use crate::queue::Cursors;
-use crate::task::{self, Body, Finished, Host, Runner, Task};
-use crate::util::role::Role;
+use crate::registry::{Status, View};
+use crate::task::{self, Finished, Host, Runner};
 use crate::util::sync::{Deadline, Ordering, fence, thread};
 use crate::util::text::Line;
 use crate::util::unwind;
-use crate::util::wait::Spinner;
+use crate::util::wait::{Parker, Spinner};
 
 /// More searchers than this only take cores from the threads that have work.
 const MOST_SPINNERS: usize = 4;
 
 /// The body of a worker thread.
-pub(super) fn run(shared: &Arc<Core>, desk: &Arc<Desk>, name: Arc<str>) {
-    shared.id.adopt_thread(Role::Worker);
-    shared.roster.lock().note_thread(desk);
-    shared.note_activity();
-    let (own_desk, pool) = (Arc::clone(desk), shared.name().to_owned());
+pub(super) fn run(core: &Core, status: Arc<Status>) {
+    let (settings, reporter) = (&core.settings, core.reporter());
+    core.registry().adopt(&status);
+    core.workers.thread_began();
+    core.registry().resume_sampling();
+    let (own_status, pool) = (Arc::clone(&status), Arc::clone(&reporter.pool_name));
     unwind::set_abort_context(move || {
-        let task = own_desk
-            .seat
-            .view()
-            .tasks
-            .pop()
-            .map_or("a hook or destructor".to_owned(), |task| task.to_string());
-        format!("{task} in pool \"{}\"", Line(&pool))
+        let task = View::of(Arc::clone(&own_status)).tasks().last().map(ToString::to_string);
+        format!("{} in pool \"{}\"", task.as_deref().unwrap_or("a hook or destructor"), Line(&pool))
     });
-    for hook in &shared.hooks.thread_start {
+    for hook in &settings.on_thread_start {
         // The hook may be slow, so any further worker that is needed starts beside it.
-        shared.wake_if_needed();
-        shared.call_hook("the `on_thread_start` hook", hook);
+        scaling::wake_if_needed(core);
+        reporter.call("the `on_thread_start` hook", hook);
     }
 
-    shared.arrive(desk, Arc::clone(&name));
-    let host = Host::Worker { replaced_after_panic: shared.replace_after_panic };
-    let runner = &Runner::new(&**shared, &desk.seat, Arc::clone(&name), host);
-    let mut worker =
-        Worker { shared, desk, runner, spinner: Spinner::new(), searching: true, may_spin: true };
-    task::working_as(runner, || worker.work());
+    core.workers.arrive();
+    let slot = &Arc::new(Slot { name: status.name(), status, parker: Parker::new() });
+    let runner = &core.runner(Host::Worker { replaced_after_panic: settings.replace_after_panic });
+    let (spinner, cursors) = (Spinner::new(), Cursors::default());
+    runner.work(|| {
+        Worker { core, slot, runner, cursors, spinner, searching: true, may_spin: true }.work()
+    });
+    scaling::resize(core);
 
-    shared.roster.lock().note_leaving(name);
-    shared.note_activity();
-    task::drop_worker_locals(&shared.outcomes);
-    shared
-        .hooks
-        .thread_stop
+    task::drop_worker_locals(reporter);
+    settings
+        .on_thread_stop
         .iter()
-        .for_each(|hook| shared.call_hook("the `on_thread_stop` hook", hook));
-    let mut roster = shared.roster.lock();
-    roster.note_thread_ended();
-    shared.review(roster);
-    shared.threads.join_finished();
+        .for_each(|hook| _ = reporter.call("the `on_thread_stop` hook", hook));
+    core.registry().remove(&slot.status);
+    core.workers.thread_ended();
+    shutdown::review(core);
+    core.threads.join_finished();
 }
 
 struct Worker<'a> {
-    shared: &'a Core,
-    desk: &'a Arc<Desk>,
-    runner: &'a Runner<'a>,
+    core: &'a Core,
+    slot: &'a Arc<Slot>,
+    runner: &'a Runner,
+    cursors: Cursors,
     spinner: Spinner,
     /// Whether the pool counts this worker as searching.
     searching: bool,
@@ -69,105 +64,110 @@ struct Worker<'a> {
 }
 
 impl Worker<'_> {
+    /// Returns once the worker has left the pool.
     fn work(&mut self) {
-        let mut cursor = Cursors::default();
+        let core = self.core;
         loop {
             let mut streak = 0_u32;
-            while let Some(finished) = self.shared.lanes.pop(&mut cursor).map(|task| self.run(task))
-            {
+            while let Some(task) = core.queue.pop(&mut self.cursors) {
                 streak = streak.saturating_add(1);
-                if let Some(finished) = finished {
-                    self.publish(finished, &mut cursor);
+                self.stop_searching();
+                // The pop has fenced since the previous task gave back its place.
+                core.capacity.offer_room();
+                if let Some(finished) = dispatch::run(core, task, self.runner) {
+                    self.publish(finished);
                 }
-                if (self.runner.is_tainted() || self.shared.surplus.load(Ordering::Relaxed))
-                    && self.step_down()
-                {
+                if (self.runner.is_tainted() || core.workers.has_surplus()) && self.step_down() {
                     return;
                 }
             }
-            if !self.search(&mut cursor, streak) {
+            if !self.search(streak) {
                 return;
             }
         }
     }
 
     #[inline]
-    fn run(&mut self, task: Task<&Body>) -> Option<Finished> {
-        self.stop_searching();
-        // The pop has fenced since the previous task was counted.
-        self.shared.offer_room();
-        task.run(self.runner)
-    }
-
-    #[inline]
-    fn publish(&mut self, finished: Finished, cursor: &mut Cursors) {
+    fn publish(&mut self, finished: Finished) {
         // A joiner often submits again at once. Were this worker not searching by then, that would
         // wake another for nothing.
-        if !self.shared.lanes.has_next(cursor) && finished.is_quiet() && !self.runner.is_tainted() {
+        if !self.has_next() && finished.is_quiet() && !self.runner.is_tainted() {
             self.start_searching();
         }
         if let Err(finished) = finished.publish_quietly() {
             self.stop_searching();
-            finished.publish(self.runner);
+            dispatch::publish(self.core, finished);
         }
     }
 
     /// After a panic or a resize, returns whether this thread has left the pool.
     #[cold]
     fn step_down(&mut self) -> bool {
-        let shared = self.shared;
+        let (core, now) = (self.core, self.core.clock().now());
         self.stop_searching();
         // The next pop would have done this.
         fence(Ordering::SeqCst);
-        shared.offer_room();
-        let Some(culprit) = self.runner.take_taint() else { return shared.resign(self.desk) };
+        core.capacity.offer_room();
+        let Some(culprit) = self.runner.take_taint() else {
+            return core.workers.resign(self.slot, now);
+        };
+        let successor = core.workers.replace(self.slot, culprit, &core.queue, now);
+        let Some(Err(error)) = successor.map(|new| scaling::launch(core, new)) else { return true };
+        scaling::report_refusal(core, &error, "the one that panicked stays on");
+        core.workers.reinstate(self.slot);
         self.searching = true;
-        shared.replace(self.desk, culprit)
+        false
     }
 
-    /// Waits until there may be a task. Returns false once the worker is off the roster.
+    /// Waits until there may be a task. Returns false once the worker has left the pool.
     #[inline(never)]
-    fn search(&mut self, cursor: &mut Cursors, streak: u32) -> bool {
-        let shared = self.shared;
+    fn search(&mut self, streak: u32) -> bool {
+        let (core, spinner) = (self.core, self.spinner);
         self.start_searching();
-        shared.offer_room();
-        // Relaxed: seeing this late costs only one more spin.
-        if self.may_spin && !shared.watched.load(Ordering::Relaxed) {
+        core.capacity.offer_room();
+        // Someone who waits for the pool to go idle would have to wait for the spin too.
+        if self.may_spin && !core.lifecycle.is_watched() {
             if streak > 1 {
-                self.spinner.let_producer_lead();
+                spinner.let_producer_lead();
             }
-            if self.spinner.spin(|| shared.lanes.has_next(cursor).then_some(())).is_some() {
+            if spinner.spin(|| self.has_next().then_some(())).is_some() {
                 return true;
             }
         }
-        match shared.rest(self.desk) {
+        let now = core.clock().now();
+        match core.workers.rest(self.slot, &core.queue, now) {
             // Its submitter may have lost its core between reserving a place and filling it.
-            Rest::KeepSearching if !shared.lanes.has_next(cursor) => thread::yield_now(),
+            Rest::KeepSearching if !self.has_next() => thread::yield_now(),
             Rest::KeepSearching => {}
-            Rest::Park => match self.park() {
-                Order::Retire => return false,
-                order => {
-                    shared.note_activity();
-                    if order == Order::Expect {
-                        Spinner::EXPECTANT.spin(|| shared.lanes.has_next(cursor).then_some(()));
-                    }
-                }
-            },
+            Rest::Park => {
+                scaling::retire(core, now);
+                return self.park() == Order::Search;
+            }
             Rest::Leave => return false,
         }
         true
     }
 
     fn park(&mut self) -> Order {
+        let Slot { status, parker, .. } = &**self.slot;
+        status.set_parked(true);
+        shutdown::review(self.core);
+        let order = self.spinner.sleep(|| parker.park(Deadline::NEVER));
+        status.set_parked(false);
+        self.core.registry().resume_sampling();
         self.may_spin = true;
-        let order = self.spinner.sleep(|| self.desk.parker.park(Deadline::NEVER));
         order.expect("only an order ends a wait that has no deadline")
+    }
+
+    #[inline]
+    fn has_next(&mut self) -> bool {
+        self.core.queue.has_next(&mut self.cursors)
     }
 
     #[inline]
     fn start_searching(&mut self) {
         if !std::mem::replace(&mut self.searching, true) {
-            self.may_spin = self.shared.idle.start_searching() < MOST_SPINNERS;
+            self.may_spin = self.core.workers.idle.start_searching() < MOST_SPINNERS;
         }
     }
 
@@ -180,10 +180,13 @@ impl Worker<'_> {
     }
 
     fn pass_on_the_search(&mut self) {
+        let Core { workers, queue, .. } = self.core;
         self.searching = false;
-        if self.shared.idle.stop_searching() && !self.shared.lanes.is_empty() {
-            self.shared.wake_if_needed();
-            self.shared.alert_helpers();
+        if workers.idle.stop_searching() && !queue.is_empty() {
+            scaling::wake_if_needed(self.core);
+            if workers.helpers.is_occupied() {
+                workers.helpers.wake_all();
+            }
         }
     }
 }

@@ -14,7 +14,7 @@
 //! instead of parking or, if it has another and was the last searcher, wakes a successor. If there
 //! is no worker to wake or start, all are busy or starting, and each searches before it parks.
 //!
-//! A woken worker is counted as searching by whoever wakes it, under the roster's lock,
+//! A woken worker is counted as searching by whoever wakes it, under the lock of the list of workers,
 //! so an idle worker is claimed exactly once. The fences do all the ordering; accesses are relaxed.
 
 use crate::util::sync::{AtomicBool, AtomicUsize, Ordering, fence_after_rmw};
@@ -25,13 +25,13 @@ pub(crate) struct Idle {
     /// A worker is parked, or another may be started.
     spare: AtomicBool,
     /// There is no worker at all.
-    deserted: AtomicBool,
+    empty: AtomicBool,
 }
 
 impl Idle {
     pub(crate) fn new() -> Self {
-        let (spare, deserted) = (AtomicBool::new(true), AtomicBool::new(true));
-        Self { searching: AtomicUsize::new(0), spare, deserted }
+        let (spare, empty) = (AtomicBool::new(true), AtomicBool::new(true));
+        Self { searching: AtomicUsize::new(0), spare, empty }
     }
 
     /// Whether a task that has just been queued would otherwise be left waiting.
@@ -41,8 +41,8 @@ impl Idle {
     }
 
     #[inline]
-    pub(crate) fn is_deserted(&self) -> bool {
-        self.deserted.load(Ordering::Relaxed)
+    pub(crate) fn has_no_worker(&self) -> bool {
+        self.empty.load(Ordering::Relaxed)
     }
 
     /// Returns how many others are searching.
@@ -61,10 +61,10 @@ impl Idle {
         before == 1
     }
 
-    /// Mirrors the roster, under whose lock it is called, and before any `stop_searching` there.
-    pub(crate) fn mirror(&self, spare: bool, deserted: bool) {
+    /// Mirrors the list of workers, under whose lock it is called, and before any `stop_searching` there.
+    pub(crate) fn mirror(&self, spare: bool, empty: bool) {
         self.spare.store(spare, Ordering::Relaxed);
-        self.deserted.store(deserted, Ordering::Relaxed);
+        self.empty.store(empty, Ordering::Relaxed);
     }
 
     pub(crate) fn anyone_searches(&self) -> bool {

@@ -1,20 +1,34 @@
 //! One queue for each priority. A pool that uses none but the normal one never looks at the others.
 
-use super::{Cursor, Queue};
-use crate::task::{Body, Priority, Task};
-use crate::util::sync::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use super::ages::Ages;
+use super::segments::{Cursor, Queue};
+use crate::task::{Priority, Task};
+use crate::time::Tick;
+use crate::util::site::Site;
+use crate::util::sync::{AtomicBool, Mutex, Ordering};
 
 const LANES: usize = 3;
 const NORMAL: usize = Priority::Normal as usize;
 /// A worker serves a lane once it has passed it over this many times, or once more if another lane
 /// has waited as long.
-const PATIENCE: u32 = 31;
+const MOST_PASSED_OVER: u32 = 31;
 
 pub(crate) struct Lanes {
     /// Lowest priority first.
     queues: [Queue; LANES],
     /// Set before the first push to another lane, so the fence of that push publishes it too.
     prioritised: AtomicBool,
+    samples: Mutex<Samples>,
+}
+
+/// What the watchdog has seen of the lanes.
+#[derive(Clone, Default)]
+struct Samples {
+    ages: [Ages; LANES],
+    /// How many tasks had been popped, and since when that has not changed although more waited.
+    standstill: Option<(u64, Tick)>,
 }
 
 /// A worker's view of the lanes.
@@ -26,7 +40,8 @@ pub(crate) struct Cursors {
 
 impl Lanes {
     pub(crate) fn new() -> Self {
-        Self { queues: std::array::from_fn(|_| Queue::new()), prioritised: AtomicBool::new(false) }
+        let (prioritised, samples) = Default::default();
+        Self { queues: std::array::from_fn(|_| Queue::new()), prioritised, samples }
     }
 
     #[inline]
@@ -44,13 +59,13 @@ impl Lanes {
 
     /// The lanes in use with their numbers, highest priority first.
     #[inline]
-    pub(crate) fn iter(&self) -> impl DoubleEndedIterator<Item = (usize, &Queue)> {
+    fn iter(&self) -> impl DoubleEndedIterator<Item = (usize, &Queue)> {
         let in_use = if self.is_prioritised() { 0..LANES } else { NORMAL..NORMAL + 1 };
         in_use.rev().map(|lane| (lane, &self.queues[lane]))
     }
 
     #[inline]
-    pub(crate) fn pop<'c>(&self, cursors: &'c mut Cursors) -> Option<Task<&'c Body>> {
+    pub(crate) fn pop(&self, cursors: &mut Cursors) -> Option<Task> {
         let lane = if self.is_prioritised() { self.choose(cursors)? } else { NORMAL };
         self.queues[lane].pop(&mut cursors.lanes[lane])
     }
@@ -62,12 +77,15 @@ impl Lanes {
 
     /// Takes the oldest task of the lowest priority, if that is at most `up_to`.
     pub(crate) fn evict(&self, up_to: Priority) -> Option<Task> {
-        self.up_to(up_to)
-            .find_map(|(_, queue)| queue.pop(&mut Cursor::default()).map(Task::into_owned))
+        self.up_to(up_to).find_map(|(_, queue)| queue.pop(&mut Cursor::default()))
+    }
+
+    pub(crate) fn can_evict(&self, up_to: Priority) -> bool {
+        self.up_to(up_to).any(|(_, queue)| !queue.is_empty())
     }
 
     /// The lanes in use up to `priority`, lowest first.
-    pub(crate) fn up_to(&self, priority: Priority) -> impl Iterator<Item = (usize, &Queue)> {
+    fn up_to(&self, priority: Priority) -> impl Iterator<Item = (usize, &Queue)> {
         self.iter().rev().take_while(move |&(lane, _)| lane <= priority as usize)
     }
 
@@ -88,13 +106,29 @@ impl Lanes {
         self.iter().map(|(_, queue)| queue.pushed()).sum()
     }
 
-    pub(crate) fn popped(&self) -> u64 {
+    fn popped(&self) -> u64 {
         self.iter().map(|(_, queue)| queue.popped()).sum()
     }
 
-    /// How many tasks were ever pushed to lanes other than the normal one.
-    pub(crate) fn pushed_with_priority(&self) -> u64 {
-        self.iter().filter(|&(lane, _)| lane != NORMAL).map(|(_, queue)| queue.pushed()).sum()
+    /// Notes how far each lane has come, which is where the ages of queued tasks come from.
+    pub(crate) fn sample(&self, now: Tick) {
+        let (mut samples, popped) = (self.samples.lock(), self.popped());
+        self.iter().for_each(|(lane, queue)| samples.ages[lane].note(queue, now));
+        let ongoing = samples.standstill.filter(|&(before, _)| before == popped);
+        samples.standstill = ongoing.or(Some((popped, now))).filter(|_| !self.is_empty());
+    }
+
+    /// If tasks wait and none has been taken since a sample: how many ever were, and when that was.
+    pub(crate) fn standstill(&self) -> Option<(u64, Tick)> {
+        self.samples.lock().standstill.filter(|&(popped, _)| popped == self.popped())
+    }
+
+    /// Shows each task's call site and a way to find its age, next to run first.
+    pub(crate) fn inspect(&self, now: Tick, mut visit: impl FnMut(Site, &dyn Fn() -> Duration)) {
+        let ages = self.samples.lock().ages.clone();
+        for (lane, queue) in self.iter() {
+            queue.inspect(|position, site| visit(site, &|| ages[lane].age(position, now)));
+        }
     }
 
     #[inline]
@@ -109,7 +143,7 @@ impl Lanes {
             let waits = queue.has_next(&mut cursors.lanes[lane]);
             let passed_over = &mut cursors.passed_over[lane];
             *passed_over = if waits { *passed_over + 1 } else { 0 };
-            if waits && (chosen.is_none() || *passed_over > PATIENCE) {
+            if waits && (chosen.is_none() || *passed_over > MOST_PASSED_OVER) {
                 chosen = Some(lane);
             }
         }

@@ -21,14 +21,12 @@ pub use frame::{Stack, StackFrame};
 pub(crate) use platform::OsThread;
 
 impl OsThread {
-    /// Takes the stack of a blocked thread. It never signals or otherwise disturbs the thread.
-    pub(crate) fn capture(self) -> RawStack {
-        RawStack::capture(self, false)
-    }
-
-    /// As `capture`, but a thread that is on a CPU is sent a signal, and has a second to answer.
-    pub(crate) fn capture_with_signal(self) -> RawStack {
-        RawStack::capture(self, true)
+    /// Takes the stack of a blocked thread, without disturbing it. If it `may_signal`, a thread that is
+    /// on a CPU is sent a signal, and has a second to answer.
+    pub(crate) fn capture(self, may_signal: bool) -> RawStack {
+        let mut addresses = Vec::new();
+        let note = platform::capture(self, may_signal, &mut addresses).err();
+        RawStack { addresses, note }
     }
 }
 
@@ -42,12 +40,6 @@ pub(crate) struct RawStack {
 }
 
 impl RawStack {
-    fn capture(thread: OsThread, may_signal: bool) -> Self {
-        let mut addresses = Vec::new();
-        let note = platform::capture(thread, may_signal, &mut addresses).err();
-        Self { addresses, note }
-    }
-
     /// Names the frames, and hides those of this crate and of the runtime. The first call reads the
     /// program's debug information.
     pub(crate) fn resolve(&self) -> Stack {

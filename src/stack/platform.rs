@@ -42,7 +42,7 @@ mod tests {
 
     #[test]
     fn the_note_says_why_there_are_no_frames() {
-        let stack = OsThread::current().capture().resolve();
+        let stack = OsThread::current().capture(false).resolve();
         assert!(stack.frames.is_empty());
         assert!(stack.note.unwrap().contains("stacks"));
     }

@@ -1,73 +1,79 @@
 //! What a running task can ask about itself.
 
-#![allow(unsafe_code)]
-
-use std::cell::Cell;
 use std::error::Error;
 use std::time::Duration;
-use std::{fmt, io, ptr};
+use std::{fmt, io};
 
+use super::Runner;
 use super::state::State;
-use super::{Blocked, Runner};
-use crate::util::sync::per_thread;
+use crate::registry::TaskId;
+use crate::time::Clock;
+use crate::util::lend::{Lent, borrow, lend};
+use crate::util::sync::{AtomicBool, Ordering, per_thread};
+use crate::util::wait_list::WaitList;
 
 per_thread! {
-    // Each is null, or a borrow that a call of `lend` further up this stack keeps alive.
-    static RUNNER: Cell<*const Runner<'static>> = Cell::new(ptr::null());
+    static RUNNER: Lent<Runner> = Lent::nothing();
     /// The same as `RUNNER` on a worker, except while that runs a task as its submitter.
-    static WORKER: Cell<*const Runner<'static>> = Cell::new(ptr::null());
-    static STATE: Cell<*const State> = Cell::new(ptr::null());
-}
-
-/// Puts `$pointer` in the thread-local `$key` while `$code` runs, however that is left.
-macro_rules! lend {
-    ($key:ident: $type:ty = $pointer:expr, $code:expr) => {{
-        struct Restore(*const $type);
-        impl Drop for Restore {
-            #[inline]
-            fn drop(&mut self) {
-                $key.with(|current| current.set(self.0));
-            }
-        }
-        let _restore = Restore($key.with(|current| current.replace($pointer)));
-        $code
-    }};
+    static WORKER: Lent<Runner> = Lent::nothing();
+    /// Of the running task, if it has a cell.
+    static STATE: Lent<State> = Lent::nothing();
 }
 
 /// Makes `runner` this thread's while `code` runs, with no task under way yet.
-pub(crate) fn running_on<R>(runner: &Runner<'_>, code: impl FnOnce() -> R) -> R {
-    lend!(RUNNER: Runner<'static> = ptr::from_ref(runner).cast(), lend!(STATE: State = ptr::null(), code()))
+pub(super) fn as_runner<R>(runner: &Runner, code: impl FnOnce() -> R) -> R {
+    lend(&RUNNER, Some(runner), || as_task(None, code))
 }
 
-/// Makes this thread the worker that `runner` belongs to while `code` runs.
-pub(crate) fn working_as<R>(runner: &Runner<'_>, code: impl FnOnce() -> R) -> R {
-    lend!(WORKER: Runner<'static> = ptr::from_ref(runner).cast(), running_on(runner, code))
+pub(super) fn as_worker<R>(runner: &Runner, code: impl FnOnce() -> R) -> R {
+    lend(&WORKER, Some(runner), || as_runner(runner, code))
 }
 
-/// Runs `code` as the task that `state` belongs to.
 #[inline]
-pub(super) fn watching<R>(state: &State, code: impl FnOnce() -> R) -> R {
-    lend!(STATE: State = state, code())
+pub(super) fn as_task<R>(state: Option<&State>, code: impl FnOnce() -> R) -> R {
+    lend(&STATE, state, code)
 }
 
-/// The running task's [`State::identity`], or zero if it has no cell, and so cannot be joined.
-pub(super) fn identity() -> usize {
-    STATE.with(Cell::get).addr()
+/// Calls `code` if this thread is a worker of any pool.
+pub(crate) fn with_worker<R>(code: impl FnOnce(&Runner) -> R) -> Option<R> {
+    borrow(&WORKER, code)
 }
 
-/// Shows in dumps that this thread's task is about to block, or with `None` that it has stopped.
-pub(crate) fn note_blocked(blocked: impl FnOnce() -> Option<Blocked>) {
-    with_worker(|worker| worker.seat.note_blocked(identity(), blocked()));
+/// How a pool tells its running tasks to stop.
+pub(crate) struct Interrupts {
+    clock: Clock,
+    /// Release and Acquire: a task that sees the request sees what was done before it.
+    stopping: AtomicBool,
+    /// Relaxed: a retry that misses this is refused by the timers, or is one attempt more.
+    retries_ended: AtomicBool,
+    /// The tasks that are in [`sleep`], by their ids.
+    pub(crate) sleepers: WaitList,
 }
 
-pub(crate) fn with_worker<R>(code: impl FnOnce(&Runner<'_>) -> R) -> Option<R> {
-    // SAFETY: as in `with_runner`.
-    unsafe { WORKER.try_with(Cell::get).ok()?.as_ref() }.map(code)
-}
+impl Interrupts {
+    pub(crate) fn new(clock: Clock) -> Self {
+        let (stopping, retries_ended, sleepers) = Default::default();
+        Self { clock, stopping, retries_ended, sleepers }
+    }
 
-fn with_runner<R>(code: impl FnOnce(&Runner<'_>) -> R) -> Option<R> {
-    // SAFETY: the pointer is null or a live borrow, and `code` cannot tell or keep its lifetime.
-    unsafe { RUNNER.try_with(Cell::get).ok()?.as_ref() }.map(code)
+    pub(crate) fn stop_all(&self) {
+        self.stopping.store(true, Ordering::Release);
+        self.sleepers.wake_all();
+    }
+
+    pub(crate) fn end_retries(&self) {
+        self.retries_ended.store(true, Ordering::Relaxed);
+    }
+
+    pub(crate) fn allows_retries(&self) -> bool {
+        !self.retries_ended.load(Ordering::Relaxed)
+    }
+
+    fn sleep(&self, task: TaskId, span: Duration) {
+        let until = self.clock.now().plus(span);
+        let is_over = || is_cancelled() || self.clock.now() >= until;
+        self.sleepers.wait_until(task, self.clock.deadline(until), is_over);
+    }
 }
 
 /// Returns whether the running task has been asked to stop, by a cancel, its time limit or
@@ -79,10 +85,8 @@ fn with_runner<R>(code: impl FnOnce(&Runner<'_>) -> R) -> Option<R> {
 /// crawler.cancel();
 /// ```
 pub fn is_cancelled() -> bool {
-    // SAFETY: the pointer is null or a live borrow.
-    let state = unsafe { STATE.with(Cell::get).as_ref() };
-    state.is_some_and(State::should_stop)
-        || with_runner(|runner| runner.owner.is_stopping()) == Some(true)
+    let is_stopping = |runner: &Runner| runner.interrupts.stopping.load(Ordering::Acquire);
+    borrow(&STATE, State::should_stop) == Some(true) || borrow(&RUNNER, is_stopping) == Some(true)
 }
 
 /// Sleeps on the pool's clock, and wakes early if the running task is asked to stop. Outside a task
@@ -103,7 +107,8 @@ pub fn is_cancelled() -> bool {
 /// assert_eq!(nap.join().unwrap_err().kind(), FailureKind::Cancelled);
 /// ```
 pub fn sleep(duration: Duration) -> Result<(), Cancelled> {
-    with_runner(|runner| runner.owner.sleep(duration, &is_cancelled))
+    let task = borrow(&STATE, State::id).unwrap_or(0);
+    borrow(&RUNNER, |runner| runner.interrupts.sleep(task, duration))
         .unwrap_or_else(|| std::thread::sleep(duration));
     if is_cancelled() { Err(Cancelled(())) } else { Ok(()) }
 }

@@ -3,7 +3,10 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use crate::failure::{Failure, TaskInfo};
+use super::Meta;
+use crate::failure::{Failure, Span, TaskInfo};
+use crate::report::Reporter;
+use crate::util::site::Site;
 
 type BeforeTask = Box<dyn Fn(&TaskInfo) + Send + Sync>;
 type AfterTask = Box<dyn Fn(&TaskInfo, Option<&Failure>) + Send + Sync>;
@@ -19,6 +22,19 @@ pub(crate) struct TaskHooks {
 }
 
 impl TaskHooks {
+    /// Adds what the current thread has in scope to a task that it submits.
+    #[inline(never)]
+    pub(crate) fn add_context(&self, mut meta: Meta, site: Site, reporter: &Arc<Reporter>) -> Meta {
+        if let Some(span) = Span::current() {
+            meta = meta.with(|details| details.span = span);
+        }
+        for capture in &self.capture {
+            let carried = reporter.guard("the context hook of", || meta.origin(site), capture);
+            meta = meta.with(|details| details.carried.extend(carried));
+        }
+        meta
+    }
+
     pub(super) fn is_empty(&self) -> bool {
         self.before.is_empty() && self.after.is_empty() && self.capture.is_empty()
     }

@@ -6,10 +6,9 @@ use std::error::Error;
 use std::fmt::{self, Debug, Display, Formatter};
 use std::sync::{Arc, Mutex};
 
-use super::outcomes::reporter_of;
 use super::output::ErrorView;
-use super::{Meta, Outcomes};
-use crate::failure::{Failure, FailureKind, MayBlock, Unread};
+use crate::failure::{Failure, FailureKind};
+use crate::report::Unread;
 use crate::util::sync::unpoisoned;
 
 /// Why a task gave no value, with the task's own error inside if it returned one.
@@ -71,22 +70,6 @@ impl<E> JoinError<E> {
         }
     }
 
-    /// Sends the failure to the pool's handler or log, with floods folded, as if it had not been read.
-    ///
-    /// ```
-    /// if let Err(error) = steadypool::Pool::new(1).submit(|| "x".parse::<u8>()).join() {
-    ///     error.report();
-    /// }
-    /// ```
-    pub fn report(&self) {
-        let failure = self.failure();
-        if failure.kind() != FailureKind::Cancelled {
-            self.mark_read();
-            reporter_of(failure.pool_id(), failure.submitted_at())
-                .report(failure.clone(), MayBlock::No);
-        }
-    }
-
     /// Takes out the payload, if the task panicked, as for [`std::panic::resume_unwind`].
     ///
     /// ```
@@ -114,13 +97,6 @@ impl<E> JoinError<E> {
         self
     }
 
-    /// Keeps the report, and drops what the task left behind.
-    pub(crate) fn into_failure(self, outcomes: &Outcomes) -> Failure {
-        let Inner { failure, remains, .. } = *self.0;
-        outcomes.dispose(remains, || failure.origin().clone());
-        failure
-    }
-
     pub(super) fn amended(mut self, change: impl FnOnce(Failure) -> Failure) -> Self {
         self.0.failure = change(self.0.failure);
         self
@@ -134,21 +110,11 @@ impl<E> JoinError<E> {
         }
     }
 
-    /// Makes the error report itself unless it is read.
-    #[cold]
-    pub(super) fn await_reader(&mut self, label: &Meta, outcomes: &Outcomes) {
-        if self.kind() != FailureKind::Cancelled {
-            let unread = outcomes.reporter.hold(self.0.failure.clone());
-            if let Some(observer) = label.observer() {
-                observer.failed(&self.0.failure, Some(&unread), outcomes);
-            }
-            self.0.unread = Some(unread);
-        }
-    }
-
-    /// An error that `unread` reports unless it is read.
-    pub(crate) fn awaiting_reader(failure: Failure, unread: Arc<Unread>) -> Self {
-        Self(Box::new(Inner { unread: Some(unread), failure, remains: Remains::Nothing }))
+    /// Sets the duty to report the error unless it is read. Dropping an earlier one does that duty,
+    /// unless a scope shares it.
+    pub(crate) fn with_unread(mut self, unread: Option<Arc<Unread>>) -> Self {
+        self.0.unread = unread;
+        self
     }
 
     pub(crate) fn is_unread(&self) -> bool {
@@ -160,17 +126,9 @@ impl<E> JoinError<E> {
     }
 
     /// Marks the error as read, on its way to the caller.
-    pub(crate) fn read(mut self) -> Self {
+    pub(crate) fn read(self) -> Self {
         self.mark_read();
-        self.0.unread = None;
-        self
-    }
-
-    pub(super) fn report_unread(&mut self, may_block: MayBlock) {
-        // A scope may share the duty, and then it is the scope's alone.
-        if let Some(unread) = self.0.unread.take().and_then(Arc::into_inner) {
-            unread.handle_dropped(may_block);
-        }
+        self.with_unread(None)
     }
 }
 

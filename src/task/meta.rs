@@ -4,8 +4,10 @@ use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Carried, Options, Outcomes};
-use crate::failure::{Failure, MayBlock, Name, Origin, Site, Span, TaskInfo, Unread};
+use super::{Carried, Options};
+use crate::failure::{Failure, Name, Origin, Span, TaskInfo};
+use crate::report::{Reporter, Unread};
+use crate::util::site::Site;
 
 /// Two words, and no allocation for a task that has at most a literal name.
 #[derive(Clone)]
@@ -30,10 +32,10 @@ pub(crate) struct Details {
 /// A scope or a job, which answers for the outcomes of its tasks.
 pub(crate) trait Observer: Send + Sync {
     /// A task has a bad outcome. With no handle, and so no `unread`, reporting it falls to this call.
-    fn failed(&self, failure: &Failure, unread: Option<&Arc<Unread>>, outcomes: &Outcomes);
+    fn failed(&self, failure: &Failure, unread: Option<&Arc<Unread>>, reporter: &Arc<Reporter>);
 
     /// A task has ended, and the pool holds nothing of it any more.
-    fn settled(self: Arc<Self>, may_block: MayBlock);
+    fn settled(self: Arc<Self>);
 }
 
 impl Meta {
@@ -53,7 +55,7 @@ impl Meta {
             .with(|details| details.name = (!name.is_empty()).then(|| Name::Shared(name.into())))
     }
 
-    /// Changes the details, which are then this label's alone.
+    /// Changes the details, which are then this task's alone.
     pub(crate) fn with(self, change: impl FnOnce(&mut Details)) -> Self {
         let mut details = match self {
             Self::Detailed(details) => details,
@@ -92,18 +94,19 @@ impl Meta {
     }
 
     #[inline]
+    pub(crate) fn key(&self) -> Option<u64> {
+        self.options()?.key
+    }
+
+    #[inline]
     pub(super) fn observer(&self) -> Option<&Arc<dyn Observer>> {
         self.details()?.observer.as_ref()
     }
 
     pub(crate) fn info(&self, site: Site) -> TaskInfo {
         let periodic = self.details().is_some_and(|details| details.periodic);
-        TaskInfo {
-            site,
-            name: self.name(),
-            periodic,
-            stall_after: self.details().and_then(|details| details.stall_after),
-        }
+        let stall_after = self.details().and_then(|details| details.stall_after);
+        TaskInfo { site, name: self.name(), periodic, stall_after }
     }
 
     pub(crate) fn origin(&self, site: Site) -> Origin {
@@ -111,20 +114,11 @@ impl Meta {
         Origin::of_task(self.info(site), span.unwrap_or_default())
     }
 
-    /// Passes on the failure of a task that has no handle.
-    #[cold]
-    pub(super) fn deliver(&self, failure: &Failure, outcomes: &Outcomes, may_block: MayBlock) {
-        match self.observer() {
-            Some(observer) => observer.failed(failure, None, outcomes),
-            None => outcomes.report(failure.clone(), may_block),
-        }
-    }
-
     /// The last thing done for any task.
     #[inline]
-    pub(super) fn note_settled(&self, may_block: MayBlock) {
+    pub(super) fn note_settled(&self) {
         if let Some(observer) = self.observer() {
-            Arc::clone(observer).settled(may_block);
+            Arc::clone(observer).settled();
         }
     }
 

@@ -32,41 +32,43 @@ pub(crate) struct Options {
     /// The hash of the user's key.
     pub(crate) key: Option<u64>,
     pub(crate) start_within: Option<Duration>,
+    /// How much of that had passed before the task was admitted, as for a run of a job that is late.
+    pub(crate) late: Duration,
     pub(crate) time_limit: Option<Duration>,
     pub(crate) cancel_on_drop: bool,
     /// A full pool rejects it, whatever the pool's policy.
-    pub(crate) never_wait: bool,
-    pub(crate) watch: Watch,
+    pub(crate) reject_if_full: bool,
+    pub(crate) deadline: Deadline,
 }
 
 /// The deadline that one task is under: first to start by, then to end by.
 #[derive(Debug)]
-pub(crate) struct Watch {
+pub(crate) struct Deadline {
     pub(crate) timer: TimerSlot,
     /// Relaxed: the queue orders its setting before the run that takes it.
     start_by: AtomicU64,
 }
 
-impl Watch {
-    /// Returns the deadline that holds, which is the earliest that was set.
-    pub(crate) fn set_start_by(&self, deadline: Tick) -> Tick {
-        Tick(self.start_by.fetch_min(deadline.0, Ordering::Relaxed)).min(deadline)
+impl Deadline {
+    pub(crate) fn set_start_by(&self, deadline: Tick) {
+        self.start_by.store(deadline.0, Ordering::Relaxed);
     }
 
-    /// Only the first attempt has one.
-    pub(crate) fn take_start_by(&self) -> Tick {
-        Tick(self.start_by.swap(Tick::NEVER.0, Ordering::Relaxed))
+    /// Only the first attempt has one. Only the task's claimant calls this.
+    pub(crate) fn take_start_by(&self) -> Option<Tick> {
+        let start_by = Tick(self.start_by.load(Ordering::Relaxed));
+        (start_by != Tick::NEVER).then_some(start_by).inspect(|_| self.set_start_by(Tick::NEVER))
     }
 }
 
-impl Default for Watch {
+impl Default for Deadline {
     fn default() -> Self {
         Self { timer: TimerSlot::new(), start_by: AtomicU64::new(Tick::NEVER.0) }
     }
 }
 
 /// A copy is for another task, which is under no deadline yet.
-impl Clone for Watch {
+impl Clone for Deadline {
     fn clone(&self) -> Self {
         Self::default()
     }

@@ -5,8 +5,9 @@ use std::fmt::{self, Debug, Formatter};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{JoinError, Outcomes};
+use super::JoinError;
 use crate::failure::{Failure, FailureKind, error_chain};
+use crate::report::Reporter;
 
 /// A delay that doubles with each failure, up to a cap.
 #[derive(Clone, Copy, Debug)]
@@ -88,7 +89,7 @@ impl Retry {
         Self { predicate: Some(Arc::new(predicate)), ..self }
     }
 
-    fn delay_after<E>(&self, error: &JoinError<E>, outcomes: &Outcomes) -> Option<Duration> {
+    fn delay_after<E>(&self, error: &JoinError<E>, reporter: &Arc<Reporter>) -> Option<Duration> {
         let failure = error.failure();
         if failure.attempt() >= self.attempts || failure.kind() == FailureKind::Cancelled {
             return None;
@@ -99,7 +100,7 @@ impl Retry {
                 // Looking at the error can call its `Deref`, so that too is under the guard.
                 let ask = || predicate(&FailedAttempt { failure, error: error.as_std_error() });
                 let origin = || failure.origin().clone();
-                outcomes.reporter.guard("the retry predicate of", origin, ask)?
+                reporter.guard("the retry predicate of", origin, ask)?
             }
         };
         let delay = self.backoff.after(failure.attempt().into());
@@ -188,46 +189,44 @@ impl Attempts {
         Self { policy, failed: 0, earlier: Vec::new() }
     }
 
-    /// Numbers `error`, and returns the delay before the next attempt if there is to be one.
-    pub(super) fn judge<E>(
+    /// Numbers a failed attempt, and returns the delay before the next if there is to be one.
+    pub(super) fn judge<T, E>(
         &mut self,
-        error: JoinError<E>,
+        result: Result<T, JoinError<E>>,
         may_retry: bool,
-        outcomes: &Outcomes,
-    ) -> (JoinError<E>, Option<Duration>) {
-        self.failed += 1;
-        let error = error.amended(|failure| failure.on_attempt(self.failed));
-        let delay = may_retry.then(|| self.policy.delay_after(&error, outcomes)).flatten();
+        reporter: &Arc<Reporter>,
+    ) -> (Result<T, JoinError<E>>, Option<Duration>) {
+        let attempt = self.failed + 1;
+        let Err(error) = result else {
+            if let Some(last) = self.earlier.last() {
+                let news = || format!("succeeded on attempt {attempt}, after: {}", last.gist());
+                reporter.notice(last.origin(), news);
+            }
+            return (result, None);
+        };
+        self.failed = attempt;
+        let error = error.amended(|failure| failure.on_attempt(attempt));
+        let delay = may_retry.then(|| self.policy.delay_after(&error, reporter)).flatten();
         if delay.is_none() {
-            return (
-                error.amended(|failure| failure.after(std::mem::take(&mut self.earlier))),
-                None,
-            );
+            let earlier = std::mem::take(&mut self.earlier);
+            return (Err(error.amended(|failure| failure.after(earlier))), None);
         }
         if self.earlier.len() == MOST_KEPT {
             self.earlier.remove(1);
         }
         self.earlier.push(error.failure().clone());
-        (error, delay)
+        (Err(error), delay)
     }
 
     /// Adds the attempts so far to the failure of a task that will get no more.
-    pub(super) fn close(&mut self, failure: Failure, outcomes: &Outcomes) -> Failure {
+    pub(super) fn close(&mut self, failure: Failure, reporter: &Arc<Reporter>) -> Failure {
         // A cancel is never reported, so the failures before it would go unseen.
         if let Some(last) = self.earlier.last().filter(|_| failure.kind() == FailureKind::Cancelled)
         {
             let text =
-                format!("was cancelled after attempt {}, which {}", self.failed, last.gist());
-            outcomes.reporter.notice(last.origin(), text);
+                || format!("was cancelled after attempt {}, which {}", self.failed, last.gist());
+            reporter.notice(last.origin(), text);
         }
         failure.on_attempt(self.failed + 1).after(std::mem::take(&mut self.earlier))
-    }
-
-    pub(super) fn note_success(&self, outcomes: &Outcomes) {
-        if let Some(last) = self.earlier.last() {
-            let attempt = self.failed + 1;
-            let text = || format!("succeeded on attempt {attempt}, after: {}", last.gist());
-            outcomes.reporter.notice_with(last.origin(), text);
-        }
     }
 }

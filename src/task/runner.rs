@@ -1,4 +1,4 @@
-//! The one place where a task's closure is called and its outcome is counted.
+//! Calls a task's closure, with the hooks around it, and turns what goes wrong into a failure.
 
 use std::any::Any;
 use std::cell::{Cell, RefCell};
@@ -6,9 +6,14 @@ use std::fmt::Write;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::current::{as_runner, as_worker};
 use super::output::ErrorView;
-use super::{Cancelled, JoinError, Meta, Outcomes, Owner, Seat, TaskHooks, is_cancelled};
-use crate::failure::{Cause, Failure, FailureKind, MayBlock, Site, TaskInfo, error_chain};
+use super::state::Overtime;
+use super::{Cancelled, Interrupts, JoinError, Meta, Outcomes, TaskHooks, is_cancelled};
+use crate::failure::{Cause, Failure, FailureKind, TaskInfo, error_chain};
+use crate::registry::{Activity, Status, TaskId};
+use crate::util::pool_id::PoolId;
+use crate::util::site::Site;
 use crate::util::unwind::{self, Panic};
 
 /// Whose thread a runner is on, which decides what a panic does to it.
@@ -19,100 +24,112 @@ pub(crate) enum Host {
 }
 
 /// A thread's means to run the tasks of one pool.
-pub(crate) struct Runner<'a> {
-    pub(super) owner: &'a dyn Owner,
-    pub(super) outcomes: &'a Outcomes,
-    pub(super) host: Host,
-    pub(super) seat: &'a Seat,
-    hooks: Option<&'a TaskHooks>,
+pub(crate) struct Runner {
+    pub(super) outcomes: Arc<Outcomes>,
+    pub(super) interrupts: Arc<Interrupts>,
+    hooks: Option<Arc<TaskHooks>>,
+    pub(super) status: Arc<Status>,
+    host: Host,
     thread_name: Arc<str>,
-    /// What the seat was last told to show, known without its lock.
-    shown: RefCell<Option<TaskInfo>>,
+    /// Tasks run inside something else: a wait, or the call that submitted them.
+    is_inline: Cell<bool>,
+    /// What the status was last told of a task, known without its lock.
+    described: RefCell<Option<TaskInfo>>,
     /// The contexts that the running tasks are in, innermost last.
     entered: RefCell<Vec<Box<dyn Any>>>,
     /// The task whose panic may have left this thread's thread-locals broken.
-    panicked_in: Cell<Option<TaskInfo>>,
-    tainted: Cell<bool>,
+    panicked_in: RefCell<Option<TaskInfo>>,
 }
 
-impl<'a> Runner<'a> {
+impl Runner {
     pub(crate) fn new(
-        owner: &'a dyn Owner,
-        seat: &'a Seat,
-        thread_name: Arc<str>,
+        outcomes: &Arc<Outcomes>,
+        interrupts: &Arc<Interrupts>,
+        hooks: &Arc<TaskHooks>,
         host: Host,
     ) -> Self {
+        let status = outcomes.reporter.registry.enter();
+        let (is_inline, described, entered, panicked_in) = Default::default();
         Self {
-            owner,
-            outcomes: owner.outcomes(),
+            outcomes: Arc::clone(outcomes),
+            interrupts: Arc::clone(interrupts),
+            hooks: (!hooks.is_empty()).then(|| Arc::clone(hooks)),
+            thread_name: status.name(),
+            status,
             host,
-            seat,
-            hooks: Some(owner.task_hooks()).filter(|hooks| !hooks.is_empty()),
-            thread_name,
-            shown: RefCell::default(),
-            entered: RefCell::default(),
-            panicked_in: Cell::new(None),
-            tainted: Cell::new(false),
+            is_inline,
+            described,
+            entered,
+            panicked_in,
         }
+    }
+
+    pub(crate) fn pool(&self) -> PoolId {
+        self.outcomes.reporter.registry.pool
+    }
+
+    /// Makes this thread a worker while `code` takes tasks from the queue.
+    pub(crate) fn work(&self, code: impl FnOnce()) {
+        as_worker(self, code);
+    }
+
+    /// Lets `code` run tasks in the middle of whatever this thread is doing.
+    pub(crate) fn inline(&self, code: impl FnOnce()) {
+        let was_inline = self.is_inline.replace(true);
+        as_runner(self, code);
+        self.is_inline.set(was_inline);
     }
 
     /// Whether a task has panicked here, so that the thread should be replaced.
     #[inline]
     pub(crate) fn is_tainted(&self) -> bool {
-        self.tainted.get()
+        self.panicked_in.borrow().is_some()
     }
 
     pub(crate) fn take_taint(&self) -> Option<TaskInfo> {
-        self.tainted.set(false);
         self.panicked_in.take()
     }
 
     pub(crate) fn taint(&self, culprit: TaskInfo) {
         if self.host != (Host::Worker { replaced_after_panic: false }) {
-            self.tainted.set(true);
-            self.panicked_in.set(Some(culprit));
+            self.panicked_in.replace(Some(culprit));
         }
     }
 
-    /// Only a worker between tasks is sure to hold no lock of the user's.
     #[inline]
-    pub(super) fn may_block(&self) -> MayBlock {
-        if self.host == Host::Submitter || self.seat.is_nested() {
-            MayBlock::No
+    pub(super) fn begin<'r>(&'r self, site: Site, meta: &'r Meta, id: TaskId) -> Attempt<'r> {
+        if self.is_inline.get() {
+            self.begin_inline(meta.info(site), id);
         } else {
-            MayBlock::Yes
+            if !meta.is_blank() {
+                self.describe(meta.info(site));
+            }
+            self.status.begin(site, id, !meta.is_blank());
         }
-    }
-
-    /// Runs `code`, which runs other tasks, in the middle of the present one.
-    pub(super) fn nested(&self, identity: usize, code: impl FnOnce()) {
-        self.seat.nested(identity, code);
-        self.shown.take();
-    }
-
-    #[inline]
-    pub(super) fn begin<'r>(&'r self, site: Site, label: &'r Meta) -> Attempt<'r> {
-        if !label.is_blank() {
-            self.show(label.info(site));
-        }
-        self.seat.begin(site, !label.is_blank());
-        let attempt = Attempt { runner: self, site, label };
-        if let Some(hooks) = self.hooks {
+        let attempt = Attempt { runner: self, site, meta };
+        if let Some(hooks) = &self.hooks {
             attempt.before(hooks);
         }
         attempt
     }
 
-    /// Counts a task whose turn came, but which was settled without running.
-    pub(super) fn skip(&self) {
-        self.seat.end(false);
+    /// Passes over a task whose turn has come, but which is settled without running.
+    pub(crate) fn skip(&self) {
+        if !self.is_inline.get() {
+            self.status.end();
+        }
     }
 
-    fn show(&self, task: TaskInfo) {
-        let mut shown = self.shown.borrow_mut();
-        if !shown.as_ref().is_some_and(|shown| shown.is_labelled_like(&task)) {
-            self.seat.show(task.clone());
-            *shown = Some(task);
+    #[inline(never)]
+    fn begin_inline(&self, task: TaskInfo, id: TaskId) {
+        self.outcomes.reporter.registry.push(&self.status, Activity::Task(task, id));
+    }
+
+    fn describe(&self, task: TaskInfo) {
+        let mut described = self.described.borrow_mut();
+        if !described.as_ref().is_some_and(|described| described.is_described_like(&task)) {
+            self.status.describe(task.clone());
+            *described = Some(task);
         }
     }
 }
@@ -121,9 +138,9 @@ impl<'a> Runner<'a> {
 #[derive(Clone, Copy)]
 #[must_use]
 pub(super) struct Attempt<'r> {
-    runner: &'r Runner<'r>,
+    runner: &'r Runner,
     site: Site,
-    label: &'r Meta,
+    meta: &'r Meta,
 }
 
 impl Attempt<'_> {
@@ -134,14 +151,16 @@ impl Attempt<'_> {
         view: fn(&E) -> ErrorView<'_>,
         body: impl FnOnce() -> Result<T, E>,
     ) -> Result<T, JoinError<E>> {
-        let in_span = || match self.label.details() {
+        let in_span = || match self.meta.details() {
             None => body(),
             Some(details) => details.span.in_scope(body),
         };
         // Describing an error calls the user's `Display`, so that too happens under the catch.
         match unwind::catch(|| in_span().map_err(|error| (describe(view(&error)), error))) {
             Ok(Ok(value)) => Ok(value),
-            Ok(Err((cause, error))) => Err(self.fail(*cause).with_error(error, view)),
+            Ok(Err((cause, error))) => {
+                Err(JoinError::new(self.fail(*cause)).with_error(error, view))
+            }
             Err(panic) => Err(self.fail_by_panic(*panic)),
         }
     }
@@ -150,72 +169,69 @@ impl Attempt<'_> {
     #[cold]
     pub(super) fn overran<T, E>(
         self,
-        outcome: Result<T, JoinError<E>>,
+        result: Result<T, JoinError<E>>,
         limit: Duration,
+        overtime: Overtime,
     ) -> JoinError<E> {
         let cause =
             Cause::new(FailureKind::TimedOut, format!("it ran past its time limit of {limit:?}"));
-        match outcome {
+        let error = match result {
             Ok(late) => {
-                self.runner.outcomes.dispose(late, || self.label.origin(self.site));
-                self.fail(cause)
+                self.runner.outcomes.reporter.dispose(late, || self.meta.origin(self.site));
+                JoinError::new(self.fail(cause))
             }
-            Err(error) if error.kind() == FailureKind::Panicked => error,
+            Err(error) if error.kind() == FailureKind::Panicked => return error,
             Err(error) if error.kind() == FailureKind::Cancelled => {
-                error.amended(|_| self.fail::<E>(cause).failure().clone())
+                error.amended(|_| self.fail(cause))
             }
             Err(error) => error.amended(|failure| failure.overridden_by(cause)),
-        }
+        };
+        if overtime.was_reported { error.amended(Failure::reported) } else { error }
     }
 
-    /// Ends the run, and counts the task's outcome unless there will be another attempt.
     #[inline]
-    pub(super) fn end(self, failure: Option<&Failure>, is_last: bool) {
-        if let Some(hooks) = self.runner.hooks {
+    pub(super) fn end(self, failure: Option<&Failure>) {
+        let Runner { hooks, is_inline, status, .. } = self.runner;
+        if let Some(hooks) = hooks {
             self.after(hooks, failure);
         }
-        self.runner.seat.end(failure.is_none());
-        match failure {
-            Some(failure) if is_last => self.runner.outcomes.counters.count(failure.kind()),
-            Some(_) => self.runner.outcomes.counters.retries.add(1),
-            None => {}
-        }
+        if is_inline.get() { status.pop() } else { status.end() }
     }
 
     #[inline(never)]
     fn before(self, hooks: &TaskHooks) {
-        for enter in self.label.details().iter().flat_map(|details| &details.carried) {
+        for enter in self.meta.details().iter().flat_map(|details| &details.carried) {
             let entered = self.guard("the context hook of", || enter());
             self.runner.entered.borrow_mut().push(entered.unwrap_or_else(|| Box::new(())));
         }
         for hook in &hooks.before {
-            self.guard("the `before_task` hook of", || hook(&self.label.info(self.site)));
+            self.guard("the `before_task` hook of", || hook(&self.meta.info(self.site)));
         }
     }
 
     #[inline(never)]
     fn after(self, hooks: &TaskHooks, failure: Option<&Failure>) {
         for hook in &hooks.after {
-            self.guard("the `after_task` hook of", || hook(&self.label.info(self.site), failure));
+            self.guard("the `after_task` hook of", || hook(&self.meta.info(self.site), failure));
         }
-        for _ in self.label.details().iter().flat_map(|details| &details.carried) {
+        for _ in self.meta.details().iter().flat_map(|details| &details.carried) {
             let entered = self.runner.entered.borrow_mut().pop();
             self.guard("the context hook of", || drop(entered));
         }
     }
 
     fn guard<R>(self, culprit: &'static str, code: impl FnOnce() -> R) -> Option<R> {
-        self.runner.outcomes.reporter.guard(culprit, || self.label.origin(self.site), code)
+        self.runner.outcomes.reporter.guard(culprit, || self.meta.origin(self.site), code)
     }
 
     #[cold]
     fn fail_by_panic<E>(self, panic: Panic) -> JoinError<E> {
-        self.runner.taint(self.label.info(self.site));
-        self.fail(Cause::of_panic(&panic)).with_payload(panic.payload)
+        self.runner.taint(self.meta.info(self.site));
+        JoinError::new(self.fail(Cause::of_panic(&panic))).with_payload(panic.payload)
     }
 
     #[cold]
-    fn fail<E>(self, cause: Cause) -> JoinError<E> {
+    fn fail(self, cause: Cause) -> Failure {
         let Runner { host, outcomes, thread_name, .. } = self.runner;
         let next = match (host, cause.kind) {
             (Host::Submitter, _) => "its submitter, who ran it because the pool was full, goes on",
@@ -224,8 +240,8 @@ impl Attempt<'_> {
             }
             (Host::Worker { .. }, _) => "the worker goes on to the next task",
         };
-        let failure = outcomes.reporter.failure(self.label.origin(self.site), cause);
-        JoinError::new(failure.on_worker(thread_name).followed_by(next))
+        let failure = outcomes.reporter.failure(self.meta.origin(self.site), cause);
+        failure.on_worker(thread_name).followed_by(next)
     }
 }
 

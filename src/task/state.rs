@@ -1,6 +1,8 @@
 //! The state word of a task that lives in a cell. Each method is one transition, and returns what its
 //! caller must do next. The cell's access rules rest on these.
 
+use super::outcomes::Reader;
+use crate::registry::TaskId;
 use crate::util::sync::{AtomicUsize, Ordering};
 
 /// Someone has won the closure, to run it or to drop it. Cleared only for a retry.
@@ -23,10 +25,14 @@ const HANDLE: usize = 1 << 7;
 const DETACHED: usize = 1 << 8;
 /// A thread is in a join with no timeout, so the outcome is sure to be read.
 const JOINING: usize = 1 << 9;
-/// The cell was made with room for a label.
-const LABELLED: usize = 1 << 10;
+/// The cell was made with room for a `Meta`.
+const HAS_META: usize = 1 << 10;
+/// An attempt that has a time limit is under way.
+const TIMED: usize = 1 << 11;
+/// Someone has taken on the duty to report that attempt's overtime.
+const OVERTIME_REPORTED: usize = 1 << 12;
 /// The remaining bits count references to the cell.
-const REFERENCE: usize = 1 << 11;
+const REFERENCE: usize = 1 << 13;
 
 /// How far a task has come.
 ///
@@ -51,13 +57,19 @@ pub enum TaskState {
     Finished,
 }
 
-/// What a request to cancel found.
-#[derive(Debug, PartialEq, Eq)]
-pub(super) enum Cancel {
-    /// The task had not started. The caller is now its claimant.
-    Claimed,
-    Running,
-    TooLate,
+/// Which tasks a claim takes, among those that no one has claimed.
+#[derive(Clone, Copy)]
+pub(crate) enum Claim {
+    /// One that may run now.
+    Ready,
+    /// One that has had no attempt, wherever it waits.
+    Unstarted,
+    Any,
+}
+
+/// An attempt has outlasted its time limit.
+pub(super) struct Overtime {
+    pub(super) was_reported: bool,
 }
 
 /// What is left to do after setting `DONE`.
@@ -84,18 +96,18 @@ impl State {
     }
 
     #[inline]
-    pub(super) fn labelled(self) -> Self {
-        Self(AtomicUsize::new(self.0.into_inner() | LABELLED))
+    pub(super) fn with_meta(self) -> Self {
+        Self(AtomicUsize::new(self.0.into_inner() | HAS_META))
     }
 
     /// Relaxed: it never changes.
     #[inline]
-    pub(super) fn is_labelled(&self) -> bool {
-        self.0.load(Ordering::Relaxed) & LABELLED != 0
+    pub(super) fn has_meta(&self) -> bool {
+        self.0.load(Ordering::Relaxed) & HAS_META != 0
     }
 
-    /// Tells this task from any other that is alive.
-    pub(crate) fn identity(&self) -> usize {
+    #[inline]
+    pub(crate) fn id(&self) -> TaskId {
         std::ptr::from_ref(self).addr()
     }
 
@@ -110,22 +122,14 @@ impl State {
         self.0.fetch_and(!HELD_BACK, Ordering::Release);
     }
 
-    /// Each `claim` returns whether the caller is now the claimant.
+    /// Returns whether the caller is now the claimant.
     #[inline]
-    pub(super) fn claim_to_run(&self) -> bool {
-        self.claim_unless(HELD_BACK)
-    }
-
-    pub(super) fn claim_unstarted(&self) -> bool {
-        self.claim_unless(RETRIED)
-    }
-
-    pub(super) fn claim_anywhere(&self) -> bool {
-        self.claim_unless(0)
-    }
-
-    #[inline]
-    fn claim_unless(&self, obstacle: usize) -> bool {
+    pub(super) fn claim(&self, which: Claim) -> bool {
+        let obstacle = match which {
+            Claim::Ready => HELD_BACK,
+            Claim::Unstarted => RETRIED,
+            Claim::Any => 0,
+        };
         // Acquire: receives the closure from an earlier claimant's `unclaim`.
         let claim = |state| (state & (CLAIMED | obstacle) == 0).then_some(state | CLAIMED);
         self.0.fetch_update(Ordering::Acquire, Ordering::Relaxed, claim).is_ok()
@@ -137,23 +141,36 @@ impl State {
         let _cannot_fail = self.0.fetch_update(Ordering::Release, Ordering::Relaxed, unclaim);
     }
 
-    /// Relaxed, here and in `take_overtime`: the timers' lock orders the two.
-    pub(crate) fn set_overtime(&self) {
-        self.0.fetch_or(OVERTIME, Ordering::Relaxed);
+    /// Relaxed, here and in the next three: these bits publish nothing but themselves.
+    pub(crate) fn start_timing(&self) {
+        self.0.fetch_or(TIMED, Ordering::Relaxed);
     }
 
-    pub(crate) fn take_overtime(&self) -> bool {
-        self.0.fetch_and(!OVERTIME, Ordering::Relaxed) & OVERTIME != 0
+    /// Asks the attempt to stop. Returns false if it has ended.
+    pub(crate) fn set_overtime(&self) -> bool {
+        self.add_if(TIMED, OVERTIME)
     }
 
-    pub(super) fn cancel(&self) -> Cancel {
+    /// Returns whether the attempt still runs past its limit. The caller must then report that.
+    pub(crate) fn take_on_overtime_report(&self) -> bool {
+        self.add_if(OVERTIME, OVERTIME_REPORTED)
+    }
+
+    pub(super) fn stop_timing(&self) -> Option<Overtime> {
+        let before = self.0.fetch_and(!(TIMED | OVERTIME | OVERTIME_REPORTED), Ordering::Relaxed);
+        (before & OVERTIME != 0)
+            .then_some(Overtime { was_reported: before & OVERTIME_REPORTED != 0 })
+    }
+
+    fn add_if(&self, condition: usize, bit: usize) -> bool {
+        let add = |state| (state & condition != 0).then_some(state | bit);
+        self.0.fetch_update(Ordering::Relaxed, Ordering::Relaxed, add).is_ok()
+    }
+
+    /// Returns whether the caller is now the claimant.
+    pub(super) fn cancel(&self) -> bool {
         // Acquire as for a claim. Release: a task that sees the request sees what came before it.
-        let before = self.0.fetch_or(CLAIMED | CANCEL_ASKED, Ordering::AcqRel);
-        match (before & CLAIMED != 0, before & DONE != 0) {
-            (false, _) => Cancel::Claimed,
-            (true, false) => Cancel::Running,
-            (true, true) => Cancel::TooLate,
-        }
+        self.0.fetch_or(CLAIMED | CANCEL_ASKED, Ordering::AcqRel) & CLAIMED == 0
     }
 
     /// Sets `DONE` and gives up the caller's reference in one step, if nothing else is left to do.
@@ -190,7 +207,7 @@ impl State {
         self.unless_done(|state| state & !HANDLE).map(drop)
     }
 
-    pub(super) fn promise_to_join(&self) {
+    pub(crate) fn promise_to_join(&self) {
         // Relaxed: a finisher that misses this only keeps watch over a failure for longer.
         self.0.fetch_or(JOINING, Ordering::Relaxed);
     }
@@ -198,7 +215,7 @@ impl State {
     pub(super) fn retain(&self) {
         // Relaxed: the caller's own reference keeps the cell alive.
         if self.0.fetch_add(REFERENCE, Ordering::Relaxed) > usize::MAX / 2 {
-            // That is a million tokens even on a 32-bit target. Wrapping round would free a live cell.
+            // That is a quarter of a million tokens even on a 32-bit target. Wrapping round would free a live cell.
             std::process::abort();
         }
     }
@@ -215,6 +232,12 @@ impl State {
     #[inline]
     pub(crate) fn is_done(&self) -> bool {
         self.load() & DONE != 0
+    }
+
+    /// Whether the outcome is written, and belongs to the handle.
+    #[inline]
+    pub(super) fn is_done_for_handle(&self) -> bool {
+        self.load() & (DONE | HANDLE) == DONE | HANDLE
     }
 
     #[inline]
@@ -239,8 +262,18 @@ impl State {
         self.load() & CLAIMED != 0
     }
 
-    pub(super) fn is_being_joined(&self) -> bool {
-        self.load() & JOINING != 0
+    /// Whether no attempt has begun, and the task is not being settled.
+    pub(crate) fn is_unstarted(&self) -> bool {
+        self.load() & (CLAIMED | RETRIED) == 0
+    }
+
+    #[inline]
+    pub(super) fn reader(&self) -> Reader {
+        match self.load() {
+            state if state & DETACHED != 0 => Reader::Nobody,
+            state if state & JOINING != 0 => Reader::Joiner,
+            _ => Reader::Handle,
+        }
     }
 
     pub(crate) fn cancel_asked(&self) -> bool {

@@ -2,9 +2,6 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use crate::failure::FailureKind;
-use crate::util::sync::{AtomicU64, Ordering};
-
 /// A pool's counters. Each run of a periodic job counts as a task.
 ///
 /// Every submitted task is scheduled, queued, running or finished, and each finished task counts
@@ -93,72 +90,5 @@ impl Display for Stats {
         counts
             .filter(|&(_, count)| count > 0)
             .try_for_each(|(what, count)| write!(f, ", {count} {what}"))
-    }
-}
-
-/// A count that only grows. It releases and acquires, so a reader who sees a task counted also
-/// sees that it was submitted.
-#[derive(Debug, Default)]
-pub(crate) struct Counter(AtomicU64);
-
-impl Counter {
-    #[inline]
-    pub(crate) fn get(&self) -> u64 {
-        self.0.load(Ordering::Acquire)
-    }
-
-    pub(crate) fn add(&self, amount: u64) {
-        self.0.fetch_add(amount, Ordering::Release);
-    }
-
-    /// Adds one without a read-modify-write, which is right only for a counter's sole writer.
-    #[inline]
-    pub(crate) fn bump_as_owner(&self) {
-        self.0.store(self.0.load(Ordering::Relaxed) + 1, Ordering::Release);
-    }
-}
-
-/// The outcomes other than success, which are rare enough to share. Workers count their own successes.
-#[derive(Debug, Default)]
-pub(crate) struct BadOutcomes {
-    errored: Counter,
-    panicked: Counter,
-    cancelled: Counter,
-    timed_out: Counter,
-    rejected: Counter,
-    evicted: Counter,
-    pub(crate) retries: Counter,
-    abandoned: Counter,
-}
-
-impl BadOutcomes {
-    pub(crate) fn count(&self, outcome: FailureKind) {
-        let counter = match outcome {
-            FailureKind::Errored => &self.errored,
-            FailureKind::Panicked => &self.panicked,
-            FailureKind::Cancelled => &self.cancelled,
-            FailureKind::TimedOut => &self.timed_out,
-            FailureKind::Evicted => &self.evicted,
-            FailureKind::Rejected => &self.rejected,
-            FailureKind::Abandoned => &self.abandoned,
-            _ => {
-                unreachable!("{outcome:?} is not the outcome of a task")
-            }
-        };
-        counter.add(1);
-    }
-
-    pub(crate) fn snapshot(&self) -> Stats {
-        Stats {
-            errored: self.errored.get(),
-            panicked: self.panicked.get(),
-            cancelled: self.cancelled.get(),
-            rejected: self.rejected.get(),
-            abandoned: self.abandoned.get(),
-            timed_out: self.timed_out.get(),
-            evicted: self.evicted.get(),
-            retries: self.retries.get(),
-            ..Stats::default()
-        }
     }
 }

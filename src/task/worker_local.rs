@@ -6,7 +6,7 @@ use std::convert::Infallible;
 use std::fmt::{self, Debug, Formatter};
 use std::sync::{Arc, Weak};
 
-use super::Outcomes;
+use crate::report::Reporter;
 use crate::util::sync::per_thread;
 
 /// A thread's values, each with the identity of its `WorkerLocal`.
@@ -116,18 +116,13 @@ fn take_values(which: impl Fn(&Weak<()>) -> bool) -> Vec<Box<dyn Any>> {
 
 /// Drops a worker's values while a panic there can still be reported; in a thread-local's
 /// destructor it would abort.
-pub(crate) fn drop_worker_locals(outcomes: &Outcomes) {
+pub(crate) fn drop_worker_locals(reporter: &Arc<Reporter>) {
     for value in take_values(|_| true) {
-        let reporter = &outcomes.reporter;
-        reporter.guard(
-            "the destructor of a `WorkerLocal`",
-            || reporter.own_origin(),
-            || drop(value),
-        );
+        reporter.call("the destructor of a `WorkerLocal`", || drop(value));
     }
 }
 
-pub(super) fn is_borrowed() -> bool {
+pub(crate) fn is_worker_local_borrowed() -> bool {
     BORROWS.with(Cell::get) > 0
 }
 

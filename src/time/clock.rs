@@ -60,6 +60,11 @@ impl Clock {
         })
     }
 
+    #[inline]
+    pub(crate) fn is_manual(&self) -> bool {
+        matches!(self, Self::Manual(_))
+    }
+
     /// Monotonic and wall time, read together.
     pub(crate) fn both(&self) -> (Tick, SystemTime) {
         match self {

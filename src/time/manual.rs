@@ -26,9 +26,9 @@ use crate::util::sync::unpoisoned;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone)]
-pub struct ManualClock(Arc<Mutex<Face>>);
+pub struct ManualClock(Arc<Mutex<State>>);
 
-struct Face {
+struct State {
     elapsed: Duration,
     wall: SystemTime,
     followers: Vec<Weak<dyn Timekeeper>>,
@@ -51,8 +51,8 @@ impl ManualClock {
     /// assert_eq!(ManualClock::starting_at(UNIX_EPOCH).wall(), UNIX_EPOCH);
     /// ```
     pub fn starting_at(wall: SystemTime) -> Self {
-        let face = Face { elapsed: Duration::ZERO, wall, followers: Vec::new() };
-        Self(Arc::new(Mutex::new(face)))
+        let state = State { elapsed: Duration::ZERO, wall, followers: Vec::new() };
+        Self(Arc::new(Mutex::new(state)))
     }
 
     /// Moves both monotonic and wall time forward in one jump, and returns once what is due is
@@ -66,9 +66,10 @@ impl ManualClock {
     /// ```
     pub fn advance(&self, step: Duration) {
         let end_of_time = UNIX_EPOCH + Duration::from_nanos(Tick::NEVER.0);
-        self.change(|face| {
-            face.elapsed = face.elapsed.saturating_add(step);
-            face.wall = face.wall.checked_add(step).unwrap_or_else(|| face.wall.max(end_of_time));
+        self.change(|state| {
+            state.elapsed = state.elapsed.saturating_add(step);
+            state.wall =
+                state.wall.checked_add(step).unwrap_or_else(|| state.wall.max(end_of_time));
         });
     }
 
@@ -81,7 +82,7 @@ impl ManualClock {
     /// assert!(clock.elapsed().is_zero());
     /// ```
     pub fn set_wall(&self, wall: SystemTime) {
-        self.change(|face| face.wall = wall);
+        self.change(|state| state.wall = wall);
     }
 
     /// Returns the monotonic time: the sum of all [`advance`](Self::advance) steps.
@@ -93,7 +94,7 @@ impl ManualClock {
     /// assert_eq!(clock.elapsed(), Duration::from_secs(2));
     /// ```
     pub fn elapsed(&self) -> Duration {
-        self.face().elapsed
+        self.state().elapsed
     }
 
     /// Returns the wall time.
@@ -104,35 +105,35 @@ impl ManualClock {
     /// assert_eq!(clock.wall(), clock.wall());
     /// ```
     pub fn wall(&self) -> SystemTime {
-        self.face().wall
+        self.state().wall
     }
 
     pub(super) fn both(&self) -> (Tick, SystemTime) {
-        let face = self.face();
-        (Tick::at(face.elapsed), face.wall)
+        let state = self.state();
+        (Tick::at(state.elapsed), state.wall)
     }
 
     pub(super) fn add_follower(&self, follower: Weak<dyn Timekeeper>) {
-        let followers = &mut self.face().followers;
+        let followers = &mut self.state().followers;
         followers.retain(|follower| follower.strong_count() > 0);
         followers.push(follower);
     }
 
-    fn change(&self, change: impl FnOnce(&mut Face)) {
-        // The first round lets each pool note what was already under way before the jump.
+    fn change(&self, change: impl FnOnce(&mut State)) {
+        // The first call lets each pool note what was already under way before the jump.
         self.tell_followers();
-        change(&mut self.face());
+        change(&mut self.state());
         self.tell_followers();
     }
 
     fn tell_followers(&self) {
-        let followers = self.face().followers.clone();
+        let followers = self.state().followers.clone();
         for follower in followers.iter().filter_map(Weak::upgrade) {
             follower.keep_time();
         }
     }
 
-    fn face(&self) -> MutexGuard<'_, Face> {
+    fn state(&self) -> MutexGuard<'_, State> {
         unpoisoned(self.0.lock())
     }
 }

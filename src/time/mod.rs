@@ -6,8 +6,8 @@ mod manual;
 mod offload;
 mod wheel;
 
-pub(crate) use alarm::{Alarm, Timekeeper};
+pub(crate) use alarm::{Alarm, Timekeeper, on_clock_thread};
 pub(crate) use clock::{Clock, Tick};
 pub use manual::ManualClock;
-pub(crate) use offload::Offload;
+pub(crate) use offload::{Contained, Offload};
 pub(crate) use wheel::{TimerSlot, Wheel};

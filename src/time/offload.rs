@@ -1,67 +1,76 @@
-//! Calls user code for the timekeeper, which a slow logger or destructor must not hold up.
+//! Keeps users' code off the clock thread, which a slow logger or destructor must not hold up.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::thread;
 
-use crate::util::role::{PoolId, Role};
+use super::alarm::on_clock_thread;
 use crate::util::sync::{Condvar, Deadline, Mutex};
+use crate::util::unwind;
 
-/// Only user code that is stuck fills this.
-const CAPACITY: usize = 4096;
-
-type Chore = Box<dyn FnOnce() + Send>;
-
-#[derive(Default)]
-pub(crate) struct Offload {
-    desk: Mutex<Desk>,
-    finished: Condvar,
-}
+/// Makes calls in order, on a thread that lasts only as long as they do. A call that blocks holds up
+/// the later ones, so each kind of call has an `Offload` of its own.
+#[derive(Clone, Default)]
+pub(crate) struct Offload(Arc<(Mutex<Calls>, Condvar)>);
 
 #[derive(Default)]
-struct Desk {
-    chores: VecDeque<Chore>,
-    /// A thread is at work, and ends when the chores do.
-    busy: bool,
+struct Calls {
+    waiting: VecDeque<Box<dyn FnOnce() + Send>>,
+    has_thread: bool,
 }
 
 impl Offload {
-    /// Does `chore` now or, if this thread keeps time for `pool`, on another and in order. If no other
-    /// can take it, it is done here after all: being late is better than losing it.
-    pub(crate) fn off_the_clock(
-        self: &Arc<Self>,
-        pool: PoolId,
-        pool_name: &str,
-        chore: impl FnOnce() + Send + 'static,
-    ) {
-        if pool.role_here() != Some(Role::Timekeeper) {
-            return chore();
+    /// Makes `call` now or, from a clock thread, on another. If the system refuses a thread, it is
+    /// made here after all: late timers are better than a lost report.
+    pub(crate) fn run(&self, call: impl FnOnce() + Send + 'static) {
+        if on_clock_thread() {
+            let (mut calls, offload) = (self.0.0.lock(), self.clone());
+            let builder = thread::Builder::new().name("steadypool-call".to_owned());
+            if calls.has_thread || builder.spawn(move || offload.serve()).is_ok() {
+                calls.has_thread = true;
+                return calls.waiting.push_back(Box::new(call));
+            }
         }
-        let mut desk = self.desk.lock();
-        if !desk.busy {
-            let (errands, builder) =
-                (Arc::clone(self), thread::Builder::new().name(format!("{pool_name}-errand")));
-            desk.busy = builder.spawn(move || pool.as_guest(|| errands.work())).is_ok();
-        }
-        if desk.busy && desk.chores.len() < CAPACITY {
-            desk.chores.push_back(Box::new(chore));
-        } else {
-            drop(desk);
-            chore();
-        }
+        call();
     }
 
-    pub(crate) fn wait(&self, by: Deadline) {
-        drop(self.finished.wait_for(self.desk.lock(), by, |desk| !desk.busy));
+    /// Waits for the calls so far, and returns whether they have ended.
+    pub(crate) fn wait(&self, by: Deadline) -> bool {
+        let (calls, ended) = &*self.0;
+        !ended.wait_for(calls.lock(), by, |calls| !calls.has_thread).has_thread
     }
 
-    fn work(&self) {
+    fn serve(&self) {
+        let (calls, ended) = &*self.0;
         let next = || {
-            let mut desk = self.desk.lock();
-            desk.busy = !desk.chores.is_empty();
-            desk.chores.pop_front()
+            let mut calls = calls.lock();
+            calls.has_thread = !calls.waiting.is_empty();
+            calls.waiting.pop_front()
         };
-        std::iter::from_fn(next).for_each(|chore| chore());
-        self.finished.notify_all();
+        std::iter::from_fn(next).for_each(|call| call());
+        ended.notify_all();
+    }
+}
+
+/// A value of the user's that is dropped wherever its last reference is. Its destructor never runs on
+/// a clock thread, and a panic in it goes no further than the panic hook.
+#[derive(Debug)]
+pub(crate) struct Contained<T: Send + 'static>(Option<T>);
+
+impl<T: Send> Contained<T> {
+    pub(crate) fn new(value: T) -> Self {
+        Self(Some(value))
+    }
+
+    pub(crate) fn get(&self) -> &T {
+        self.0.as_ref().expect("only the destructor takes it")
+    }
+}
+
+impl<T: Send> Drop for Contained<T> {
+    fn drop(&mut self) {
+        static DESTRUCTORS: LazyLock<Offload> = LazyLock::new(Offload::default);
+        let value = self.0.take();
+        DESTRUCTORS.run(|| _ = unwind::contain(|| drop(value)));
     }
 }

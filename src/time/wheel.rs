@@ -40,10 +40,6 @@ impl TimerSlot {
         self.0.store(index, Ordering::Relaxed);
     }
 
-    pub(crate) fn clear(&self) {
-        self.set(NIL);
-    }
-
     pub(crate) fn get(&self) -> Option<u32> {
         Some(self.0.load(Ordering::Relaxed)).filter(|&index| index != NIL)
     }

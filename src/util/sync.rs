@@ -9,7 +9,7 @@ use loom::sync as base;
 use std::sync as base;
 
 pub(crate) use base::atomic::{
-    AtomicBool, AtomicPtr, AtomicU32, AtomicU64, AtomicUsize, Ordering, fence,
+    AtomicBool, AtomicI64, AtomicPtr, AtomicU32, AtomicU64, AtomicUsize, Ordering, fence,
 };
 /// An `Arc` whose count orders memory accesses, which loom must therefore see.
 pub(crate) use base::{Arc as OrderingArc, MutexGuard};
@@ -17,6 +17,8 @@ pub(crate) use base::{Arc as OrderingArc, MutexGuard};
 pub(crate) use loom::{cell::UnsafeCell, thread};
 #[cfg(not(steadypool_loom))]
 pub(crate) use std::thread;
+
+pub(crate) use thread::LocalKey;
 
 /// True in a model-checked build, where sizes shrink and nothing spins.
 pub(crate) const LOOM: bool = cfg!(steadypool_loom);
@@ -41,6 +43,27 @@ pub(crate) fn fence_after_rmw() {
         std::sync::atomic::compiler_fence(Ordering::SeqCst);
     } else {
         fence(Ordering::SeqCst);
+    }
+}
+
+/// A count that only grows. It releases and acquires, so a reader also sees what came before.
+#[derive(Debug, Default)]
+pub(crate) struct Counter(AtomicU64);
+
+impl Counter {
+    #[inline]
+    pub(crate) fn get(&self) -> u64 {
+        self.0.load(Ordering::Acquire)
+    }
+
+    pub(crate) fn bump(&self) {
+        self.0.fetch_add(1, Ordering::Release);
+    }
+
+    /// Adds one without a read-modify-write, which is right only for a counter's sole writer.
+    #[inline]
+    pub(crate) fn bump_as_owner(&self) {
+        self.0.store(self.0.load(Ordering::Relaxed) + 1, Ordering::Release);
     }
 }
 

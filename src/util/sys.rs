@@ -8,14 +8,14 @@ use std::time::Duration;
 
 pub(crate) const CACHE_LINE: usize = 64;
 
-/// Has `farewell` called when `main` returns or the process calls `exit`.
-pub(crate) fn at_exit(farewell: extern "C" fn()) {
+/// Has `callback` called when `main` returns or the process calls `exit`.
+pub(crate) fn at_exit(callback: extern "C" fn()) {
     unsafe extern "C" {
         fn atexit(callback: extern "C" fn()) -> c_int;
     }
     // SAFETY: `atexit` only stores the pointer, and an `extern "C"` function cannot unwind.
     // It fails only for want of memory, which leaves nothing to do about it.
-    unsafe { atexit(farewell) };
+    unsafe { atexit(callback) };
 }
 
 #[cfg(all(feature = "control", unix))]
@@ -74,6 +74,22 @@ pub(crate) fn wait_for_stderr(_: Duration) -> bool {
 #[cfg(not(unix))]
 pub(crate) fn write_to_stderr(bytes: &[u8]) -> io::Result<usize> {
     io::Write::write(&mut io::stderr(), bytes)
+}
+
+/// Runs `sleep` without the 50 µs by which Linux lets a timer be late. The slack is put back, since a
+/// thread that this one starts would inherit it.
+pub(crate) fn punctually<R>(sleep: impl FnOnce() -> R) -> R {
+    let set_slack = |_nanoseconds: std::ffi::c_ulong| {
+        #[cfg(all(target_os = "linux", not(miri)))]
+        // SAFETY: it takes no pointer. Zero restores the thread's default.
+        unsafe {
+            libc::prctl(libc::PR_SET_TIMERSLACK, _nanoseconds);
+        }
+    };
+    set_slack(1);
+    let result = sleep();
+    set_slack(0);
+    result
 }
 
 /// Has the pages of `memory` mapped by one call, which is cheaper than a fault for each.

@@ -15,10 +15,10 @@ const SHORT_SLEEP: Duration = Duration::from_micros(60);
 /// After this long, the awaited thread may be waiting for this very core.
 const YIELD_AFTER: Duration = Duration::from_micros(2);
 const HEAD_START: Duration = Duration::from_micros(4);
-const SHORTEST_STAND: Duration = Duration::from_nanos(250);
-const LONGEST_STAND: Duration = Duration::from_micros(32);
+const SHORTEST_BACK_OFF: Duration = Duration::from_nanos(250);
+const LONGEST_BACK_OFF: Duration = Duration::from_micros(32);
 const LOST_AGAIN_WITHIN: Duration = Duration::from_micros(2);
-const STANDS_BEFORE_BLOCKING: u32 = 8;
+const BACK_OFFS_BEFORE_BLOCKING: u32 = 8;
 const POLLS_PER_CLOCK_READ: u32 = 16;
 
 /// A thread's memory of whether spinning pays.
@@ -28,9 +28,6 @@ pub(crate) struct Spinner {
 }
 
 impl Spinner {
-    /// For something that is known to be about to happen.
-    pub(crate) const EXPECTANT: Self = Self { budget: Duration::from_micros(100) };
-
     pub(crate) const fn new() -> Self {
         Self { budget: Duration::ZERO }
     }
@@ -83,27 +80,27 @@ pub(crate) fn back_off() {
         return;
     }
     let now = Instant::now();
-    let span = match LAST_STAND.with(Cell::get) {
-        Some((ended, span)) if now < ended + LOST_AGAIN_WITHIN => LONGEST_STAND.min(span * 2),
-        _ => SHORTEST_STAND,
+    let span = match LAST_BACK_OFF.with(Cell::get) {
+        Some((ended, span)) if now < ended + LOST_AGAIN_WITHIN => LONGEST_BACK_OFF.min(span * 2),
+        _ => SHORTEST_BACK_OFF,
     };
-    LAST_STAND.with(|last| last.set(Some((pause(now, span), span))));
+    LAST_BACK_OFF.with(|last| last.set(Some((pause(now, span), span))));
 }
 
 impl<T> Mutex<T> {
     /// For a lock that is taken for every task of some kind: threads that collide take it in runs.
     #[inline]
-    pub(crate) fn lock_in_turn(&self) -> MutexGuard<'_, T> {
-        if LOOM { self.lock() } else { self.try_lock().unwrap_or_else(|| self.wait_for_turn()) }
+    pub(crate) fn lock_or_back_off(&self) -> MutexGuard<'_, T> {
+        if LOOM { self.lock() } else { self.try_lock().unwrap_or_else(|| self.lock_contended()) }
     }
 
     #[cold]
-    fn wait_for_turn(&self) -> MutexGuard<'_, T> {
+    fn lock_contended(&self) -> MutexGuard<'_, T> {
         let try_again = |_| {
             back_off();
             self.try_lock()
         };
-        (0..STANDS_BEFORE_BLOCKING).find_map(try_again).unwrap_or_else(|| self.lock())
+        (0..BACK_OFFS_BEFORE_BLOCKING).find_map(try_again).unwrap_or_else(|| self.lock())
     }
 }
 
@@ -152,8 +149,8 @@ impl Wake for Parker<()> {
 }
 
 per_thread! {
-    /// When this thread last finished standing back, and for how long it had.
-    static LAST_STAND: Cell<Option<(Instant, Duration)>> = Cell::new(None);
+    /// When this thread last finished backing off, and for how long it had.
+    static LAST_BACK_OFF: Cell<Option<(Instant, Duration)>> = Cell::new(None);
     static SPINNER: Cell<Spinner> = Cell::new(Spinner::new());
     static PARKER: RefCell<Option<Arc<Parker<()>>>> = RefCell::new(None);
 }
@@ -167,19 +164,21 @@ pub(crate) fn block_on<T>(
     if let Some(found) = spinner.spin(|| poll(None)) {
         return Some(found);
     }
+    let found = spinner.sleep(|| sleep_on(by, |waker| poll(Some(waker))));
+    SPINNER.with(|learned| learned.set(spinner));
+    found
+}
+
+/// As [`block_on`], without spinning first.
+pub(crate) fn sleep_on<T>(by: Deadline, mut poll: impl FnMut(&Waker) -> Option<T>) -> Option<T> {
     // Taken, not borrowed: a nested wait must not consume this one's wake-up.
     let parker = PARKER.try_with(RefCell::take).ok().flatten();
     let parker = parker.unwrap_or_else(|| Arc::new(Parker::new()));
     let waker = Waker::from(Arc::clone(&parker));
-    let found = spinner.sleep(|| {
-        loop {
-            let found = poll(Some(&waker));
-            if found.is_some() || parker.park(by).is_none() {
-                return found;
-            }
-        }
-    });
-    SPINNER.with(|learned| learned.set(spinner));
+    let mut found = poll(&waker);
+    while found.is_none() && parker.park(by).is_some() {
+        found = poll(&waker);
+    }
     let _thread_is_ending = PARKER.try_with(|kept| kept.replace(Some(parker)));
     found
 }

@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::inspect::{Dump, Stacks, all_pools, json};
+use crate::inspect::dump::{Dump, Stacks};
+use crate::inspect::json;
 use crate::job::Job;
-use crate::pool::Core;
+use crate::pool::{Core, scaling};
 
 pub(super) fn run(request: &Value) -> Result<Value, String> {
     match text(request, "command")? {
@@ -31,10 +32,8 @@ fn dump(request: &Value) -> Result<Value, String> {
     let (mut pools, mut dumps) = (Vec::new(), Vec::new());
     for pool in pools_named(request)? {
         let dump = Dump::of(&pool, stacks);
-        let sampled = {
-            let timing = &pool.roster.lock().timing;
-            json::Sampled::new(timing.count, timing.total.wait, timing.total.run)
-        };
+        let (count, total) = pool.sampler.totals();
+        let sampled = json::Sampled::new(count, total.wait, total.run);
         pools.push(json::Pool::new(&dump, Some(sampled)));
         dumps.push(dump);
     }
@@ -51,13 +50,13 @@ fn resize(request: &Value) -> Result<Value, String> {
     let [pool] = &pools[..] else {
         return Err(format!("name one of the process's {} pools: {}", pools.len(), names(&pools)));
     };
-    let changed = pool.reconfigure(|limits| {
+    let changed = scaling::reconfigure(pool, |limits| {
         limits.core_threads = core.unwrap_or(limits.core_threads);
         limits.max_threads = max.unwrap_or(limits.max_threads);
         limits.queue_capacity = capacity.unwrap_or(limits.queue_capacity);
     });
     changed.map_err(|error| error.to_string())?;
-    let limits = pool.roster.lock().limits;
+    let limits = pool.workers.limits();
     let change = format!(
         "now has core {}, max {}, queue {}",
         limits.core_threads, limits.max_threads, limits.queue_capacity
@@ -100,13 +99,12 @@ fn job(request: &Value) -> Result<Value, String> {
 
 /// Tells the pool's reporter of a change.
 fn notice(pool: &Core, message: fmt::Arguments<'_>) {
-    let reporter = &pool.outcomes.reporter;
-    reporter.notice(&reporter.own_origin(), message);
+    pool.reporter().notice(&pool.reporter().own_origin(), || message);
 }
 
 /// The pools of the name that the request gives, or all if it gives none.
 fn pools_named(request: &Value) -> Result<Vec<Arc<Core>>, String> {
-    let pools = all_pools();
+    let pools = Core::all();
     let Some(name) = optional_text(request, "pool")? else { return Ok(pools) };
     let named: Vec<_> = pools.iter().filter(|pool| pool.name() == name).cloned().collect();
     if named.is_empty() {

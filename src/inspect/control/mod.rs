@@ -15,7 +15,8 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 
 use self::socket_file::SocketFile;
-use crate::inspect::{all_pools, json::to_line};
+use crate::inspect::json::to_line;
+use crate::pool::Core;
 use crate::util::sync::unpoisoned;
 use crate::util::{exit, unwind};
 
@@ -41,7 +42,7 @@ pub(crate) fn open() -> io::Result<()> {
             .spawn(move || accept(&listener))?;
         let file = open.insert(Arc::new(file));
         exit::register(Arc::<SocketFile>::downgrade(file));
-        all_pools().iter().for_each(|pool| pool.start_timing_tasks());
+        Core::all().iter().for_each(|pool| pool.sampler.start());
     }
     Ok(())
 }

@@ -264,7 +264,7 @@ impl StoreTicks {
         let Some(lease @ Lease { loss: None, .. }) = &mut self.lease else { return };
         let why = format!("{} was on this replica, and {why}", lease::run_for(lease.scheduled_at));
         let loss = (machine.make_failure)(Cause::new(FailureKind::RunLost, why));
-        (lease.loss, self.last_lost) = (Some(loss.clone()), Some(lease.token));
+        (lease.loss, self.last_lost) = (Some(loss.clone().reported()), Some(lease.token));
         machine.effects.reports.push(loss.followed_by("the run is cancelled, and the job goes on"));
         machine.effects.cancel_run = true;
     }

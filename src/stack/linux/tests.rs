@@ -55,7 +55,7 @@ fn assert_whole_and_in(raw: &RawStack, function: &str) {
 
 #[track_caller]
 fn assert_blocked(thread: OsThread, function: &str, waits_on: &str) {
-    for raw in [thread.capture(), thread.capture_with_signal()] {
+    for raw in [thread.capture(false), thread.capture(true)] {
         assert_whole_and_in(&raw, function);
         let shown = raw.resolve().frames;
         assert!(shown.iter().any(|frame| frame.function.contains(waits_on)), "{shown:#?}");
@@ -133,7 +133,7 @@ fn a_deep_stack_is_cut_short_and_says_so() {
     }
     let (open, gate) = mpsc::channel();
     let (thread, handle) = start_blocked(move || descend(1000, &gate));
-    let stack = thread.capture().resolve();
+    let stack = thread.capture(false).resolve();
     assert!(!stack.frames.is_empty());
     assert!(stack.note.unwrap().contains("too deep"));
     drop(open);
@@ -153,8 +153,8 @@ fn a_spinning_thread_shows_its_stack_only_to_a_signal() {
     let (thread, handle) = start(spin);
     wait_until(|| SPINNING.load(SeqCst));
     let before = thread.cpu_time().unwrap();
-    let unsignalled = thread.capture();
-    let signalled = [thread.capture_with_signal(), thread.capture_with_signal()];
+    let unsignalled = thread.capture(false);
+    let signalled = [thread.capture(true), thread.capture(true)];
     let after = thread.cpu_time().unwrap();
     SPINNING.store(false, SeqCst);
     handle.join().unwrap();
@@ -172,7 +172,7 @@ fn an_ended_thread() {
     handle.join().unwrap();
     // `join` returns a moment before the kernel forgets the thread.
     wait_until(|| thread.cpu_time().is_none());
-    for stack in [thread.capture().resolve(), thread.capture_with_signal().resolve()] {
+    for stack in [thread.capture(false).resolve(), thread.capture(true).resolve()] {
         assert!(stack.frames.is_empty());
         assert_eq!(stack.note.unwrap(), "the thread has ended");
     }

@@ -1,59 +1,70 @@
-//! The stages through which a claimant takes a task. The rules are in the parent module.
+//! The steps through which a claimant takes a task. The rules are in the parent module.
 
 use std::mem;
+use std::task::Waker;
+use std::time::Duration;
 
 use super::TaskRef;
-use crate::task::{Discard, Runner};
+use crate::task::{Discard, Outcomes, Runner};
 
-/// A task that is due an attempt, held by its claimant.
+/// A task that has no outcome yet, held by its claimant.
+#[must_use = "no one else can settle it"]
 pub(crate) struct ClaimedTask(pub(super) TaskRef);
 
+pub(crate) enum Attempted {
+    Finished(Finished),
+    /// It has failed, and wants another attempt after this delay.
+    Retry(ClaimedTask, Duration),
+}
+
 impl ClaimedTask {
-    pub(crate) fn ticket(&self) -> &TaskRef {
+    #[inline]
+    pub(crate) fn task(&self) -> &TaskRef {
         &self.0
     }
 
     #[inline]
-    pub(in crate::task) fn run(self, runner: &Runner<'_>) -> Option<Finished> {
-        let task = &self.0;
-        if task.own_label().is_some_and(|label| label.options().is_some())
-            && let Err(cause) = runner.owner.start_timing(task)
-        {
-            runner.skip();
-            // SAFETY: only the claimant has an `ClaimedTask`.
-            unsafe { task.typed().discard(&Discard { outcomes: runner.outcomes, cause }) };
-            return Some(Finished(self.0));
+    pub(crate) fn run(self, runner: &Runner) -> Attempted {
+        // SAFETY: only the claimant has a `ClaimedTask`.
+        match unsafe { self.0.typed().run(runner) } {
+            None => Attempted::Finished(Finished(self.0)),
+            Some(delay) => Attempted::Retry(self, delay),
         }
-        // SAFETY: as above.
-        let Some(delay) = (unsafe { task.typed().run(task, runner) }) else {
-            return Some(Finished(self.0));
-        };
-        runner.owner.retry(self, delay);
-        None
     }
 
-    /// Gives up the claim, so that the task waits again.
+    #[inline]
+    pub(crate) fn discard(self, discard: Discard<'_>) -> Finished {
+        // SAFETY: only the claimant has a `ClaimedTask`.
+        unsafe { self.0.typed().discard(discard) };
+        Finished(self.0)
+    }
+
+    /// Gives up the claim, so that the task waits for another attempt.
     pub(crate) fn unclaim(self) -> TaskRef {
-        self.0.header().state.unclaim();
+        self.0.state().unclaim();
         self.0
     }
 }
 
 /// A task that has its outcome, held by its claimant, whose handle has not been told yet.
 #[must_use = "the handle waits until this is published"]
-pub(crate) struct Finished(pub(super) TaskRef);
+pub(crate) struct Finished(TaskRef);
 
 impl Finished {
+    pub(crate) fn task(&self) -> &TaskRef {
+        &self.0
+    }
+
     /// Whether publishing would, as things stand, do nothing but set a bit.
     #[inline]
     pub(crate) fn is_quiet(&self) -> bool {
-        self.has_no_sequel() && self.0.header().state.is_quiet()
+        self.has_no_sequel() && self.0.state().is_quiet()
     }
 
     /// Publishes the outcome if that is so.
     #[inline]
     pub(crate) fn publish_quietly(self) -> Result<(), Self> {
-        if !(self.has_no_sequel() && self.0.header().state.finish_quietly()) {
+        if !(self.has_no_sequel() && self.0.state().finish_quietly()) {
             return Err(self);
         }
         // That step released the reference.
@@ -61,17 +72,24 @@ impl Finished {
         Ok(())
     }
 
-    pub(crate) fn publish(self, runner: &Runner<'_>) {
-        if self.0.holds_key_or_deadline() {
-            runner.owner.let_go(&self.0);
+    /// Tells the handle, or drops the outcome if there is none, and then tells the task's observer.
+    pub(crate) fn publish(self, outcomes: &Outcomes) {
+        let (task, done) = (&self.0, self.0.state().finish());
+        if done.wake {
+            // SAFETY: rule 4; only the claimant has a `Finished`.
+            let waker = unsafe { task.header().take_waker() };
+            outcomes.reporter.guard("the waker of", || task.origin(), || waker.map(Waker::wake));
         }
-        // SAFETY: only the claimant has a `Finished`, made after it wrote the outcome.
-        unsafe { self.0.publish(runner.outcomes, runner.may_block()) };
+        if done.drop_outcome {
+            // SAFETY: rule 3; the outcome is written, and there was no handle when `DONE` was set.
+            unsafe { task.typed().drop_outcome(outcomes) };
+        }
+        task.meta().note_settled();
     }
 
     #[inline]
     fn has_no_sequel(&self) -> bool {
-        let label = self.0.own_label();
-        label.is_none_or(|label| label.options().is_none() && label.observer().is_none())
+        let meta = self.0.own_meta();
+        meta.is_none_or(|meta| meta.options().is_none() && meta.observer().is_none())
     }
 }

@@ -13,9 +13,9 @@
 //! 4. `waker` belongs to the receiver while `WAKER` is clear, and to the claimant if `WAKER` was
 //!    set when it set `DONE`.
 //! 5. A `Receiver<T, E>` points to a cell whose outcome is a `Stored<T, E>`.
-//! 6. By the time the label's observer hears that the task is settled, the body is gone, and the
+//! 6. By the time the task's observer hears that the task is settled, the body is gone, and the
 //!    outcome is gone or the receiver's. So a cell may outlive what its task borrowed.
-//! 7. A cell whose state has `LABELLED` begins with a `Front<Meta>`.
+//! 7. A cell whose state has `HAS_META` begins with a `Front<Meta>`.
 
 #![allow(unsafe_code)]
 
@@ -28,25 +28,26 @@ use std::mem::{self, ManuallyDrop};
 use std::task::Waker;
 use std::time::Duration;
 
-pub(crate) use claimed::{ClaimedTask, Finished};
-pub(super) use receiver::Receiver;
+pub(crate) use claimed::{Attempted, ClaimedTask, Finished};
+pub(crate) use receiver::Receiver;
 pub(crate) use task_ref::TaskRef;
 
-use super::current::watching;
-use super::meta::MaybeMeta;
+use super::current::as_task;
+use super::outcomes::Outcome;
 use super::state::State;
-use super::{Callable, Discard, JoinError, Meta, Outcomes, Runner, TaskOutput};
-use crate::failure::{Cause, FailureKind, MayBlock, Origin, Site};
+use super::{Callable, Discard, JoinError, MaybeMeta, Meta, Outcomes, Runner, TaskOutput};
+use crate::failure::{FailureKind, Origin};
 use crate::time::TimerSlot;
-use crate::util::role::PoolId;
+use crate::util::pool_id::PoolId;
+use crate::util::site::Site;
 use crate::util::sync::UnsafeCell;
 
 /// `Err(None)` is a plain cancel. Few are ever read, so the error is made only then.
-type Stored<T, E> = Result<T, Option<JoinError<E>>>;
+pub(crate) type Stored<T, E> = Result<T, Option<JoinError<E>>>;
 type StoredFor<R, M> = Stored<<R as TaskOutput<M>>::Value, <R as TaskOutput<M>>::Error>;
 
 pub(crate) struct Header {
-    pub(crate) state: State,
+    state: State,
     pub(crate) pool: PoolId,
     /// Where the timers keep the task while it waits for its time or its next attempt.
     pub(crate) timer: TimerSlot,
@@ -65,26 +66,26 @@ impl Header {
     }
 }
 
-/// The part of a cell that does not depend on the closure. Most tasks have no label, and leaving it
+/// The part of a cell that does not depend on the closure. Most tasks have no name or options, and leaving those
 /// out lets a small one fit in a cache line.
 #[repr(C)]
 struct Front<L> {
     header: Header,
-    label: L,
+    meta: L,
 }
 
 impl<L: MaybeMeta> Front<L> {
     #[inline]
-    fn new(pool: PoolId, site: Site, label: L, state: State) -> Self {
+    fn new(pool: PoolId, site: Site, meta: L, state: State) -> Self {
         // This establishes rule 7.
         let state =
-            if TypeId::of::<L>() == TypeId::of::<Meta>() { state.labelled() } else { state };
+            if TypeId::of::<L>() == TypeId::of::<Meta>() { state.with_meta() } else { state };
         let (timer, waker) = (TimerSlot::new(), UnsafeCell::new(None));
-        Self { header: Header { state, pool, timer, site, waker }, label }
+        Self { header: Header { state, pool, timer, site, waker }, meta }
     }
 
     fn origin(&self) -> Origin {
-        self.label.get().origin(self.header.site)
+        self.meta.get().origin(self.header.site)
     }
 }
 
@@ -108,84 +109,79 @@ union Stage<B, O> {
 /// outcome for the others (rule 3).
 trait Typed {
     /// Writes the outcome, or returns the delay before another attempt.
-    unsafe fn run(&self, ticket: &TaskRef, runner: &Runner<'_>) -> Option<Duration>;
-    unsafe fn discard(&self, discard: &Discard<'_>);
-    unsafe fn drop_outcome(&self, outcomes: &Outcomes, may_block: MayBlock);
+    unsafe fn run(&self, runner: &Runner) -> Option<Duration>;
+    unsafe fn discard(&self, discard: Discard<'_>);
+    unsafe fn drop_outcome(&self, outcomes: &Outcomes);
     /// `to` must be the place for an `Option` of the cell's own outcome.
     unsafe fn move_outcome(&self, to: *mut ());
 }
 
 impl<L: MaybeMeta, B: Callable<Output = R>, R: TaskOutput<M>, M> Typed for Cell<L, B, M> {
-    unsafe fn run(&self, ticket: &TaskRef, runner: &Runner<'_>) -> Option<Duration> {
-        let (Header { state, site, .. }, label) = (&self.front.header, self.front.label.get());
+    unsafe fn run(&self, runner: &Runner) -> Option<Duration> {
+        let (Header { state, site, .. }, meta) = (&self.front.header, self.front.meta.get());
+        let (outcomes, origin) = (&*runner.outcomes, || self.front.origin());
         // SAFETY: rule 2.
         let mut body = Some(unsafe { self.take_body() });
-        let attempt = runner.begin(site, label);
-        let mut outcome =
-            watching(state, || attempt.call(R::view, || B::call(&mut body).into_result()));
-        if let Some(limit) = label.options().and_then(|options| options.time_limit)
-            && runner.owner.stop_timing(ticket)
+        let attempt = runner.begin(site, meta, state.id());
+        let mut result =
+            as_task(Some(state), || attempt.call(R::view, || B::call(&mut body).into_result()));
+        if let Some(limit) = meta.options().and_then(|options| options.time_limit)
+            && let Some(overtime) = state.stop_timing()
         {
-            outcome = Err(attempt.overran(outcome, limit));
+            result = Err(attempt.overran(result, limit, overtime));
         }
 
-        let mut again = None;
+        let mut retry = None;
         if let Some(attempts) = body.as_mut().and_then(B::attempts) {
-            outcome =
-                outcome.inspect(|_| attempts.note_success(runner.outcomes)).map_err(|mut error| {
-                    let may_retry = !state.cancel_asked() && runner.owner.takes_retries();
-                    (error, again) = attempts.judge(error, may_retry, runner.outcomes);
-                    error
-                });
+            let may_retry = !state.cancel_asked() && runner.interrupts.allows_retries();
+            (result, retry) = attempts.judge(result, may_retry, &outcomes.reporter);
         }
-        attempt.end(outcome.as_ref().err().map(JoinError::failure), again.is_none());
+        let failure = result.as_ref().err().map(JoinError::failure);
+        attempt.end(failure);
 
-        if again.is_some() {
-            runner.outcomes.dispose(outcome, || self.front.origin());
+        if retry.is_some() {
+            outcomes.count_retry();
+            outcomes.reporter.dispose(result, origin);
             let body = ManuallyDrop::new(body.expect("only a body can ask for another attempt"));
             // SAFETY: rule 2.
             self.stage.with_mut(|stage| unsafe { (*stage).body = body });
         } else {
-            if body.is_some() {
-                runner.outcomes.dispose(body, || self.front.origin());
-            }
+            let unread = outcomes.settle(meta, Outcome::of_run(runner, failure), state.reader());
+            body.into_iter().for_each(|body| outcomes.reporter.dispose(body, origin));
             // SAFETY: rule 2.
-            unsafe { self.put_outcome(outcome.map_err(Some), runner.outcomes) };
+            unsafe { self.put_outcome(result.map_err(|error| Some(error.with_unread(unread)))) };
         }
-        again
+        retry
     }
 
-    unsafe fn discard(&self, discard: &Discard<'_>) {
-        let header = &self.front.header;
+    unsafe fn discard(&self, discard: Discard<'_>) {
+        let (state, origin) = (&self.front.header.state, || self.front.origin());
+        let (outcomes, reader) = (discard.outcomes, state.reader());
         // SAFETY: rule 2.
-        let mut body = Some(unsafe { self.take_body() });
-        let error = match body.as_mut().and_then(B::attempts) {
-            Some(attempts) => {
-                Some(attempts.close(discard.settle(self.front.origin()), discard.outcomes))
-            }
-            None if discard.cause.kind == FailureKind::Cancelled && !header.state.is_detached() => {
-                discard.outcomes.counters.count(FailureKind::Cancelled);
-                None
-            }
-            None => Some(discard.settle(self.front.origin())),
+        let mut body = unsafe { self.take_body() };
+        let is_plain_cancel = discard.cause.kind == FailureKind::Cancelled && !state.is_detached();
+        let failure = match body.attempts() {
+            Some(attempts) => Some(attempts.close(discard.failure(origin()), &outcomes.reporter)),
+            None if is_plain_cancel || discard.hand_back.is_some() => None,
+            None => Some(discard.failure(origin())),
         };
-        discard.outcomes.dispose(body, || self.front.origin());
+        let unread =
+            outcomes.settle(self.front.meta.get(), discard.outcome(failure.as_ref()), reader);
+        discard.dispose(body, origin);
+        let error = failure.map(|failure| JoinError::new(failure).with_unread(unread));
         // SAFETY: rule 2.
-        unsafe { self.put_outcome(Err(error.map(JoinError::new)), discard.outcomes) };
+        unsafe { self.put_outcome(Err(error)) };
     }
 
-    unsafe fn drop_outcome(&self, outcomes: &Outcomes, may_block: MayBlock) {
-        let header = &self.front.header;
+    unsafe fn drop_outcome(&self, outcomes: &Outcomes) {
+        let origin = || self.front.origin();
         // SAFETY: rule 3.
-        let mut outcome = unsafe { self.take_outcome() };
-        match &mut outcome {
-            Some(Err(Some(error))) if header.state.is_detached() => {
-                self.front.label.get().deliver(error.failure(), outcomes, may_block)
-            }
-            Some(Err(Some(error))) => error.report_unread(may_block),
+        match unsafe { self.take_outcome() } {
+            Some(Ok(value)) => outcomes.reporter.dispose(value, origin),
+            // Reported outside the guard, where a worker may wait for a busy handler.
+            Some(Err(Some(error))) => outcomes.reporter.dispose(error.with_unread(None), origin),
             _ => {}
         }
-        outcomes.dispose(outcome, || self.front.origin());
     }
 
     unsafe fn move_outcome(&self, to: *mut ()) {
@@ -208,14 +204,7 @@ impl<L: MaybeMeta, B: Callable<Output = R>, R: TaskOutput<M>, M> Cell<L, B, M> {
     ///
     /// `stage` must be the caller's.
     #[inline]
-    unsafe fn put_outcome(&self, mut outcome: StoredFor<R, M>, outcomes: &Outcomes) {
-        let state = &self.front.header.state;
-        if let Err(Some(error)) = &mut outcome
-            && !state.is_being_joined()
-            && !state.is_detached()
-        {
-            error.await_reader(self.front.label.get(), outcomes);
-        }
+    unsafe fn put_outcome(&self, outcome: StoredFor<R, M>) {
         // SAFETY: the caller's promise.
         self.stage.with_mut(|stage| unsafe { (*stage).outcome = ManuallyDrop::new(Some(outcome)) });
     }
@@ -237,8 +226,4 @@ impl<L, B: Callable<Output: TaskOutput<M>>, M> Drop for Cell<L, B, M> {
             self.stage.with_mut(|stage| unsafe { ManuallyDrop::drop(&mut (*stage).body) });
         }
     }
-}
-
-fn cancel_cause() -> Cause {
-    Cause::new(FailureKind::Cancelled, "it had not started")
 }

@@ -1,22 +1,17 @@
 //! The handle's end of a cell. The rules are in the parent module.
 
 use std::marker::PhantomData;
-use std::mem::ManuallyDrop;
-use std::task::{Poll, Waker};
+use std::task::Waker;
 
-use super::{Front, Header, Stored, TaskRef, cancel_cause};
-use crate::failure::Site;
-use crate::task::meta::MaybeMeta;
-use crate::task::outcomes::{dispose_for, reporter_of};
+use super::{Front, Header, Stored, TaskRef};
 use crate::task::state::{AlreadyDone, State};
-use crate::task::{Callable, JoinError, TaskOutput};
-use crate::util::role::PoolId;
+use crate::task::{Callable, MaybeMeta, TaskOutput};
+use crate::util::pool_id::PoolId;
+use crate::util::site::Site;
 
-type Outcome<T, E> = Result<T, JoinError<E>>;
-
-/// The right to a task's outcome. Dropping it reports a failure that it has not taken.
-pub(in crate::task) struct Receiver<T, E> {
-    pub(in crate::task) ticket: TaskRef,
+/// The right to a task's outcome. Its owner must take that or [`give_up`](Self::give_up).
+pub(crate) struct Receiver<T, E> {
+    task: TaskRef,
     /// Invariant, since the cell was made with exactly these types; `Send` is `TaskRef`'s concern.
     outcome: Invariant<(T, E)>,
 }
@@ -24,50 +19,42 @@ pub(in crate::task) struct Receiver<T, E> {
 type Invariant<T> = PhantomData<fn(T) -> T>;
 
 impl<T: Send, E: Send> Receiver<T, E> {
+    /// Makes a task, and its receiver.
+    ///
     /// # Safety
     ///
     /// As for [`TaskRef::detached`].
     #[inline(always)]
-    pub(in crate::task) unsafe fn new<B, M>(
+    pub(crate) unsafe fn new<B, M>(
         pool: PoolId,
         site: Site,
-        label: impl MaybeMeta,
+        meta: impl MaybeMeta,
         body: B,
     ) -> (TaskRef, Self)
     where
         B: Callable<Output: TaskOutput<M, Value = T, Error = E>> + Send,
     {
         // SAFETY: the caller's promise, and the result is `Send`.
-        let ticket =
-            unsafe { TaskRef::new(Front::new(pool, site, label, State::with_handle()), body) };
+        let task =
+            unsafe { TaskRef::new(Front::new(pool, site, meta, State::with_handle()), body) };
         // That state counts two references, and this establishes rule 5.
-        (TaskRef(ticket.0), Self { ticket, outcome: PhantomData })
+        (TaskRef(task.0), Self { task, outcome: PhantomData })
     }
 }
 
 impl<T, E> Receiver<T, E> {
-    /// Takes the outcome if there is one, and otherwise has `waker` woken when there is. A failure
-    /// that comes from here still counts as unread.
-    ///
-    /// # Panics
-    ///
-    /// If the outcome was taken before.
     #[inline]
-    pub(in crate::task) fn poll(&mut self, waker: Option<&Waker>) -> Poll<Outcome<T, E>> {
-        if waker.is_some_and(|waker| self.leave_waker(waker).is_ok()) {
-            return Poll::Pending;
-        }
-        let taken = "a `Handle` was used after it had given its outcome to `.await`";
-        self.take_if_done().map_or(Poll::Pending, |outcome| {
-            Poll::Ready(
-                outcome.expect(taken).map_err(|error| error.unwrap_or_else(|| self.cancelled())),
-            )
-        })
+    pub(crate) fn task(&self) -> &TaskRef {
+        &self.task
     }
 
-    /// Has `waker` woken when the task is done, unless it is already.
-    pub(in crate::task) fn leave_waker(&mut self, waker: &Waker) -> Result<(), AlreadyDone> {
-        let header @ Header { state, waker: slot, .. } = self.ticket.header();
+    /// Has `waker` woken when the task is done, and returns false if it is already.
+    pub(crate) fn register(&mut self, waker: &Waker) -> bool {
+        self.offer(waker).is_ok()
+    }
+
+    fn offer(&mut self, waker: &Waker) -> Result<(), AlreadyDone> {
+        let header @ Header { state, waker: slot, .. } = self.task.header();
         state.retract_waker()?;
         // SAFETY: rule 4; `WAKER` is clear.
         let kept = unsafe { header.take_waker() }.filter(|old| old.will_wake(waker));
@@ -78,42 +65,20 @@ impl<T, E> Receiver<T, E> {
         state.offer_waker().inspect_err(|_| drop(unsafe { header.take_waker() }))
     }
 
-    /// Lets go of a task whose outcome has been taken, without the checks of `drop`.
+    /// Returns `None` until the task is done, and then the outcome unless that was taken before.
     #[inline]
-    pub(in crate::task) fn release_after_read(self) {
-        // This takes over the receiver's reference.
-        drop(TaskRef(ManuallyDrop::new(self).ticket.0));
-    }
-
-    #[cold]
-    fn cancelled(&self) -> JoinError<E> {
-        let header = self.ticket.header();
-        JoinError::new(
-            reporter_of(header.pool, header.site).failure(self.ticket.origin(), cancel_cause()),
-        )
-    }
-
-    #[inline]
-    fn take_if_done(&mut self) -> Option<Option<Stored<T, E>>> {
-        self.ticket.header().state.is_done().then(|| {
+    pub(crate) fn take_if_done(&mut self) -> Option<Option<Stored<T, E>>> {
+        self.task.state().is_done_for_handle().then(|| {
             let mut outcome = None::<Stored<T, E>>;
-            // SAFETY: rules 3 and 5; only `drop` clears `HANDLE`, and it does not come here if it has.
-            unsafe { self.ticket.typed().move_outcome((&raw mut outcome).cast()) };
+            // SAFETY: rules 3 and 5.
+            unsafe { self.task.typed().move_outcome((&raw mut outcome).cast()) };
             outcome
         })
     }
-}
 
-impl<T, E> Drop for Receiver<T, E> {
-    fn drop(&mut self) {
-        let header = self.ticket.header();
-        if header.state.give_up_handle().is_ok() {
-            if self.ticket.label().options().is_some_and(|options| options.cancel_on_drop) {
-                self.ticket.cancel();
-            }
-        } else if let Some(Some(outcome @ (Ok(_) | Err(Some(_))))) = self.take_if_done() {
-            let Header { pool, site, .. } = self.ticket.header();
-            dispose_for(*pool, outcome, self.ticket.label(), site);
-        }
+    /// Leaves the outcome to the task's claimant, and returns false if it is too late for that.
+    #[inline]
+    pub(crate) fn give_up(&mut self) -> bool {
+        self.task.state().give_up_handle().is_ok()
     }
 }

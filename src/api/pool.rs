@@ -1,0 +1,222 @@
+//! A pool's owner, and its spawners.
+
+use std::fmt::{self, Debug, Formatter};
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::pool::{Core, Ending, Lifecycle, Limits, ShutdownReport, scaling, shutdown};
+use crate::task::Stats;
+use crate::util::error::Error;
+
+/// How long a pool that is dropped by a panic waits for its tasks, so that a failed test ends.
+const GRACE_DURING_PANIC: Duration = Duration::from_secs(5);
+
+/// A pool of worker threads, in which every failure is either read or reported.
+///
+/// Dropping it finishes the queue and joins the threads. Timers that are not yet due and periodic
+/// jobs end with it, and are reported. During a panic it waits 5 s at most, and on one of its own
+/// threads not at all.
+///
+/// ```
+/// let pool = steadypool::Pool::new(4);
+/// let squares: Vec<_> = (1..=3).map(|n| pool.compute(move || n * n)).collect();
+/// let sum = squares.into_iter().map(|square| square.join()).sum::<Result<u32, _>>()?;
+/// assert_eq!(sum, 14);
+/// # Ok::<(), steadypool::JoinError>(())
+/// ```
+#[must_use = "a pool shuts down when it is dropped"]
+pub struct Pool {
+    spawner: Spawner,
+}
+
+impl Pool {
+    /// Returns a handle that submits to this pool from anywhere. See the [example](Spawner).
+    pub fn spawner(&self) -> Spawner {
+        self.spawner.clone()
+    }
+
+    /// Starts workers until there are `core_threads`, and returns how many it started.
+    ///
+    /// # Errors
+    ///
+    /// If the system refuses a thread.
+    ///
+    /// ```
+    /// assert_eq!(steadypool::Pool::new(3).prestart()?, 3);
+    /// # Ok::<(), std::io::Error>(())
+    /// ```
+    pub fn prestart(&self) -> std::io::Result<usize> {
+        scaling::prestart(self.core())
+    }
+
+    /// Returns the pool's sizes. See the [example](Limits).
+    pub fn limits(&self) -> Limits {
+        self.core().workers.limits()
+    }
+
+    /// Changes any of the pool's sizes in one step, which takes effect at once.
+    ///
+    /// No running task is disturbed: surplus workers end when theirs does. A smaller capacity
+    /// evicts nothing. See the [example](Limits).
+    ///
+    /// # Errors
+    ///
+    /// As [`Builder::build`](crate::Builder::build), and then nothing has changed.
+    pub fn reconfigure(&self, change: impl FnOnce(&mut Limits)) -> Result<(), Error> {
+        scaling::reconfigure(self.core(), change)
+    }
+
+    /// [Reconfigures](Self::reconfigure) the numbers of threads.
+    ///
+    /// # Errors
+    ///
+    /// As [`Builder::build`](crate::Builder::build), and then nothing has changed.
+    ///
+    /// ```
+    /// let pool = steadypool::Pool::new(10);
+    /// assert!(pool.resize(40, 60).is_ok());
+    /// assert!(pool.resize(5, 3).is_err());
+    /// ```
+    pub fn resize(&self, core_threads: usize, max_threads: usize) -> Result<(), Error> {
+        self.reconfigure(|limits| *limits = Limits { core_threads, max_threads, ..*limits })
+    }
+
+    /// Returns the pool's counters. See the [example](Stats).
+    pub fn stats(&self) -> Stats {
+        self.spawner.stats()
+    }
+
+    /// Returns how far the pool is in its life. See the [example](Lifecycle).
+    pub fn lifecycle(&self) -> Lifecycle {
+        self.core().lifecycle.stage()
+    }
+
+    /// Waits until no task was queued or running at some moment since the call, and the reports
+    /// made by then are delivered. Timers that are not yet due do not count.
+    ///
+    /// Inside a task, it waits for all that can finish without that task's worker.
+    ///
+    /// ```
+    /// let pool = steadypool::Pool::new(2);
+    /// (0..10).for_each(|_| pool.execute(|| ()));
+    /// pool.wait_idle();
+    /// assert_eq!(pool.stats().succeeded, 10);
+    /// ```
+    pub fn wait_idle(&self) {
+        shutdown::wait_idle(self.core());
+    }
+
+    /// Refuses new tasks and lets the queue finish, without waiting for it. Periodic jobs stop, and
+    /// timers that are not yet due are abandoned.
+    ///
+    /// ```
+    /// let pool = steadypool::Pool::new(2);
+    /// pool.execute(|| println!("this still runs"));
+    /// pool.shutdown();
+    /// assert!(pool.await_termination(std::time::Duration::from_secs(60)));
+    /// ```
+    pub fn shutdown(&self) {
+        shutdown::shut_down(self.core(), Lifecycle::ShuttingDown, Ending::Asked);
+    }
+
+    /// Like [`shutdown`](Self::shutdown), but also abandons the queued tasks and asks the running
+    /// ones to stop, through [`is_cancelled`](crate::is_cancelled) and [`sleep`](crate::sleep).
+    ///
+    /// ```
+    /// let pool = steadypool::Pool::new(1);
+    /// pool.execute(|| steadypool::sleep(std::time::Duration::MAX));
+    /// pool.task("never runs").execute(|| ());
+    /// let report = pool.shutdown_now();
+    /// assert_eq!(report.abandoned().last().unwrap().name(), Some("never runs"));
+    /// ```
+    pub fn shutdown_now(&self) -> ShutdownReport {
+        shutdown::shut_down(self.core(), Lifecycle::Stopping, Ending::Asked);
+        shutdown::take_report(self.core(), false)
+    }
+
+    /// Waits up to `timeout`, in real time, for a shutdown to end and its reports to be delivered.
+    /// Returns whether the pool has terminated.
+    ///
+    /// It begins no shutdown, and inside a task it returns `false` at once. See the example of
+    /// [`shutdown`](Self::shutdown).
+    pub fn await_termination(&self, timeout: Duration) -> bool {
+        shutdown::await_termination(self.core(), timeout)
+    }
+
+    /// Shuts down, and waits up to `grace` for the queue to finish. Then it acts as
+    /// [`shutdown_now`](Self::shutdown_now), waits 100 ms more, and detaches and reports any task
+    /// that still runs. A slow failure handler can add up to 1 s.
+    ///
+    /// With a [`ManualClock`](crate::ManualClock), the grace ends on that clock or in real time,
+    /// whichever is first. See the [example](ShutdownReport).
+    pub fn close(self, grace: Duration) -> ShutdownReport {
+        shutdown::close(self.core(), grace, Ending::Asked)
+    }
+
+    pub(crate) fn owning(core: Arc<Core>) -> Self {
+        Self { spawner: Spawner { core } }
+    }
+
+    #[inline]
+    pub(crate) fn core(&self) -> &Core {
+        &self.spawner.core
+    }
+}
+
+impl Drop for Pool {
+    fn drop(&mut self) {
+        let core = self.core();
+        if core.lifecycle.is_disowned() {
+            return;
+        }
+        if std::thread::panicking() {
+            shutdown::close(core, GRACE_DURING_PANIC, Ending::Dropped);
+        } else {
+            shutdown::finish(core);
+        }
+    }
+}
+
+impl Debug for Pool {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Pool")
+            .field("name", &self.core().name())
+            .field("lifecycle", &self.lifecycle())
+            .finish()
+    }
+}
+
+/// Submits tasks to a pool without owning it. Once the [`Pool`] is gone, they are rejected.
+///
+/// ```
+/// let pool = steadypool::Pool::new(2);
+/// let spawner = pool.spawner();
+/// pool.execute(move || spawner.execute(|| println!("from a task")));
+/// pool.wait_idle();
+/// ```
+#[derive(Clone)]
+pub struct Spawner {
+    core: Arc<Core>,
+}
+
+impl Spawner {
+    /// Returns the pool's counters.
+    ///
+    /// ```
+    /// assert_eq!(steadypool::Pool::new(1).spawner().stats().submitted, 0);
+    /// ```
+    pub fn stats(&self) -> Stats {
+        self.core.observe().0
+    }
+
+    #[inline]
+    pub(crate) fn core(&self) -> &Core {
+        &self.core
+    }
+}
+
+impl Debug for Spawner {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Spawner").field("pool", &self.core.name()).finish()
+    }
+}

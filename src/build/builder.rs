@@ -1,0 +1,298 @@
+//! A pool's settings, and their validation.
+
+use std::fmt::{self, Debug, Formatter};
+use std::io;
+use std::num::NonZero;
+use std::panic::Location;
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use super::control;
+use crate::api::Pool;
+use crate::failure::Failure;
+use crate::inspect::Watchdog;
+use crate::job::Jobs;
+use crate::pool::{Core, DEFAULT_CAPACITY, Extension, Limits, Recipe, Settings, WhenFull};
+use crate::registry::Registry;
+use crate::report::{Handler, Reporter};
+use crate::task::TaskHooks;
+use crate::time::{Alarm, Clock, ManualClock};
+use crate::util::error::Error;
+use crate::util::sync::thread;
+use crate::util::{exit, unwind};
+
+/// Asking reads files on Linux, so it is done once.
+static CPUS: LazyLock<usize> =
+    LazyLock::new(|| std::thread::available_parallelism().map_or(1, NonZero::get));
+
+/// Configures a [`Pool`]. `Duration::MAX` means never, here as everywhere.
+///
+/// ```
+/// use std::time::Duration;
+///
+/// let pool = steadypool::Pool::builder()
+///     .name("billing")
+///     .core_threads(2)
+///     .max_threads(16)
+///     .keep_alive(Duration::from_secs(30))
+///     .core_timeout(true)
+///     .queue_capacity(10_000)
+///     .queue_before_growing(true)
+///     .replace_worker_after_panic(false)
+///     .finish_timers_at_shutdown(true)
+///     .thread_name(|number| format!("bill/{number}"))
+///     .stack_size(8 << 20)
+///     .stall_after(Duration::from_secs(300))
+///     .control_socket(false)
+///     .on_failure(|failure| eprintln!("{failure}"))
+///     .build()?;
+/// # Ok::<(), steadypool::Error>(())
+/// ```
+#[must_use = "a builder does nothing until `build` is called"]
+#[derive(Default)]
+pub struct Builder {
+    core_threads: Option<usize>,
+    max_threads: Option<usize>,
+    keep_alive: Option<Duration>,
+    core_timeout: bool,
+    queue_capacity: Option<usize>,
+    queue_before_growing: bool,
+    leave_panic_hook: bool,
+    control_socket: Option<bool>,
+    name: Option<String>,
+    clock: Option<ManualClock>,
+    handler: Option<Handler>,
+    threads: Recipe,
+    pub(super) task_hooks: TaskHooks,
+    pub(super) settings: Settings,
+}
+
+impl Builder {
+    /// Names the pool in reports, and its workers `name-1`, `name-2` and so on. The default is
+    /// `pool`. See the [example](Self).
+    pub fn name(mut self, name: impl Into<String>) -> Self {
+        self.name = Some(name.into());
+        self
+    }
+
+    /// Sets both [`core_threads`](Self::core_threads) and [`max_threads`](Self::max_threads).
+    ///
+    /// ```
+    /// assert!(steadypool::Pool::builder().threads(4).build().is_ok());
+    /// ```
+    pub fn threads(self, threads: usize) -> Self {
+        self.core_threads(threads).max_threads(threads)
+    }
+
+    /// Sets how many workers stay, once started, however long they are idle. The default is the CPU
+    /// count, or `max_threads` if that is less. See the [example](Self).
+    pub fn core_threads(mut self, threads: usize) -> Self {
+        self.core_threads = Some(threads);
+        self
+    }
+
+    /// Sets how many workers there may be. A task goes to an idle worker, else to a new one up to
+    /// this number, else to the queue. The default is the CPU count, or `core_threads` if that is
+    /// more. See the [example](Self).
+    pub fn max_threads(mut self, threads: usize) -> Self {
+        self.max_threads = Some(threads);
+        self
+    }
+
+    /// Sets how long a worker above the core count may be idle before it ends. The default is 60 s.
+    /// See the [example](Self).
+    pub fn keep_alive(mut self, keep_alive: Duration) -> Self {
+        self.keep_alive = Some(keep_alive);
+        self
+    }
+
+    /// Sets how many tasks may wait while every worker is busy. The default is 1,048,576; memory is
+    /// taken as needed and given back. Zero hands each task straight to a worker, and `usize::MAX`
+    /// sets no bound.
+    ///
+    /// Tasks that wait for a key or a retry count against it. Timers that come due queue past it, so
+    /// that a full queue cannot stop a job. See the [example](Self).
+    pub fn queue_capacity(mut self, tasks: usize) -> Self {
+        self.queue_capacity = Some(tasks);
+        self
+    }
+
+    /// Sets whether core workers too end after an idle keep-alive, so that an unused pool has no
+    /// threads. They do not by default. See the [example](Self).
+    pub fn core_timeout(mut self, time_out: bool) -> Self {
+        self.core_timeout = time_out;
+        self
+    }
+
+    /// Sets whether the pool grows past `core_threads` only once the queue is full, as Java's does.
+    /// That needs a [`queue_capacity`](Self::queue_capacity) below the default. A worker started so
+    /// takes the oldest task, not the newest. See the [example](Self).
+    pub fn queue_before_growing(mut self, queue_first: bool) -> Self {
+        self.queue_before_growing = queue_first;
+        self
+    }
+
+    /// Sets what a submitter does when the pool is full. By default it waits. See the
+    /// [example](WhenFull).
+    pub fn when_full(mut self, policy: WhenFull) -> Self {
+        self.settings.when_full = policy;
+        self
+    }
+
+    /// Sets whether a worker on which a task panics makes way for a fresh thread, so that no broken
+    /// thread-local reaches the next task. It does by default. See the [example](Self).
+    pub fn replace_worker_after_panic(mut self, replace: bool) -> Self {
+        self.settings.replace_after_panic = replace;
+        self
+    }
+
+    /// Sets whether a graceful shutdown waits for delayed tasks and retries that are not yet due. By
+    /// default it abandons and reports them. Periodic jobs stop either way. See the [example](Self).
+    pub fn finish_timers_at_shutdown(mut self, finish: bool) -> Self {
+        self.settings.finish_timers = finish;
+        self
+    }
+
+    /// Names each worker thread from its number, which counts from 1. See the [example](Self).
+    pub fn thread_name(mut self, name: impl Fn(u64) -> String + Send + Sync + 'static) -> Self {
+        self.threads.name = Some(Box::new(name));
+        self
+    }
+
+    /// Sets each worker's stack size in bytes. The default is std's. See the [example](Self).
+    pub fn stack_size(mut self, bytes: usize) -> Self {
+        self.threads.stack_size = Some(bytes);
+        self
+    }
+
+    /// Sets how long a task may run, or the queue stand still, before that is reported. The default
+    /// is 60 s, and a task can have [its own](crate::TaskBuilder::stall_after). See the
+    /// [example](Self).
+    pub fn stall_after(mut self, age: Duration) -> Self {
+        self.settings.stall_after = age;
+        self
+    }
+
+    /// Sets whether building this pool opens the process's control socket, through which the
+    /// `steadypool` command sees and steers every pool in it. Unix only.
+    ///
+    /// By default that is up to the environment variable `STEADYPOOL_CONTROL`: set it to `1`. Only
+    /// the process's own user and root can connect. See the [example](Self).
+    pub fn control_socket(mut self, open: bool) -> Self {
+        self.control_socket = Some(open);
+        self
+    }
+
+    /// Sends every report to `handler`, in place of `tracing`, `log` or stderr.
+    ///
+    /// The handler runs on a thread of its own, one report at a time, so never under a lock of
+    /// yours. Up to 4,096 reports wait for it. Beyond that, workers wait too, unless it has spent
+    /// 5 s on one report. Whatever cannot wait goes to the default reporter, as does a report on
+    /// which the handler panics, and any made after the pool is gone. See the [example](Failure).
+    pub fn on_failure(mut self, handler: impl FnMut(&Failure) + Send + 'static) -> Self {
+        self.handler = Some(Box::new(handler));
+        self
+    }
+
+    /// Makes the pool follow a clock that a test moves by hand. See the [example](ManualClock).
+    pub fn clock(mut self, clock: ManualClock) -> Self {
+        self.clock = Some(clock);
+        self
+    }
+
+    /// Starts each worker through `spawner`, which gets a named thread builder and the code that
+    /// the thread must run.
+    ///
+    /// If it fails, the pool carries on with the workers it has and reports that. With none, it
+    /// rejects the task.
+    ///
+    /// ```
+    /// let pool = steadypool::Pool::builder()
+    ///     .thread_spawner(|builder, body| builder.stack_size(64 << 20).spawn(body))
+    ///     .build()?;
+    /// # Ok::<(), steadypool::Error>(())
+    /// ```
+    pub fn thread_spawner<S>(mut self, spawner: S) -> Self
+    where
+        S: Fn(thread::Builder, Box<dyn FnOnce() + Send>) -> io::Result<thread::JoinHandle<()>>,
+        S: Send + Sync + 'static,
+    {
+        self.threads.spawner = Some(Box::new(spawner));
+        self
+    }
+
+    /// Sets whether building the pool wraps the process's panic hook, which it does by default.
+    ///
+    /// The wrapper is how a report learns a panic's location and backtrace. It is installed once
+    /// and always calls the hook that it wraps, so set your own first. Turn this off in a library
+    /// that may be unloaded, or if your hook calls [`record_panic`](crate::record_panic).
+    ///
+    /// ```
+    /// assert!(steadypool::Pool::builder().panic_hook(false).build().is_ok());
+    /// ```
+    pub fn panic_hook(mut self, install: bool) -> Self {
+        self.leave_panic_hook = !install;
+        self
+    }
+
+    /// Builds the pool. Workers start when there are tasks for them. See the [example](Self).
+    ///
+    /// # Errors
+    ///
+    /// If `max_threads` is zero or less than `core_threads`, if it could never be reached, or if the
+    /// name is empty or holds a control character; if `stall_after` is zero; or if the control
+    /// socket was asked for and cannot be opened.
+    #[track_caller]
+    pub fn build(self) -> Result<Pool, Error> {
+        let (limits, name) = (self.limits().checked()?, Arc::<str>::from(self.pool_name()));
+        if name.is_empty() || name.contains(char::is_control) {
+            let rule = "be text with no control characters, and not empty";
+            return Err(Error::setting("name", name, rule));
+        }
+        if self.settings.stall_after.is_zero() {
+            let rule = "be more than zero; Duration::MAX turns it off";
+            return Err(Error::setting("stall_after", Duration::ZERO, rule));
+        }
+        if !self.leave_panic_hook {
+            unwind::install_hook();
+        }
+        let alarm = Alarm::new(self.clock.map_or_else(Clock::real, Clock::Manual), &name);
+        let registry = Registry::new(alarm, self.settings.stall_after);
+        let reporter = Reporter::new(name, Location::caller(), registry, self.handler);
+        let settings = Settings { task_hooks: Arc::new(self.task_hooks), ..self.settings };
+        let extensions: Vec<Box<dyn Extension>> =
+            vec![Box::<Jobs>::default(), Box::<Watchdog>::default()];
+        let core = Core::new(settings, limits, self.threads, reporter, extensions);
+        exit::register(Arc::<Core>::downgrade(&core));
+        #[cfg(feature = "metrics")]
+        core.extension::<Watchdog>().metrics.start(&core);
+        let pool = Pool::owning(core);
+        control::open_if_asked(pool.core(), self.control_socket).map(|()| pool)
+    }
+
+    fn pool_name(&self) -> &str {
+        self.name.as_deref().unwrap_or("pool")
+    }
+
+    fn limits(&self) -> Limits {
+        let max_threads =
+            self.max_threads.unwrap_or_else(|| self.core_threads.unwrap_or(0).max(*CPUS));
+        Limits {
+            core_threads: self.core_threads.unwrap_or_else(|| max_threads.min(*CPUS)),
+            max_threads,
+            keep_alive: self.keep_alive.unwrap_or(Duration::from_secs(60)),
+            core_timeout: self.core_timeout,
+            queue_capacity: self.queue_capacity.unwrap_or(DEFAULT_CAPACITY),
+            queue_before_growing: self.queue_before_growing,
+        }
+    }
+}
+
+impl Debug for Builder {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Builder")
+            .field("name", &self.pool_name())
+            .field("limits", &self.limits())
+            .finish_non_exhaustive()
+    }
+}

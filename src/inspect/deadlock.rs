@@ -1,0 +1,75 @@
+//! Finds tasks that join each other, in one pool or several.
+
+use std::collections::HashMap;
+
+use crate::failure::TaskInfo;
+use crate::pool::Core;
+use crate::registry::{Activity, Blocked, TaskId};
+use crate::util::pool_id::PoolId;
+use crate::util::text::Line;
+
+/// A thread that is in a join with no timeout.
+#[derive(Clone)]
+pub(super) struct Join {
+    pub(super) pool: PoolId,
+    pub(super) thread: usize,
+    /// The innermost task, which makes the call.
+    pub(super) task: TaskInfo,
+    pool_name: String,
+    serial: u64,
+    awaited: TaskId,
+}
+
+impl Join {
+    pub(super) fn describe(&self) -> String {
+        format!("{} in pool \"{}\"", self.task, Line(&self.pool_name))
+    }
+}
+
+/// Every cycle of the process, each join followed by the one that it waits on.
+pub(super) fn cycles() -> Vec<Vec<Join>> {
+    let links =
+        |cycle: &[Join]| Vec::from_iter(cycle.iter().map(|it| (it.thread, it.serial, it.awaited)));
+    let mut cycles = look();
+    // Threads are looked at one by one, so only a cycle that is still the same was ever there.
+    let again = if cycles.is_empty() { Vec::new() } else { look() };
+    cycles.retain(|cycle| again.iter().any(|other| links(other) == links(cycle)));
+    cycles
+}
+
+/// Each cycle begins at its thread with the lowest id.
+fn look() -> Vec<Vec<Join>> {
+    let (mut joins, mut held_up_by) = (Vec::new(), HashMap::new());
+    for core in Core::all() {
+        for view in core.registry().views() {
+            let Some(Blocked::Joining(_, Some(awaited))) = view.blocked else { continue };
+            let Some(task) = view.tasks().last().cloned() else { continue };
+            for frame in &view.frames {
+                if let Activity::Task(_, id) = frame.activity {
+                    held_up_by.insert(id, joins.len());
+                }
+            }
+            let (pool, pool_name, serial) =
+                (core.id, core.name().to_owned(), view.frames[0].serial);
+            joins.push(Join { pool, thread: view.id(), task, pool_name, serial, awaited });
+        }
+    }
+
+    // Each join waits on one other at most, so following each chain once finds every cycle.
+    let (mut cycles, mut visited) = (Vec::new(), vec![false; joins.len()]);
+    for start in 0..joins.len() {
+        let (mut chain, mut next) = (Vec::new(), Some(start));
+        while let Some(index) = next.filter(|&index| !std::mem::replace(&mut visited[index], true))
+        {
+            chain.push(index);
+            next = held_up_by.get(&joins[index].awaited).copied();
+        }
+        let cycle = chain.iter().skip_while(|&&index| Some(index) != next);
+        let mut cycle = Vec::from_iter(cycle.map(|&index| joins[index].clone()));
+        if let Some(lowest) = (0..cycle.len()).min_by_key(|&index| cycle[index].thread) {
+            cycle.rotate_left(lowest);
+            cycles.push(cycle);
+        }
+    }
+    cycles
+}

@@ -1,0 +1,123 @@
+//! The one way into a pool.
+
+use super::capacity::Reservation;
+use super::refusal::Refusal;
+use super::{Core, Hold, Lifecycle, WhenFull, dispatch, scaling, timekeeping, when_full};
+use crate::failure::{Cause, FailureKind};
+use crate::task::{Body, HandBack, Host, Options, Priority, Task, with_worker};
+use crate::time::Tick;
+
+/// How a task is offered, apart from the options that it carries.
+#[derive(Default)]
+pub(crate) struct Terms<'a> {
+    /// It joins the queue only then. It must have a cell.
+    pub(crate) due: Option<Tick>,
+    /// The place that it already has.
+    pub(crate) reservation: Option<Reservation<'a>>,
+    /// It is a run of a job, which neither a full queue nor a graceful shutdown keeps out.
+    pub(crate) is_owed: bool,
+    /// The submitter will not wait, and wants the closure back if it is refused.
+    pub(crate) hand_back: Option<HandBack<'a>>,
+}
+
+/// Counts `task` as submitted, and accepts it or settles it. Returns why if it was handed back.
+#[inline(always)]
+pub(crate) fn admit(core: &Core, mut task: Task, terms: Terms<'_>) -> Result<(), Refusal> {
+    let needs_nothing =
+        |options: &Options| options.key.is_none() && options.priority == Priority::Normal;
+    // With no lock, if there is known to be room. The position in the queue does the counting.
+    if matches!(terms, Terms { due: None, reservation: None, is_owed: false, .. })
+        && task.options().is_none_or(needs_nothing)
+        && !core.workers.idle.has_no_worker()
+        && let Some(place) = core.queue.normal().reserve(core.capacity.limit())
+    {
+        let deadline = task.cell().and_then(|task| timekeeping::start_deadline(core, task));
+        dispatch::sample(core, &mut task);
+        place.fill(task);
+        scaling::wake_if_needed(core);
+        timekeeping::watch_start(core, deadline);
+        return Ok(());
+    }
+    admit_slowly(core, task, terms)
+}
+
+#[inline(never)]
+fn admit_slowly(core: &Core, task: Task, terms: Terms<'_>) -> Result<(), Refusal> {
+    let Terms { due, reservation, is_owed, hand_back } = terms;
+    let policy = match (task.options(), core.settings.when_full) {
+        _ if hand_back.is_some() => WhenFull::Reject,
+        (Some(options), _) if options.reject_if_full => WhenFull::Reject,
+        // It may not overtake the others of its key.
+        (Some(options), WhenFull::CallerRuns) if options.key.is_some() => WhenFull::Block,
+        (_, policy) => policy,
+    };
+    let accepted = if due.is_some() || is_owed {
+        core.capacity.count_offer();
+        hold_until(core, task, due)
+    } else {
+        let priority = task.options().map_or(Priority::Normal, |options| options.priority);
+        let reservation =
+            reservation.map_or_else(|| when_full::reserve(core, policy, priority), Ok);
+        core.capacity.count_offer();
+        match reservation {
+            Ok(reservation) => accept(core, task, reservation),
+            Err(refusal) => Err((task, refusal)),
+        }
+    };
+    let Err((task, mut refusal)) = accepted else { return Ok(()) };
+
+    if matches!(refusal, Refusal::Full { .. }) && policy == WhenFull::CallerRuns {
+        if let Some(_hold) = hold_if_running(core) {
+            run_on_submitter(core, task);
+            return Ok(());
+        }
+        refusal = Refusal::ShutDown;
+    }
+    // A pool that sheds load refuses often, so the reason is put into words only for a report.
+    let is_handed_back = hand_back.is_some();
+    let cause =
+        if is_handed_back { Cause::new(FailureKind::Rejected, "") } else { refusal.cause() };
+    dispatch::discard(core, task, cause, hand_back);
+    if is_handed_back { Err(refusal) } else { Ok(()) }
+}
+
+/// Takes in a task that needs no room: one that is delayed, or with no time the run of a job.
+#[inline]
+fn hold_until(core: &Core, task: Task, due: Option<Tick>) -> Result<(), (Task, Refusal)> {
+    let (site, Body::Cell(task, _)) = task.into_parts() else { unreachable!("it has a cell") };
+    let Some(due) = due else {
+        let _hold = Hold::new(core);
+        dispatch::release_due(core, task);
+        return Ok(());
+    };
+    task.state().hold_back();
+    core.timers.delay(due, task).map_err(|(task, refusal)| {
+        task.state().make_ready();
+        (Task::of_cell(site, task), refusal)
+    })?;
+    timekeeping::catch_up(core);
+    Ok(())
+}
+
+fn accept(core: &Core, task: Task, place: Reservation<'_>) -> Result<(), (Task, Refusal)> {
+    let Some(_hold) = hold_if_running(core) else { return Err((task, Refusal::ShutDown)) };
+    place.fill();
+    task.cell().inspect(|task| task.state().hold_back());
+    dispatch::line_up(core, task).map_err(|task| (task, Refusal::ShutDown))
+}
+
+/// While it is held, a graceful shutdown waits for the task that is being accepted.
+fn hold_if_running(core: &Core) -> Option<Hold<&Core>> {
+    Some(Hold::new(core)).filter(|_| core.lifecycle.stage() == Lifecycle::Running)
+}
+
+fn run_on_submitter(core: &Core, task: Task) {
+    let runner = core.runner(Host::Submitter);
+    runner.inline(|| {
+        dispatch::run(core, task, &runner).map(|finished| dispatch::publish(core, finished));
+    });
+    // If the submitter is itself a worker, the panic has happened on a worker's thread.
+    if let Some(culprit) = runner.take_taint() {
+        with_worker(|worker| worker.taint(culprit));
+    }
+}

@@ -1,0 +1,171 @@
+//! How full a pool is, and how many tasks it has been offered.
+//!
+//! A pool is full when it holds as many unfinished tasks as it may have workers plus places in its
+//! queue. Counting so, and not the queue alone, admits a task for a worker that has yet to start or
+//! wake, and makes a capacity of zero a hand-off.
+//!
+//! Most tasks write to no counter here. The position that a task takes in the normal lane counts it as
+//! submitted and is its place in the pool, so there is room below one position: the *limit*. Any other
+//! place is taken by lowering the limit. Workers count the runs that give places back for themselves,
+//! and those are added up only when the limit is reached.
+
+use std::sync::Arc;
+
+use crossbeam_utils::CachePadded;
+
+use crate::queue::Lanes;
+use crate::report::Reporter;
+use crate::task::{Priority, Task};
+use crate::util::sync::{AtomicI64, Counter, Mutex, Ordering};
+use crate::util::wait_list::WaitList;
+
+/// More places than can ever be taken, and few enough for sums with them not to overflow.
+const UNBOUNDED: u64 = 1 << 61;
+
+pub(super) struct Capacity {
+    /// Relaxed: a submitter that reads it just before it is lowered may get one task past the bound,
+    /// and the fences of `waiters` order a rise.
+    limit: CachePadded<AtomicI64>,
+    /// Those who wait for room.
+    pub(super) waiters: CachePadded<WaitList>,
+    /// Submitted tasks that did not go straight to the normal lane.
+    offered: Counter,
+    entrance: Mutex<Entrance>,
+    reporter: Arc<Reporter>,
+}
+
+#[derive(Default)]
+struct Entrance {
+    /// The places and the runs that the limit allows for.
+    places: u64,
+    runs: u64,
+    /// Pushes of tasks that were counted in `offered`.
+    enqueued: u64,
+    /// Not even a task that was accepted may be queued any more.
+    sealed: bool,
+}
+
+/// A place in the pool that no task has yet. Dropping it gives the place back.
+pub(crate) struct Reservation<'a>(&'a Capacity);
+
+impl Reservation<'_> {
+    /// Leaves the place to a task.
+    pub(super) fn fill(self) {
+        std::mem::forget(self);
+    }
+}
+
+impl Drop for Reservation<'_> {
+    fn drop(&mut self) {
+        self.0.release(1);
+    }
+}
+
+impl Capacity {
+    pub(super) fn new(reporter: Arc<Reporter>) -> Self {
+        let (limit, waiters, offered, entrance) = Default::default();
+        Self { limit, waiters, offered, entrance, reporter }
+    }
+
+    /// The normal lane is known to have room below this position.
+    #[inline]
+    pub(super) fn limit(&self) -> u64 {
+        self.limit.load(Ordering::Relaxed).max(0) as u64
+    }
+
+    /// Takes a place if there is one among the pool's `places`.
+    pub(super) fn try_reserve(
+        &self,
+        queue: &Lanes,
+        places: impl Fn() -> u64,
+    ) -> Option<Reservation<'_>> {
+        let attempt = |runs: u64| {
+            let mut entrance = self.entrance.lock_or_back_off();
+            let gained = entrance.recount(places(), runs);
+            let limit = self.limit.load(Ordering::Relaxed) + gained;
+            let has_room = (queue.normal().pushed() as i64) < limit;
+            // In one step, or a submitter that takes no lock could see the last place as free.
+            self.limit.fetch_add(gained - i64::from(has_room), Ordering::Relaxed);
+            has_room.then(|| Reservation(self))
+        };
+        // The exact count reads a cache line of each worker, so the last one is tried first.
+        attempt(0).or_else(|| attempt(self.reporter.registry.runs()))
+    }
+
+    /// Takes a place whether there is one or not.
+    pub(super) fn force(&self) -> Reservation<'_> {
+        self.limit.fetch_sub(1, Ordering::Relaxed);
+        Reservation(self)
+    }
+
+    /// Takes over the place of a task that was evicted. It is never given back, so no one else gets it.
+    pub(super) fn inherit(&self) -> Reservation<'_> {
+        Reservation(self)
+    }
+
+    /// Follows a change in the number of `places`. Returns whether more than those are taken.
+    pub(super) fn resize(&self, queue: &Lanes, places: impl Fn() -> u64) -> bool {
+        let (runs, mut entrance) = (self.reporter.registry.runs(), self.entrance.lock());
+        let gained = entrance.recount(places(), runs);
+        self.limit.fetch_add(gained, Ordering::Relaxed) + gained < queue.normal().pushed() as i64
+    }
+
+    /// Gives back the places of tasks that end otherwise than by a worker's run from the queue.
+    pub(super) fn release(&self, count: usize) {
+        self.limit.fetch_add(count as i64, Ordering::Relaxed);
+        self.wake_waiters(count);
+    }
+
+    /// Wakes a submitter that waits for room. The caller has fenced since it made some.
+    #[inline]
+    pub(super) fn offer_room(&self) {
+        if self.waiters.is_occupied() {
+            self.wake_waiters(1);
+        }
+    }
+
+    /// Wakes those that have waited longest.
+    #[cold]
+    pub(super) fn wake_waiters(&self, count: usize) {
+        for waker in self.waiters.take(None, count) {
+            self.reporter.call("a waker", || waker.wake());
+        }
+    }
+
+    pub(super) fn count_offer(&self) {
+        self.offered.bump();
+    }
+
+    /// Queues a task that has been counted and has a place, unless the entrance is sealed. Success
+    /// includes a `SeqCst` fence.
+    pub(super) fn enqueue(&self, queue: &Lanes, task: Task) -> Result<(), Task> {
+        let priority = task.options().map_or(Priority::Normal, |options| options.priority);
+        let mut entrance = self.entrance.lock_or_back_off();
+        if entrance.sealed {
+            return Err(task);
+        }
+        queue.open(priority).reserve_regardless().fill(task);
+        entrance.enqueued += 1;
+        // Its position in the normal lane now stands for its place.
+        self.limit.fetch_add(i64::from(priority == Priority::Normal), Ordering::Relaxed);
+        Ok(())
+    }
+
+    pub(super) fn seal(&self) {
+        self.entrance.lock().sealed = true;
+    }
+
+    pub(super) fn submitted(&self, queue: &Lanes) -> u64 {
+        let entrance = self.entrance.lock();
+        queue.pushed() - entrance.enqueued + self.offered.get()
+    }
+}
+
+impl Entrance {
+    /// Returns by how much the limit must rise. `runs` may be stale, since it only grows.
+    fn recount(&mut self, places: u64, runs: u64) -> i64 {
+        let before = self.places + self.runs;
+        (self.places, self.runs) = (places.min(UNBOUNDED), runs.max(self.runs));
+        (self.places + self.runs) as i64 - before as i64
+    }
+}

@@ -1,0 +1,139 @@
+//! Waking, starting and retiring workers, and carrying on when the system refuses a thread.
+
+use std::collections::HashSet;
+use std::io;
+use std::sync::Arc;
+
+use super::refusal::Refusal;
+use super::workers::{Need, NewWorker};
+use super::{Core, Hold, Limits, dispatch, worker};
+use crate::failure::{Cause, FailureKind};
+use crate::registry::Role;
+use crate::time::{Offload, Tick, on_clock_thread};
+use crate::util::error::Error;
+use crate::util::sync::{Ordering, fence};
+use crate::util::text::Count;
+
+const OTHERS_CARRY_ON: &str = "queued tasks wait for those, and the pool tries again";
+
+/// The caller has fenced since it queued a task, or since it stopped searching.
+#[inline]
+pub(super) fn wake_if_needed(core: &Core) {
+    if core.workers.idle.needs_waking() {
+        wake_one(core);
+    }
+}
+
+#[cold]
+fn wake_one(core: &Core) {
+    core.workers.wake_one(&core.queue).map(|new| grow(core, new));
+}
+
+/// With `queue_before_growing`, a task can be admitted for an extra worker that then retires.
+#[inline]
+pub(super) fn grow_if_overfull(core: &Core) {
+    if core.workers.could_overflow(&core.queue) && resize(core) {
+        core.workers.enrol(Need::Overflow).map(|new| grow(core, new));
+    }
+}
+
+/// Starts a worker that the pool can do without. Returns false if it is known to have failed.
+pub(super) fn grow(core: &Core, new: NewWorker) -> bool {
+    if on_clock_thread() && core.threads.calls_users_code() {
+        let core = core.to_arc();
+        Offload::default().run(move || _ = try_to_grow(&core, new));
+        return true;
+    }
+    try_to_grow(core, new)
+}
+
+fn try_to_grow(core: &Core, new: NewWorker) -> bool {
+    launch(core, new).inspect_err(|error| undo_start(core, error, true)).is_ok()
+}
+
+/// Starts a worker for a caller who passes the error on.
+pub(super) fn start(core: &Core, new: NewWorker) -> io::Result<()> {
+    launch(core, new).inspect_err(|error| undo_start(core, error, false))
+}
+
+/// After an error, the worker is still counted as starting.
+pub(super) fn launch(core: &Core, NewWorker(number): NewWorker) -> io::Result<()> {
+    let name = format!("{}-{number}", core.name());
+    let status = core.registry().add(Role::Worker, name.as_str().into());
+    let (pool, own_status) = (core.to_arc(), Arc::clone(&status));
+    let body = move |thread: io::Result<()>| match thread {
+        Ok(()) => worker::run(&pool, own_status),
+        Err(error) => {
+            pool.registry().remove(&own_status);
+            undo_start(&pool, &error, true);
+        }
+    };
+    let spawned = core.threads.spawn(number, name, core.reporter(), body);
+    spawned.inspect_err(|_| core.registry().remove(&status))
+}
+
+/// Submitters have counted on the worker that never came, so its duties fall to this call.
+fn undo_start(core: &Core, error: &io::Error, reports: bool) {
+    let (_hold, stranded) = (Hold::new(core), core.workers.start_failed(&core.queue));
+    resize(core);
+    core.workers.helpers.wake_all();
+    // With no worker left, the rejection of each task says why.
+    let Some(stranded) = stranded else {
+        return if reports {
+            report_refusal(core, error, OTHERS_CARRY_ON)
+        };
+    };
+    // Those behind them go too. One by one, each would try for a thread inside the call before.
+    let keys: HashSet<_> = stranded.iter().filter_map(|task| task.options()?.key).collect();
+    let waiting =
+        if keys.is_empty() { Vec::new() } else { core.keys.drain(|it| keys.contains(&it)) };
+    let cause = Refusal::no_thread(error).cause();
+    dispatch::off_the_clock(core, move |core| {
+        core.capacity.release(dispatch::discard_all(core, stranded, waiting, &cause));
+    });
+}
+
+pub(super) fn report_refusal(core: &Core, error: &io::Error, next: &str) {
+    if let Some(workers) = core.workers.take_on_refusal_report() {
+        let cause = Cause::new(FailureKind::ThreadRefused, error.to_string());
+        let next = format!("with {}, {next}", Count(workers as u64, "worker"));
+        core.reporter().report(core.reporter().own_failure("a worker", cause).followed_by(next));
+    }
+}
+
+pub(crate) fn prestart(core: &Core) -> io::Result<usize> {
+    // A worker may retire while the next starts, so the most is fixed beforehand.
+    let wanted =
+        (0..core.workers.limits().core_threads).map_while(|_| core.workers.enrol(Need::Core));
+    wanted.map(|new| start(core, new).map(|()| 1)).sum()
+}
+
+pub(crate) fn reconfigure(core: &Core, change: impl FnOnce(&mut Limits)) -> Result<(), Error> {
+    core.workers.reconfigure(change)?;
+    retire(core, core.clock().now());
+    resize(core);
+    // Pairs with the fence of a submitter that saw no spare worker.
+    fence(Ordering::SeqCst);
+    wake_if_needed(core);
+    core.capacity.wake_waiters(usize::MAX);
+    core.workers.helpers.wake_all();
+    Ok(())
+}
+
+/// The clock thread's part. Returns when a worker is next due to retire.
+pub(super) fn tend(core: &Core, now: Tick) -> Tick {
+    // Both try again for a thread that was refused.
+    wake_if_needed(core);
+    grow_if_overfull(core);
+    core.workers.retire(now)
+}
+
+/// Retires the workers that are due to, and has the clock thread come back for the next.
+pub(super) fn retire(core: &Core, now: Tick) {
+    let _tried_again_at_the_next_wake = core.timers.alarm.ring_by(core.workers.retire(now));
+}
+
+/// Follows a change in the limits or the number of workers. Returns whether the pool is overfull.
+pub(super) fn resize(core: &Core) -> bool {
+    core.capacity.resize(&core.queue, || core.workers.places())
+}

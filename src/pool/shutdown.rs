@@ -1,0 +1,239 @@
+//! Waiting for a pool to go idle, and ending it.
+
+use std::ops::Deref;
+use std::time::Duration;
+
+use super::{Core, Ending, Lifecycle, ShutdownReport, dispatch, timekeeping};
+use crate::failure::{Cause, FailureKind, Origin, Span};
+use crate::registry::{Role, View};
+use crate::time::{Offload, Tick, Timekeeper};
+use crate::util::sync::Deadline;
+
+/// How long `close` gives running tasks to notice that they are asked to stop.
+const WIND_DOWN: Duration = Duration::from_millis(100);
+/// How long `close` gives the handler, however short the grace was.
+const LAST_REPORTS: Duration = Duration::from_secs(1);
+
+/// Keeps the pool from counting as idle or terminated. A thread other than a worker takes one before it
+/// moves or settles a task, since meanwhile that task is in none of the pool's parts.
+pub(crate) struct Hold<C: Deref<Target = Core>>(C);
+
+impl<C: Deref<Target = Core>> Hold<C> {
+    #[inline]
+    pub(crate) fn new(core: C) -> Self {
+        core.lifecycle.hold();
+        Self(core)
+    }
+}
+
+impl<C: Deref<Target = Core>> Deref for Hold<C> {
+    type Target = Core;
+
+    fn deref(&self) -> &Core {
+        &self.0
+    }
+}
+
+impl<C: Deref<Target = Core>> Drop for Hold<C> {
+    #[inline]
+    fn drop(&mut self) {
+        self.0.lifecycle.release();
+        review(&self.0);
+    }
+}
+
+/// Follows any change that may have left the pool idle or finished.
+#[inline]
+pub(super) fn review(core: &Core) {
+    if core.lifecycle.is_watched() || core.lifecycle.is_ending() {
+        review_now(core);
+    }
+}
+
+#[cold]
+fn review_now(core: &Core) {
+    if is_drained(core) {
+        // A job's last run may be on its way in. After this it has either arrived or will be abandoned.
+        core.capacity.seal();
+        if is_drained(core) && core.lifecycle.take_on_termination() {
+            let core = core.to_arc();
+            return Offload::default().run(move || terminate(&core));
+        }
+    }
+    core.lifecycle.note_change(is_idle(core));
+}
+
+/// Whether no task is queued, running or being moved. `also` is asked first, while no worker can wake.
+fn is_quiet(core: &Core, also: impl FnOnce() -> bool) -> bool {
+    // A hold covers a task's way into the queue and its way out, so holds are read on both sides.
+    let is_free = || !core.lifecycle.is_held();
+    core.workers.are_idle(|| also() && is_free() && core.queue.is_empty() && is_free())
+}
+
+/// Whether a shutdown has nothing left to wait for. No worker parks during one.
+fn is_drained(core: &Core) -> bool {
+    core.lifecycle.is_ending() && is_quiet(core, || core.timers.tasks() == 0)
+}
+
+/// A pool that is drained has yet to terminate, so it is not idle.
+fn is_idle(core: &Core) -> bool {
+    is_quiet(core, || !core.lifecycle.is_ending() || core.timers.tasks() > 0)
+}
+
+fn terminate(core: &Core) {
+    let hooks = std::mem::take(&mut *core.settings.on_terminated.lock());
+    hooks.into_iter().for_each(|hook| _ = core.reporter().call("the `on_terminated` hook", hook));
+    core.reporter().flush();
+    if core.lifecycle.terminate() {
+        release_threads(core);
+    }
+    core.lifecycle.note_change(is_idle(core));
+}
+
+/// Whether the pool can neither go idle nor end before this thread goes on.
+fn is_in_task(core: &Core) -> bool {
+    matches!(core.registry().role_here(), Some(Role::Worker | Role::Guest))
+}
+
+fn watch(core: &Core, by: Deadline, done: impl Fn() -> bool) -> bool {
+    core.lifecycle.watch(core.registry().role_here() == Some(Role::Worker), by, done)
+}
+
+pub(crate) fn wait_idle(core: &Core) {
+    let (is_in_task, lifecycle) = (is_in_task(core), &core.lifecycle);
+    let times_before = std::cell::OnceCell::new();
+    watch(core, Deadline::NEVER, || match is_in_task {
+        true => core.workers.are_idle_but_for(lifecycle.watching_workers(), &core.queue),
+        false => {
+            is_idle(core)
+                || lifecycle.times_idle() > *times_before.get_or_init(|| lifecycle.times_idle())
+        }
+    });
+    core.reporter().wait_until_delivered(Deadline::NEVER);
+}
+
+pub(crate) fn await_termination(core: &Core, timeout: Duration) -> bool {
+    let by = Deadline::after(if is_in_task(core) { Duration::ZERO } else { timeout });
+    let terminated = watch(core, by, || core.lifecycle.is_terminated());
+    if terminated {
+        core.reporter().wait_until_delivered(by);
+    }
+    terminated
+}
+
+/// Moves the pool on to `ShuttingDown` or `Stopping`.
+pub(crate) fn shut_down(core: &Core, stage: Lifecycle, ending: Ending) {
+    let (_hold, stops) = (Hold::new(core), stage == Lifecycle::Stopping);
+    let stopped_jobs =
+        Vec::from_iter(core.extensions.iter().flat_map(|it| it.shut_down(core, ending)));
+    core.lifecycle.amend_report(|report| report.stopped_jobs.extend(stopped_jobs));
+    timekeeping::fire_timers(core, core.clock().now());
+    let keeps_timers = core.settings.finish_timers && !stops;
+    if !keeps_timers {
+        core.interrupts.end_retries();
+    }
+    let scheduled = core.timers.close(keeps_timers);
+
+    core.queue.normal().close();
+    core.lifecycle.advance(stage, core.clock().now());
+    let (mut queued, mut keyed) = Default::default();
+    if stops {
+        keyed = core.keys.drain(|_| true);
+        core.capacity.seal();
+        queued = core.queue.drain();
+        let running = others(core, core.registry().views()).iter().flat_map(View::tasks).count();
+        core.lifecycle
+            .amend_report(|report| report.asked_to_stop = report.asked_to_stop.max(running));
+        // After the drain, or tasks that obey would make way for queued ones.
+        core.interrupts.stop_all();
+    }
+    core.workers.close();
+    core.capacity.wake_waiters(usize::MAX);
+
+    let cause = |when| Cause::new(FailureKind::Abandoned, format!("{ending} {when}"));
+    dispatch::discard_all(core, queued, keyed, &cause("while it was queued"));
+    dispatch::discard_all(core, Vec::new(), scheduled, &cause("before its time came"));
+}
+
+/// Leaves out the current thread.
+fn others(core: &Core, mut views: Vec<View>) -> Vec<View> {
+    views.retain(|view| !core.registry().is_here(view));
+    views
+}
+
+/// What the shutdown has left undone since the last report. With `has_waited`, a worker that is still
+/// there counts as stuck.
+pub(crate) fn take_report(core: &Core, has_waited: bool) -> ShutdownReport {
+    let mut report = core.lifecycle.amend_report(std::mem::take);
+    let (stats, views) = core.observe();
+    for view in others(core, views) {
+        let is_between_tasks = view.role() == Role::Worker && view.tasks().next().is_none();
+        report.stuck_between_tasks += usize::from(has_waited && is_between_tasks);
+        report.running.extend(view.tasks().cloned());
+    }
+    ShutdownReport { stats, abandoned: core.outcomes.take_abandoned(), ..report }
+}
+
+/// Finishes the queue and joins the threads.
+pub(crate) fn finish(core: &Core) {
+    shut_down(core, Lifecycle::ShuttingDown, Ending::Dropped);
+    if core.registry().role_here().is_none() {
+        watch(core, Deadline::NEVER, || core.lifecycle.is_terminated());
+    }
+    disown(core, Deadline::NEVER);
+}
+
+/// Finishes what it can within `grace`, stops the rest, and leaves behind what will not stop.
+pub(crate) fn close(core: &Core, grace: Duration, ending: Ending) -> ShutdownReport {
+    let (grace_ends, on_the_pools_clock) = (Deadline::after(grace), core.clock().now().plus(grace));
+    let is_alone =
+        || others(core, core.registry().views()).iter().all(|it| it.role() != Role::Worker);
+    let has_ended = || core.lifecycle.is_terminated() || (is_in_task(core) && is_alone());
+    shut_down(core, Lifecycle::ShuttingDown, ending);
+    watch(core, grace_ends, || has_ended() || core.clock().now() >= on_the_pools_clock);
+
+    shut_down(core, Lifecycle::Stopping, ending);
+    watch(core, Deadline::after(WIND_DOWN), has_ended);
+    let report = take_report(core, true);
+    report_left_behind(core, &report, grace);
+    disown(core, grace_ends.later(Deadline::after(LAST_REPORTS)));
+    report
+}
+
+fn report_left_behind(core: &Core, report: &ShutdownReport, grace: Duration) {
+    let reporter = core.reporter();
+    let why = format!("it did not end within the {grace:?} that closing the pool allowed");
+    let cause = || Cause::new(FailureKind::Stalled, why.clone());
+    let origins = report.running.iter().map(|task| Origin::of_task(task.clone(), Span::default()));
+    let workers = (0..report.stuck_between_tasks)
+        .map(|_| reporter.own_failure("a destructor, waker or logger on a worker", cause()));
+    for failure in origins.map(|origin| reporter.failure(origin, cause())).chain(workers) {
+        reporter.report(failure.followed_by("its thread is detached, and runs on"));
+    }
+}
+
+/// The `Pool` is gone. Its clock and handler threads end now or, if this is one of its threads, with
+/// the last worker.
+fn disown(core: &Core, reports_by: Deadline) {
+    if core.registry().role_here().is_none() {
+        if core.lifecycle.is_terminated() {
+            core.threads.join_all();
+        }
+        core.reporter().flush();
+        core.reporter().finish(reports_by);
+        core.timers.alarm.stop();
+        // Detached tasks and spawners can still give it something to do.
+        let next = core.keep_time();
+        if next != Tick::NEVER {
+            let _reported_at_exit_instead = core.timers.alarm.ring_by(next);
+        }
+    }
+    if core.lifecycle.disown() {
+        release_threads(core);
+    }
+}
+
+fn release_threads(core: &Core) {
+    core.reporter().release();
+    core.timers.alarm.release();
+}

@@ -1,0 +1,118 @@
+//! Getting a place in a pool, and what a submitter does at a full one.
+
+use std::future::poll_fn;
+use std::sync::Arc;
+use std::task::{Poll, Waker};
+use std::time::Duration;
+
+use super::capacity::Reservation;
+use super::refusal::Refusal;
+use super::workers::Need;
+use super::{Core, Hold, Lifecycle, Limits, WhenFull, dispatch, scaling};
+use crate::failure::{Cause, FailureKind};
+use crate::registry::{self, Activity, Blocked};
+use crate::task::Priority;
+use crate::util::sync::{Deadline, thread};
+use crate::util::wait;
+use crate::util::wait_list::Waiter;
+
+type Reserved<'a> = Result<Reservation<'a>, Refusal>;
+
+pub(super) fn reserve(core: &Core, policy: WhenFull, priority: Priority) -> Reserved<'_> {
+    // Starting the first worker beforehand lets a task be refused while the caller still has it.
+    if core.workers.idle.has_no_worker()
+        && let Some(first) = core.workers.enrol(Need::First)
+    {
+        scaling::start(core, first).map_err(|error| Refusal::no_thread(&error))?;
+    }
+    let reserved = try_reserve(core).or_else(|| match policy {
+        WhenFull::Block => wait_for_room(core, Duration::MAX),
+        WhenFull::BlockFor(timeout) => wait_for_room(core, timeout),
+        WhenFull::EvictOldest => evict(core, priority),
+        WhenFull::Reject | WhenFull::CallerRuns => None,
+    });
+    reserved.unwrap_or_else(|| {
+        let waited = if let WhenFull::BlockFor(timeout) = policy { Some(timeout) } else { None };
+        let Limits { queue_capacity, max_threads, .. } = core.workers.limits();
+        Err(Refusal::Full { queue_capacity, max_threads, waited })
+    })
+}
+
+/// Waits for room without blocking the thread. Returns `None` if the pool has shut down.
+pub(crate) async fn reserve_async(core: &Core) -> Option<Reservation<'_>> {
+    let mut in_line = InLine(core, core.capacity.waiters.waiter(0));
+    poll_fn(|context| {
+        let reserved = in_line.poll(None).or_else(|| in_line.poll(Some(context.waker())));
+        reserved.map_or(Poll::Pending, |reserved| Poll::Ready(reserved.ok()))
+    })
+    .await
+}
+
+/// Here and below, `None` means that the pool is full.
+fn try_reserve(core: &Core) -> Option<Reserved<'_>> {
+    while core.lifecycle.stage() == Lifecycle::Running {
+        if let Some(reservation) = core.capacity.try_reserve(&core.queue, || core.workers.places())
+        {
+            return Some(Ok(reservation));
+        }
+        scaling::grow(core, core.workers.enrol(Need::Overflow)?).then_some(())?;
+    }
+    Some(Err(Refusal::ShutDown))
+}
+
+fn wait_for_room(core: &Core, timeout: Duration) -> Option<Reserved<'_>> {
+    // A pool's own thread would be waiting for itself.
+    if core.registry().role_here().is_some() {
+        return Some(Ok(core.capacity.force()));
+    }
+    let mut in_line = InLine(core, core.capacity.waiters.waiter(0));
+    registry::note_blocked(|| Some(Blocked::Submitting(Arc::clone(&core.reporter().pool_name))));
+    let reserved = wait::block_on(Deadline::after(timeout), |waker| in_line.poll(waker));
+    registry::note_blocked(|| None);
+    reserved
+}
+
+fn evict(core: &Core, priority: Priority) -> Option<Reserved<'_>> {
+    // The destructor of an evicted task may submit another, which must not evict in turn.
+    if core.registry().is_inside(|activity| matches!(activity, Activity::Callback(_))) {
+        return Some(Ok(core.capacity.force()));
+    }
+    // With no queue, a task that seems to wait has been handed to a worker.
+    let (_hold, has_queue) = (Hold::new(core), core.workers.limits().queue_capacity > 0);
+    loop {
+        let can_evict = has_queue && core.queue.can_evict(priority);
+        if let reserved @ Some(_) = try_reserve(core) {
+            return reserved;
+        }
+        can_evict.then_some(())?;
+        let why = "the queue was full, and a newer task took its place";
+        let evict =
+            |task| dispatch::discard(core, task, Cause::new(FailureKind::Evicted, why), None);
+        match core.queue.evict(priority).map(evict) {
+            Some(true) => return Some(Ok(core.capacity.inherit())),
+            Some(false) => {}
+            // The oldest task is still being written.
+            None => thread::yield_now(),
+        }
+    }
+}
+
+/// A thread or a future in line for room.
+struct InLine<'a>(&'a Core, Waiter<'a>);
+
+impl<'a> InLine<'a> {
+    /// Has `waker` woken when the pool may no longer be full.
+    fn poll(&mut self, waker: Option<&Waker>) -> Option<Reserved<'a>> {
+        waker.inspect(|waker| self.1.register(waker));
+        try_reserve(self.0)
+    }
+}
+
+impl Drop for InLine<'_> {
+    fn drop(&mut self) {
+        // A wake-up that came after its last look belongs to the next in line.
+        if self.1.leave() {
+            self.0.capacity.offer_room();
+        }
+    }
+}

@@ -1,0 +1,405 @@
+//! How many workers a pool has, which of them are parked, and when one more or one fewer is called for.
+//!
+//! A parked worker has no timeout of its own: the clock thread retires it, so being woken and timing
+//! out cannot race. Retiring turns a parked worker into one that may be started, which leaves the pool
+//! just as able to take a task.
+
+use std::collections::VecDeque;
+use std::fmt::{self, Display, Formatter};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+
+use crossbeam_utils::CachePadded;
+
+use super::Limits;
+use crate::failure::TaskInfo;
+use crate::queue::{Idle, Lanes};
+use crate::registry::Status;
+use crate::task::Task;
+use crate::time::Tick;
+use crate::util::error::Error;
+use crate::util::sync::{Mutex, Ordering, fence};
+use crate::util::wait::Parker;
+use crate::util::wait_list::WaitList;
+
+/// How many ended workers a dump remembers.
+const DEPARTURES_KEPT: usize = 8;
+
+/// Why a worker ended. See the example of [`Dump`](crate::Dump).
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum ExitReason {
+    /// This task panicked on it.
+    Panicked(TaskInfo),
+    /// It was idle for the whole keep-alive.
+    Idle,
+    /// The pool was resized, and had more workers than its new maximum.
+    Surplus,
+    /// The pool shut down.
+    Shutdown,
+}
+
+impl Display for ExitReason {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Panicked(task) => write!(f, "{task} panicked"),
+            Self::Idle => f.write_str("idle for the whole keep-alive"),
+            Self::Surplus => f.write_str("the pool was made smaller"),
+            Self::Shutdown => f.write_str("the pool shut down"),
+        }
+    }
+}
+
+/// What the pool needs of a worker's thread.
+pub(super) struct Slot {
+    pub(super) name: Arc<str>,
+    pub(super) status: Arc<Status>,
+    pub(super) parker: Parker<Order>,
+}
+
+/// Why a parked worker is woken. Whoever sends it has already counted the worker accordingly.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Order {
+    Search,
+    Retire,
+}
+
+/// A worker that is counted, and whose thread the caller must start. Its number counts from 1.
+#[must_use]
+pub(super) struct NewWorker(pub(super) u64);
+
+/// Why a worker may be wanted, apart from a task that finds none idle.
+#[derive(Clone, Copy)]
+pub(super) enum Need {
+    First,
+    Core,
+    /// The queue is full, and the pool grows only then.
+    Overflow,
+}
+
+/// What a worker that found nothing to do does next.
+pub(super) enum Rest {
+    /// A task has come after all; the worker still counts as searching.
+    KeepSearching,
+    Park,
+    Leave,
+}
+
+/// The workers at one moment.
+#[derive(Clone)]
+pub(crate) struct Census {
+    pub(crate) limits: Limits,
+    /// Set from one refused thread until one starts.
+    pub(crate) threads_refused: bool,
+    /// The names of those that ended lately, why and when, oldest first.
+    pub(crate) departures: VecDeque<(Arc<str>, ExitReason, Tick)>,
+}
+
+pub(crate) struct Workers {
+    pub(super) idle: CachePadded<Idle>,
+    /// Workers that wait for tasks, to be woken when they may have to run one themselves.
+    pub(crate) helpers: WaitList,
+    /// These mirror the state. Relaxed: the flags are checked again under the lock, and a stale number
+    /// of places is mended by the next `Capacity::resize`.
+    surplus: AtomicBool,
+    may_overflow: AtomicBool,
+    places: AtomicU64,
+    /// Makes `reconfigure` one step. It guards no data, and nothing else waits for it.
+    reconfiguring: Mutex<()>,
+    state: CachePadded<Mutex<State>>,
+}
+
+struct State {
+    census: Census,
+    counts: Counts,
+    /// Longest idle first. The newest is woken, so that spare workers reach their keep-alive.
+    parked: VecDeque<(Arc<Slot>, Tick)>,
+    /// No new task will come, so a worker that finds the queue empty leaves.
+    closed: bool,
+    /// The present streak of refused threads has been reported.
+    refusal_reported: bool,
+}
+
+#[derive(Default)]
+struct Counts {
+    /// Includes those that are starting.
+    workers: usize,
+    /// Workers whose threads have yet to reach the queue.
+    starting: usize,
+    /// Threads that have begun and not finished, their hooks included.
+    threads: usize,
+    peak: usize,
+    ever: u64,
+}
+
+impl State {
+    fn has_spare(&self) -> bool {
+        !self.parked.is_empty() || self.counts.workers < self.census.limits.threads_on_demand()
+    }
+
+    fn has_surplus(&self) -> bool {
+        self.counts.workers > self.census.limits.max_threads
+    }
+
+    fn enrol(&mut self) -> NewWorker {
+        let Counts { workers, starting, ever, .. } = &mut self.counts;
+        (*workers, *starting, *ever) = (*workers + 1, *starting + 1, *ever + 1);
+        NewWorker(*ever)
+    }
+
+    fn dismiss(&mut self, slot: &Slot, reason: ExitReason, now: Tick) {
+        self.counts.workers -= 1;
+        slot.status.set_left(true);
+        let departures = &mut self.census.departures;
+        departures.drain(..departures.len().saturating_sub(DEPARTURES_KEPT - 1));
+        departures.push_back((Arc::clone(&slot.name), reason, now));
+    }
+
+    /// When the longest idle worker is due to retire.
+    fn next_retirement(&self) -> Tick {
+        let limits = &self.census.limits;
+        match self.parked.front() {
+            Some(_) if self.has_surplus() => Tick(0),
+            Some((_, since)) if self.counts.workers > limits.threads_kept() => {
+                since.plus(limits.keep_alive)
+            }
+            _ => Tick::NEVER,
+        }
+    }
+}
+
+impl Workers {
+    pub(super) fn new(limits: Limits) -> Self {
+        let census = Census { limits, threads_refused: false, departures: VecDeque::new() };
+        let (counts, parked, closed, refusal_reported) = Default::default();
+        let state = Mutex::new(State { census, counts, parked, closed, refusal_reported }).into();
+        let (helpers, surplus, may_overflow, places, reconfiguring) = Default::default();
+        let workers = Self {
+            idle: Idle::new().into(),
+            helpers,
+            surplus,
+            may_overflow,
+            places,
+            reconfiguring,
+            state,
+        };
+        workers.change(|_| ());
+        workers
+    }
+
+    pub(crate) fn limits(&self) -> Limits {
+        self.state.lock().census.limits
+    }
+
+    pub(crate) fn census(&self) -> Census {
+        self.state.lock().census.clone()
+    }
+
+    pub(super) fn count_and_peak(&self) -> (usize, usize) {
+        let Counts { workers, peak, .. } = self.state.lock().counts;
+        (workers, peak.max(workers))
+    }
+
+    /// How many unfinished tasks the pool has room for.
+    pub(super) fn places(&self) -> u64 {
+        self.places.load(Ordering::Relaxed)
+    }
+
+    #[inline]
+    pub(super) fn has_surplus(&self) -> bool {
+        self.surplus.load(Ordering::Relaxed)
+    }
+
+    /// Whether a queued task would have to wait for a busy worker.
+    pub(crate) fn is_saturated(&self) -> bool {
+        let state = self.state.lock();
+        state.census.threads_refused
+            || !(state.has_spare() || state.counts.starting > 0 || self.idle.anyone_searches())
+    }
+
+    /// Whether every worker is parked and `also` holds, which is asked while none can be woken.
+    pub(super) fn are_idle(&self, also: impl FnOnce() -> bool) -> bool {
+        let state = self.state.lock();
+        state.parked.len() == state.counts.workers.max(state.counts.threads) && also()
+    }
+
+    /// Whether nothing more can happen until the `waiting` workers go on.
+    pub(super) fn are_idle_but_for(&self, waiting: usize, queue: &Lanes) -> bool {
+        let state = self.state.lock();
+        state.parked.len() + waiting >= state.counts.workers
+            && (queue.is_empty() || !state.has_spare() || state.census.threads_refused)
+    }
+
+    /// Sees to it that someone looks at a task that has been queued.
+    pub(super) fn wake_one(&self, queue: &Lanes) -> Option<NewWorker> {
+        let (woken, new) = self.change(|state| {
+            if !self.idle.needs_waking() || queue.is_empty() {
+                return (None, None);
+            }
+            let woken = state.parked.pop_back().inspect(|_| _ = self.idle.start_searching());
+            let must_grow = woken.is_none() && queue.len() > state.counts.starting;
+            (woken, must_grow.then(|| state.enrol()))
+        });
+        woken.inspect(|(slot, _)| slot.parker.unpark(Order::Search));
+        new
+    }
+
+    pub(super) fn enrol(&self, need: Need) -> Option<NewWorker> {
+        self.change(|state| {
+            let limits = &state.census.limits;
+            let wanted = match need {
+                Need::Overflow if limits.queue_before_growing => limits.max_threads,
+                Need::First if !state.closed => 1,
+                Need::Core if !state.closed => limits.core_threads,
+                _ => 0,
+            };
+            (state.counts.workers < wanted).then(|| state.enrol())
+        })
+    }
+
+    /// Whether a worker can be had for an overflow alone, and queued tasks have none on its way.
+    #[inline]
+    pub(super) fn could_overflow(&self, queue: &Lanes) -> bool {
+        self.may_overflow.load(Ordering::Relaxed) && queue.len() > self.state.lock().counts.starting
+    }
+
+    /// A new worker has got no thread. If no other is left, returns the tasks that have counted on it.
+    pub(super) fn start_failed(&self, queue: &Lanes) -> Option<Vec<Task>> {
+        self.change(|state| {
+            state.counts.workers -= 1;
+            state.counts.starting -= 1;
+            state.census.threads_refused = true;
+            self.mirror(state);
+            // Pairs with the fence of a submitter that saw no spare worker.
+            fence(Ordering::SeqCst);
+            (state.counts.workers == 0).then(|| queue.drain())
+        })
+    }
+
+    /// Returns the number of workers if a refused thread is news.
+    pub(super) fn take_on_refusal_report(&self) -> Option<usize> {
+        let State { counts, refusal_reported, .. } = &mut *self.state.lock();
+        (!std::mem::replace(refusal_reported, true)).then_some(counts.workers)
+    }
+
+    pub(super) fn thread_began(&self) {
+        let mut state = self.state.lock();
+        state.counts.threads += 1;
+        (state.census.threads_refused, state.refusal_reported) = (false, false);
+    }
+
+    /// Turns a worker that was starting into one that searches.
+    pub(super) fn arrive(&self) {
+        let Counts { workers, starting, peak, .. } = &mut self.state.lock().counts;
+        (*starting, *peak) = (*starting - 1, *workers.max(peak));
+        self.idle.start_searching();
+    }
+
+    pub(super) fn thread_ended(&self) {
+        self.state.lock().counts.threads -= 1;
+    }
+
+    /// Called by a searching worker that has found nothing.
+    pub(super) fn rest(&self, slot: &Arc<Slot>, queue: &Lanes, now: Tick) -> Rest {
+        self.change(|state| {
+            // Whoever queues a task that was held back also wakes or starts a worker for it.
+            let leaves = state.closed && queue.is_empty();
+            match leaves {
+                true => state.dismiss(slot, ExitReason::Shutdown, now),
+                false => state.parked.push_back((Arc::clone(slot), now)),
+            }
+            self.mirror(state);
+            self.idle.stop_searching();
+            if leaves {
+                return Rest::Leave;
+            }
+            // During a shutdown no one would come to wake it.
+            if queue.is_empty() && !state.closed {
+                return Rest::Park;
+            }
+            state.parked.pop_back();
+            self.idle.start_searching();
+            Rest::KeepSearching
+        })
+    }
+
+    /// Called by a busy worker between tasks. Returns whether it was one too many, and has left.
+    pub(super) fn resign(&self, slot: &Slot, now: Tick) -> bool {
+        self.change(|it| {
+            it.has_surplus().then(|| it.dismiss(slot, ExitReason::Surplus, now)).is_some()
+        })
+    }
+
+    /// Dismisses a worker on which `culprit` has panicked, and returns its successor if it needs one.
+    pub(super) fn replace(
+        &self,
+        slot: &Slot,
+        culprit: TaskInfo,
+        queue: &Lanes,
+        now: Tick,
+    ) -> Option<NewWorker> {
+        self.change(|state| {
+            let is_needed = !(state.has_surplus() || (state.closed && queue.is_empty()));
+            state.dismiss(slot, ExitReason::Panicked(culprit), now);
+            is_needed.then(|| state.enrol())
+        })
+    }
+
+    /// The worker's successor has got no thread, so it takes that one's place and arrives again.
+    pub(super) fn reinstate(&self, slot: &Slot) {
+        self.state.lock().census.departures.retain(|(name, ..)| *name != slot.name);
+        slot.status.set_left(false);
+        self.arrive();
+    }
+
+    /// Retires those that have been idle too long or are too many. Returns when the next is due to.
+    pub(super) fn retire(&self, now: Tick) -> Tick {
+        self.change(|state| {
+            while state.next_retirement() <= now
+                && let Some((slot, _)) = state.parked.pop_front()
+            {
+                let reason =
+                    if state.has_surplus() { ExitReason::Surplus } else { ExitReason::Idle };
+                state.dismiss(&slot, reason, now);
+                slot.parker.unpark(Order::Retire);
+            }
+            state.next_retirement()
+        })
+    }
+
+    pub(super) fn reconfigure(&self, change: impl FnOnce(&mut Limits)) -> Result<(), Error> {
+        let _one_at_a_time = self.reconfiguring.lock();
+        let mut limits = self.limits();
+        change(&mut limits);
+        limits.checked().map(|limits| self.change(|state| state.census.limits = limits))
+    }
+
+    /// Has every worker leave once the queue is empty. The queue must be closed first.
+    pub(super) fn close(&self) {
+        self.change(|state| {
+            state.closed = true;
+            for (slot, _) in std::mem::take(&mut state.parked) {
+                self.idle.start_searching();
+                slot.parker.unpark(Order::Search);
+            }
+        });
+    }
+
+    fn change<R>(&self, change: impl FnOnce(&mut State) -> R) -> R {
+        let mut state = self.state.lock();
+        let result = change(&mut state);
+        self.mirror(&state);
+        result
+    }
+
+    /// Publishes what others read without the lock.
+    fn mirror(&self, state: &State) {
+        let (limits, workers) = (&state.census.limits, state.counts.workers);
+        self.idle.mirror(state.has_spare(), workers == 0);
+        self.surplus.store(state.has_surplus(), Ordering::Relaxed);
+        self.may_overflow
+            .store(!state.has_spare() && workers < limits.max_threads, Ordering::Relaxed);
+        let workers = workers.clamp(limits.threads_on_demand(), limits.max_threads) as u64;
+        self.places.store(workers.saturating_add(limits.queue_capacity as u64), Ordering::Relaxed);
+    }
+}

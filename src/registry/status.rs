@@ -1,0 +1,218 @@
+//! What one thread is doing for one pool. Only that thread adds to it.
+//!
+//! The task that a worker has taken from the queue is the bottom of the stack, and is published without
+//! a lock. All else is pushed and popped under the status's own lock, which others seldom take.
+
+use std::sync::{Arc, atomic};
+
+use crossbeam_utils::CachePadded;
+
+use super::frame::{Activity, Blocked, Frame, TaskId};
+use crate::failure::TaskInfo;
+use crate::stack::OsThread;
+use crate::time::Tick;
+use crate::util::site::{AtomicSite, Site};
+use crate::util::sync::{Counter, Mutex, MutexGuard, Ordering};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    Worker,
+    /// The thread that calls the `on_failure` handler.
+    Handler,
+    /// Any other thread, while it runs a task or a callback for the pool.
+    Guest,
+}
+
+pub(crate) struct Status {
+    pub(crate) role: Role,
+    /// A worker no longer counts as one of the pool's, and its thread is about to end. Relaxed: only
+    /// dumps read it.
+    has_left: atomic::AtomicBool,
+    progress: CachePadded<Progress>,
+    stack: Mutex<Stack>,
+}
+
+/// The part that changes with every task.
+#[derive(Default)]
+struct Progress {
+    /// The call site of the bottom task, marked if `Stack::described` has the rest about it.
+    running: AtomicSite,
+    /// Relaxed: storing `running` publishes it.
+    id: atomic::AtomicUsize,
+    runs: Counter,
+    successes: Counter,
+}
+
+#[derive(Default)]
+struct Stack {
+    name: Arc<str>,
+    thread: Option<OsThread>,
+    parked: bool,
+    /// The latest bottom task to have had a name or a threshold of its own.
+    described: Option<TaskInfo>,
+    /// A worker's bottom frame, as last seen.
+    bottom: Option<Frame>,
+    nested: Vec<Frame>,
+    pushes: u64,
+    blocked: Option<Blocked>,
+}
+
+impl Status {
+    pub(super) fn new(role: Role, name: Arc<str>) -> Self {
+        let (has_left, progress) = Default::default();
+        Self { role, has_left, progress, stack: Mutex::new(Stack { name, ..Stack::default() }) }
+    }
+
+    pub(super) fn attach_to_thread(&self) {
+        let (thread, mut stack) = (std::thread::current(), self.stack.lock());
+        stack.thread = Some(OsThread::current());
+        thread.name().inspect(|&name| stack.name = name.into());
+    }
+
+    pub(crate) fn name(&self) -> Arc<str> {
+        Arc::clone(&self.stack.lock().name)
+    }
+
+    pub(crate) fn set_left(&self, has_left: bool) {
+        self.has_left.store(has_left, Ordering::Relaxed);
+    }
+
+    pub(crate) fn set_parked(&self, parked: bool) {
+        let mut stack = self.stack.lock();
+        (stack.parked, stack.bottom) = (parked, None);
+    }
+
+    pub(super) fn set_blocked(&self, blocked: Option<Blocked>) {
+        self.stack.lock().blocked = blocked;
+    }
+
+    /// Gives the name and threshold for the tasks that `begin` as described.
+    pub(crate) fn describe(&self, task: TaskInfo) {
+        self.stack.lock().described = Some(task);
+    }
+
+    /// A worker starts on a task from the queue.
+    #[inline]
+    pub(crate) fn begin(&self, site: Site, id: TaskId, is_described: bool) {
+        self.progress.id.store(id, Ordering::Relaxed);
+        self.progress.running.set(site, is_described);
+    }
+
+    /// A worker is done with a task from the queue, whose place in the pool is then free.
+    #[inline]
+    pub(crate) fn end(&self) {
+        self.progress.running.clear();
+        self.progress.runs.bump_as_owner();
+    }
+
+    pub(super) fn push(&self, activity: Activity) {
+        let mut stack = self.stack.lock();
+        stack.pushes += 1;
+        let frame = Frame::new(activity, stack.pushes);
+        // A thread that runs the task it was waiting for waits no more.
+        stack.blocked.take_if(|_| frame.task().is_some());
+        stack.nested.push(frame);
+    }
+
+    pub(crate) fn pop(&self) {
+        self.stack.lock().nested.pop();
+    }
+
+    /// Each thread counts its own successes, so that they share no cache line.
+    #[inline]
+    pub(crate) fn count_success(&self) {
+        self.progress.successes.bump_as_owner();
+    }
+
+    pub(super) fn successes(&self) -> u64 {
+        self.progress.successes.get()
+    }
+
+    pub(super) fn runs(&self) -> u64 {
+        self.progress.runs.get()
+    }
+
+    pub(super) fn is_inside(&self, which: impl Fn(&Activity) -> bool) -> bool {
+        let stack = self.current_stack();
+        stack.bottom.iter().chain(&stack.nested).any(|frame| which(&frame.activity))
+    }
+
+    /// Returns whether the thread is doing anything.
+    pub(super) fn sample(&self, now: Tick, tasks_only: bool) -> bool {
+        let Stack { bottom, nested, thread, .. } = &mut *self.current_stack();
+        let frames = bottom.iter_mut().chain(nested.iter_mut());
+        frames
+            .filter(|it| !tasks_only || it.task().is_some())
+            .for_each(|it| it.sample(now, *thread));
+        bottom.is_some() || !nested.is_empty()
+    }
+
+    /// Locks the stack, and brings its bottom up to date.
+    fn current_stack(&self) -> MutexGuard<'_, Stack> {
+        // The lock comes first: while it is held, the worker cannot describe another task.
+        let mut stack = self.stack.lock();
+        if self.role == Role::Worker && !stack.parked {
+            let running = self.progress.running.get();
+            let serial = 2 * self.runs() + u64::from(running.is_some());
+            let activity = running.map_or(Activity::BetweenTasks, |(site, is_described)| {
+                let described = stack.described.clone().filter(|_| is_described);
+                let task =
+                    TaskInfo { site, ..described.unwrap_or_else(|| TaskInfo::unnamed(site)) };
+                Activity::Task(task, self.progress.id.load(Ordering::Relaxed))
+            });
+            match &mut stack.bottom {
+                Some(seen) if seen.serial == serial => seen.activity = activity,
+                other => *other = Some(Frame::new(activity, serial)),
+            }
+        }
+        stack
+    }
+}
+
+/// A [`Status`] at one moment.
+pub(crate) struct View {
+    pub(super) status: Arc<Status>,
+    pub(crate) name: Arc<str>,
+    pub(crate) thread: Option<OsThread>,
+    pub(crate) has_left: bool,
+    /// Outermost first, and empty if the thread is idle.
+    pub(crate) frames: Vec<Frame>,
+    pub(crate) blocked: Option<Blocked>,
+}
+
+impl View {
+    pub(crate) fn of(status: Arc<Status>) -> Self {
+        let stack = status.current_stack();
+        let frames = stack.bottom.iter().chain(&stack.nested).cloned().collect();
+        let (name, thread, blocked) = (stack.name.clone(), stack.thread, stack.blocked.clone());
+        drop(stack);
+        let has_left = status.has_left.load(Ordering::Relaxed);
+        Self { status, name, thread, has_left, frames, blocked }
+    }
+
+    pub(crate) fn role(&self) -> Role {
+        self.status.role
+    }
+
+    /// Tells the thread from any other that is listed.
+    pub(crate) fn id(&self) -> usize {
+        Arc::as_ptr(&self.status).addr()
+    }
+
+    /// The tasks under way, outermost first.
+    pub(crate) fn tasks(&self) -> impl Iterator<Item = &TaskInfo> {
+        self.frames.iter().filter_map(Frame::task)
+    }
+
+    /// The outermost task or, with none, whatever else has lasted for more than a moment.
+    pub(crate) fn outermost(&self) -> Option<&Frame> {
+        let task = self.frames.iter().find(|frame| frame.task().is_some());
+        task.or_else(|| self.frames.first().filter(|frame| frame.is_notable()))
+    }
+
+    /// Whether the thread is still in the outermost frame that this view shows.
+    pub(crate) fn is_current(&self) -> bool {
+        let outermost = |view: &Self| view.frames.first().map(|frame| frame.serial);
+        outermost(self) == outermost(&Self::of(Arc::clone(&self.status)))
+    }
+}

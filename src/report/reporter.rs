@@ -1,0 +1,321 @@
+//! Routes each failure to the handler or the logger, and calls users' code so that a panic is one.
+
+use std::fmt::Display;
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use super::backlog::{Backlog, Key, Stage};
+use super::fold::Folds;
+use super::sink;
+use crate::failure::{Cause, Failure, FailureKind, Origin};
+use crate::registry::{Activity, Registry, Role};
+use crate::time::{Alarm, Clock, Offload, Tick};
+use crate::util::exit::{self, ExitHook};
+use crate::util::site::Site;
+use crate::util::stderr;
+use crate::util::sync::{Deadline, Mutex};
+use crate::util::text::{Count, Line};
+use crate::util::unwind::{self, Panic};
+
+/// How long a handle may hold a failure before it is reported all the same.
+const UNREAD_FOR: Duration = Duration::from_secs(10);
+/// How long the end of a pool or a process waits for a logger.
+const LAST_WRITES: Duration = Duration::from_secs(1);
+
+/// A report that blames one of these goes around it.
+const HANDLER: &str = "the failure handler";
+const LOGGER: &str = "the logger";
+
+pub(crate) type Handler = Box<dyn FnMut(&Failure) + Send>;
+
+pub(crate) struct Reporter {
+    pub(crate) pool_name: Arc<str>,
+    pub(crate) registry: Arc<Registry>,
+    built_at: Site,
+    pub(super) backlog: Arc<Backlog>,
+    /// The handler until its thread takes it, and that thread.
+    handler: Option<Mutex<(Option<Handler>, Option<JoinHandle<()>>)>>,
+    folds: Mutex<Folds>,
+    logging: Offload,
+}
+
+impl Reporter {
+    pub(crate) fn new(
+        pool_name: Arc<str>,
+        built_at: Site,
+        registry: Arc<Registry>,
+        handler: Option<Handler>,
+    ) -> Arc<Self> {
+        let handler = handler.map(|handler| Mutex::new((Some(handler), None)));
+        let (backlog, folds, logging) = Default::default();
+        let reporter =
+            Arc::new(Self { pool_name, registry, built_at, backlog, handler, folds, logging });
+        exit::register(Arc::<Self>::downgrade(&reporter));
+        // Started now, since failures often come when the process has no thread to spare.
+        reporter.start_handler();
+        reporter
+    }
+
+    /// For a task whose pool is gone. It reports to the logger.
+    #[cold]
+    pub(crate) fn of_no_pool(site: Site) -> Arc<Self> {
+        let registry = Registry::new(Alarm::new(Clock::real(), ""), Duration::MAX);
+        Self::new("(gone)".into(), site, registry, None)
+    }
+
+    pub(crate) fn failure(&self, origin: Origin, cause: Cause) -> Failure {
+        Failure::new(self.registry.pool, Arc::clone(&self.pool_name), origin, cause)
+    }
+
+    /// A failure of `culprit`, which is no task.
+    pub(crate) fn own_failure(&self, culprit: &'static str, cause: Cause) -> Failure {
+        self.failure(self.own_origin(), cause).blaming(culprit)
+    }
+
+    pub(crate) fn own_origin(&self) -> Origin {
+        Origin::of_pool(self.built_at)
+    }
+
+    /// Delivers `failure`, unless it is a cancel, which someone asked for.
+    pub(crate) fn report(self: &Arc<Self>, failure: Failure) {
+        if failure.kind() == FailureKind::Cancelled {
+            return;
+        }
+        let for_handler = self.start_handler()
+            && failure.culprit() != Some(HANDLER)
+            && self.registry.role_here() != Some(Role::Handler);
+        let mut key = self.backlog.add_report(&failure, for_handler, self.now());
+        if for_handler && key.0 == Stage::Logger && self.may_block() {
+            key = self.backlog.wait_for_handler(key);
+        }
+        if key.0 == Stage::Logger {
+            self.write(failure, Some(key));
+        }
+    }
+
+    /// Only a worker between tasks is sure to hold no lock of the user's.
+    fn may_block(&self) -> bool {
+        self.registry.role_here() == Some(Role::Worker)
+            && !self.registry.is_inside(|activity| !matches!(activity, Activity::BetweenTasks))
+    }
+
+    /// Logs news that is no failure, such as a recovery. In a flood most is skipped, and never made.
+    pub(crate) fn notice<N: Display>(&self, origin: &Origin, news: impl FnOnce() -> N) {
+        let now = self.now();
+        let Some(skipped) = self.folds.lock().admit_notice(now) else { return };
+        let task = if origin.is_pool() { String::new() } else { format!("{} in ", origin.task) };
+        let mut text = format!("{task}pool \"{}\" {}", Line(&self.pool_name), news());
+        if skipped > 0 {
+            text += &format!(" ({} skipped)", Count(skipped, "earlier notice"));
+        }
+        let origin = origin.clone();
+        self.log(move || sink::write_notice(&origin, &text));
+    }
+
+    /// Runs users' code other than a task where the watchdog sees it, and reports its panic as one of
+    /// `culprit`. A culprit that ends in "of" is followed by the task of the `origin`.
+    pub(crate) fn guard<R>(
+        self: &Arc<Self>,
+        culprit: &'static str,
+        origin: impl FnOnce() -> Origin,
+        code: impl FnOnce() -> R,
+    ) -> Option<R> {
+        let report = |panic: Box<Panic>| self.report_panic(culprit, origin(), *panic);
+        self.registry.watch(culprit, || unwind::catch(code).map_err(report).ok())
+    }
+
+    /// As [`guard`](Self::guard), for code that concerns no task.
+    pub(crate) fn call<R>(
+        self: &Arc<Self>,
+        what: &'static str,
+        code: impl FnOnce() -> R,
+    ) -> Option<R> {
+        self.guard(what, || self.own_origin(), code)
+    }
+
+    /// Drops a value of the user's under [`guard`](Self::guard).
+    #[inline]
+    pub(crate) fn dispose<V>(self: &Arc<Self>, value: V, origin: impl FnOnce() -> Origin) {
+        if std::mem::needs_drop::<V>() {
+            self.guard("a destructor of", origin, || drop(value));
+        }
+    }
+
+    #[cold]
+    pub(crate) fn report_panic(
+        self: &Arc<Self>,
+        mut culprit: &'static str,
+        origin: Origin,
+        mut panic: Panic,
+    ) {
+        // A payload's destructor can panic with another such payload, without end.
+        for _ in 0..2 {
+            let failure = self.failure(origin.clone(), Cause::of_panic(&panic)).blaming(culprit);
+            self.report(failure.followed_by("the pool carries on"));
+            let Err(next) = unwind::catch(|| drop(panic.payload)) else { return };
+            panic = *next;
+            culprit = if origin.is_pool() { "a destructor" } else { "a destructor of" };
+        }
+        std::mem::forget(panic.payload);
+    }
+
+    /// Keeps `failure` back while its handle may yet be read.
+    pub(super) fn hold(self: &Arc<Self>, failure: Failure) -> Key {
+        let now = self.now();
+        let key = self.backlog.add_unread(failure, now);
+        if self.registry.alarm.ring_by(now.plus(UNREAD_FOR)).is_err() {
+            self.report_unread(key, "no thread is left to watch its handle");
+        }
+        key
+    }
+
+    pub(super) fn report_unread(self: &Arc<Self>, key: Key, why: &'static str) {
+        if let Some(failure) = self.backlog.remove(key) {
+            self.report(failure.unread_because(why));
+        }
+    }
+
+    /// Reports what has waited long enough, and returns when more will have.
+    pub(crate) fn keep_time(self: &Arc<Self>, now: Tick) -> Tick {
+        self.report_overdue(now, "no one read its handle for 10 s")
+    }
+
+    /// Reports all that is held back, because the pool has ended.
+    pub(crate) fn flush(self: &Arc<Self>) {
+        self.report_overdue(Tick::NEVER, "its handle was unread at shutdown");
+    }
+
+    fn report_overdue(self: &Arc<Self>, now: Tick, why: &'static str) -> Tick {
+        let next_unread = loop {
+            let Some((key, since)) = self.backlog.oldest_unread() else { break Tick::NEVER };
+            if since.plus(UNREAD_FOR) > now {
+                break since.plus(UNREAD_FOR);
+            }
+            self.report_unread(key, why);
+        };
+        self.write_summaries(now);
+        next_unread.min(self.folds.lock().next_end())
+    }
+
+    /// The latest reports with their ages, newest first, and the oldest unread failures.
+    pub(crate) fn recent_and_unread(&self) -> (Vec<(Failure, Duration)>, Vec<Failure>) {
+        self.backlog.sample(self.now())
+    }
+
+    pub(crate) fn handler_is_stalled(&self) -> bool {
+        self.backlog.handler_is_stalled()
+    }
+
+    pub(crate) fn wait_until_delivered(&self, by: Deadline) {
+        if self.handler.is_some() && self.registry.role_here() != Some(Role::Handler) {
+            self.backlog.wait_until_handled(by);
+        }
+        self.logging.wait(by.earlier(Deadline::after(LAST_WRITES)));
+    }
+
+    /// Lets the handler finish in its own time. Later reports go to the logger.
+    pub(crate) fn release(&self) {
+        self.backlog.close();
+    }
+
+    /// Waits for the handler to finish. What it does not take in time goes to the logger.
+    pub(crate) fn finish(&self, by: Deadline) {
+        self.release();
+        if let Some(handler) =
+            self.handler.as_ref().filter(|_| self.backlog.wait_until_handler_ends(by))
+        {
+            let thread = handler.lock().1.take();
+            let _never_panics = thread.map(JoinHandle::join);
+        }
+        self.backlog.drain(Stage::Handler).into_iter().for_each(|it| self.write(it, None));
+        self.logging.wait(Deadline::after(LAST_WRITES));
+        self.write_summaries(Tick::NEVER);
+    }
+
+    /// Returns whether there is a handler. If it gets no thread, the next call tries again.
+    fn start_handler(self: &Arc<Self>) -> bool {
+        let Some(handler) = &self.handler else { return false };
+        if let (Some(_), thread @ None) = &mut *handler.lock_or_back_off() {
+            let builder = thread::Builder::new().name(format!("{}-report", self.pool_name));
+            let reporter = Arc::clone(self);
+            *thread = builder.spawn(move || reporter.serve()).ok();
+            self.backlog.set_handler_runs(thread.is_some());
+        }
+        true
+    }
+
+    /// The body of the handler's thread.
+    fn serve(self: Arc<Self>) {
+        self.registry.adopt(&self.registry.add(Role::Handler, "".into()));
+        let Some(mut handler) = self.handler.as_ref().and_then(|it| it.lock().0.take()) else {
+            return;
+        };
+        while let Some((key, failure)) = self.backlog.next_for_handler() {
+            match self.call(HANDLER, || handler(&failure)) {
+                Some(()) => drop(failure),
+                None => self.write(failure, None),
+            }
+            self.backlog.remove(key);
+        }
+        unwind::contain(|| drop(handler));
+        self.backlog.set_handler_runs(false);
+    }
+
+    /// Logs `failure`, or counts it if it is one of a flood, and then strikes `key` off the backlog.
+    fn write(&self, failure: Failure, key: Option<Key>) {
+        let (now, backlog) = (self.now(), Arc::clone(&self.backlog));
+        let strike_off = move || drop(key.map(|key| backlog.remove(key)));
+        let folded = self.folds.lock().admit(&failure, now);
+        match folded {
+            None if failure.culprit() == Some(LOGGER) => stderr::write(failure),
+            None => return self.log(move || (sink::write(&failure, &failure), strike_off()).0),
+            // With no thread to close windows on time, each report closes those that have ended.
+            Some(folded) if self.registry.alarm.ring_by(folded.until).is_err() => {
+                self.write_summaries(now);
+            }
+            Some(_) => {}
+        }
+        strike_off();
+    }
+
+    fn write_summaries(&self, due_by: Tick) {
+        let summaries = self.folds.lock().close(due_by);
+        for summary in summaries {
+            self.log(move || sink::write(&summary.latest, &summary));
+        }
+    }
+
+    fn log(&self, write: impl FnOnce() + Send + 'static) {
+        let registry = Arc::clone(&self.registry);
+        self.logging.run(move || registry.watch(LOGGER, write));
+    }
+
+    fn now(&self) -> Tick {
+        self.registry.alarm.clock.now()
+    }
+}
+
+impl ExitHook for Reporter {
+    fn at_exit(&self) {
+        self.logging.wait(Deadline::after(LAST_WRITES));
+        for stage in [Stage::Handler, Stage::Logger, Stage::Reader] {
+            let why = match stage {
+                Stage::Reader => "the process exits with its handle unread",
+                _ => "the process exits before it was dealt with",
+            };
+            self.backlog
+                .drain(stage)
+                .into_iter()
+                .for_each(|it| stderr::write(it.unread_because(why)));
+        }
+        let summaries = self.folds.lock().close(Tick::NEVER);
+        summaries.into_iter().for_each(stderr::write);
+    }
+}
+
+impl Drop for Reporter {
+    fn drop(&mut self) {
+        self.write_summaries(Tick::NEVER);
+    }
+}

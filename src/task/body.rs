@@ -1,0 +1,86 @@
+//! A task as the queue holds it.
+
+#![allow(unsafe_code)]
+
+use std::mem::ManuallyDrop;
+
+use super::{Claim, Closure, Discard, Options, Outcomes, TaskRef};
+use crate::failure::{Cause, FailureKind};
+use crate::report::Reporter;
+use crate::time::Tick;
+use crate::util::site::Site;
+
+pub(crate) enum Body {
+    /// Nothing else refers to it.
+    Closure(Closure),
+    /// With the time at which it was queued, if it is one of the few that are timed. If someone else
+    /// claims the task, this entry is a *tombstone*.
+    Cell(TaskRef, Option<Tick>),
+}
+
+impl Body {
+    /// Starts fetching what it points to, which is most likely in the submitter's cache.
+    #[inline]
+    pub(crate) fn prefetch(&self) {
+        match self {
+            Self::Closure(closure) => closure.prefetch(),
+            Self::Cell(task, _) => task.prefetch(),
+        }
+    }
+
+    pub(crate) fn is_tombstone(&self) -> bool {
+        matches!(self, Self::Cell(task, _) if !task.state().is_ready())
+    }
+}
+
+/// Work that has no outcome yet. Dropping it gives it one: abandoned, and reported.
+pub(crate) struct Task {
+    site: Site,
+    pub(crate) body: ManuallyDrop<Body>,
+}
+
+impl Task {
+    #[inline]
+    pub(crate) fn new(site: Site, body: Body) -> Self {
+        Self { site, body: ManuallyDrop::new(body) }
+    }
+
+    #[inline]
+    pub(crate) fn of_cell(site: Site, task: TaskRef) -> Self {
+        Self::new(site, Body::Cell(task, None))
+    }
+
+    #[inline]
+    pub(crate) fn cell(&self) -> Option<&TaskRef> {
+        if let Body::Cell(task, _) = &*self.body { Some(task) } else { None }
+    }
+
+    #[inline]
+    pub(crate) fn options(&self) -> Option<&Options> {
+        self.cell()?.meta().options()
+    }
+
+    /// The caller takes over the duty to run or discard it.
+    #[inline]
+    pub(crate) fn into_parts(self) -> (Site, Body) {
+        let mut task = ManuallyDrop::new(self);
+        // SAFETY: the task is consumed, and its destructor will not run.
+        (task.site, unsafe { ManuallyDrop::take(&mut task.body) })
+    }
+}
+
+impl Drop for Task {
+    #[cold]
+    fn drop(&mut self) {
+        let outcomes = &Outcomes::new(Reporter::of_no_pool(self.site));
+        let cause = Cause::new(FailureKind::Abandoned, "it was dropped before it could run");
+        let discard = Discard { outcomes, cause, hand_back: None };
+        // SAFETY: nothing follows the destructor.
+        match unsafe { ManuallyDrop::take(&mut self.body) } {
+            Body::Closure(closure) => closure.discard(self.site, discard),
+            Body::Cell(task, _) => {
+                task.claim(Claim::Ready).map(|task| task.discard(discard).publish(outcomes));
+            }
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! A task with no handle and no options: nothing but its closure, stored in the queue itself if it fits.
+//!
+//! # Rules
+//!
+//! 1. `data` holds one live value, of the type that the vtable was made for, and is large and aligned
+//!    enough for it.
+//! 2. `run` and `discard` move that value out, so each closure sees at most one of them.
+
+#![allow(unsafe_code)]
+
+use std::mem::MaybeUninit;
+
+use super::outcomes::{Outcome, Reader};
+use super::{Discard, MaybeMeta, Once, Runner, TaskOutput};
+use crate::util::site::Site;
+use crate::util::sys;
+
+/// Room for a `String` and an `Arc`, or a literal name and two words.
+type Inline = MaybeUninit<[u64; 4]>;
+
+struct VTable {
+    is_boxed: bool,
+    run: unsafe fn(&Inline, Site, &Runner),
+    discard: unsafe fn(&Inline, Site, Discard<'_>),
+}
+
+/// Dropping one leaks the user's closure.
+pub(crate) struct Closure {
+    vtable: &'static VTable,
+    data: Inline,
+}
+
+impl Closure {
+    /// # Safety
+    ///
+    /// Whatever `body` borrows must live until the task is settled.
+    #[inline(always)]
+    pub(crate) unsafe fn new<L: MaybeMeta, F, R, M>(meta: L, body: F) -> Self
+    where
+        F: FnOnce() -> R + Send,
+        R: TaskOutput<M>,
+    {
+        let vtable = const {
+            &VTable { is_boxed: !fits::<L, F>(), run: run::<L, F, R, M>, discard: discard::<L, F> }
+        };
+        let (mut data, parts) = (Inline::uninit(), (meta, body));
+        // SAFETY: either is written only where it fits. This establishes rule 1.
+        unsafe {
+            if fits::<L, F>() {
+                data.as_mut_ptr().cast::<(L, F)>().write(parts);
+            } else {
+                data.as_mut_ptr().cast::<Box<(L, F)>>().write(Box::new(parts));
+            }
+        }
+        Self { vtable, data }
+    }
+
+    #[inline]
+    pub(crate) fn run(self, site: Site, runner: &Runner) {
+        // SAFETY: rules 1 and 2.
+        unsafe { (self.vtable.run)(&self.data, site, runner) }
+    }
+
+    pub(crate) fn discard(self, site: Site, discard: Discard<'_>) {
+        // SAFETY: rules 1 and 2.
+        unsafe { (self.vtable.discard)(&self.data, site, discard) }
+    }
+
+    #[inline]
+    pub(super) fn prefetch(&self) {
+        if self.vtable.is_boxed {
+            // SAFETY: rule 1, so the first word is initialised. It is only used as a hint.
+            sys::prefetch(unsafe { self.data.as_ptr().cast::<*const u8>().read() }, 64);
+        }
+    }
+}
+
+const fn fits<L, F>() -> bool {
+    size_of::<(L, F)>() <= size_of::<Inline>() && align_of::<(L, F)>() <= align_of::<Inline>()
+}
+
+/// # Safety
+///
+/// Here and below, `data` must be from `Closure::new` with these types, and is moved out of.
+#[inline]
+unsafe fn take<L, F>(data: &Inline) -> (L, F) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        match fits::<L, F>() {
+            true => data.as_ptr().cast::<(L, F)>().read(),
+            false => *data.as_ptr().cast::<Box<(L, F)>>().read(),
+        }
+    }
+}
+
+/// The closure is a local here and not an argument, whose borrows would have to last until the return.
+/// A scope can end, and free what they point to, as soon as it hears that the task is settled.
+unsafe fn run<L: MaybeMeta, F: FnOnce() -> R, R: TaskOutput<M>, M>(
+    data: &Inline,
+    site: Site,
+    runner: &Runner,
+) {
+    // SAFETY: the caller's promise.
+    let (meta, body) = unsafe { take::<L, F>(data) };
+    let (meta, outcomes) = (meta.get(), &*runner.outcomes);
+    let attempt = runner.begin(site, meta, 0);
+    let result = attempt.call(R::view, || body().into_result().map(drop));
+    let failure = result.as_ref().err().map(|error| error.failure());
+    attempt.end(failure);
+    outcomes.settle(meta, Outcome::of_run(runner, failure), Reader::Nobody);
+    if let Err(error) = result {
+        outcomes.reporter.dispose(error, || meta.origin(site));
+    }
+    meta.note_settled();
+}
+
+unsafe fn discard<L: MaybeMeta, F>(data: &Inline, site: Site, discard: Discard<'_>) {
+    // SAFETY: the caller's promise.
+    let (meta, body) = unsafe { take::<L, F>(data) };
+    let meta = meta.get();
+    let failure = discard.hand_back.is_none().then(|| discard.failure(meta.origin(site)));
+    discard.outcomes.settle(meta, discard.outcome(failure.as_ref()), Reader::Nobody);
+    discard.dispose(Once(body), || meta.origin(site));
+    meta.note_settled();
+}

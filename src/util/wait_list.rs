@@ -1,0 +1,116 @@
+//! The threads and futures that wait for a change in state which they share no lock with.
+//!
+//! # Why no wake-up is lost
+//!
+//! A waiter registers, **fences**, and looks at the state. Whoever changes the state **fences**, and
+//! looks at the list. One of the two fences comes first, so one side sees the other.
+
+use std::collections::BTreeMap;
+use std::task::Waker;
+
+use super::sync::{AtomicBool, Deadline, Mutex, Ordering, fence};
+use super::wait;
+
+/// What a waiter waits for, so that it can be woken apart from the rest.
+pub(crate) type Topic = usize;
+
+#[derive(Default)]
+pub(crate) struct WaitList {
+    /// Relaxed: the fences order it.
+    occupied: AtomicBool,
+    waiters: Mutex<Waiters>,
+}
+
+#[derive(Default)]
+struct Waiters {
+    /// By topic, and then in order of arrival.
+    wakers: BTreeMap<(Topic, u64), Waker>,
+    arrivals: u64,
+}
+
+impl WaitList {
+    pub(crate) fn waiter(&self, topic: Topic) -> Waiter<'_> {
+        Waiter { list: self, topic, arrival: None }
+    }
+
+    /// Sleeps until `ready` holds or the deadline passes, and returns whether it holds.
+    pub(crate) fn wait_until(&self, topic: Topic, by: Deadline, ready: impl Fn() -> bool) -> bool {
+        let mut waiter = self.waiter(topic);
+        let poll = |waker: &Waker| {
+            waiter.register(waker);
+            ready().then_some(())
+        };
+        ready() || wait::sleep_on(by, poll).is_some() || ready()
+    }
+
+    /// The caller must have fenced since it changed the state.
+    #[inline]
+    pub(crate) fn is_occupied(&self) -> bool {
+        self.occupied.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.waiters.lock().wakers.len()
+    }
+
+    #[cold]
+    pub(crate) fn wake_all(&self) {
+        self.take(None, usize::MAX).into_iter().for_each(Waker::wake);
+    }
+
+    pub(crate) fn wake(&self, topic: Topic) {
+        self.take(Some(topic), usize::MAX).into_iter().for_each(Waker::wake);
+    }
+
+    /// Takes out up to `count` waiters for the caller to wake, those that came first.
+    pub(crate) fn take(&self, topic: Option<Topic>, count: usize) -> Vec<Waker> {
+        fence(Ordering::SeqCst);
+        if !self.is_occupied() {
+            return Vec::new();
+        }
+        let range = (topic.unwrap_or(0), 0)..=(topic.unwrap_or(Topic::MAX), u64::MAX);
+        self.change(|Waiters { wakers, .. }| {
+            let keys = Vec::from_iter(wakers.range(range).take(count).map(|(key, _)| *key));
+            keys.iter().filter_map(|key| wakers.remove(key)).collect()
+        })
+    }
+
+    fn change<R>(&self, change: impl FnOnce(&mut Waiters) -> R) -> R {
+        let mut waiters = self.waiters.lock();
+        let result = change(&mut waiters);
+        self.occupied.store(!waiters.wakers.is_empty(), Ordering::Relaxed);
+        result
+    }
+}
+
+/// A place in a [`WaitList`]. It keeps its turn when it is woken and registers again.
+pub(crate) struct Waiter<'a> {
+    list: &'a WaitList,
+    topic: Topic,
+    arrival: Option<u64>,
+}
+
+impl Waiter<'_> {
+    /// Has `waker` woken once. The caller must look at the state afterwards.
+    pub(crate) fn register(&mut self, waker: &Waker) {
+        let waker = waker.clone();
+        let _superseded = self.list.change(|waiters| {
+            waiters.arrivals += 1;
+            let arrival = *self.arrival.get_or_insert(waiters.arrivals);
+            waiters.wakers.insert((self.topic, arrival), waker)
+        });
+        fence(Ordering::SeqCst);
+    }
+
+    /// Leaves the list, and returns whether it was woken since it last registered.
+    pub(crate) fn leave(&mut self) -> bool {
+        let Some(arrival) = self.arrival.take() else { return false };
+        self.list.change(|waiters| waiters.wakers.remove(&(self.topic, arrival))).is_none()
+    }
+}
+
+impl Drop for Waiter<'_> {
+    fn drop(&mut self) {
+        self.leave();
+    }
+}
