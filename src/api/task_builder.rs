@@ -21,10 +21,12 @@ use crate::failure::Span;
 use crate::pool::{Core, Refusal, Rejected, Reservation, Terms, admit, reserve_async};
 use crate::task::{
     Attempts, Body, Callable, Closure, HandBack, Meta, Once, Options, PlainValueUseSubmitForResult,
-    Priority, Receiver, Repeated, Retry, Task, TaskOutput, TaskRef,
+    Priority, Receiver, Repeated, Retry, TaskOutput, TaskRef,
 };
-use crate::time::Tick;
 use crate::util::site::Site;
+
+/// An error means that the closure was handed back.
+type Admitted = Result<(), Refusal>;
 
 /// A task's name and options, waiting for a verb. Its closure must live as long as `'body`.
 ///
@@ -249,34 +251,35 @@ impl<'a, 'body> TaskBuilder<'a, 'body> {
         R: TaskOutput<M, Value: Send, Error: Send> + 'body,
     {
         let (core, due) = (self.core, delay.map(|delay| self.core.clock().now().plus(delay)));
-        let (task, receiver) = match self.is_bare() {
-            // SAFETY: rule 1.
-            true => unsafe { Receiver::new(core.id, site, (), body) },
-            // SAFETY: rule 1.
-            false => unsafe { Receiver::new(core.id, site, self.take_meta(site), body) },
-        };
-        let _never_handed_back = self.admit(Task::of_cell(site, task), due, None);
+        if self.is_bare() {
+            // It owns nothing, but the compiler would call its destructor all the same.
+            std::mem::forget(self);
+            // SAFETY: rule 1; there is no scope.
+            let (task, receiver) = unsafe { Receiver::new(core.id, site, (), body) };
+            let terms = Terms { is_plain: due.is_none(), due, ..Terms::default() };
+            let _never_handed_back = admit(core, site, terms, || Body::Cell(task, None));
+            return Handle(receiver);
+        }
+        // SAFETY: rule 1.
+        let (task, receiver) = unsafe { Receiver::new(core.id, site, self.take_meta(site), body) };
+        let _never_handed_back = self.admit_cell(task, Terms { due, ..Terms::default() });
         Handle(receiver)
     }
 
     /// Submits a task that has no handle, in a cell only if something needs to refer to it.
     #[inline(always)]
-    fn submit_once<F, R, M>(
-        self,
-        site: Site,
-        body: F,
-        hand_back: Option<HandBack<'_>>,
-    ) -> Result<(), Refusal>
+    fn submit_once<F, R, M>(self, site: Site, body: F, hand_back: Option<HandBack<'_>>) -> Admitted
     where
         F: FnOnce() -> R + Send + 'body,
         R: TaskOutput<M>,
     {
-        if self.is_bare() && !self.core.sampler.is_due(&self.core.queue) {
-            // SAFETY: rule 1.
-            let closure = unsafe { Closure::new((), body) };
-            return self.admit(Task::new(site, Body::Closure(closure)), None, hand_back);
+        if !self.is_bare() {
+            return self.submit_once_with_meta(site, body, hand_back);
         }
-        self.submit_once_with_meta(site, body, hand_back)
+        let (core, terms) = (self.core, Terms { is_plain: true, hand_back, ..Terms::default() });
+        std::mem::forget(self);
+        // SAFETY: rule 1; there is no scope.
+        admit(core, site, terms, unsafe { Closure::prepare((), body) })
     }
 
     #[inline(never)]
@@ -285,57 +288,51 @@ impl<'a, 'body> TaskBuilder<'a, 'body> {
         site: Site,
         body: F,
         hand_back: Option<HandBack<'_>>,
-    ) -> Result<(), Refusal>
+    ) -> Admitted
     where
         F: FnOnce() -> R + Send + 'body,
         R: TaskOutput<M>,
     {
         let (core, meta) = (self.core, self.take_meta(site));
-        let needs_cell = meta.options().is_some()
-            || self.scope.is_some_and(|scope| scope.is_helped)
-            || core.sampler.is_due(&core.queue);
+        let terms = Terms { is_plain: true, hand_back, ..Terms::default() };
+        if !self.is_plain(&meta) || self.scope.is_some_and(|scope| scope.is_helped) {
+            // SAFETY: rule 1.
+            return self
+                .admit_cell(unsafe { TaskRef::detached(core.id, site, meta, Once(body)) }, terms);
+        }
+        self.scope.inspect(|scope| scope.enter());
         // SAFETY: rule 1.
-        let body = unsafe {
-            match meta {
-                meta if needs_cell => {
-                    Body::Cell(TaskRef::detached(core.id, site, meta, Once(body)), None)
-                }
+        unsafe {
+            match meta.is_blank() {
                 // With a subscriber but no span, there turns out to be nothing to carry.
-                meta if meta.is_blank() => Body::Closure(Closure::new((), body)),
-                meta => Body::Closure(Closure::new(meta, body)),
+                true => admit(core, site, terms, Closure::prepare((), body)),
+                false => admit(core, site, terms, Closure::prepare(meta, body)),
             }
-        };
-        self.admit(Task::new(site, body), None, hand_back)
+        }
     }
 
-    #[inline(always)]
-    fn admit(
-        self,
-        task: Task,
-        due: Option<Tick>,
-        hand_back: Option<HandBack<'_>>,
-    ) -> Result<(), Refusal> {
-        // It owns nothing by now, but the compiler would call its destructor all the same.
-        std::mem::forget(self.meta);
+    fn admit_cell(self, task: TaskRef, terms: Terms<'_>) -> Admitted {
+        let is_plain = terms.due.is_none() && self.is_plain(task.meta());
+        let terms = Terms { is_plain, reservation: self.reservation, ..terms };
         self.scope.inspect(|scope| scope.enter());
-        let helper = self
-            .scope
-            .filter(|scope| scope.is_helped)
-            .and_then(|it| Some((it, task.cell()?.clone())));
-        admit(
-            self.core,
-            task,
-            Terms { due, reservation: self.reservation, is_owed: false, hand_back },
-        )?;
+        let helper = self.scope.filter(|scope| scope.is_helped).map(|scope| (scope, task.clone()));
+        admit(self.core, task.header().site, terms, || Body::Cell(task, None))?;
         // Only now, or the scope's owner could run a task that is yet to be admitted.
         helper.into_iter().for_each(|(scope, task)| scope.offer(task));
         Ok(())
     }
 
-    /// Whether there is nothing to the task but its closure.
+    /// Whether there is nothing to the task but its closure. One in a scope has an observer.
     #[inline(always)]
     fn is_bare(&self) -> bool {
-        self.meta.is_blank() && !self.has_context()
+        self.meta.is_blank() && self.is_plain(&self.meta) && !self.has_context()
+    }
+
+    #[inline(always)]
+    fn is_plain(&self, meta: &Meta) -> bool {
+        meta.options().is_none()
+            && self.reservation.is_none()
+            && !self.core.sampler.is_due(&self.core.queue)
     }
 
     #[inline]
@@ -386,7 +383,7 @@ impl<'body> Retrying<'_, 'body> {
         let (meta, body) = (builder.take_meta(site), Repeated(task, Attempts::new(self.retry)));
         // SAFETY: rule 1.
         let task = unsafe { TaskRef::detached(builder.core.id, site, meta, body) };
-        let _never_handed_back = builder.admit(Task::of_cell(site, task), None, None);
+        let _never_handed_back = builder.admit_cell(task, Terms::default());
     }
 
     /// As [`Pool::submit`](crate::Pool::submit). See the example of [`Retry`].

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::machine::{ActiveRun, MakeFailure};
 use crate::failure::TaskInfo;
 use crate::pool::{Core, Event, Hold, Terms, Timer, admit};
-use crate::task::{Meta, Observer, Repeated, Task, TaskOutput, TaskRef};
+use crate::task::{Body, Meta, Observer, Repeated, TaskOutput, TaskRef};
 use crate::time::{Offload, Tick};
 use crate::util::site::Site;
 
@@ -52,7 +52,7 @@ impl Host {
 
     pub(super) fn admit(&self, task: TaskRef) {
         let terms = Terms { is_owed: true, ..Terms::default() };
-        let _never_handed_back = admit(&self.core, Task::of_cell(self.site, task), terms);
+        let _never_handed_back = admit(&self.core, self.site, terms, || Body::Cell(task, None));
     }
 
     pub(super) fn failure_maker(&self) -> MakeFailure {

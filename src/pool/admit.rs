@@ -4,12 +4,16 @@ use super::capacity::Reservation;
 use super::refusal::Refusal;
 use super::{Core, Hold, Lifecycle, WhenFull, dispatch, scaling, timekeeping, when_full};
 use crate::failure::{Cause, FailureKind};
-use crate::task::{Body, HandBack, Host, Options, Priority, Task, with_worker};
+use crate::queue::Place;
+use crate::task::{Body, HandBack, Host, Priority, Task, with_worker};
 use crate::time::Tick;
+use crate::util::site::Site;
 
 /// How a task is offered, apart from the options that it carries.
 #[derive(Default)]
 pub(crate) struct Terms<'a> {
+    /// It has no options, is not to be timed, and has none of the next three.
+    pub(crate) is_plain: bool,
     /// It joins the queue only then. It must have a cell.
     pub(crate) due: Option<Tick>,
     /// The place that it already has.
@@ -20,30 +24,56 @@ pub(crate) struct Terms<'a> {
     pub(crate) hand_back: Option<HandBack<'a>>,
 }
 
-/// Counts `task` as submitted, and accepts it or settles it. Returns why if it was handed back.
+/// Counts a task as submitted, and accepts it or settles it. Returns why if it was handed back.
+///
+/// The task is made where it will lie. Moving it there would cost several times the rest of this.
 #[inline(always)]
-pub(crate) fn admit(core: &Core, mut task: Task, terms: Terms<'_>) -> Result<(), Refusal> {
-    let needs_nothing =
-        |options: &Options| options.key.is_none() && options.priority == Priority::Normal;
-    // With no lock, if there is known to be room. The position in the queue does the counting.
-    if matches!(terms, Terms { due: None, reservation: None, is_owed: false, .. })
-        && task.options().is_none_or(needs_nothing)
-        && !core.workers.idle.has_no_worker()
-        && let Some(place) = core.queue.normal().reserve(core.capacity.limit())
+pub(crate) fn admit(
+    core: &Core,
+    site: Site,
+    terms: Terms<'_>,
+    make: impl FnOnce() -> Body,
+) -> Result<(), Refusal> {
+    if terms.is_plain
+        && let Some(place) = place_at_once(core)
+    {
+        place.fill(site, make());
+        scaling::wake_if_needed(core);
+        return Ok(());
+    }
+    admit_slowly(core, Task::new(site, make()), terms)
+}
+
+/// A position in the queue, with no lock, if there is known to be room. It also does the counting.
+#[inline(always)]
+fn place_at_once(core: &Core) -> Option<Place<'_>> {
+    if core.workers.idle.has_no_worker() {
+        None
+    } else {
+        core.queue.normal().reserve(core.capacity.limit())
+    }
+}
+
+#[inline(never)]
+fn admit_slowly(core: &Core, mut task: Task, terms: Terms<'_>) -> Result<(), Refusal> {
+    let Terms { due, reservation, is_owed, hand_back, .. } = terms;
+    let priority = task.options().map_or(Priority::Normal, |options| options.priority);
+    let is_in_line =
+        priority == Priority::Normal && task.options().is_none_or(|it| it.key.is_none());
+    if is_in_line
+        && !is_owed
+        && due.is_none()
+        && reservation.is_none()
+        && let Some(place) = place_at_once(core)
     {
         let deadline = task.cell().and_then(|task| timekeeping::start_deadline(core, task));
         dispatch::sample(core, &mut task);
-        place.fill(task);
+        let (site, body) = task.into_parts();
+        place.fill(site, body);
         scaling::wake_if_needed(core);
         timekeeping::watch_start(core, deadline);
         return Ok(());
     }
-    admit_slowly(core, task, terms)
-}
-
-#[inline(never)]
-fn admit_slowly(core: &Core, task: Task, terms: Terms<'_>) -> Result<(), Refusal> {
-    let Terms { due, reservation, is_owed, hand_back } = terms;
     let policy = match (task.options(), core.settings.when_full) {
         _ if hand_back.is_some() => WhenFull::Reject,
         (Some(options), _) if options.reject_if_full => WhenFull::Reject,
@@ -55,7 +85,6 @@ fn admit_slowly(core: &Core, task: Task, terms: Terms<'_>) -> Result<(), Refusal
         core.capacity.count_offer();
         hold_until(core, task, due)
     } else {
-        let priority = task.options().map_or(Priority::Normal, |options| options.priority);
         let reservation =
             reservation.map_or_else(|| when_full::reserve(core, policy, priority), Ok);
         core.capacity.count_offer();

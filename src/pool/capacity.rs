@@ -144,7 +144,8 @@ impl Capacity {
         if entrance.sealed {
             return Err(task);
         }
-        queue.open(priority).reserve_regardless().fill(task);
+        let (site, body) = task.into_parts();
+        queue.open(priority).reserve_regardless().fill(site, body);
         entrance.enqueued += 1;
         // Its position in the normal lane now stands for its place.
         self.limit.fetch_add(i64::from(priority == Priority::Normal), Ordering::Relaxed);

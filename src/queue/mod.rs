@@ -7,3 +7,4 @@ mod segments;
 
 pub(crate) use idle::Idle;
 pub(crate) use lanes::{Cursors, Lanes};
+pub(crate) use segments::Place;

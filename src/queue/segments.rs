@@ -64,8 +64,7 @@ impl Slot {
     ///
     /// The slot must be the caller's under rule 1 or 4, and hold no task.
     #[inline]
-    unsafe fn fill(&self, task: Task) {
-        let (site, body) = task.into_parts();
+    unsafe fn fill(&self, site: Site, body: Body) {
         // SAFETY: the caller's promise.
         self.body.with_mut(|slot| unsafe { slot.cast::<Body>().write(body) });
         self.site.set(site, false);
@@ -134,9 +133,9 @@ pub(crate) struct Place<'a>(&'a Slot);
 
 impl Place<'_> {
     #[inline]
-    pub(crate) fn fill(self, task: Task) {
+    pub(crate) fn fill(self, site: Site, body: Body) {
         // SAFETY: rule 1; `reserve` makes one `Place` for each position, and this consumes it.
-        unsafe { self.0.fill(task) };
+        unsafe { self.0.fill(site, body) };
     }
 }
 
@@ -376,8 +375,9 @@ impl Chain {
         self.segments.drain(1..1 + freed);
         let slots = self.segments.iter().skip(1).flat_map(|segment| segment.slots.iter());
         for (task, slot) in tasks.into_iter().zip(slots) {
+            let (site, body) = task.into_parts();
             // SAFETY: rule 4; the tasks that remain are exactly as many as the slots emptied above.
-            unsafe { slot.fill(task) };
+            unsafe { slot.fill(site, body) };
         }
         tombstones
     }

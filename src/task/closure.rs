@@ -11,7 +11,7 @@
 use std::mem::MaybeUninit;
 
 use super::outcomes::{Outcome, Reader};
-use super::{Discard, MaybeMeta, Once, Runner, TaskOutput};
+use super::{Body, Discard, MaybeMeta, Once, Runner, TaskOutput};
 use crate::util::site::Site;
 use crate::util::sys;
 
@@ -31,11 +31,14 @@ pub(crate) struct Closure {
 }
 
 impl Closure {
+    /// Allocates now if it must, and returns what makes the task. No one must wait for an allocator
+    /// while holding a position in the queue, since no later task can start meanwhile.
+    ///
     /// # Safety
     ///
     /// Whatever `body` borrows must live until the task is settled.
     #[inline(always)]
-    pub(crate) unsafe fn new<L: MaybeMeta, F, R, M>(meta: L, body: F) -> Self
+    pub(crate) unsafe fn prepare<L: MaybeMeta, F, R, M>(meta: L, body: F) -> impl FnOnce() -> Body
     where
         F: FnOnce() -> R + Send,
         R: TaskOutput<M>,
@@ -43,16 +46,17 @@ impl Closure {
         let vtable = const {
             &VTable { is_boxed: !fits::<L, F>(), run: run::<L, F, R, M>, discard: discard::<L, F> }
         };
-        let (mut data, parts) = (Inline::uninit(), (meta, body));
-        // SAFETY: either is written only where it fits. This establishes rule 1.
-        unsafe {
-            if fits::<L, F>() {
-                data.as_mut_ptr().cast::<(L, F)>().write(parts);
-            } else {
-                data.as_mut_ptr().cast::<Box<(L, F)>>().write(Box::new(parts));
+        let parts = if fits::<L, F>() { Ok((meta, body)) } else { Err(Box::new((meta, body))) };
+        move || {
+            let mut data = Inline::uninit();
+            match parts {
+                // SAFETY: it fits, and so does a box. This establishes rule 1.
+                Ok(parts) => unsafe { data.as_mut_ptr().cast::<(L, F)>().write(parts) },
+                // SAFETY: as above.
+                Err(boxed) => unsafe { data.as_mut_ptr().cast::<Box<(L, F)>>().write(boxed) },
             }
+            Body::Closure(Self { vtable, data })
         }
-        Self { vtable, data }
     }
 
     #[inline]
@@ -81,7 +85,7 @@ const fn fits<L, F>() -> bool {
 
 /// # Safety
 ///
-/// Here and below, `data` must be from `Closure::new` with these types, and is moved out of.
+/// Here and below, `data` must be from `Closure::prepare` with these types, and is moved out of.
 #[inline]
 unsafe fn take<L, F>(data: &Inline) -> (L, F) {
     // SAFETY: the caller's promise.
