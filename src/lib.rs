@@ -50,8 +50,7 @@ pub use task::{
     TaskError, TaskOutput, TaskResult, TaskState, WorkerLocal, is_cancelled, sleep,
 };
 pub use time::ManualClock;
-pub use util::error::Error;
-pub use util::unwind::{PanicLocation, record_panic};
+pub use util::{Error, PanicLocation, record_panic};
 
 #[cfg(all(doctest, feature = "cron"))]
 #[doc = include_str!("../docs/scheduling.md")]

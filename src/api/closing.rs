@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use super::Pool;
 use crate::pool::ShutdownReport;
-use crate::util::sync::Mutex;
+use crate::util::Mutex;
 
 #[derive(Default)]
 struct Closing {
@@ -41,11 +41,9 @@ impl Pool {
         let close = move || {
             let pool = ours.lock().pool.take();
             let report = pool.map(|pool| pool.close(grace));
-            let mut closing = ours.lock();
-            closing.report = report;
-            let waker = closing.waker.take();
-            drop(closing);
-            waker.into_iter().for_each(Waker::wake);
+            let closed =
+                std::mem::replace(&mut *ours.lock(), Closing { report, ..Closing::default() });
+            closed.waker.into_iter().for_each(Waker::wake);
         };
         if builder.spawn(close.clone()).is_err() {
             // Blocking is better than losing the queue.

@@ -14,10 +14,7 @@ use crate::pool::{Core, dispatch};
 use crate::registry::{self, Blocked};
 use crate::report::{Reporter, Unread};
 use crate::task::{JoinError, Receiver, TaskRef, TaskState};
-use crate::util::pool_id::PoolId;
-use crate::util::site::Site;
-use crate::util::sync::Deadline;
-use crate::util::unwind;
+use crate::util::{Deadline, PoolId, Site, unwind};
 
 /// The right to a task's outcome: [`join`](Self::join) it, or `.await` it on any runtime.
 ///

@@ -8,9 +8,7 @@ use std::task::Waker;
 
 use crate::pool::{Core, dispatch};
 use crate::task::{self, Runner, TaskRef};
-use crate::util::pool_id::PoolId;
-use crate::util::sync::Deadline;
-use crate::util::wait;
+use crate::util::{Deadline, PoolId, wait};
 
 /// A worker that is waiting.
 pub(crate) struct Helper<'a> {
@@ -66,7 +64,6 @@ pub(crate) fn help_until<S, T>(
             })
         })
     };
-    task::with_worker(as_worker)
-        .flatten()
-        .or_else(|| wait::block_on(by, |waker| poll(state, waker)))
+    let found = task::with_worker(as_worker).flatten();
+    found.or_else(|| wait::block_on(by, |waker| poll(state, waker)))
 }

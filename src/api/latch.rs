@@ -7,8 +7,7 @@ use super::help::{Helper, help_until};
 use crate::failure::{Failure, FailureKind};
 use crate::report::{Reporter, Unread};
 use crate::task::{JoinError, Meta, Observer, TaskRef};
-use crate::util::pool_id::PoolId;
-use crate::util::sync::{AtomicUsize, Deadline, Mutex, Ordering};
+use crate::util::{AtomicUsize, Deadline, Mutex, Ordering, PoolId};
 
 pub(crate) struct ScopeLatch {
     /// Unsettled tasks, and one for the scope's owner until it waits.

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use crate::pool::{Core, Ending, Lifecycle, Limits, ShutdownReport, scaling, shutdown};
 use crate::task::Stats;
-use crate::util::error::Error;
+use crate::util::Error;
 
 /// How long a pool that is dropped by a panic waits for its tasks, so that a failed test ends.
 const GRACE_DURING_PANIC: Duration = Duration::from_secs(5);

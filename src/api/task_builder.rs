@@ -18,15 +18,12 @@ use std::time::Duration;
 
 use super::{Handle, ScopeLatch};
 use crate::failure::Span;
-use crate::pool::{Core, Refusal, Rejected, Reservation, Terms, admit, reserve_async};
+use crate::pool::{Admitted, Core, Rejected, Reservation, Terms, admit, reserve_async};
 use crate::task::{
     Attempts, Body, Callable, Closure, HandBack, Meta, Once, Options, PlainValueUseSubmitForResult,
     Priority, Receiver, Repeated, Retry, TaskOutput, TaskRef,
 };
-use crate::util::site::Site;
-
-/// An error means that the closure was handed back.
-type Admitted = Result<(), Refusal>;
+use crate::util::Site;
 
 /// A task's name and options, waiting for a verb. Its closure must live as long as `'body`.
 ///
@@ -150,7 +147,7 @@ impl<'a, 'body> TaskBuilder<'a, 'body> {
     }
 
     pub(crate) fn with(self, change: impl FnOnce(&mut Options)) -> Self {
-        Self { meta: self.meta.with_options(change), ..self }
+        Self { meta: self.meta.with(|it| change(it.options.get_or_insert_default())), ..self }
     }
 }
 
@@ -274,7 +271,7 @@ impl<'a, 'body> TaskBuilder<'a, 'body> {
         R: TaskOutput<M>,
     {
         if !self.is_bare() {
-            return self.submit_once_with_meta(site, body, hand_back);
+            return self.submit_full(site, body, hand_back);
         }
         let (core, terms) = (self.core, Terms { is_plain: true, hand_back, ..Terms::default() });
         std::mem::forget(self);
@@ -283,12 +280,7 @@ impl<'a, 'body> TaskBuilder<'a, 'body> {
     }
 
     #[inline(never)]
-    fn submit_once_with_meta<F, R, M>(
-        mut self,
-        site: Site,
-        body: F,
-        hand_back: Option<HandBack<'_>>,
-    ) -> Admitted
+    fn submit_full<F, R, M>(mut self, site: Site, body: F, hand_back: Option<HandBack>) -> Admitted
     where
         F: FnOnce() -> R + Send + 'body,
         R: TaskOutput<M>,
@@ -337,14 +329,14 @@ impl<'a, 'body> TaskBuilder<'a, 'body> {
 
     #[inline]
     fn has_context(&self) -> bool {
-        Span::may_exist() || !self.core.settings.task_hooks.capture.is_empty()
+        Span::may_exist() || !self.core.env.hooks.capture.is_empty()
     }
 
     /// Takes the task's name and options, with what the submitting thread has in scope.
     #[inline]
     fn take_meta(&mut self, site: Site) -> Meta {
         let meta = std::mem::replace(&mut self.meta, Meta::BLANK);
-        let (hooks, reporter) = (&self.core.settings.task_hooks, self.core.reporter());
+        let (hooks, reporter) = (&self.core.env.hooks, self.core.reporter());
         if self.has_context() { hooks.add_context(meta, site, reporter) } else { meta }
     }
 }

@@ -12,14 +12,12 @@ use crate::api::Pool;
 use crate::failure::Failure;
 use crate::inspect::Watchdog;
 use crate::job::Jobs;
-use crate::pool::{Core, DEFAULT_CAPACITY, Extension, Limits, Recipe, Settings, WhenFull};
+use crate::pool::{Core, Limits, Settings, WhenFull};
 use crate::registry::Registry;
 use crate::report::{Handler, Reporter};
-use crate::task::TaskHooks;
+use crate::task::{Environment, Interrupts, Outcomes, TaskHooks};
 use crate::time::{Alarm, Clock, ManualClock};
-use crate::util::error::Error;
-use crate::util::sync::thread;
-use crate::util::{exit, unwind};
+use crate::util::{Error, exit, thread, unwind};
 
 /// Asking reads files on Linux, so it is done once.
 static CPUS: LazyLock<usize> =
@@ -51,18 +49,18 @@ static CPUS: LazyLock<usize> =
 #[must_use = "a builder does nothing until `build` is called"]
 #[derive(Default)]
 pub struct Builder {
+    name: Option<String>,
     core_threads: Option<usize>,
     max_threads: Option<usize>,
     keep_alive: Option<Duration>,
     core_timeout: bool,
     queue_capacity: Option<usize>,
     queue_before_growing: bool,
+    stall_after: Option<Duration>,
     leave_panic_hook: bool,
     control_socket: Option<bool>,
-    name: Option<String>,
     clock: Option<ManualClock>,
     handler: Option<Handler>,
-    threads: Recipe,
     pub(super) task_hooks: TaskHooks,
     pub(super) settings: Settings,
 }
@@ -142,7 +140,7 @@ impl Builder {
     /// Sets whether a worker on which a task panics makes way for a fresh thread, so that no broken
     /// thread-local reaches the next task. It does by default. See the [example](Self).
     pub fn replace_worker_after_panic(mut self, replace: bool) -> Self {
-        self.settings.replace_after_panic = replace;
+        self.settings.keeps_worker_after_panic = !replace;
         self
     }
 
@@ -155,13 +153,13 @@ impl Builder {
 
     /// Names each worker thread from its number, which counts from 1. See the [example](Self).
     pub fn thread_name(mut self, name: impl Fn(u64) -> String + Send + Sync + 'static) -> Self {
-        self.threads.name = Some(Box::new(name));
+        self.settings.thread_name = Some(Box::new(name));
         self
     }
 
     /// Sets each worker's stack size in bytes. The default is std's. See the [example](Self).
     pub fn stack_size(mut self, bytes: usize) -> Self {
-        self.threads.stack_size = Some(bytes);
+        self.settings.stack_size = Some(bytes);
         self
     }
 
@@ -169,7 +167,7 @@ impl Builder {
     /// is 60 s, and a task can have [its own](crate::TaskBuilder::stall_after). See the
     /// [example](Self).
     pub fn stall_after(mut self, age: Duration) -> Self {
-        self.settings.stall_after = age;
+        self.stall_after = Some(age);
         self
     }
 
@@ -217,7 +215,7 @@ impl Builder {
         S: Fn(thread::Builder, Box<dyn FnOnce() + Send>) -> io::Result<thread::JoinHandle<()>>,
         S: Send + Sync + 'static,
     {
-        self.threads.spawner = Some(Box::new(spawner));
+        self.settings.thread_spawner = Some(Box::new(spawner));
         self
     }
 
@@ -249,7 +247,8 @@ impl Builder {
             let rule = "be text with no control characters, and not empty";
             return Err(Error::setting("name", name, rule));
         }
-        if self.settings.stall_after.is_zero() {
+        let stall_after = self.stall_after.unwrap_or(Duration::from_secs(60));
+        if stall_after.is_zero() {
             let rule = "be more than zero; Duration::MAX turns it off";
             return Err(Error::setting("stall_after", Duration::ZERO, rule));
         }
@@ -257,12 +256,13 @@ impl Builder {
             unwind::install_hook();
         }
         let alarm = Alarm::new(self.clock.map_or_else(Clock::real, Clock::Manual), &name);
-        let registry = Registry::new(alarm, self.settings.stall_after);
+        let registry = Registry::new(Arc::clone(&alarm), stall_after);
         let reporter = Reporter::new(name, Location::caller(), registry, self.handler);
-        let settings = Settings { task_hooks: Arc::new(self.task_hooks), ..self.settings };
-        let extensions: Vec<Box<dyn Extension>> =
-            vec![Box::<Jobs>::default(), Box::<Watchdog>::default()];
-        let core = Core::new(settings, limits, self.threads, reporter, extensions);
+        let (outcomes, interrupts) =
+            (Outcomes::new(reporter), Interrupts::new(alarm.clock.clone()));
+        let env = Environment { outcomes, interrupts, hooks: self.task_hooks };
+        let (jobs, watchdog) = (Box::<Jobs>::default(), Box::<Watchdog>::default());
+        let core = Core::new(self.settings, limits, env, vec![jobs, watchdog]);
         exit::register(Arc::<Core>::downgrade(&core));
         #[cfg(feature = "metrics")]
         core.extension::<Watchdog>().metrics.start(&core);
@@ -280,9 +280,9 @@ impl Builder {
         Limits {
             core_threads: self.core_threads.unwrap_or_else(|| max_threads.min(*CPUS)),
             max_threads,
-            keep_alive: self.keep_alive.unwrap_or(Duration::from_secs(60)),
+            keep_alive: self.keep_alive.unwrap_or(Limits::DEFAULT.keep_alive),
             core_timeout: self.core_timeout,
-            queue_capacity: self.queue_capacity.unwrap_or(DEFAULT_CAPACITY),
+            queue_capacity: self.queue_capacity.unwrap_or(Limits::DEFAULT.queue_capacity),
             queue_before_growing: self.queue_before_growing,
         }
     }

@@ -1,7 +1,7 @@
 //! Whether building a pool opens the process's control socket.
 
 use crate::pool::Core;
-use crate::util::error::Error;
+use crate::util::Error;
 
 #[cfg(all(feature = "control", unix))]
 pub(super) fn open_if_asked(core: &Core, asked: Option<bool>) -> Result<(), Error> {

@@ -26,12 +26,8 @@ impl Pool {
     /// ```
     #[track_caller]
     pub fn cached() -> Self {
-        Self::builder()
-            .core_threads(0)
-            .max_threads(512)
-            .queue_capacity(0)
-            .build()
-            .expect("these settings are valid")
+        let builder = Self::builder().core_threads(0).max_threads(512).queue_capacity(0);
+        builder.build().expect("these settings are valid")
     }
 
     /// Makes a pool that runs its tasks one at a time, in order.

@@ -13,10 +13,8 @@ pub(super) fn write_users_frames(f: &mut Formatter<'_>, backtrace: &Backtrace) -
     let frames = parse(&text);
     // Above this frame are the panic hooks, the application's among them.
     let raised = frames.iter().position(|frame| frame.function.contains("end_short_backtrace"));
-    let users = frames[raised.unwrap_or(0)..]
-        .iter()
-        .filter(|frame| !frame.is_runtime())
-        .take_while(|frame| raised.is_none() || !frame.is_steadypool());
+    let shown = frames[raised.unwrap_or(0)..].iter().filter(|frame| !frame.is_runtime());
+    let users = shown.take_while(|frame| raised.is_none() || !frame.is_steadypool());
     let mut heading = "\n  backtrace:";
     for frame in users {
         write!(f, "{}\n    {frame}", std::mem::take(&mut heading))?;

@@ -4,7 +4,7 @@ use std::fmt::{self, Debug, Display, Formatter};
 use std::sync::{Arc, OnceLock};
 
 use crate::stack::{RawStack, Stack};
-use crate::util::text::Line;
+use crate::util::Line;
 
 #[derive(Clone)]
 pub(crate) struct LazyStack(Arc<(RawStack, OnceLock<Stack>)>);

@@ -18,12 +18,12 @@ pub(crate) use origin::{Name, Origin};
 pub(crate) use span::Span;
 
 use crate::stack::Stack;
-use crate::util::pool_id::PoolId;
-use crate::util::text::{Block, Line};
-use crate::util::unwind::{Panic, PanicLocation, Scene};
+use crate::util::{Block, Line, Panic, PanicLocation, PoolId, Scene};
 
 /// An error's `source` can lead back to itself.
 const MOST_CAUSES: usize = 64;
+
+const UNKNOWN_LOCATION: &str = "unknown (a resumed panic, or the panic hook was replaced)";
 
 /// What went wrong.
 ///
@@ -132,16 +132,25 @@ struct Facts {
     pool: Arc<str>,
     origin: Origin,
     cause: Cause,
-    /// What failed, if not the task itself.
-    culprit: Option<&'static str>,
-    worker: Option<Arc<str>>,
-    attempt: u32,
-    earlier: Vec<Failure>,
-    stack: Option<LazyStack>,
+    notes: Notes,
+}
+
+/// What is added to a failure on its way to a report.
+#[derive(Clone, Default)]
+pub(crate) struct Notes {
+    /// What failed, if not the task itself, in words that the task's description can follow.
+    pub(crate) culprit: Option<&'static str>,
+    pub(crate) worker: Option<Arc<str>>,
+    /// How many attempts came before, and some of their failures.
+    pub(crate) retries: u32,
+    pub(crate) earlier: Vec<Failure>,
+    pub(crate) stack: Option<LazyStack>,
     /// Why a failure that has a handle is reported.
-    unread: Option<&'static str>,
-    was_reported: bool,
-    next: Option<Cow<'static, str>>,
+    pub(crate) unread: Option<&'static str>,
+    /// It was reported as it happened, before its task had ended.
+    pub(crate) was_reported: bool,
+    /// What the pool does about it.
+    pub(crate) next: Option<Cow<'static, str>>,
 }
 
 /// The part of a failure that says what went wrong, apart from where.
@@ -154,7 +163,6 @@ pub(crate) struct Cause {
 }
 
 impl Cause {
-    #[inline]
     pub(crate) fn new(kind: FailureKind, message: impl Into<Cow<'static, str>>) -> Self {
         Self { kind, message: message.into(), causes: Vec::new(), scene: None }
     }
@@ -200,18 +208,18 @@ impl Failure {
 
     /// Returns the name of the thread that ran the task, if one did. See the [example](Self).
     pub fn worker(&self) -> Option<&str> {
-        self.0.worker.as_deref()
+        self.notes().worker.as_deref()
     }
 
     /// Returns which attempt at the task this was, counted from 1. See the [example](Self).
     pub fn attempt(&self) -> u32 {
-        self.0.attempt
+        self.notes().retries + 1
     }
 
     /// Returns the failures of the attempts before this one, oldest first: at most the first and the
     /// latest 99. See the example of [`Retry`](crate::Retry).
     pub fn earlier_attempts(&self) -> &[Failure] {
-        &self.0.earlier
+        &self.notes().earlier
     }
 
     /// Returns the error's or panic's own message, unescaped. See the [example](Self).
@@ -249,103 +257,61 @@ impl Failure {
     /// assert!(error.failure().stack().is_none());
     /// ```
     pub fn stack(&self) -> Option<&Stack> {
-        self.0.stack.as_ref().map(LazyStack::get)
-    }
-
-    pub(crate) fn with_stack(self, stack: Option<LazyStack>) -> Self {
-        self.amend(|facts| facts.stack = stack)
+        self.notes().stack.as_ref().map(LazyStack::get)
     }
 
     pub(crate) fn is_like(&self, other: &Self) -> bool {
-        let likeness = |it: &Self| (it.kind(), it.submitted_at(), it.0.culprit);
+        let likeness = |it: &Self| (it.kind(), it.submitted_at(), it.notes().culprit);
         likeness(self) == likeness(other) && self.task_name() == other.task_name()
     }
 
     /// A copy to remember it by, which keeps no span open.
     pub(crate) fn without_span(&self) -> Self {
-        if self.0.origin.span.is_none() && self.0.earlier.is_empty() {
+        if self.0.origin.span.is_none() && self.notes().earlier.is_empty() {
             return self.clone();
         }
-        self.clone().amend(|facts| (facts.origin.span, facts.earlier) = Default::default())
+        self.clone().amend(|facts| (facts.origin.span, facts.notes.earlier) = Default::default())
     }
 
-    /// What failed and where it came from, as the subject of a [`gist`](Self::gist).
-    pub(crate) fn culprit_and_site(&self) -> String {
-        match (self.0.culprit, self.0.origin.is_pool()) {
-            (Some(culprit), true) => culprit.to_owned(),
-            (Some(culprit), false) => format!("{culprit} {}", self.0.origin.task),
-            (None, _) => self.0.origin.task.to_string(),
+    /// What failed, given how to describe its `task`.
+    pub(crate) fn subject(&self, task: impl Display) -> String {
+        match self.notes().culprit {
+            Some(culprit) if self.0.origin.is_pool => culprit.to_owned(),
+            Some(culprit) => format!("{culprit} {task}"),
+            None => task.to_string(),
         }
     }
 
     pub(crate) fn new(pool_id: PoolId, pool: Arc<str>, origin: Origin, cause: Cause) -> Self {
-        let (culprit, worker, unread, next) = (None, None, None, None);
-        Self(Arc::new(Facts {
-            pool_id,
-            pool,
-            origin,
-            cause,
-            culprit,
-            worker,
-            attempt: 1,
-            earlier: Vec::new(),
-            stack: None,
-            unread,
-            was_reported: false,
-            next,
-        }))
+        Self(Arc::new(Facts { pool_id, pool, origin, cause, notes: Notes::default() }))
     }
 
-    pub(crate) fn on_worker(self, worker: &Arc<str>) -> Self {
-        self.amend(|facts| facts.worker = Some(Arc::clone(worker)))
+    pub(crate) fn notes(&self) -> &Notes {
+        &self.0.notes
     }
 
-    pub(crate) fn on_attempt(self, attempt: u32) -> Self {
-        self.amend(|facts| facts.attempt = attempt)
-    }
-
-    pub(crate) fn after(self, earlier: Vec<Self>) -> Self {
-        self.amend(|facts| facts.earlier = earlier)
+    pub(crate) fn noting(self, note: impl FnOnce(&mut Notes)) -> Self {
+        self.amend(|facts| note(&mut facts.notes))
     }
 
     /// Makes `cause` the failure, and what was the failure its cause.
     pub(crate) fn overridden_by(self, cause: Cause) -> Self {
-        self.amend(|facts| {
-            let before = std::mem::replace(&mut facts.cause, cause);
-            facts.cause.causes =
-                [before.message.into_owned()].into_iter().chain(before.causes).collect();
-        })
+        let causes = [self.message()].into_iter().chain(self.causes()).map(String::from).collect();
+        self.amend(|facts| facts.cause = Cause { causes, ..cause })
     }
 
     /// What happened and why, in brief, without saying to what.
     pub(crate) fn gist(&self) -> String {
         let reasons = [self.message()].into_iter().chain(self.causes());
-        reasons.fold(self.kind().predicate().to_owned(), |gist, reason| {
-            format!("{gist}: {}", Line(reason))
-        })
+        reasons.fold(self.kind().predicate().into(), |gist, why| format!("{gist}: {}", Line(why)))
     }
 
-    /// Names what failed, in words that the task's description can follow.
     pub(crate) fn blaming(self, culprit: &'static str) -> Self {
-        self.amend(|facts| facts.culprit = Some(culprit))
+        self.noting(|notes| notes.culprit = Some(culprit))
     }
 
-    /// Says what the pool does about it.
     pub(crate) fn followed_by(self, next: impl Into<Cow<'static, str>>) -> Self {
-        self.amend(|facts| facts.next = Some(next.into()))
-    }
-
-    pub(crate) fn culprit(&self) -> Option<&'static str> {
-        self.0.culprit
-    }
-
-    /// Records that this was reported as it happened, before the task had ended.
-    pub(crate) fn reported(self) -> Self {
-        self.amend(|facts| facts.was_reported = true)
-    }
-
-    pub(crate) fn was_reported(&self) -> bool {
-        self.0.was_reported
+        self.noting(|notes| notes.next = Some(next.into()))
     }
 
     pub(crate) fn pool_id(&self) -> PoolId {
@@ -356,37 +322,18 @@ impl Failure {
         &self.0.origin
     }
 
-    pub(crate) fn unread_because(self, why: &'static str) -> Self {
-        self.amend(|facts| facts.unread = Some(why))
-    }
-
     fn amend(mut self, change: impl FnOnce(&mut Facts)) -> Self {
         change(Arc::make_mut(&mut self.0));
         self
     }
 
     /// The first line of the report: what failed, and why.
-    pub(crate) fn headline(&self) -> Headline<'_> {
-        Headline(self)
-    }
-}
-
-pub(crate) struct Headline<'a>(&'a Failure);
-
-impl Display for Headline<'_> {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let Facts { pool, origin, cause, culprit, .. } = &*self.0.0;
-        match (culprit, origin.is_pool()) {
-            (Some(culprit), true) => write!(f, "{culprit}")?,
-            (Some(culprit), false) => write!(f, "{culprit} {}", origin.task.subject())?,
-            (None, _) => write!(f, "{}", origin.task.subject())?,
-        }
-        write!(
-            f,
-            " in pool \"{}\" {}: {}",
-            Line(pool),
-            cause.kind.predicate(),
-            Block(&cause.message)
+    pub(crate) fn headline(&self) -> String {
+        let (subject, pool) = (self.subject(self.0.origin.task.subject()), Line(self.pool()));
+        format!(
+            "{subject} in pool \"{pool}\" {}: {}",
+            self.kind().predicate(),
+            Block(self.message())
         )
     }
 }
@@ -400,12 +347,9 @@ impl Display for Failure {
         if let Some(location) = self.panic_location() {
             write!(f, "\n  panicked at: {location}")?;
         } else if self.kind() == FailureKind::Panicked {
-            write!(
-                f,
-                "\n  panicked at: unknown (a resumed panic, or the panic hook was replaced)"
-            )?;
+            write!(f, "\n  panicked at: {UNKNOWN_LOCATION}")?;
         }
-        let verb = if self.0.origin.is_pool() { "pool built" } else { "submitted" };
+        let verb = if self.0.origin.is_pool { "pool built" } else { "submitted" };
         write!(f, "\n  {verb} at: {}", self.submitted_at())?;
         if let Some(worker) = self.worker() {
             write!(f, "\n  worker: {}, attempt {}", Line(worker), self.attempt())?;
@@ -413,13 +357,13 @@ impl Display for Failure {
         for earlier in self.earlier_attempts() {
             write!(f, "\n  attempt {} {}", earlier.attempt(), earlier.gist())?;
         }
-        if let Some(why) = self.0.unread {
+        if let Some(why) = self.notes().unread {
             write!(f, "\n  reported because: {why}")?;
         }
-        if let Some(next) = &self.0.next {
+        if let Some(next) = &self.notes().next {
             write!(f, "\n  next: {next}")?;
         }
-        self.0.stack.iter().try_for_each(|stack| write!(f, "\n  stack:{stack}"))?;
+        self.notes().stack.iter().try_for_each(|stack| write!(f, "\n  stack:{stack}"))?;
         self.backtrace().map_or(Ok(()), |trace| backtrace::write_users_frames(f, trace))
     }
 }

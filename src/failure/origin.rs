@@ -1,31 +1,19 @@
 //! Where a task came from: its call site, its name and the submitter's span.
 
 use std::fmt::{self, Display, Formatter};
-use std::ops::Deref;
+
 use std::panic::Location;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::Span;
-use crate::util::site::Site;
-use crate::util::text::Line;
+use crate::util::{Line, Site};
 
 /// A name that is cheap to clone, and free to make from a literal.
 #[derive(Clone, Debug)]
 pub(crate) enum Name {
     Literal(&'static str),
-    Shared(Arc<str>),
-}
-
-impl Deref for Name {
-    type Target = str;
-
-    fn deref(&self) -> &str {
-        match self {
-            Self::Literal(name) => name,
-            Self::Shared(name) => name,
-        }
-    }
+    Owned(Arc<str>),
 }
 
 /// Identifies a task or a periodic job to a person. `Display` gives its name and call site.
@@ -50,7 +38,10 @@ pub struct TaskInfo {
 impl TaskInfo {
     /// Returns the name, if it was given one. See the [example](Self).
     pub fn name(&self) -> Option<&str> {
-        self.name.as_deref()
+        self.name.as_ref().map(|name| match name {
+            Name::Literal(name) => *name,
+            Name::Owned(name) => name,
+        })
     }
 
     /// Returns the call that submitted it. See the [example](Self).
@@ -69,20 +60,9 @@ impl TaskInfo {
     }
 
     /// The task as the subject of a sentence, without its call site.
-    pub(crate) fn subject(&self) -> Subject<'_> {
-        Subject(self)
-    }
-}
-
-pub(crate) struct Subject<'a>(&'a TaskInfo);
-
-impl Display for Subject<'_> {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let noun = if self.0.periodic { "job" } else { "task" };
-        match self.0.name() {
-            Some(name) => write!(f, "{noun} \"{}\"", Line(name)),
-            None => write!(f, "a {noun}"),
-        }
+    pub(crate) fn subject(&self) -> String {
+        let noun = if self.periodic { "job" } else { "task" };
+        self.name().map_or(format!("a {noun}"), |name| format!("{noun} \"{}\"", Line(name)))
     }
 }
 
@@ -96,20 +76,12 @@ impl Display for TaskInfo {
 pub(crate) struct Origin {
     pub(crate) task: TaskInfo,
     pub(crate) span: Span,
-    is_pool: bool,
+    /// No task is at fault, and the call site is where the pool was built.
+    pub(crate) is_pool: bool,
 }
 
-impl Origin {
-    pub(crate) fn of_task(task: TaskInfo, span: Span) -> Self {
-        Self { task, span, is_pool: false }
-    }
-
-    /// For failures of the pool's own, which point at the call that built it.
-    pub(crate) fn of_pool(built_at: Site) -> Self {
-        Self { task: TaskInfo::unnamed(built_at), span: Span::default(), is_pool: true }
-    }
-
-    pub(crate) fn is_pool(&self) -> bool {
-        self.is_pool
+impl From<TaskInfo> for Origin {
+    fn from(task: TaskInfo) -> Self {
+        Self { task, span: Span::default(), is_pool: false }
     }
 }

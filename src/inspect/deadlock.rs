@@ -2,28 +2,19 @@
 
 use std::collections::HashMap;
 
-use crate::failure::TaskInfo;
 use crate::pool::Core;
 use crate::registry::{Activity, Blocked, TaskId};
-use crate::util::pool_id::PoolId;
-use crate::util::text::Line;
+use crate::util::{Line, PoolId};
 
 /// A thread that is in a join with no timeout.
 #[derive(Clone)]
 pub(super) struct Join {
     pub(super) pool: PoolId,
     pub(super) thread: usize,
-    /// The innermost task, which makes the call.
-    pub(super) task: TaskInfo,
-    pool_name: String,
+    /// The innermost task, which makes the call, and its pool.
+    pub(super) task: String,
     serial: u64,
     awaited: TaskId,
-}
-
-impl Join {
-    pub(super) fn describe(&self) -> String {
-        format!("{} in pool \"{}\"", self.task, Line(&self.pool_name))
-    }
 }
 
 /// Every cycle of the process, each join followed by the one that it waits on.
@@ -43,15 +34,15 @@ fn look() -> Vec<Vec<Join>> {
     for core in Core::all() {
         for view in core.registry().views() {
             let Some(Blocked::Joining(_, Some(awaited))) = view.blocked else { continue };
-            let Some(task) = view.tasks().last().cloned() else { continue };
+            let Some(task) = view.tasks().last() else { continue };
             for frame in &view.frames {
                 if let Activity::Task(_, id) = frame.activity {
                     held_up_by.insert(id, joins.len());
                 }
             }
-            let (pool, pool_name, serial) =
-                (core.id, core.name().to_owned(), view.frames[0].serial);
-            joins.push(Join { pool, thread: view.id(), task, pool_name, serial, awaited });
+            let task = format!("{task} in pool \"{}\"", Line(core.name()));
+            let (pool, thread, serial) = (core.id, view.id(), view.frames[0].serial);
+            joins.push(Join { pool, thread, task, serial, awaited });
         }
     }
 

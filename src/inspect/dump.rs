@@ -6,7 +6,7 @@ use std::panic::Location;
 use std::time::{Duration, SystemTime};
 
 use super::snapshot::Snapshot;
-use super::workers::{AtLeast, stack_of, state_of};
+use super::workers::{at_least, stack_of, state_of};
 use super::{Health, WorkerInfo, WorkerState};
 use crate::api::{Pool, Spawner};
 use crate::failure::Failure;
@@ -15,8 +15,7 @@ use crate::pool::{Core, Lifecycle, Limits, WhenFull};
 use crate::registry::{Role, View};
 use crate::task::Stats;
 use crate::time::Tick;
-use crate::util::site::Site;
-use crate::util::text::{Count, Line};
+use crate::util::{Count, Line, Site};
 
 /// What a pool was doing at one moment. `Display` prints it for a person.
 ///
@@ -130,6 +129,8 @@ impl Dump {
     pub(super) fn of(core: &Core, stacks: Stacks) -> Self {
         let snapshot = Snapshot::of(core);
         let Snapshot { now, census, .. } = &snapshot;
+        let stack_of_if_asked =
+            |it: &View| (stacks != Stacks::None).then(|| stack_of(it, stacks == Stacks::All))?;
         let live = |thread: &View| {
             let state = thread.outermost().map(|frame| state_of(thread, frame, *now));
             let is_listed = match thread.role() {
@@ -140,23 +141,21 @@ impl Dump {
                 name: thread.name.to_string(),
                 thread_id: thread.thread.and_then(|thread| thread.id()),
                 state: state.unwrap_or(WorkerState::Waiting),
-                stack: (stacks != Stacks::None)
-                    .then(|| stack_of(thread, stacks == Stacks::All))
-                    .flatten(),
+                stack: stack_of_if_asked(thread),
             })
         };
         let ended = census.departures.iter().rev().map(|(name, reason, at)| {
             let state = WorkerState::Terminated { reason: reason.clone(), ago: now.since(*at) };
             WorkerInfo { name: name.to_string(), thread_id: None, state, stack: None }
         });
-        let (recent_failures, unread_failures) = core.reporter().recent_and_unread();
+        let (recent_failures, unread_failures) = core.reporter().backlog.recent_and_unread(*now);
         Self {
             name: core.name().to_owned(),
             taken_at: snapshot.wall,
             lifecycle: snapshot.lifecycle,
             limits: census.limits,
             when_full: core.settings.when_full,
-            stall_after: core.settings.stall_after,
+            stall_after: core.registry().stall_after,
             health: Health::of(&snapshot),
             workers: snapshot.threads.iter().filter_map(live).chain(ended).collect(),
             queue: queue_by_site(core, *now),
@@ -200,9 +199,8 @@ impl Display for Dump {
             let submitters = Count(self.stats.blocked_submitters as u64, "submitter");
             write!(f, "\n  blocked on the full queue: {submitters}")?;
         }
-        for problem in
-            self.health.problems().iter().filter(|_| self.lifecycle != Lifecycle::Terminated)
-        {
+        let has_ended = self.lifecycle == Lifecycle::Terminated;
+        for problem in self.health.problems().iter().filter(|_| !has_ended) {
             write!(f, "\n  problem: {}", problem.description)?;
         }
         for worker in &self.workers {
@@ -211,17 +209,21 @@ impl Display for Dump {
         }
         for QueuedTasks { submitted_at, count, oldest } in &self.queue {
             let tasks = Count(*count, "task");
-            write!(f, "\n  queued: {tasks} from {submitted_at}{}", AtLeast(*oldest))?;
+            write!(f, "\n  queued: {tasks} from {submitted_at}{}", at_least(*oldest))?;
         }
         self.jobs.iter().try_for_each(|job| write_job(f, job, self.taken_at))?;
         for (failure, ago) in &self.recent_failures {
-            write!(f, "\n  {ago:.1?} ago: {} {}", failure.culprit_and_site(), failure.gist())?;
+            write!(f, "\n  {ago:.1?} ago: {}", brief(failure))?;
         }
         for failure in &self.unread_failures {
-            write!(f, "\n  unread: {} {}", failure.culprit_and_site(), failure.gist())?;
+            write!(f, "\n  unread: {}", brief(failure))?;
         }
         Ok(())
     }
+}
+
+fn brief(failure: &Failure) -> String {
+    format!("{} {}", failure.subject(&failure.origin().task), failure.gist())
 }
 
 fn write_job(f: &mut Formatter<'_>, job: &JobStatus, now: SystemTime) -> fmt::Result {
@@ -248,15 +250,13 @@ fn write_shared(f: &mut Formatter<'_>, job: &JobStatus, now: SystemTime) -> fmt:
     let Some(shared) = &job.shared else { return Ok(()) };
     let ago = |time| now.duration_since(time).unwrap_or_default();
     write!(f, "\n    shared as \"{}\": ", Line(&shared.replica))?;
-    match shared.last_run.as_ref().map(|run| (Line(&run.replica), run, &run.outcome)) {
-        None => f.write_str("no run is known")?,
-        Some((replica, run, None)) => {
-            write!(f, "running on \"{replica}\" for {:.1?}", ago(run.started_at))?
+    let run = shared.last_run.as_ref().map(|run| match (Line(&run.replica), &run.outcome) {
+        (on, None) => format!("running on \"{on}\" for {:.1?}", ago(run.started_at)),
+        (on, Some(outcome)) => {
+            format!("last run on \"{on}\" {:.1?} ago, {outcome}", ago(run.until))
         }
-        Some((replica, run, Some(outcome))) => {
-            write!(f, "last run on \"{replica}\" {:.1?} ago, {outcome}", ago(run.until))?
-        }
-    }
+    });
+    f.write_str(run.as_deref().unwrap_or("no run is known"))?;
     let write_failure = |it: &Failure| write!(f, ", when last heard\n    {}", it.gist());
     shared.store_failure.iter().try_for_each(write_failure)
 }

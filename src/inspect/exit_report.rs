@@ -2,9 +2,7 @@
 
 use super::dump::{Dump, Stacks};
 use crate::pool::Core;
-use crate::util::exit::ExitHook;
-use crate::util::stderr;
-use crate::util::text::Count;
+use crate::util::{Count, ExitHook, stderr};
 
 impl ExitHook for Core {
     fn at_exit(&self) {
@@ -18,9 +16,7 @@ impl ExitHook for Core {
             0 => String::new(),
             jobs => format!(" and {} live", Count(jobs, "job")),
         };
-        stderr::write(format_args!(
-            "the process exits with {} unfinished{jobs} in {dump}",
-            Count(unfinished, "task")
-        ));
+        let tasks = Count(unfinished, "task");
+        stderr::write(format_args!("the process exits with {tasks} unfinished{jobs} in {dump}"));
     }
 }

@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
-use super::deadlock;
+use super::deadlock::{self, Join};
 use super::snapshot::Snapshot;
-use super::workers::{Doing, state_of};
-use crate::failure::{Cause, Failure, FailureKind, Origin, Span, TaskInfo};
+use super::workers::{doing, state_of};
+use crate::failure::FailureKind::{self, Deadlocked, QueueStuck, ShutdownHeldUp, Stalled};
+use crate::failure::{Cause, Failure};
 use crate::registry::{Activity, Frame, Role, View};
-use crate::util::text::Count;
+use crate::util::Count;
 
 /// A task that a shutdown has waited this long for is holding it up.
 const HOLDS_UP_AFTER: Duration = Duration::from_secs(10);
@@ -25,102 +26,86 @@ pub(super) struct Finding<'a> {
     pub(super) is_ours_to_report: bool,
 }
 
-impl<'a> Finding<'a> {
-    fn new(thread: &'a View, frame: &Frame, age: Duration, failure: Failure) -> Self {
-        let id = (failure.kind(), thread.id(), [thread.frames[0].serial, frame.serial]);
-        let failure = failure.on_worker(&thread.name);
-        Self { id, age, failure, thread: Some(thread), is_ours_to_report: true }
-    }
-}
-
 impl Snapshot<'_> {
     pub(super) fn findings(&self) -> Vec<Finding<'_>> {
-        let troubles =
-            self.threads.iter().flat_map(|it| [self.stall(it), self.held_up_shutdown(it)]);
-        troubles.flatten().chain(self.deadlocks()).chain(self.stuck_queue()).collect()
+        let late = self.threads.iter().flat_map(|it| [self.stall(it), self.held_up_shutdown(it)]);
+        let may_deadlock = self.threads.iter().any(|thread| thread.blocked.is_some());
+        let cycles = if may_deadlock { deadlock::cycles() } else { Vec::new() };
+        let deadlocks = cycles.into_iter().map(|cycle| self.deadlock(cycle));
+        late.chain(deadlocks).chain([self.stuck_queue()]).flatten().collect()
     }
 
     /// Each frame has its own threshold. The outermost that is past it speaks for those inside.
     fn stall<'a>(&self, thread: &'a View) -> Option<Finding<'a>> {
-        let threshold = |frame: &Frame| {
-            frame.task().and_then(|task| task.stall_after).unwrap_or(self.core.settings.stall_after)
-        };
+        let threshold = |it: &Frame| it.task().and_then(|task| task.stall_after);
         // A callback inside a task is part of that task, which may have been given longer.
         let has_task = thread.tasks().next().is_some();
-        let mut frames =
-            thread.frames.iter().filter(|it| it.is_notable() && it.task().is_some() == has_task);
-        let frame = frames.find(|frame| frame.age(self.now) >= threshold(frame))?;
+        let frames = thread.frames.iter().filter(|frame| frame.task().is_some() == has_task);
+        let mut frames = frames.filter(|frame| frame.is_notable());
+        let frame =
+            frames.find(|it| it.age(self.now) >= threshold(it).unwrap_or(self.stall_after))?;
 
-        let age = frame.age(self.now);
-        let why =
-            format!("it began at least {age:.1?} ago{}", Doing(&state_of(thread, frame, self.now)));
-        let cause = Cause::new(FailureKind::Stalled, why);
-        let failure = match frame.activity {
-            Activity::Task(ref task, _) => self.about_task(task, cause),
-            Activity::Callback(what) => {
-                self.core.reporter().own_failure(what.trim_end_matches(" of"), cause)
-            }
-            Activity::BetweenTasks => {
-                self.core.reporter().own_failure("a hook, destructor or logger", cause)
-            }
-        };
+        let (age, doing) = (frame.age(self.now), doing(&state_of(thread, frame, self.now)));
+        let cause = Cause::new(Stalled, format!("it began at least {age:.1?} ago{doing}"));
         let keeps = if thread.role() == Role::Worker { "worker" } else { "thread" };
         let next = format!("it keeps its {keeps}, and is reported again at twice the age");
-        Some(Finding::new(thread, frame, age, failure.followed_by(next)))
+        Some(self.finding(thread, frame, age, cause, next))
     }
 
     fn held_up_shutdown<'a>(&self, thread: &'a View) -> Option<Finding<'a>> {
-        let (frame, task) = thread.frames.iter().find_map(|frame| Some((frame, frame.task()?)))?;
+        let frame = thread.frames.iter().find(|frame| frame.task().is_some())?;
         let waited = self.shutting_down_for?.min(frame.age(self.now));
-        (waited >= HOLDS_UP_AFTER && self.core.settings.stall_after != Duration::MAX).then(|| {
-            let doing = Doing(&state_of(thread, frame, self.now));
+        (waited >= HOLDS_UP_AFTER && self.stall_after != Duration::MAX).then(|| {
+            let doing = doing(&state_of(thread, frame, self.now));
             let why = format!("the pool has waited at least {waited:.1?} for it{doing}");
-            let failure = self.about_task(task, Cause::new(FailureKind::ShutdownHeldUp, why));
             let next = "the shutdown waits on; `close` would give up after its grace";
-            Finding::new(thread, frame, waited, failure.followed_by(next))
+            self.finding(thread, frame, waited, Cause::new(ShutdownHeldUp, why), next.into())
         })
     }
 
     /// Each pool in a cycle finds it, so that all of them are unhealthy. Only the first reports it.
-    fn deadlocks(&self) -> Vec<Finding<'_>> {
-        let as_finding = |mut cycle: Vec<deadlock::Join>| {
-            let first_of_ours = cycle.iter().position(|join| join.pool == self.core.id)?;
-            cycle.rotate_left(first_of_ours);
-            let thread = self.threads.iter().find(|thread| thread.id() == cycle[0].thread)?;
-            let others =
-                cycle[1..].iter().map(|join| format!("{}, which waits on ", join.describe()));
-            let why = format!("it waits on {}this task", String::from_iter(others));
-            let failure = self.about_task(&cycle[0].task, Cause::new(FailureKind::Deadlocked, why));
-            let failure =
-                failure.followed_by("none of them can ever finish, and each keeps its worker");
-            let frame = thread.frames.first()?;
-            let finding = Finding::new(thread, frame, frame.age(self.now), failure);
-            Some(Finding { is_ours_to_report: first_of_ours == 0, ..finding })
-        };
-        if self.threads.iter().all(|thread| thread.blocked.is_none()) {
-            return Vec::new();
-        }
-        deadlock::cycles().into_iter().filter_map(as_finding).collect()
+    fn deadlock(&self, mut cycle: Vec<Join>) -> Option<Finding<'_>> {
+        let first_of_ours = cycle.iter().position(|join| join.pool == self.core.id)?;
+        cycle.rotate_left(first_of_ours);
+        let thread = self.threads.iter().find(|thread| thread.id() == cycle[0].thread)?;
+        let frame = thread.frames.iter().rfind(|frame| frame.task().is_some())?;
+        let others = cycle[1..].iter().map(|join| format!("{}, which waits on ", join.task));
+        let cause =
+            Cause::new(Deadlocked, format!("it waits on {}this task", String::from_iter(others)));
+        let next = "none of them can ever finish, and each keeps its worker";
+        let finding = self.finding(thread, frame, frame.age(self.now), cause, next.into());
+        Some(Finding { is_ours_to_report: first_of_ours == 0, ..finding })
     }
 
     fn stuck_queue(&self) -> Option<Finding<'_>> {
-        let is_stuck =
-            |&(_, age): &_| age >= self.core.settings.stall_after && self.stats.queued > 0;
-        let (popped, age) = self.standstill.filter(is_stuck)?;
-        let busy =
-            self.threads.iter().filter(|it| it.role() == Role::Worker && it.outermost().is_some());
-        let (tasks, busy) =
-            (Count(self.stats.queued, "task"), Count(busy.count() as u64, "busy worker"));
+        let (popped, age) = self.standstill.filter(|&(_, age)| age >= self.stall_after)?;
+        let tasks = Count(Some(self.stats.queued).filter(|&queued| queued > 0)?, "task");
+        let workers = self.threads.iter().filter(|thread| thread.role() == Role::Worker);
+        let busy = Count(workers.filter_map(View::outermost).count() as u64, "busy worker");
         let why = format!("none of its {tasks} has started for at least {age:.1?}, behind {busy}");
+        let next = "the tasks wait on; a dump shows what the workers are doing";
         let failure =
-            self.core.reporter().own_failure("the queue", Cause::new(FailureKind::QueueStuck, why));
-        let failure =
-            failure.followed_by("the tasks wait on; a dump shows what the workers are doing");
-        let id = (FailureKind::QueueStuck, 0, [popped; 2]);
+            self.reporter.own_failure("the queue", Cause::new(QueueStuck, why)).followed_by(next);
+        let id = (QueueStuck, 0, [popped; 2]);
         Some(Finding { id, age, failure, thread: None, is_ours_to_report: true })
     }
 
-    fn about_task(&self, task: &TaskInfo, cause: Cause) -> Failure {
-        self.core.reporter().failure(Origin::of_task(task.clone(), Span::default()), cause)
+    fn finding<'a>(
+        &self,
+        thread: &'a View,
+        frame: &Frame,
+        age: Duration,
+        cause: Cause,
+        next: String,
+    ) -> Finding<'a> {
+        let id = (cause.kind, thread.id(), [thread.frames[0].serial, frame.serial]);
+        let own = |culprit| self.reporter.own_failure(culprit, cause.clone());
+        let failure = match frame.activity {
+            Activity::Task(ref task, _) => self.reporter.failure(task.clone().into(), cause),
+            Activity::Callback(what) => own(what.trim_end_matches(" of")),
+            Activity::BetweenTasks => own("a hook, destructor or logger"),
+        };
+        let failure = failure.followed_by(next).noting(|it| it.worker = Some(thread.name.clone()));
+        Finding { id, age, failure, thread: Some(thread), is_ours_to_report: true }
     }
 }

@@ -8,7 +8,7 @@ use crate::api::{Pool, Spawner};
 use crate::failure::FailureKind;
 use crate::job::{JobState, JobStatus};
 use crate::pool::Lifecycle;
-use crate::util::text::{Count, Line};
+use crate::util::{Count, Line};
 
 /// One failed run is routine; this many in a row are a problem.
 const FAILING_AFTER: u64 = 3;
@@ -63,7 +63,7 @@ impl Health {
             let why = format!("{pool} needs another thread, and cannot start one");
             add(FailureKind::ThreadRefused, why);
         }
-        if core.reporter().handler_is_stalled() {
+        if core.reporter().backlog.handler_is_stalled() {
             add(FailureKind::Stalled, format!("the failure handler of {pool} is stuck"));
         }
         for Finding { failure, thread, .. } in snapshot.findings() {
@@ -82,10 +82,10 @@ impl Health {
 fn trouble_of(job: &JobStatus) -> Option<(FailureKind, String)> {
     let failing = job.last_failure.as_ref().filter(|_| job.failures_in_a_row >= FAILING_AFTER);
     match (job.state, failing) {
-        (JobState::Stopped, _) => Some((
-            FailureKind::JobStopped,
-            format!("has stopped: {}", Line(job.stop_reason.as_deref()?)),
-        )),
+        (JobState::Stopped, _) => {
+            let why = Line(job.stop_reason.as_deref()?);
+            Some((FailureKind::JobStopped, format!("has stopped: {why}")))
+        }
         (JobState::Active | JobState::Paused, _) if job.overdue => {
             Some((FailureKind::JobOverdue, "is overdue".to_owned()))
         }

@@ -11,7 +11,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use serde_json::{Map, Value};
 
-use crate::util::text::{Line, acts_on_terminal};
+use crate::util::{Line, acts_on_terminal};
 use crate::{Dump, WorkerState};
 
 /// Grows when a reply changes in a way that an older client would misread.

@@ -3,9 +3,7 @@
 use std::collections::HashMap;
 use std::time::{Duration, UNIX_EPOCH};
 
-use metrics::{
-    Label, Unit, counter, describe_counter, describe_gauge, describe_histogram, gauge, histogram,
-};
+use metrics::{Label, counter, gauge, histogram};
 
 use super::Watchdog;
 use super::snapshot::Snapshot;
@@ -14,8 +12,11 @@ use crate::job::{JobState, JobStatus};
 use crate::pool::Core;
 use crate::registry::Role;
 use crate::time::{Offload, on_clock_thread};
-use crate::util::sync::{Deadline, Mutex};
-use crate::util::text::Line;
+use crate::util::{Deadline, Line, Mutex};
+
+const LAST_SUCCESS: &str = "steadypool_job_last_success_timestamp_seconds";
+const WAIT: &str = "steadypool_task_wait_seconds";
+const RUN: &str = "steadypool_task_run_seconds";
 
 /// How many job names one pool ever uses as labels. Failures of the rest count under `OTHER_JOBS`.
 const MOST_JOB_LABELS: usize = 100;
@@ -59,11 +60,8 @@ impl Publisher {
     /// Returns false if the recorder is still busy with earlier figures.
     pub(super) fn tick(&self, core: &Core) -> bool {
         let is_routine = on_clock_thread();
-        let is_free = self.recording.wait(Deadline::after(if is_routine {
-            Duration::ZERO
-        } else {
-            LAST_WRITES
-        }));
+        let timeout = if is_routine { Duration::ZERO } else { LAST_WRITES };
+        let is_free = self.recording.wait(Deadline::after(timeout));
         if is_free {
             let core = core.to_arc();
             self.recording
@@ -89,11 +87,10 @@ impl Publisher {
 fn record(core: &Core, figures: &[Figure], before: &[Figure]) {
     // Each time, since the recorder may have been installed after the pool was built.
     describe();
-    let before: HashMap<_, _> =
-        HashMap::from_iter(before.iter().filter_map(|figure| match figure {
-            Figure(name, _, Value::Total(total, of)) => Some(((name, of), *total)),
-            _ => None,
-        }));
+    let before = before.iter().filter_map(|Figure(name, _, value)| {
+        if let Value::Total(total, of) = value { Some(((name, of), *total)) } else { None }
+    });
+    let before: HashMap<_, _> = before.collect();
     let pool = vec![Label::new("pool", label(core.name()))];
     for Figure(name, label, value) in figures {
         let labels = Vec::from_iter(pool.iter().cloned().chain(label.iter().map(Label::from)));
@@ -106,8 +103,7 @@ fn record(core: &Core, figures: &[Figure], before: &[Figure]) {
             }
         }
     }
-    let wait = histogram!("steadypool_task_wait_seconds", pool.clone());
-    let run = histogram!("steadypool_task_run_seconds", pool);
+    let (wait, run) = (histogram!(WAIT, pool.clone()), histogram!(RUN, pool));
     for sample in core.sampler.take_unpublished() {
         wait.record(sample.wait);
         run.record(sample.run);
@@ -144,11 +140,8 @@ fn pool_figures(snapshot: &Snapshot<'_>) -> Vec<Figure> {
         let label = ("outcome", outcome.replace(' ', "_"));
         Figure("steadypool_tasks_total", Some(label), Value::Total(count, outcome.into()))
     }));
-    figures.push(Figure(
-        "steadypool_retries_total",
-        None,
-        Value::Total(stats.retries, String::new()),
-    ));
+    let retries = Value::Total(stats.retries, String::new());
+    figures.push(Figure("steadypool_retries_total", None, retries));
     figures
 }
 
@@ -166,17 +159,13 @@ impl Published {
             }
             if self.job_labels.contains(&name) {
                 let at = job.last_success.and_then(|at| at.duration_since(UNIX_EPOCH).ok());
-                let at = Value::Gauge(at.unwrap_or_default().as_secs_f64());
-                add("steadypool_job_last_success_timestamp_seconds", &name, at);
+                add(LAST_SUCCESS, &name, Value::Gauge(at.unwrap_or_default().as_secs_f64()));
                 streaks.insert(name.clone(), job.failures_in_a_row);
             } else {
                 name = OTHER_JOBS.to_owned();
             }
-            add(
-                "steadypool_job_failures_total",
-                &name,
-                Value::Total(job.failures, job.job.to_string()),
-            );
+            let failures = Value::Total(job.failures, job.job.to_string());
+            add("steadypool_job_failures_total", &name, failures);
         }
         // A series cannot be withdrawn, so that of a job that is gone must stop saying it fails.
         for name in &self.job_labels {
@@ -192,34 +181,20 @@ fn label(text: &str) -> String {
 }
 
 fn describe() {
-    describe_counter!("steadypool_tasks_total", "Finished tasks, by outcome.");
-    describe_counter!("steadypool_retries_total", "Failed attempts that were followed by another.");
-    describe_counter!("steadypool_job_failures_total", "Failed runs of a job.");
-    describe_gauge!("steadypool_threads", "Worker threads, by state.");
-    describe_gauge!("steadypool_max_threads", "The most worker threads that there may be.");
-    describe_gauge!("steadypool_queue_depth", "Tasks that wait for a worker or a key.");
-    describe_gauge!("steadypool_queue_capacity", "The most tasks that may wait.");
-    describe_gauge!("steadypool_stalled_tasks", "Tasks that have run for longer than stall_after.");
-    describe_gauge!("steadypool_deadlocks", "Cycles of tasks that join each other.");
-    describe_gauge!("steadypool_jobs_stopped", "Jobs that have stopped by themselves.");
-    describe_gauge!("steadypool_jobs_overdue", "Jobs that have gone too long without a success.");
-    describe_gauge!(
-        "steadypool_job_failures_in_a_row",
-        "Failed runs of a job since its last success."
-    );
-    describe_gauge!(
-        "steadypool_job_last_success_timestamp_seconds",
-        Unit::Seconds,
-        "When a job last succeeded, or 0."
-    );
-    describe_histogram!(
-        "steadypool_task_wait_seconds",
-        Unit::Seconds,
-        "Time in the queue, for a sample of tasks."
-    );
-    describe_histogram!(
-        "steadypool_task_run_seconds",
-        Unit::Seconds,
-        "Time on a worker, for a sample of tasks."
-    );
+    use metrics::{Unit::Seconds, describe_counter as counter, describe_gauge as gauge};
+    counter!("steadypool_tasks_total", "Finished tasks, by outcome.");
+    counter!("steadypool_retries_total", "Failed attempts that were followed by another.");
+    counter!("steadypool_job_failures_total", "Failed runs of a job.");
+    gauge!("steadypool_threads", "Worker threads, by state.");
+    gauge!("steadypool_max_threads", "The most worker threads that there may be.");
+    gauge!("steadypool_queue_depth", "Tasks that wait for a worker or a key.");
+    gauge!("steadypool_queue_capacity", "The most tasks that may wait.");
+    gauge!("steadypool_stalled_tasks", "Tasks that have run for longer than stall_after.");
+    gauge!("steadypool_deadlocks", "Cycles of tasks that join each other.");
+    gauge!("steadypool_jobs_stopped", "Jobs that have stopped by themselves.");
+    gauge!("steadypool_jobs_overdue", "Jobs that have gone too long without a success.");
+    gauge!("steadypool_job_failures_in_a_row", "Failed runs of a job since its last success.");
+    gauge!(LAST_SUCCESS, Seconds, "When a job last succeeded, or 0.");
+    metrics::describe_histogram!(WAIT, Seconds, "Time in the queue, for a sample of tasks.");
+    metrics::describe_histogram!(RUN, Seconds, "Time on a worker, for a sample of tasks.");
 }

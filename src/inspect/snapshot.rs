@@ -6,11 +6,14 @@ use std::time::{Duration, SystemTime};
 use crate::job::{Job, JobStatus};
 use crate::pool::{Census, Core, Lifecycle};
 use crate::registry::View;
+use crate::report::Reporter;
 use crate::task::Stats;
 use crate::time::Tick;
 
 pub(super) struct Snapshot<'a> {
     pub(super) core: &'a Core,
+    pub(super) reporter: &'a Reporter,
+    pub(super) stall_after: Duration,
     pub(super) now: Tick,
     pub(super) wall: SystemTime,
     pub(super) lifecycle: Lifecycle,
@@ -29,6 +32,8 @@ impl<'a> Snapshot<'a> {
         let ((now, wall), (stats, threads)) = (core.clock().both(), core.observe());
         Self {
             core,
+            reporter: core.reporter(),
+            stall_after: core.registry().stall_after,
             now,
             wall,
             lifecycle: core.lifecycle.stage(),

@@ -11,7 +11,7 @@ use super::workers::stack_of;
 use crate::failure::FailureKind;
 use crate::pool::{Core, Extension};
 use crate::time::Tick;
-use crate::util::sync::Mutex;
+use crate::util::Mutex;
 
 const LEAST_REPEAT: Duration = Duration::from_millis(100);
 /// A deadlock is reported at once, and then no sooner than this.
@@ -28,8 +28,7 @@ pub(crate) struct Watchdog {
 
 impl Extension for Watchdog {
     fn keep_time(&self, core: &Core, now: Tick) -> Tick {
-        let (has_ended, next) =
-            (core.lifecycle.is_terminated(), now.plus(core.registry().interval));
+        let (has_ended, next) = (core.lifecycle.is_terminated(), core.registry().next_sample(now));
         let mut next_tick = self.next_tick.lock();
         if now < *next_tick && !core.clock().is_manual() && !has_ended {
             return *next_tick;
@@ -57,17 +56,15 @@ impl Watchdog {
             let least = if is_deadlock { LEAST_DEADLOCK_REPEAT } else { LEAST_REPEAT };
             let due_at = before.get(&finding.id).copied().unwrap_or_default();
             let is_due = finding.age >= due_at;
-            repeats.insert(
-                finding.id,
-                if is_due { finding.age.saturating_mul(2).max(least) } else { due_at },
-            );
+            let next = if is_due { finding.age.saturating_mul(2).max(least) } else { due_at };
+            repeats.insert(finding.id, next);
             is_due && finding.is_ours_to_report
         });
         drop(repeats);
 
         for finding in findings {
             let stack = finding.thread.and_then(|thread| stack_of(thread, false));
-            snapshot.core.reporter().report(finding.failure.with_stack(stack));
+            snapshot.core.reporter().report(finding.failure.noting(|it| it.stack = stack));
         }
     }
 }

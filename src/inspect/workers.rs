@@ -8,7 +8,7 @@ use crate::pool::ExitReason;
 use crate::registry::{Blocked, Frame, View};
 use crate::stack::Stack;
 use crate::time::Tick;
-use crate::util::text::Line;
+use crate::util::Line;
 
 /// One worker in a [`Dump`](crate::Dump); see the example there.
 #[derive(Clone, Debug)]
@@ -106,11 +106,11 @@ impl Display for WorkerState {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         match self {
             Self::Running { task, age, .. } => {
-                write!(f, "running {task}{}{}", AtLeast(*age), Doing(self))
+                write!(f, "running {task}{}{}", at_least(*age), doing(self))
             }
             Self::Waiting => f.write_str("waiting for work"),
             Self::BetweenTasks { age } => {
-                write!(f, "in a hook, destructor or logger{}", AtLeast(*age))
+                write!(f, "in a hook, destructor or logger{}", at_least(*age))
             }
             Self::Terminated { reason, ago } => write!(f, "terminated {ago:.1?} ago: {reason}"),
         }
@@ -129,22 +129,14 @@ impl Display for BlockedOn {
 }
 
 /// What else is known of a running task, as clauses to follow it.
-pub(super) struct Doing<'a>(pub(super) &'a WorkerState);
-
-impl Display for Doing<'_> {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let WorkerState::Running { inline, blocked_on, cpu, .. } = self.0 else { return Ok(()) };
-        inline.last().map_or(Ok(()), |innermost| write!(f, ", now inside {innermost}"))?;
-        blocked_on.iter().try_for_each(|blocked_on| write!(f, ", {blocked_on}"))?;
-        cpu.iter().try_for_each(|share| write!(f, ", using {:.0}% of a CPU", share * 100.0))
-    }
+pub(super) fn doing(state: &WorkerState) -> String {
+    let WorkerState::Running { inline, blocked_on, cpu, .. } = state else { return String::new() };
+    let inside = inline.last().map(|innermost| format!(", now inside {innermost}"));
+    let cpu = cpu.map(|share| format!(", using {:.0}% of a CPU", share * 100.0));
+    [inside, blocked_on.as_ref().map(|on| format!(", {on}")), cpu].into_iter().flatten().collect()
 }
 
 /// An age, if anything is known of it.
-pub(super) struct AtLeast(pub(super) Duration);
-
-impl Display for AtLeast {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        if self.0.is_zero() { Ok(()) } else { write!(f, ", for at least {:.1?}", self.0) }
-    }
+pub(super) fn at_least(age: Duration) -> String {
+    if age.is_zero() { String::new() } else { format!(", for at least {age:.1?}") }
 }

@@ -8,16 +8,15 @@ use std::mem;
 use std::sync::Arc;
 use std::task::Wake;
 
-use super::host::Host;
 use super::machine::ActiveRun;
 use super::state::{NEXT_TIME, State};
 use super::status::{JobState, JobStatus};
-use crate::failure::Failure;
-use crate::pool::{Core, Event, Hold, dispatch, timekeeping};
+use crate::failure::{Failure, TaskInfo};
+use crate::pool::{Core, Event, Hold, Terms, Timer, admit, dispatch, timekeeping};
 use crate::report::{Reporter, Unread};
-use crate::task::{Observer, TaskRef};
-use crate::time::{Tick, TimerSlot};
-use crate::util::sync::{Condvar, Deadline, Mutex, MutexGuard};
+use crate::task::{Body, Meta, Observer, TaskRef};
+use crate::time::{Offload, Tick, TimerSlot};
+use crate::util::{Condvar, Deadline, Mutex, MutexGuard, Site};
 
 /// Makes the task for one run. It owns the user's closure.
 pub(super) type Launcher = Box<dyn Fn(&Arc<JobCell>, ActiveRun) -> TaskRef + Send>;
@@ -26,7 +25,10 @@ pub(super) type Launcher = Box<dyn Fn(&Arc<JobCell>, ActiveRun) -> TaskRef + Sen
 pub(super) type OnStop = fn(&Arc<JobCell>, JobState);
 
 pub(super) struct JobCell {
-    pub(super) host: Host,
+    pub(super) core: Arc<Core>,
+    /// The call site, name and options of each run.
+    pub(super) site: Site,
+    pub(super) meta: Meta,
     on_stop: OnStop,
     timer: TimerSlot,
     inner: Mutex<Inner>,
@@ -52,22 +54,26 @@ struct Inner {
 type Locked<'a> = MutexGuard<'a, Inner>;
 
 impl JobCell {
-    pub(super) fn new(host: Host, state: State, launcher: Launcher, on_stop: OnStop) -> Arc<Self> {
-        let inner = Mutex::new(Inner {
-            state,
-            version: 0,
-            launcher: Some(launcher),
-            task: None,
-            failure: None,
-            timer_due: Some(Tick::NEVER),
-            hold: None,
-        });
-        let (timer, run_ended) = (TimerSlot::new(), Condvar::default());
-        Arc::new(Self { host, on_stop, timer, inner, run_ended })
+    pub(super) fn new(
+        core: &Core,
+        site: Site,
+        meta: Meta,
+        state: State,
+        launcher: Launcher,
+        on_stop: OnStop,
+    ) -> Arc<Self> {
+        let (version, task, failure, hold, timer, run_ended) = Default::default();
+        let (launcher, timer_due) = (Some(launcher), Some(Tick::NEVER));
+        let inner = Mutex::new(Inner { state, version, launcher, task, failure, timer_due, hold });
+        Arc::new(Self { core: core.to_arc(), site, meta, on_stop, timer, inner, run_ended })
+    }
+
+    pub(super) fn info(&self) -> TaskInfo {
+        self.meta.info(self.site)
     }
 
     pub(super) fn status(&self) -> JobStatus {
-        self.inner.lock().state.status(self.host.core.clock().both())
+        self.inner.lock().state.status(self.core.clock().both())
     }
 
     /// Returns whether the job is without an active run by the deadline.
@@ -85,17 +91,12 @@ impl JobCell {
         self.replan_with(self.inner.lock(), event);
     }
 
-    fn replan_with(
-        self: &Arc<Self>,
-        inner: Locked<'_>,
-        event: impl Fn(&mut State) + Send + 'static,
-    ) {
+    fn replan_with(self: &Arc<Self>, inner: Locked, event: impl Fn(&mut State) + Send + 'static) {
         if !inner.state.machine.schedule.has_function() {
             return self.in_place(inner, &event);
         }
         drop(inner);
-        let job = Arc::clone(self);
-        self.host.off_the_clock(move || while !job.try_on_copy(&event) {});
+        self.off_the_clock(move |job| while !job.try_on_copy(&event) {});
     }
 
     fn in_place<R: Default>(
@@ -103,14 +104,14 @@ impl JobCell {
         mut inner: Locked<'_>,
         event: impl FnOnce(&mut State) -> R,
     ) -> R {
-        let result = inner.state.step(self.host.core.clock().both(), event);
+        let result = inner.state.step(self.core.clock().both(), event);
         self.commit(inner);
-        result.map_err(|panic| self.host.dispose(panic)).unwrap_or_default()
+        result.map_err(|panic| self.dispose(panic)).unwrap_or_default()
     }
 
     /// Returns whether the transition was committed.
     fn try_on_copy(self: &Arc<Self>, event: impl Fn(&mut State)) -> bool {
-        let (core, inner) = (&self.host.core, self.inner.lock());
+        let (core, inner) = (&self.core, self.inner.lock());
         let (mut copy, version) = (inner.state.clone(), inner.version);
         drop(inner);
         let result = core.registry().watch(NEXT_TIME, || copy.step(core.clock().both(), event));
@@ -123,34 +124,57 @@ impl JobCell {
         } else {
             drop(inner);
             // The transition is void, but a panic in it has happened all the same.
-            let panics =
-                copy.machine.effects.reports.iter().filter(|it| it.culprit() == Some(NEXT_TIME));
+            let panics = copy
+                .machine
+                .effects
+                .reports
+                .iter()
+                .filter(|it| it.notes().culprit == Some(NEXT_TIME));
             panics.for_each(|panic| {
                 core.reporter().report(panic.clone().followed_by("the call is void"))
             });
         }
-        self.host.dispose((copy, result));
+        self.dispose((copy, result));
         is_current
+    }
+
+    /// Drops a value of the user's, and reports a panic in its destructor.
+    fn dispose<V>(&self, value: V) {
+        self.core.reporter().dispose(value, || self.meta.origin(self.site));
+    }
+
+    /// Does `work` now or, if this thread keeps time, on a thread of its own, where it can block
+    /// without holding up anything else. The pool does not go idle meanwhile.
+    fn off_the_clock(self: &Arc<Self>, work: impl FnOnce(&Arc<Self>) + Send + 'static) {
+        let (job, hold) = (Arc::clone(self), Hold::new(Arc::clone(&self.core)));
+        Offload::default().run(move || {
+            work(&job);
+            drop(hold);
+        });
     }
 
     /// Brings the timer, the task and the hold into line with the state, releases the lock, and
     /// carries out the effects.
     fn commit(self: &Arc<Self>, mut guard: Locked<'_>) {
-        let (inner, host) = (&mut *guard, &self.host);
+        let (inner, core) = (&mut *guard, &self.core);
         inner.version += 1;
         let (needs, wake_at) = inner.state.needs();
         let machine = &mut inner.state.machine;
         // With a manual clock, `wait_idle` is to wait for all that a step of it sets off.
-        let mut holds = needs.holds_pool || (needs.awaits_reply && host.core.clock().is_manual());
+        let mut holds = needs.holds_pool || (needs.awaits_reply && core.clock().is_manual());
         let moves_timer = inner.timer_due.replace(wake_at) != Some(wake_at);
-        if moves_timer && let Err(why) = host.set_timer(Arc::<Self>::clone(self), wake_at) {
-            machine.stop_and_report(JobState::Stopped, &why);
+        let move_timer = || {
+            core.timers.remove(&self.timer);
+            core.timers.set(wake_at, Timer::Event(Arc::<Self>::clone(self)))
+        };
+        if moves_timer && let Err(refusal) = move_timer() {
+            machine.stop_and_report(JobState::Stopped, &refusal.to_string());
             // Nothing would come to release it.
             holds = false;
         }
         let released = inner.hold.take_if(|_| !holds);
         if holds && inner.hold.is_none() {
-            inner.hold = Some(Hold::new(Arc::clone(&host.core)));
+            inner.hold = Some(Hold::new(Arc::clone(core)));
         }
 
         let (effects, state) = (mem::take(&mut machine.effects), machine.status.state);
@@ -161,25 +185,28 @@ impl JobCell {
         let launcher = inner.launcher.take_if(|_| !state.is_live());
         drop(guard);
 
-        cancelled.inspect(|task| _ = dispatch::cancel(&host.core, task));
+        cancelled.inspect(|task| _ = dispatch::cancel(core, task));
         if launcher.is_some() {
             (self.on_stop)(self, state);
         }
         if launcher.is_some() || !effects.old_rhythms.is_empty() {
-            let (job, values) = (Arc::clone(self), (launcher, effects.old_rhythms));
-            host.off_the_clock(move || job.host.dispose(values));
+            self.off_the_clock(move |job| job.dispose((launcher, effects.old_rhythms)));
         }
         drop(effects.old_failure);
-        effects.reports.into_iter().for_each(|failure| host.core.reporter().report(failure));
-        effects.notices.into_iter().for_each(|notice| host.notice(notice));
+        effects.reports.into_iter().for_each(|failure| core.reporter().report(failure));
+        for news in effects.notices {
+            core.reporter().notice(&self.meta.origin(self.site), || news);
+        }
         if ended.is_some() {
             self.run_ended.notify_all();
         }
-        launched.into_iter().for_each(|task| host.admit(task));
+        let terms = Terms { is_owed: true, ..Terms::default() };
+        let _never_handed_back =
+            launched.map(|it| admit(core, self.site, terms, || Body::Cell(it, None)));
         effects.request.inspect(|send| send(Arc::clone(self).into()));
         drop(released);
         if moves_timer || effects.launch.is_some() {
-            timekeeping::catch_up(&host.core);
+            timekeeping::catch_up(core);
         }
     }
 }

@@ -10,8 +10,7 @@ use jiff::tz::{TimeZone, TimeZoneDatabase};
 use jiff::{Timestamp, ZonedDateTime};
 
 use super::schedule::{Calendar, Rhythm, Schedule};
-use crate::util::error::Error;
-use crate::util::text::Line;
+use crate::util::{Error, Line};
 
 const FIELDS: [&str; 7] =
     ["second", "minute", "hour", "day of month", "month", "day of week", "year"];
@@ -45,13 +44,8 @@ impl Schedule {
         let refuse =
             |why: String| Error::new(format_args!("the cron expression {expression:?} {why}"));
         let cron = parse(&fields).map_err(|error| refuse(explain(&fields, &error)))?;
-        let zone = find_zone(zone.trim()).ok_or_else(|| {
-            Error::setting(
-                "the time zone",
-                zone,
-                "be an IANA name such as \"Europe/Berlin\" or \"UTC\"",
-            )
-        })?;
+        let rule = "be an IANA name such as \"Europe/Berlin\" or \"UTC\"";
+        let zone = find_zone(zone.trim()).ok_or(Error::setting("the time zone", zone, rule))?;
 
         let is_fixed = cron.determine_job_type() == JobType::FixedTime;
         let memory = if is_fixed { Calendar::LONG_MEMORY } else { SHORT_MEMORY };
@@ -78,11 +72,8 @@ fn parse(fields: &[&str]) -> Result<Cron, CronError> {
     let mut day_fields = fields.iter().skip(if fields.len() > 5 { 3 } else { 2 }).step_by(2);
     let needs_both_days = day_fields.any(|field| field.starts_with('*'));
     // By default croner takes `30 2,14 * * *` for an interval, and would lose a run in a gap.
-    CronParser::builder()
-        .fixed_time_rule(FixedTimeRule::NoWildcard)
-        .dom_and_dow(needs_both_days)
-        .build()
-        .parse(&fields.join(" "))
+    let parser = CronParser::builder().fixed_time_rule(FixedTimeRule::NoWildcard);
+    parser.dom_and_dow(needs_both_days).build().parse(&fields.join(" "))
 }
 
 /// croner does not say which field is bad, so each is tried alone among wildcards.

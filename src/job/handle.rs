@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::cell::{JobCell, Launcher};
-use super::host::Host;
+
 use super::list::Jobs;
 use super::local::LocalTicks;
 use super::machine::Machine;
@@ -15,9 +15,9 @@ use super::source::Source;
 use super::state::State;
 use super::status::{JobState, JobStatus};
 use crate::pool::Core;
+use crate::task::Meta;
 use crate::time::Tick;
-use crate::util::error::Error;
-use crate::util::sync::Deadline;
+use crate::util::{Deadline, Error, Site};
 
 /// A scheduled job. Clones refer to the same job, and dropping them does not stop it.
 ///
@@ -50,16 +50,26 @@ use crate::util::sync::Deadline;
 pub struct Job(Arc<JobCell>);
 
 impl Job {
-    pub(super) fn start(host: Host, schedule: Schedule, launcher: Launcher) -> Result<Self, Error> {
-        let first = schedule.first_slot(host.core.clock().both())?;
-        let source = source_for(&schedule, host.info().name().unwrap_or_default())?;
-        let machine = Machine::new(
-            host.info(),
-            schedule.clone(),
-            host.core.clock().both(),
-            host.failure_maker(),
-        );
-        let job = Self(JobCell::new(host, State::new(machine, source), launcher, Jobs::remove));
+    pub(super) fn start(
+        core: &Core,
+        site: Site,
+        meta: Meta,
+        schedule: Schedule,
+        launcher: Launcher,
+    ) -> Result<Self, Error> {
+        let meta = meta.with(|details| details.periodic = true);
+        let (first, origin) = (schedule.first_slot(core.clock().both())?, meta.origin(site));
+        let source = source_for(&schedule, origin.task.name().unwrap_or_default())?;
+        let subject = (Arc::clone(core.reporter()), origin);
+        let machine = Machine::new(subject, schedule.clone(), core.clock().both());
+        let job = Self(JobCell::new(
+            core,
+            site,
+            meta,
+            State::new(machine, source),
+            launcher,
+            Jobs::remove,
+        ));
         Jobs::add(&job.0)?;
         job.adopt(&schedule, first);
         Ok(job)
@@ -103,14 +113,14 @@ impl Job {
     /// job is not. Then nothing has changed.
     pub fn reschedule(&self, schedule: Schedule) -> Result<(), Error> {
         let refuse = |why: &str| {
-            let job = self.0.host.info();
+            let job = self.0.info();
             Error::new(format_args!("{} cannot be rescheduled: {why}", job.subject()))
         };
         #[cfg(feature = "shared")]
         let schedule = schedule
             .shared_as_before(self.0.update(|state| state.machine.schedule.sharing.replica.clone()))
             .map_err(refuse)?;
-        if self.adopt(&schedule, schedule.first_slot(self.0.host.core.clock().both())?) {
+        if self.adopt(&schedule, schedule.first_slot(self.0.core.clock().both())?) {
             return Ok(());
         }
         Err(refuse(&format!("it is {}", self.status().state)))

@@ -6,12 +6,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::cell::JobCell;
+use super::state::State;
 use super::status::JobState;
 use crate::failure::TaskInfo;
 use crate::pool::{Core, Ending, Extension};
 use crate::time::Tick;
-use crate::util::error::Error;
-use crate::util::sync::Mutex;
+use crate::util::{Error, Mutex};
 
 /// Timers run on monotonic time, which a step of the wall clock or a suspend leaves behind. While a
 /// job follows the wall clock, the two are compared this often.
@@ -80,22 +80,19 @@ impl Extension for Jobs {
         list.casualties.clear();
         let live = Vec::from_iter(list.live.values().cloned());
         drop(list);
-        let stop = |job: &Arc<JobCell>| {
-            job.update(|state| match ending {
-                Ending::Asked => state.machine.stop(JobState::ShutDown, &ending.to_string()),
-                Ending::Dropped => {
-                    let why = format!("{ending}; keep it alive, or call `shutdown` to mean this");
-                    state.machine.stop_and_report(JobState::ShutDown, &why)
-                }
-            })
+        let advice =
+            &format!("{}; keep it alive, or call `shutdown` to mean this", ending.reason());
+        let stop = |state: &mut State| match ending {
+            Ending::Asked => state.machine.stop(JobState::ShutDown, ending.reason()),
+            Ending::Dropped => state.machine.stop_and_report(JobState::ShutDown, advice),
         };
-        live.into_iter().filter(stop).map(|job| job.host.info()).collect()
+        live.into_iter().filter(|job| job.update(stop)).map(|job| job.info()).collect()
     }
 }
 
 impl Jobs {
     pub(super) fn add(job: &Arc<JobCell>) -> Result<(), Error> {
-        let (core, info) = (&job.host.core, job.host.info());
+        let (core, info) = (&job.core, job.info());
         // Starts the clock's thread, so that a job which could never fire is refused here.
         let keeps_time = core.timers.alarm.ring_by(Tick(0));
         let mut list = core.extension::<Self>().0.lock();
@@ -107,7 +104,7 @@ impl Jobs {
             "the pool has a job of that name already"
         } else {
             list.live.insert(id(job), Arc::clone(job));
-            list.casualties.retain(|casualty| casualty.host.info().name() != info.name());
+            list.casualties.retain(|casualty| casualty.info().name() != info.name());
             return Ok(());
         };
         Err(Error::new(format_args!("{} cannot be scheduled: {why}", info.subject())))
@@ -115,10 +112,10 @@ impl Jobs {
 
     /// Follows the job's stop in `state`.
     pub(super) fn remove(job: &Arc<JobCell>, state: JobState) {
-        let mut list = job.host.core.extension::<Self>().0.lock();
+        let mut list = job.core.extension::<Self>().0.lock();
         list.live.remove(&id(job));
         list.wall_followers.remove(&id(job));
-        job.host.info().name().map(|name| list.names.remove(name));
+        job.info().name().map(|name| list.names.remove(name));
         if state == JobState::Stopped && !list.closed {
             list.casualties.truncate(CASUALTIES_KEPT - 1);
             list.casualties.push_front(Arc::clone(job));
@@ -133,7 +130,7 @@ impl Jobs {
 
     /// Must be called before the job turns a wall time into a timer.
     pub(super) fn follow_wall_clock(job: &Arc<JobCell>) {
-        let core = &job.host.core;
+        let core = &job.core;
         let mut list = core.extension::<Self>().0.lock();
         let is_new = list.live.contains_key(&id(job)) && list.wall_followers.insert(id(job));
         if is_new && list.wall_followers.len() == 1 {

@@ -11,16 +11,14 @@ use std::time::{Duration, SystemTime};
 
 use super::schedule::{End, Next, Rhythm, Schedule};
 use super::status::{JobState, JobStatus};
-use crate::failure::{Cause, Failure, FailureKind, TaskInfo};
+use crate::failure::{Cause, Failure, FailureKind, Origin};
+use crate::report::Reporter;
 use crate::task::random_part_of;
-use crate::time::Tick;
-use crate::util::text::Count;
+use crate::time::{Moment, Tick};
+use crate::util::Count;
 
 /// Falling behind is reported on this many occasions without recovering, and at each tenfold after.
 const BEHIND_REPORTED_AT: u64 = 3;
-
-/// Makes a failure that names the job and its pool.
-pub(super) type MakeFailure = Arc<dyn Fn(Cause) -> Failure + Send + Sync>;
 
 #[derive(Clone)]
 pub(super) struct Machine {
@@ -49,7 +47,8 @@ pub(super) struct Machine {
     /// When the latest success became known, and how old it was by then.
     last_success: (Tick, Duration),
     overdue_at: Tick,
-    pub(super) make_failure: MakeFailure,
+    /// For making failures that name the job and its pool.
+    subject: (Arc<Reporter>, Origin),
     pub(super) effects: Effects,
 }
 
@@ -94,13 +93,12 @@ pub(super) struct Effects {
 impl Machine {
     /// It has no slot until it [adopts](Self::adopt) a schedule.
     pub(super) fn new(
-        job: TaskInfo,
+        subject: (Arc<Reporter>, Origin),
         schedule: Schedule,
-        (now, wall): (Tick, SystemTime),
-        make_failure: MakeFailure,
+        (now, wall): Moment,
     ) -> Self {
         Self {
-            status: JobStatus::new(job),
+            status: JobStatus::new(subject.1.task.clone()),
             schedule,
             now,
             wall,
@@ -115,7 +113,7 @@ impl Machine {
             was_on_time: true,
             last_success: (now, Duration::ZERO),
             overdue_at: Tick::NEVER,
-            make_failure,
+            subject,
             effects: Effects::default(),
         }
     }
@@ -178,8 +176,12 @@ impl Machine {
         };
     }
 
+    pub(super) fn failure(&self, cause: Cause) -> Failure {
+        self.subject.0.failure(self.subject.1.clone(), cause)
+    }
+
     pub(super) fn report(&mut self, kind: FailureKind, why: String, next: &'static str) {
-        self.effects.reports.push((self.make_failure)(Cause::new(kind, why)).followed_by(next));
+        self.effects.reports.push(self.failure(Cause::new(kind, why)).followed_by(next));
     }
 
     pub(super) fn is(&self, state: JobState) -> bool {
@@ -385,5 +387,5 @@ impl Machine {
 /// something.
 fn was_reported_already(failure: &Failure) -> bool {
     let adds_nothing = failure.causes().next().is_none() && failure.earlier_attempts().is_empty();
-    failure.was_reported() && adds_nothing
+    failure.notes().was_reported && adds_nothing
 }

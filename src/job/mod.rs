@@ -3,13 +3,13 @@
 //! From the bottom up: a `schedule` says when runs are due. The `machine` holds a job's status and
 //! its active run, and a `source` drives it with ticks, from the `local` clock or from a `shared`
 //! store. `state` pairs the two, and `cell` puts them behind a lock and carries out what they
-//! decide, through `host`. `list`, `run` and `handle` hold cells.
+//! decide. `list`, `run` and `handle` hold cells.
 
 mod cell;
 #[cfg(feature = "cron")]
 mod cron;
 mod handle;
-mod host;
+
 mod list;
 mod local;
 mod machine;
@@ -32,7 +32,7 @@ pub use status::{JobState, JobStatus};
 
 use crate::api::{Pool, Retrying, Spawner, TaskBuilder};
 use crate::task::{Retry, TaskOutput};
-use crate::util::error::Error;
+use crate::util::Error;
 
 macro_rules! schedule {
     ($type:ty) => {
@@ -116,7 +116,6 @@ impl Retrying<'_, 'static> {
         R: TaskOutput<M> + 'static,
     {
         let (core, meta) = self.task.into_parts();
-        let host = host::Host::new(core, Location::caller(), meta);
-        Job::start(host, schedule, run::launcher(self.retry, body))
+        Job::start(core, Location::caller(), meta, schedule, run::launcher(self.retry, body))
     }
 }

@@ -8,8 +8,8 @@ use std::time::SystemTime;
 use super::cell::{JobCell, Launcher};
 use super::machine::ActiveRun;
 use super::status::JobState;
-use crate::task::{Attempts, Repeated, Retry, TaskOutput};
-use crate::util::sync::{Mutex, per_thread};
+use crate::task::{Attempts, Repeated, Retry, TaskOutput, TaskRef};
+use crate::util::{Defer, Lent, Mutex, borrow, lend, per_thread};
 
 /// Makes each run a task that calls `body`, as often as `retry` allows.
 pub(super) fn launcher<F, R, M>(retry: Retry, body: F) -> Launcher
@@ -21,26 +21,30 @@ where
     Box::new(move |job, active @ ActiveRun { scheduled_at, fencing_token, .. }| {
         let run = JobRun { job: Arc::clone(job), scheduled_at, fencing_token };
         let body = Arc::clone(&body);
-        let attempt = move || run.enter(|| call_unlocked(&body));
+        let attempt = move || {
+            run.job.update(|state| state.machine.run_started());
+            lend(&CURRENT, Some(&run), || call_unlocked(&body))
+        };
+        let meta = job.meta.clone().with(|details| {
+            details.observer = Some(Arc::<JobCell>::clone(job));
+            details.options.iter_mut().for_each(|options| options.late = active.late());
+        });
         let attempts = Repeated(attempt, Attempts::new(retry.clone()));
-        job.host.make_task(Arc::<JobCell>::clone(job), &active, attempts)
+        let task = TaskRef::owning(job.core.id, job.site, meta, attempts);
+        task.state().hold_back();
+        task
     })
 }
 
 /// Takes the closure out of `slot` for the call, and puts it back even after a panic.
 fn call_unlocked<F: FnMut() -> R, R>(slot: &Mutex<Option<F>>) -> R {
-    struct PutBack<'a, F>(&'a Mutex<Option<F>>, Option<F>);
-    impl<F> Drop for PutBack<'_, F> {
-        fn drop(&mut self) {
-            *self.0.lock() = self.1.take();
-        }
-    }
-    let mut taken = PutBack(slot, slot.lock().take());
-    taken.1.as_mut().expect("runs never overlap")()
+    let taken = RefCell::new(slot.lock().take());
+    let _put_back = Defer(|| *slot.lock() = taken.take());
+    taken.borrow_mut().as_mut().expect("runs never overlap")()
 }
 
 per_thread! {
-    static CURRENT: RefCell<Option<JobRun>> = RefCell::new(None);
+    static CURRENT: Lent<JobRun> = Lent::nothing();
 }
 
 /// Inside a job's closure, returns the run that is under way.
@@ -59,7 +63,7 @@ per_thread! {
 /// # Ok::<(), steadypool::Error>(())
 /// ```
 pub fn current_run() -> Option<JobRun> {
-    CURRENT.try_with(|run| run.borrow().clone()).ok()?
+    borrow(&CURRENT, JobRun::clone)
 }
 
 /// One run of a job. See the example of [`current_run`].
@@ -88,18 +92,6 @@ impl JobRun {
     /// [`current_run`].
     pub fn end_job(&self) {
         self.job.update(|state| state.machine.stop(JobState::Finished, "a run ended it"));
-    }
-
-    fn enter<R>(&self, body: impl FnOnce() -> R) -> R {
-        struct Restore(Option<JobRun>);
-        impl Drop for Restore {
-            fn drop(&mut self) {
-                CURRENT.with(|run| run.replace(self.0.take()));
-            }
-        }
-        self.job.update(|state| state.machine.run_started());
-        let _restore = Restore(CURRENT.with(|run| run.replace(Some(self.clone()))));
-        body()
     }
 }
 

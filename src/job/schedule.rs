@@ -9,7 +9,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use crate::task::Backoff;
 use crate::time::Tick;
-use crate::util::error::Error;
+use crate::util::Error;
 
 /// After a long gap, this many of a calendar's missed slots are counted one by one.
 const MOST_SLOTS_COUNTED: u64 = 10_000;
@@ -357,12 +357,8 @@ impl Schedule {
     fn walk(&self, mut latest: Tick, now: Tick) -> Due {
         let mut count = 1;
         loop {
-            let next = if count == MOST_SLOTS_COUNTED {
-                self.close_to(latest, now)
-            } else {
-                self.after(latest)
-            };
-            match next {
+            let skips = count == MOST_SLOTS_COUNTED;
+            match if skips { self.close_to(latest, now) } else { self.after(latest) } {
                 Ok(slot) if slot <= now => (latest, count) = (slot, count + 1),
                 next => return Due { latest, count, next: Some(next) },
             }

@@ -1,14 +1,12 @@
 //! A job's machine and its source of ticks, and the transitions that involve both.
 
-use std::time::SystemTime;
-
 use super::machine::Machine;
 use super::schedule::{MissedTicks, Schedule};
 use super::source::{Change, Needs, Source};
 use super::status::{JobState, JobStatus};
 use crate::failure::{Cause, Failure};
-use crate::time::Tick;
-use crate::util::unwind::{self, Panic};
+use crate::time::{Moment, Tick};
+use crate::util::{Caught, unwind};
 
 /// What reports call the function of [`Schedule::from_fn`].
 pub(super) const NEXT_TIME: &str = "the next-time function of";
@@ -30,14 +28,13 @@ impl State {
     /// Makes one transition at `time`. A panic in the next-time function stops the job.
     pub(super) fn step<R>(
         &mut self,
-        time: (Tick, SystemTime),
+        time: Moment,
         event: impl FnOnce(&mut Self) -> R,
-    ) -> Result<R, Box<Panic>> {
+    ) -> Caught<R> {
         (self.machine.now, self.machine.wall) = time;
         let result = unwind::catch(|| (event(self), self.source.advance(&mut self.machine)).0);
         result.inspect_err(|panic| {
-            let failure = (self.machine.make_failure)(Cause::of_panic(panic));
-            let failure = failure.blaming(NEXT_TIME);
+            let failure = self.machine.failure(Cause::of_panic(panic)).blaming(NEXT_TIME);
             self.machine.effects.reports.push(failure.followed_by("the job will not run again"));
             self.machine.stop(JobState::Stopped, "its next-time function panicked");
             self.source.advance(&mut self.machine);
@@ -54,7 +51,7 @@ impl State {
         (needs, wake_at)
     }
 
-    pub(super) fn status(&mut self, time: (Tick, SystemTime)) -> JobStatus {
+    pub(super) fn status(&mut self, time: Moment) -> JobStatus {
         (self.machine.now, self.machine.wall) = time;
         let mut status = self.machine.status();
         self.source.describe(&mut status);

@@ -5,7 +5,7 @@ use std::fmt::{self, Debug, Display, Formatter};
 use std::vec;
 
 use crate::task::JoinError;
-use crate::util::text::Count;
+use crate::util::Count;
 
 /// Every failure of a scope or a group, in the order they happened.
 ///

@@ -13,7 +13,7 @@ use super::Failures;
 use crate::api::{Handle, Helper, help_until};
 use crate::failure::{Cause, FailureKind};
 use crate::task::JoinError;
-use crate::util::sync::{Deadline, Mutex};
+use crate::util::{Deadline, Mutex};
 
 pub(crate) type Outcome<T, E> = Result<T, JoinError<E>>;
 
@@ -73,16 +73,9 @@ impl Wake for MemberWaker {
 impl<T, E> Group<T, E> {
     /// Makes an empty group. See the example of [`push`](Self::push).
     pub fn new() -> Self {
-        let (handles, fetched, finishers) = Default::default();
-        Self {
-            handles,
-            pushed: 0,
-            fetched,
-            finishers,
-            deadline: Deadline::NEVER,
-            timeout: Duration::MAX,
-            expired: false,
-        }
+        let (handles, pushed, fetched, finishers, expired) = Default::default();
+        let (deadline, timeout) = (Deadline::NEVER, Duration::MAX);
+        Self { handles, pushed, fetched, finishers, deadline, timeout, expired }
     }
 
     /// Adds a task, and returns its index: 0 for the first, and so on.
@@ -258,7 +251,7 @@ impl<T, E> Group<T, E> {
             if let Some((mut handle, _)) = self.handles.remove(&index) {
                 return Some((
                     index,
-                    handle.take_unread().expect("a waker is woken once its task is done"),
+                    handle.take_unread().expect("only a task that is done wakes"),
                 ));
             }
         }

@@ -17,7 +17,7 @@ use super::Failures;
 use crate::api::{Handle, Pool, ScopeLatch, Spawner, TaskBuilder, verbs};
 use crate::pool::{Core, Rejected};
 use crate::task::{Meta, PlainValueUseSubmitForResult, TaskOutput};
-use crate::util::unwind;
+use crate::util::{Defer, unwind};
 
 /// Submits tasks that may borrow whatever outlives the call of [`Pool::scope`]; see the example there.
 ///
@@ -116,20 +116,15 @@ fn run<'env, R>(
     core: &'env Core,
     body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> R,
 ) -> Result<R, Failures> {
-    struct WaitOnDrop<'a>(&'a ScopeLatch);
-    impl Drop for WaitOnDrop<'_> {
-        fn drop(&mut self) {
-            // No user code runs there outside a catch, but rule 1 should not rest on that.
-            if !unwind::contain(|| self.0.wait()) {
-                std::process::abort();
-            }
-        }
-    }
-
     let latch = ScopeLatch::new(core.id);
     let meta = latch.observing(Meta::BLANK);
     let scope = Scope { core, latch, meta, lifetimes: PhantomData };
-    let waits = WaitOnDrop(&scope.latch);
+    // No user code runs there outside a catch, but rule 1 should not rest on that.
+    let waits = Defer(|| {
+        if !unwind::contain(|| scope.latch.wait()) {
+            std::process::abort()
+        }
+    });
     let value = body(&scope);
     drop(waits);
 

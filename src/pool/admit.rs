@@ -5,9 +5,12 @@ use super::refusal::Refusal;
 use super::{Core, Hold, Lifecycle, WhenFull, dispatch, scaling, timekeeping, when_full};
 use crate::failure::{Cause, FailureKind};
 use crate::queue::Place;
-use crate::task::{Body, HandBack, Host, Priority, Task, with_worker};
+use crate::task::{Body, HandBack, Host, Priority, Runner, Task, with_worker};
 use crate::time::Tick;
-use crate::util::site::Site;
+use crate::util::Site;
+
+/// An error means that the closure was handed back.
+pub(crate) type Admitted = Result<(), Refusal>;
 
 /// How a task is offered, apart from the options that it carries.
 #[derive(Default)]
@@ -31,9 +34,9 @@ pub(crate) struct Terms<'a> {
 pub(crate) fn admit(
     core: &Core,
     site: Site,
-    terms: Terms<'_>,
+    terms: Terms,
     make: impl FnOnce() -> Body,
-) -> Result<(), Refusal> {
+) -> Admitted {
     if terms.is_plain
         && let Some(place) = place_at_once(core)
     {
@@ -47,25 +50,24 @@ pub(crate) fn admit(
 /// A position in the queue, with no lock, if there is known to be room. It also does the counting.
 #[inline(always)]
 fn place_at_once(core: &Core) -> Option<Place<'_>> {
-    if core.workers.idle.has_no_worker() {
-        None
-    } else {
-        core.queue.normal().reserve(core.capacity.limit())
-    }
+    let limit = if core.workers.idle.has_no_worker() { 0 } else { core.capacity.limit() };
+    core.queue.normal().reserve(limit)
 }
 
 #[inline(never)]
-fn admit_slowly(core: &Core, mut task: Task, terms: Terms<'_>) -> Result<(), Refusal> {
+fn admit_slowly(core: &Core, mut task: Task, terms: Terms<'_>) -> Admitted {
     let Terms { due, reservation, is_owed, hand_back, .. } = terms;
-    let priority = task.options().map_or(Priority::Normal, |options| options.priority);
-    let is_in_line =
-        priority == Priority::Normal && task.options().is_none_or(|it| it.key.is_none());
-    if is_in_line
-        && !is_owed
-        && due.is_none()
-        && reservation.is_none()
-        && let Some(place) = place_at_once(core)
-    {
+    let (priority, options) = (task.meta().priority(), task.meta().options());
+    let has_key = options.is_some_and(|options| options.key.is_some());
+    let policy = match core.settings.when_full {
+        _ if hand_back.is_some() || options.is_some_and(|it| it.reject_if_full) => WhenFull::Reject,
+        // It may not overtake the others of its key.
+        WhenFull::CallerRuns if has_key => WhenFull::Block,
+        policy => policy,
+    };
+    let needs_room = due.is_none() && !is_owed;
+    let is_direct = needs_room && reservation.is_none() && priority == Priority::Normal && !has_key;
+    if is_direct && let Some(place) = place_at_once(core) {
         let deadline = task.cell().and_then(|task| timekeeping::start_deadline(core, task));
         dispatch::sample(core, &mut task);
         let (site, body) = task.into_parts();
@@ -74,24 +76,13 @@ fn admit_slowly(core: &Core, mut task: Task, terms: Terms<'_>) -> Result<(), Ref
         timekeeping::watch_start(core, deadline);
         return Ok(());
     }
-    let policy = match (task.options(), core.settings.when_full) {
-        _ if hand_back.is_some() => WhenFull::Reject,
-        (Some(options), _) if options.reject_if_full => WhenFull::Reject,
-        // It may not overtake the others of its key.
-        (Some(options), WhenFull::CallerRuns) if options.key.is_some() => WhenFull::Block,
-        (_, policy) => policy,
-    };
-    let accepted = if due.is_some() || is_owed {
-        core.capacity.count_offer();
-        hold_until(core, task, due)
-    } else {
-        let reservation =
-            reservation.map_or_else(|| when_full::reserve(core, policy, priority), Ok);
-        core.capacity.count_offer();
-        match reservation {
-            Ok(reservation) => accept(core, task, reservation),
-            Err(refusal) => Err((task, refusal)),
-        }
+    let reserve = || when_full::reserve(core, policy, priority);
+    let reservation = needs_room.then(|| reservation.map_or_else(reserve, Ok));
+    core.capacity.offered.bump();
+    let accepted = match reservation {
+        Some(Ok(reservation)) => accept(core, task, reservation),
+        Some(Err(refusal)) => Err((task, refusal)),
+        None => hold_until(core, task, due),
     };
     let Err((task, mut refusal)) = accepted else { return Ok(()) };
 
@@ -106,14 +97,14 @@ fn admit_slowly(core: &Core, mut task: Task, terms: Terms<'_>) -> Result<(), Ref
     let is_handed_back = hand_back.is_some();
     let cause =
         if is_handed_back { Cause::new(FailureKind::Rejected, "") } else { refusal.cause() };
-    dispatch::discard(core, task, cause, hand_back);
+    dispatch::discard(core, task, &cause, hand_back);
     if is_handed_back { Err(refusal) } else { Ok(()) }
 }
 
 /// Takes in a task that needs no room: one that is delayed, or with no time the run of a job.
 #[inline]
 fn hold_until(core: &Core, task: Task, due: Option<Tick>) -> Result<(), (Task, Refusal)> {
-    let (site, Body::Cell(task, _)) = task.into_parts() else { unreachable!("it has a cell") };
+    let (_, Body::Cell(task, _)) = task.into_parts() else { unreachable!("it has a cell") };
     let Some(due) = due else {
         let _hold = Hold::new(core);
         dispatch::release_due(core, task);
@@ -122,7 +113,7 @@ fn hold_until(core: &Core, task: Task, due: Option<Tick>) -> Result<(), (Task, R
     task.state().hold_back();
     core.timers.delay(due, task).map_err(|(task, refusal)| {
         task.state().make_ready();
-        (Task::of_cell(site, task), refusal)
+        (task.into(), refusal)
     })?;
     timekeeping::catch_up(core);
     Ok(())
@@ -141,7 +132,7 @@ fn hold_if_running(core: &Core) -> Option<Hold<&Core>> {
 }
 
 fn run_on_submitter(core: &Core, task: Task) {
-    let runner = core.runner(Host::Submitter);
+    let runner = Runner::new(&core.env, Host::Submitter);
     runner.inline(|| {
         dispatch::run(core, task, &runner).map(|finished| dispatch::publish(core, finished));
     });

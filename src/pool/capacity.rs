@@ -10,14 +10,14 @@
 //! and those are added up only when the limit is reached.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
 use crossbeam_utils::CachePadded;
 
 use crate::queue::Lanes;
 use crate::report::Reporter;
 use crate::task::{Priority, Task};
-use crate::util::sync::{AtomicI64, Counter, Mutex, Ordering};
-use crate::util::wait_list::WaitList;
+use crate::util::{AtomicI64, Counter, Mutex, Ordering, WaitList};
 
 /// More places than can ever be taken, and few enough for sums with them not to overflow.
 const UNBOUNDED: u64 = 1 << 61;
@@ -29,7 +29,7 @@ pub(super) struct Capacity {
     /// Those who wait for room.
     pub(super) waiters: CachePadded<WaitList>,
     /// Submitted tasks that did not go straight to the normal lane.
-    offered: Counter,
+    pub(super) offered: Counter,
     entrance: Mutex<Entrance>,
     reporter: Arc<Reporter>,
 }
@@ -68,20 +68,15 @@ impl Capacity {
     }
 
     /// The normal lane is known to have room below this position.
-    #[inline]
     pub(super) fn limit(&self) -> u64 {
         self.limit.load(Ordering::Relaxed).max(0) as u64
     }
 
     /// Takes a place if there is one among the pool's `places`.
-    pub(super) fn try_reserve(
-        &self,
-        queue: &Lanes,
-        places: impl Fn() -> u64,
-    ) -> Option<Reservation<'_>> {
+    pub(super) fn reserve(&self, queue: &Lanes, places: &AtomicU64) -> Option<Reservation<'_>> {
         let attempt = |runs: u64| {
             let mut entrance = self.entrance.lock_or_back_off();
-            let gained = entrance.recount(places(), runs);
+            let gained = entrance.recount(places.load(Ordering::Relaxed), runs);
             let limit = self.limit.load(Ordering::Relaxed) + gained;
             let has_room = (queue.normal().pushed() as i64) < limit;
             // In one step, or a submitter that takes no lock could see the last place as free.
@@ -104,9 +99,9 @@ impl Capacity {
     }
 
     /// Follows a change in the number of `places`. Returns whether more than those are taken.
-    pub(super) fn resize(&self, queue: &Lanes, places: impl Fn() -> u64) -> bool {
+    pub(super) fn resize(&self, queue: &Lanes, places: &AtomicU64) -> bool {
         let (runs, mut entrance) = (self.reporter.registry.runs(), self.entrance.lock());
-        let gained = entrance.recount(places(), runs);
+        let gained = entrance.recount(places.load(Ordering::Relaxed), runs);
         self.limit.fetch_add(gained, Ordering::Relaxed) + gained < queue.normal().pushed() as i64
     }
 
@@ -132,14 +127,10 @@ impl Capacity {
         }
     }
 
-    pub(super) fn count_offer(&self) {
-        self.offered.bump();
-    }
-
     /// Queues a task that has been counted and has a place, unless the entrance is sealed. Success
     /// includes a `SeqCst` fence.
     pub(super) fn enqueue(&self, queue: &Lanes, task: Task) -> Result<(), Task> {
-        let priority = task.options().map_or(Priority::Normal, |options| options.priority);
+        let priority = task.meta().priority();
         let mut entrance = self.entrance.lock_or_back_off();
         if entrance.sealed {
             return Err(task);

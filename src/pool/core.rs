@@ -6,22 +6,16 @@ use std::collections::BTreeMap;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::{Arc, RwLock, Weak};
 
-use super::capacity::Capacity;
-use super::keys::Keys;
 use super::lifecycle::{Ending, LifecycleState};
-use super::sampler::Sampler;
-use super::threads::Threads;
-use super::timers::Timers;
-use super::workers::Workers;
-use super::{Limits, Recipe, Settings};
+use super::{Limits, Settings, capacity::Capacity, keys::Keys, sampler::Sampler};
+use super::{threads::Threads, timers::Timers, workers::Workers};
 use crate::failure::TaskInfo;
 use crate::queue::Lanes;
 use crate::registry::{Registry, View};
 use crate::report::Reporter;
-use crate::task::{Host, Interrupts, Outcomes, Runner, Stats};
+use crate::task::{Environment, Stats};
 use crate::time::{Clock, Offload, Tick};
-use crate::util::pool_id::PoolId;
-use crate::util::sync::{per_thread, unpoisoned};
+use crate::util::{PoolId, per_thread, unpoisoned};
 
 /// What a higher layer keeps in each pool, such as its jobs or its watchdog.
 pub(crate) trait Extension: Any + Send + Sync {
@@ -37,6 +31,7 @@ pub(crate) trait Extension: Any + Send + Sync {
 pub(crate) struct Core {
     pub(crate) id: PoolId,
     pub(crate) settings: Settings,
+    pub(crate) env: Arc<Environment>,
     pub(crate) queue: Lanes,
     pub(super) capacity: Capacity,
     pub(crate) keys: Keys,
@@ -45,8 +40,7 @@ pub(crate) struct Core {
     pub(super) threads: Threads,
     pub(crate) lifecycle: LifecycleState,
     pub(crate) sampler: Sampler,
-    pub(super) outcomes: Arc<Outcomes>,
-    pub(super) interrupts: Arc<Interrupts>,
+
     /// Settles the tasks that the clock thread gives up on, since that drops their closures.
     pub(super) discarding: Offload,
     pub(super) extensions: Vec<Box<dyn Extension>>,
@@ -66,25 +60,25 @@ impl Core {
     pub(crate) fn new(
         settings: Settings,
         limits: Limits,
-        recipe: Recipe,
-        reporter: Arc<Reporter>,
+        env: Environment,
         extensions: Vec<Box<dyn Extension>>,
     ) -> Arc<Self> {
+        let reporter = Arc::clone(&env.outcomes.reporter);
         let (id, alarm) = (reporter.registry.pool, Arc::clone(&reporter.registry.alarm));
+        let (keys, threads, lifecycle, sampler, discarding) = Default::default();
         let core = Arc::new_cyclic(|me| Self {
             id,
             settings,
-            queue: Lanes::new(),
-            capacity: Capacity::new(Arc::clone(&reporter)),
-            keys: Keys::default(),
+            env: Arc::new(env),
+            queue: Lanes::default(),
+            capacity: Capacity::new(reporter),
+            keys,
             timers: Timers::new(Arc::clone(&alarm)),
             workers: Workers::new(limits),
-            threads: Threads::new(recipe),
-            lifecycle: LifecycleState::new(),
-            sampler: Sampler::new(),
-            outcomes: Arc::new(Outcomes::new(reporter)),
-            interrupts: Arc::new(Interrupts::new(alarm.clock.clone())),
-            discarding: Offload::default(),
+            threads,
+            lifecycle,
+            sampler,
+            discarding,
             extensions,
             me: me.clone(),
         });
@@ -118,31 +112,25 @@ impl Core {
     }
 
     pub(crate) fn name(&self) -> &str {
-        &self.reporter().pool_name
+        &self.reporter().name
     }
 
     pub(crate) fn reporter(&self) -> &Arc<Reporter> {
-        &self.outcomes.reporter
+        &self.env.outcomes.reporter
     }
 
     pub(crate) fn registry(&self) -> &Registry {
         &self.reporter().registry
     }
 
-    #[inline]
     pub(crate) fn clock(&self) -> &Clock {
         &self.timers.alarm.clock
-    }
-
-    /// A runner for the current thread.
-    pub(super) fn runner(&self, host: Host) -> Runner {
-        Runner::new(&self.outcomes, &self.interrupts, &self.settings.task_hooks, host)
     }
 
     /// The counters, and what is in progress.
     pub(crate) fn observe(&self) -> (Stats, Vec<View>) {
         // Read against the flow of tasks, so that no more are finished than submitted.
-        let (mut stats, views) = (self.outcomes.stats(), self.registry().views());
+        let (mut stats, views) = (self.env.outcomes.stats(), self.registry().views());
         stats.running = views.iter().flat_map(View::tasks).count() as u64;
         stats.scheduled = self.timers.tasks();
         stats.submitted = self.capacity.submitted(&self.queue);

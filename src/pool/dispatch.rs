@@ -7,32 +7,31 @@ use super::timers::Timer;
 use super::{Core, Hold, scaling, timekeeping};
 use crate::failure::{Cause, FailureKind};
 use crate::task::{
-    Attempted, Body, Claim, ClaimedTask, Discard, Finished, HandBack, Priority, Runner, Task,
-    TaskRef,
+    Attempted, Body, Claim, ClaimedTask, Discard, Finished, HandBack, Runner, Task, TaskRef,
 };
 use crate::time::on_clock_thread;
 
 /// Lets in a task whose time has come. It was accepted earlier, so it queues even if the pool is full.
 pub(super) fn release_due(core: &Core, task: TaskRef) {
     core.capacity.force().fill();
-    line_up(core, Task::of_cell(task.header().site, task)).unwrap_or_else(|it| too_late(core, it));
+    line_up(core, task.into()).unwrap_or_else(|it| too_late(core, it));
 }
 
 /// Puts a task that has a place behind its key, or in the queue. It comes back if the pool is stopping.
 pub(super) fn line_up(core: &Core, task: Task) -> Result<(), Task> {
-    let (site, task) = match task.into_parts() {
-        (site, Body::Cell(task, _)) => (site, task),
+    let task = match task.into_parts() {
+        (_, Body::Cell(task, _)) => task,
         (site, closure) => return enqueue(core, Task::new(site, closure)),
     };
     let deadline = timekeeping::start_deadline(core, &task);
-    core.keys.acquire(task).map_or(Ok(()), |task| enqueue(core, Task::of_cell(site, task)))?;
+    core.keys.acquire(task).map_or(Ok(()), |task| enqueue(core, task.into()))?;
     timekeeping::watch_start(core, deadline);
     Ok(())
 }
 
 /// Queues a task that has kept its place and has its key.
 pub(super) fn requeue(core: &Core, task: TaskRef) {
-    enqueue(core, Task::of_cell(task.header().site, task)).unwrap_or_else(|it| too_late(core, it));
+    enqueue(core, task.into()).unwrap_or_else(|it| too_late(core, it));
 }
 
 fn enqueue(core: &Core, mut task: Task) -> Result<(), Task> {
@@ -41,15 +40,13 @@ fn enqueue(core: &Core, mut task: Task) -> Result<(), Task> {
     core.capacity.enqueue(&core.queue, task)?;
     scaling::grow_if_overfull(core);
     scaling::wake_if_needed(core);
-    if core.workers.helpers.is_occupied() {
-        core.workers.helpers.wake_all();
-    }
+    core.workers.helpers.wake_all_if_any();
     Ok(())
 }
 
 fn too_late(core: &Core, task: Task) {
     let cause = Cause::new(FailureKind::Abandoned, "the pool was shut down as its time came");
-    off_the_clock(core, move |core| _ = discard(core, task, cause, None));
+    off_the_clock(core, move |core| _ = discard(core, task, &cause, None));
 }
 
 /// Notes the time on a task that is about to be queued, if it is one of those that are timed.
@@ -99,7 +96,7 @@ fn attempt(core: &Core, task: ClaimedTask, runner: &Runner) -> Option<Finished> 
     let has_options = task.task().meta().options().is_some();
     if has_options && let Err(cause) = timekeeping::begin_attempt(core, task.task()) {
         runner.skip();
-        return Some(task.discard(Discard { outcomes: &core.outcomes, cause, hand_back: None }));
+        return Some(settle_unrun(core, task, &cause));
     }
     match task.run(runner) {
         Attempted::Finished(finished) => Some(finished),
@@ -113,11 +110,11 @@ fn retry(core: &Core, task: ClaimedTask, delay: Duration) -> Option<Finished> {
     timekeeping::clear_deadline(core, &again);
     // The attempt has given its place back.
     let place = core.capacity.force();
-    if delay.is_zero() && core.interrupts.allows_retries() && !again.state().cancel_asked() {
+    if delay.is_zero() && core.env.interrupts.allows_retries() && !again.state().cancel_asked() {
         requeue(core, task.unclaim());
     } else if let Err((task, refusal)) = core.timers.retry(core.clock().now().plus(delay), task) {
         let cause = Cause::new(FailureKind::Abandoned, refusal.to_string());
-        return Some(task.discard(Discard { outcomes: &core.outcomes, cause, hand_back: None }));
+        return Some(settle_unrun(core, task, &cause));
     }
     place.fill();
     // A cancel may have come after the attempt was judged, and found the task still claimed.
@@ -136,39 +133,19 @@ pub(super) fn publish(core: &Core, finished: Finished) {
     if let Some(next) = core.keys.release(finished.task()) {
         requeue(core, next);
     }
-    finished.publish(&core.outcomes);
+    finished.publish(&core.env.outcomes);
 }
 
 /// Settles a task without running it. Returns false for a tombstone.
-pub(super) fn discard(
-    core: &Core,
-    task: Task,
-    cause: Cause,
-    hand_back: Option<HandBack<'_>>,
-) -> bool {
-    let discard = Discard { outcomes: &core.outcomes, cause, hand_back };
-    match task.into_parts() {
-        (site, Body::Closure(closure)) => closure.discard(site, discard),
-        (_, Body::Cell(task, _)) => match task.claim(Claim::Ready) {
-            Some(task) => publish(core, task.discard(discard)),
-            None => return false,
-        },
-    }
-    true
+pub(super) fn discard(core: &Core, task: Task, cause: &Cause, hand_back: Option<HandBack>) -> bool {
+    let discard = Discard { outcomes: &core.env.outcomes, cause, hand_back };
+    task.discard(discard, |finished| publish(core, finished))
 }
 
-/// Settles the tasks that were taken from the queue and from where they were held back. Returns how
-/// many of them no one else had claimed.
-pub(super) fn discard_all(
-    core: &Core,
-    queued: Vec<Task>,
-    held_back: Vec<TaskRef>,
-    cause: &Cause,
-) -> usize {
-    let queued = queued.into_iter().map(|task| discard(core, task, cause.clone(), None));
-    let held_back = held_back.into_iter().filter_map(|task| task.claim(Claim::Any));
-    queued.filter(|&was_live| was_live).count()
-        + held_back.map(|task| discard_claimed(core, task, cause.clone())).count()
+/// Settles tasks that were taken from where they were held back, and returns how many were live.
+pub(super) fn discard_held_back(core: &Core, tasks: Vec<TaskRef>, cause: &Cause) -> usize {
+    let claimed = tasks.into_iter().filter_map(|task| task.claim(Claim::Any));
+    claimed.map(|task| publish(core, settle_unrun(core, task, cause))).count()
 }
 
 /// Returns whether this call has kept the task from starting.
@@ -176,10 +153,10 @@ pub(crate) fn cancel(core: &Core, task: &TaskRef) -> bool {
     // Taken first: once the task is claimed, nothing else keeps the pool from ending without it.
     let _hold = Hold::new(core);
     let Some(claimed) = task.claim_to_cancel() else {
-        core.interrupts.sleepers.wake(task.state().id());
+        core.env.interrupts.sleepers.wake(task.state().id());
         return false;
     };
-    withdraw(core, claimed, cancel_cause());
+    withdraw(core, claimed, &cancel_cause());
     true
 }
 
@@ -189,24 +166,22 @@ pub(crate) fn cancel_cause() -> Cause {
 
 /// Settles a task that was claimed while it waited, wherever that was.
 #[inline]
-pub(super) fn withdraw(core: &Core, task: ClaimedTask, cause: Cause) {
+pub(super) fn withdraw(core: &Core, task: ClaimedTask, cause: &Cause) {
     // The slot is set before the task can be claimed, so one that was never set needs no lock.
     let slot = &task.task().header().timer;
     if !matches!(slot.get().and_then(|_| core.timers.remove(slot)), Some(Timer::Delayed(_))) {
         core.capacity.release(1);
         note_tombstone(core, task.task());
     }
-    discard_claimed(core, task, cause);
+    publish(core, settle_unrun(core, task, cause));
 }
 
-#[inline]
-fn discard_claimed(core: &Core, task: ClaimedTask, cause: Cause) {
-    publish(core, task.discard(Discard { outcomes: &core.outcomes, cause, hand_back: None }));
+fn settle_unrun(core: &Core, task: ClaimedTask, cause: &Cause) -> Finished {
+    task.discard(Discard { outcomes: &core.env.outcomes, cause, hand_back: None })
 }
 
 fn note_tombstone(core: &Core, task: &TaskRef) {
-    let priority = task.meta().options().map_or(Priority::Normal, |options| options.priority);
-    drop(core.queue.open(priority).note_tombstone());
+    drop(core.queue.open(task.meta().priority()).note_tombstone());
 }
 
 /// Takes a step that settles tasks, and so drops their closures, now or else off the clock thread.

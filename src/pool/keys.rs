@@ -5,8 +5,7 @@ use std::collections::hash_map::{Entry, HashMap};
 
 use crate::registry::TaskId;
 use crate::task::TaskRef;
-use crate::util::site::Site;
-use crate::util::sync::Mutex;
+use crate::util::{Mutex, Site};
 
 struct Line {
     /// The task that is queued, running or between attempts.
@@ -21,6 +20,10 @@ struct Line {
 #[derive(Default)]
 pub(crate) struct Keys(Mutex<HashMap<u64, Line>>);
 
+fn key_of(task: &TaskRef) -> Option<u64> {
+    task.meta().options()?.key
+}
+
 fn is_live(task: &TaskRef) -> bool {
     !task.state().is_claimed()
 }
@@ -28,7 +31,7 @@ fn is_live(task: &TaskRef) -> bool {
 impl Keys {
     /// Returns `task` if it need not wait.
     pub(super) fn acquire(&self, task: TaskRef) -> Option<TaskRef> {
-        let Some(key) = task.meta().key() else { return Some(task) };
+        let Some(key) = key_of(&task) else { return Some(task) };
         let mut dead = Vec::new();
         match self.0.lock_or_back_off().entry(key) {
             Entry::Occupied(line) => {
@@ -52,7 +55,7 @@ impl Keys {
 
     /// If `task` holds a key, returns the task that takes it over.
     pub(super) fn release(&self, task: &TaskRef) -> Option<TaskRef> {
-        let (key, mut dead) = (task.meta().key()?, Vec::new());
+        let (key, mut dead) = (key_of(task)?, Vec::new());
         let mut lines = self.0.lock_or_back_off();
         let line = lines.get_mut(&key).filter(|line| line.holder == task.state().id())?;
         while let Some(next) = line.waiting.pop_front() {

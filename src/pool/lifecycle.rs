@@ -6,8 +6,7 @@ use crossbeam_utils::CachePadded;
 
 use super::ShutdownReport;
 use crate::time::Tick;
-use crate::util::sync::{AtomicUsize, Deadline, Mutex, Ordering, fence, fence_after_rmw};
-use crate::util::wait_list::WaitList;
+use crate::util::{AtomicUsize, Deadline, Mutex, Ordering, WaitList, fence, fence_after_rmw};
 
 /// How far a pool is in its life. It only moves forward, and may skip `Stopping`.
 ///
@@ -49,15 +48,13 @@ pub(crate) enum Ending {
     Dropped,
 }
 
-impl Display for Ending {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Asked => "the pool was shut down",
-            Self::Dropped => "the `Pool` was dropped",
-        })
+impl Ending {
+    pub(crate) fn reason(self) -> &'static str {
+        if self == Self::Asked { "the pool was shut down" } else { "the `Pool` was dropped" }
     }
 }
 
+#[derive(Default)]
 pub(crate) struct LifecycleState {
     /// A `Lifecycle`, written under the lock. Release and Acquire: whoever sees a stage also sees the
     /// steps that led to it.
@@ -76,8 +73,7 @@ pub(crate) struct LifecycleState {
 struct State {
     shutdown_began: Option<Tick>,
     watching_workers: usize,
-    /// Grows whenever the pool is found idle while it is watched.
-    times_idle: u64,
+
     /// Someone has taken on the last steps.
     terminating: bool,
     /// The `Pool` has been closed or dropped.
@@ -87,18 +83,12 @@ struct State {
 }
 
 impl LifecycleState {
-    pub(super) fn new() -> Self {
-        let (stage, holds, watchers, changed, state) = Default::default();
-        Self { stage, holds, watchers, changed, state }
-    }
-
     #[inline]
     pub(crate) fn stage(&self) -> Lifecycle {
         use Lifecycle::{Running, ShuttingDown, Stopping, Terminated};
         [Running, ShuttingDown, Stopping, Terminated][self.stage.load(Ordering::Acquire)]
     }
 
-    #[inline]
     pub(super) fn is_ending(&self) -> bool {
         matches!(self.stage(), Lifecycle::ShuttingDown | Lifecycle::Stopping)
     }
@@ -176,23 +166,11 @@ impl LifecycleState {
         is_done
     }
 
-    #[inline]
     pub(super) fn is_watched(&self) -> bool {
         self.watchers.load(Ordering::Relaxed) > 0
     }
 
     pub(super) fn watching_workers(&self) -> usize {
         self.state.lock().watching_workers
-    }
-
-    pub(super) fn times_idle(&self) -> u64 {
-        self.state.lock().times_idle
-    }
-
-    pub(super) fn note_change(&self, is_idle: bool) {
-        if is_idle {
-            self.state.lock().times_idle += 1;
-        }
-        self.changed.wake_all();
     }
 }

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use crate::util::error::Error;
+use crate::util::Error;
 
-pub(crate) const DEFAULT_CAPACITY: usize = 1 << 20;
+const DEFAULT_CAPACITY: usize = 1 << 20;
 
 /// A pool's sizes. Each field is as the [`Builder`](crate::Builder) method of its name describes.
 ///
@@ -35,6 +35,16 @@ pub struct Limits {
 }
 
 impl Limits {
+    /// But for the numbers of threads, which depend on the machine.
+    pub(crate) const DEFAULT: Self = Self {
+        core_threads: 1,
+        max_threads: 1,
+        keep_alive: Duration::from_secs(60),
+        core_timeout: false,
+        queue_capacity: DEFAULT_CAPACITY,
+        queue_before_growing: false,
+    };
+
     pub(crate) fn checked(self) -> Result<Self, Error> {
         let Self { core_threads, max_threads, queue_capacity, .. } = self;
         if max_threads == 0 {

@@ -28,19 +28,19 @@ pub(crate) mod timekeeping;
 mod when_full;
 mod worker;
 
-pub(crate) use admit::{Terms, admit};
+pub(crate) use admit::{Admitted, Terms, admit};
 pub(crate) use capacity::Reservation;
 pub(crate) use lifecycle::Ending;
 pub use lifecycle::Lifecycle;
-pub(crate) use limits::DEFAULT_CAPACITY;
+
 pub use limits::Limits;
-pub(crate) use refusal::Refusal;
+
 pub use refusal::{RejectReason, Rejected};
 pub(crate) use settings::Settings;
 pub use settings::WhenFull;
 pub(crate) use shutdown::Hold;
 pub use shutdown_report::ShutdownReport;
-pub(crate) use threads::Recipe;
+
 pub(crate) use timers::{Event, Timer};
 pub(crate) use when_full::reserve_async;
 pub(crate) use workers::Census;

@@ -4,17 +4,16 @@
 //! most. They are picked by their positions in the queue.
 
 use std::collections::VecDeque;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
 use crate::queue::Lanes;
 use crate::time::{Clock, Tick};
-use crate::util::sync::Mutex;
+use crate::util::Mutex;
 
 const SAMPLE_EVERY: Duration = Duration::from_millis(1);
 const LONGEST_STRIDE: u64 = 1 << 14;
 const MOST_UNPUBLISHED: usize = 4096;
-const OFF: u64 = u64::MAX;
 
 /// How long one task waited in the queue and ran.
 #[derive(Clone, Copy, Debug, Default)]
@@ -23,7 +22,9 @@ pub(crate) struct Sample {
     pub(crate) run: Duration,
 }
 
+#[derive(Default)]
 pub(crate) struct Sampler {
+    is_on: AtomicBool,
     /// How many tasks will have been pushed when the next is timed. Relaxed: any task will do.
     next: AtomicU64,
     samples: Mutex<Samples>,
@@ -40,44 +41,32 @@ struct Samples {
 }
 
 impl Sampler {
-    pub(super) fn new() -> Self {
-        Self { next: AtomicU64::new(OFF), samples: Mutex::default() }
-    }
-
-    /// Has the next task timed, and a sample from then on.
+    /// Has a sample timed from now on.
+    #[cfg(any(feature = "metrics", all(feature = "control", unix)))]
     pub(crate) fn start(&self) {
-        self.next.store(0, Ordering::Relaxed);
+        self.is_on.store(true, Ordering::Relaxed);
     }
 
     /// Forgets a burst that is over, whose stride would pass over all that a quiet pool does.
     pub(crate) fn restart(&self) {
-        if self.next.load(Ordering::Relaxed) != OFF {
-            self.start();
-        }
+        self.next.store(0, Ordering::Relaxed);
     }
 
     /// Whether the next task is to be timed. Only one that has a cell can be.
-    #[inline]
     pub(crate) fn is_due(&self, queue: &Lanes) -> bool {
-        let next = self.next.load(Ordering::Relaxed);
-        next != OFF && queue.pushed() >= next
+        self.is_on.load(Ordering::Relaxed) && queue.pushed() >= self.next.load(Ordering::Relaxed)
     }
 
     /// Returns the time if the task that is about to be pushed is to be timed.
-    #[inline]
     pub(super) fn pick(&self, queue: &Lanes, clock: &Clock) -> Option<Tick> {
-        self.is_due(queue).then(|| self.advance(queue.pushed(), clock.now()))
-    }
-
-    #[cold]
-    fn advance(&self, pushed: u64, now: Tick) -> Tick {
+        let now = self.is_due(queue).then(|| clock.now())?;
         let mut samples = self.samples.lock();
         let (since, stride) = (now.since(samples.last_at), samples.stride.max(1));
         let scaled = u128::from(stride) * SAMPLE_EVERY.as_nanos() / since.as_nanos().max(1);
         samples.stride = scaled.clamp(1, LONGEST_STRIDE.min(stride * 2).into()) as u64;
         samples.last_at = now;
-        self.next.store(pushed + samples.stride, Ordering::Relaxed);
-        now
+        self.next.store(queue.pushed() + samples.stride, Ordering::Relaxed);
+        Some(now)
     }
 
     #[cold]

@@ -10,9 +10,7 @@ use super::{Core, Hold, Limits, dispatch, worker};
 use crate::failure::{Cause, FailureKind};
 use crate::registry::Role;
 use crate::time::{Offload, Tick, on_clock_thread};
-use crate::util::error::Error;
-use crate::util::sync::{Ordering, fence};
-use crate::util::text::Count;
+use crate::util::{Count, Error, Ordering, fence};
 
 const OTHERS_CARRY_ON: &str = "queued tasks wait for those, and the pool tries again";
 
@@ -37,18 +35,16 @@ pub(super) fn grow_if_overfull(core: &Core) {
     }
 }
 
-/// Starts a worker that the pool can do without. Returns false if it is known to have failed.
-pub(super) fn grow(core: &Core, new: NewWorker) -> bool {
-    if on_clock_thread() && core.threads.calls_users_code() {
-        let core = core.to_arc();
-        Offload::default().run(move || _ = try_to_grow(&core, new));
-        return true;
+/// Starts a worker that the pool can do without.
+pub(super) fn grow(core: &Core, new: NewWorker) {
+    let grow =
+        |core: &Core| _ = launch(core, new).inspect_err(|error| undo_start(core, error, true));
+    let calls_user = core.settings.thread_name.is_some() || core.settings.thread_spawner.is_some();
+    if !(calls_user && on_clock_thread()) {
+        return grow(core);
     }
-    try_to_grow(core, new)
-}
-
-fn try_to_grow(core: &Core, new: NewWorker) -> bool {
-    launch(core, new).inspect_err(|error| undo_start(core, error, true)).is_ok()
+    let core = core.to_arc();
+    Offload::default().run(move || grow(&core));
 }
 
 /// Starts a worker for a caller who passes the error on.
@@ -58,8 +54,9 @@ pub(super) fn start(core: &Core, new: NewWorker) -> io::Result<()> {
 
 /// After an error, the worker is still counted as starting.
 pub(super) fn launch(core: &Core, NewWorker(number): NewWorker) -> io::Result<()> {
-    let name = format!("{}-{number}", core.name());
-    let status = core.registry().add(Role::Worker, name.as_str().into());
+    // The worker may be done before its thread is listed, and the pool must not end until that is.
+    let _hold = Hold::new(core);
+    let status = core.registry().add(Role::Worker, format!("{}-{number}", core.name()).into());
     let (pool, own_status) = (core.to_arc(), Arc::clone(&status));
     let body = move |thread: io::Result<()>| match thread {
         Ok(()) => worker::run(&pool, own_status),
@@ -68,7 +65,7 @@ pub(super) fn launch(core: &Core, NewWorker(number): NewWorker) -> io::Result<()
             undo_start(&pool, &error, true);
         }
     };
-    let spawned = core.threads.spawn(number, name, core.reporter(), body);
+    let spawned = core.threads.spawn(&core.settings, core.reporter(), number, body);
     spawned.inspect_err(|_| core.registry().remove(&status))
 }
 
@@ -78,18 +75,18 @@ fn undo_start(core: &Core, error: &io::Error, reports: bool) {
     resize(core);
     core.workers.helpers.wake_all();
     // With no worker left, the rejection of each task says why.
-    let Some(stranded) = stranded else {
-        return if reports {
-            report_refusal(core, error, OTHERS_CARRY_ON)
-        };
-    };
+    if reports && stranded.is_none() {
+        report_refusal(core, error, OTHERS_CARRY_ON);
+    }
+    let Some(stranded) = stranded else { return };
     // Those behind them go too. One by one, each would try for a thread inside the call before.
-    let keys: HashSet<_> = stranded.iter().filter_map(|task| task.options()?.key).collect();
-    let waiting =
-        if keys.is_empty() { Vec::new() } else { core.keys.drain(|it| keys.contains(&it)) };
+    let keys: HashSet<_> = stranded.iter().filter_map(|task| task.meta().options()?.key).collect();
+    let waiting = core.keys.drain(|key| keys.contains(&key));
     let cause = Refusal::no_thread(error).cause();
     dispatch::off_the_clock(core, move |core| {
-        core.capacity.release(dispatch::discard_all(core, stranded, waiting, &cause));
+        let discarded = stranded.into_iter().map(|it| dispatch::discard(core, it, &cause, None));
+        let queued = discarded.filter(|&was_live| was_live).count();
+        core.capacity.release(queued + dispatch::discard_held_back(core, waiting, &cause));
     });
 }
 
@@ -135,5 +132,5 @@ pub(super) fn retire(core: &Core, now: Tick) {
 
 /// Follows a change in the limits or the number of workers. Returns whether the pool is overfull.
 pub(super) fn resize(core: &Core) -> bool {
-    core.capacity.resize(&core.queue, || core.workers.places())
+    core.capacity.resize(&core.queue, &core.workers.places)
 }

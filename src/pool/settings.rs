@@ -1,10 +1,10 @@
 //! The settings that stay as they are built.
 
-use std::sync::Arc;
+use std::io;
 use std::time::Duration;
 
-use crate::task::TaskHooks;
-use crate::util::sync::Mutex;
+use crate::util::Mutex;
+use crate::util::thread::{Builder, JoinHandle};
 
 /// What `execute`, `submit` and `compute` do when the pool is full.
 ///
@@ -40,29 +40,18 @@ pub enum WhenFull {
 
 type ThreadHook = Box<dyn Fn() + Send + Sync>;
 
+type Spawn = dyn Fn(Builder, Box<dyn FnOnce() + Send>) -> io::Result<JoinHandle<()>> + Send + Sync;
+
 /// Each is as the [`Builder`](crate::Builder) method of about its name describes.
+#[derive(Default)]
 pub(crate) struct Settings {
     pub(crate) when_full: WhenFull,
-    pub(crate) stall_after: Duration,
-    pub(crate) replace_after_panic: bool,
+    pub(crate) keeps_worker_after_panic: bool,
     pub(crate) finish_timers: bool,
-    pub(crate) task_hooks: Arc<TaskHooks>,
+    pub(crate) thread_name: Option<Box<dyn Fn(u64) -> String + Send + Sync>>,
+    pub(crate) stack_size: Option<usize>,
+    pub(crate) thread_spawner: Option<Box<Spawn>>,
     pub(crate) on_thread_start: Vec<ThreadHook>,
     pub(crate) on_thread_stop: Vec<ThreadHook>,
     pub(crate) on_terminated: Mutex<Vec<Box<dyn FnOnce() + Send>>>,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        Self {
-            when_full: WhenFull::Block,
-            stall_after: Duration::from_secs(60),
-            replace_after_panic: true,
-            finish_timers: false,
-            task_hooks: Arc::default(),
-            on_thread_start: Vec::new(),
-            on_thread_stop: Vec::new(),
-            on_terminated: Mutex::default(),
-        }
-    }
 }

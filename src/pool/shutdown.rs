@@ -1,13 +1,15 @@
 //! Waiting for a pool to go idle, and ending it.
 
+use std::cell::OnceCell;
 use std::ops::Deref;
 use std::time::Duration;
 
 use super::{Core, Ending, Lifecycle, ShutdownReport, dispatch, timekeeping};
-use crate::failure::{Cause, FailureKind, Origin, Span};
+use crate::failure::{Cause, FailureKind};
 use crate::registry::{Role, View};
-use crate::time::{Offload, Tick, Timekeeper};
-use crate::util::sync::Deadline;
+use crate::task::free_spare_cells;
+use crate::time::{Offload, Timekeeper};
+use crate::util::Deadline;
 
 /// How long `close` gives running tasks to notice that they are asked to stop.
 const WIND_DOWN: Duration = Duration::from_millis(100);
@@ -60,24 +62,31 @@ fn review_now(core: &Core) {
             return Offload::default().run(move || terminate(&core));
         }
     }
-    core.lifecycle.note_change(is_idle(core));
+    note_change(core);
 }
 
-/// Whether no task is queued, running or being moved. `also` is asked first, while no worker can wake.
+/// Whether `also` holds, and no task is queued or being moved. Asked while every worker is parked.
 fn is_quiet(core: &Core, also: impl FnOnce() -> bool) -> bool {
-    // A hold covers a task's way into the queue and its way out, so holds are read on both sides.
+    // A hold covers a task's way into a part and its way out, so holds are read on both sides of each.
     let is_free = || !core.lifecycle.is_held();
-    core.workers.are_idle(|| also() && is_free() && core.queue.is_empty() && is_free())
+    is_free() && also() && is_free() && core.queue.is_empty() && is_free()
 }
 
 /// Whether a shutdown has nothing left to wait for. No worker parks during one.
 fn is_drained(core: &Core) -> bool {
-    core.lifecycle.is_ending() && is_quiet(core, || core.timers.tasks() == 0)
+    core.lifecycle.is_ending()
+        && core.workers.are_idle(|| is_quiet(core, || core.timers.tasks() == 0))
 }
 
-/// A pool that is drained has yet to terminate, so it is not idle.
-fn is_idle(core: &Core) -> bool {
-    is_quiet(core, || !core.lifecycle.is_ending() || core.timers.tasks() > 0)
+/// Counts this look too. A pool that is drained has yet to terminate, so it is not idle.
+fn times_idle(core: &Core) -> u64 {
+    let may_rest = || !core.lifecycle.is_ending() || core.timers.tasks() > 0;
+    core.workers.times_idle(|| is_quiet(core, may_rest))
+}
+
+fn note_change(core: &Core) {
+    times_idle(core);
+    core.lifecycle.changed.wake_all();
 }
 
 fn terminate(core: &Core) {
@@ -87,7 +96,7 @@ fn terminate(core: &Core) {
     if core.lifecycle.terminate() {
         release_threads(core);
     }
-    core.lifecycle.note_change(is_idle(core));
+    note_change(core);
 }
 
 /// Whether the pool can neither go idle nor end before this thread goes on.
@@ -101,13 +110,12 @@ fn watch(core: &Core, by: Deadline, done: impl Fn() -> bool) -> bool {
 
 pub(crate) fn wait_idle(core: &Core) {
     let (is_in_task, lifecycle) = (is_in_task(core), &core.lifecycle);
-    let times_before = std::cell::OnceCell::new();
+    // Taken at the first look, by when this thread counts as a watcher.
+    let before = OnceCell::new();
+    let before = || *before.get_or_init(|| core.workers.times_idle(|| false));
     watch(core, Deadline::NEVER, || match is_in_task {
         true => core.workers.are_idle_but_for(lifecycle.watching_workers(), &core.queue),
-        false => {
-            is_idle(core)
-                || lifecycle.times_idle() > *times_before.get_or_init(|| lifecycle.times_idle())
-        }
+        false => before() < times_idle(core),
     });
     core.reporter().wait_until_delivered(Deadline::NEVER);
 }
@@ -130,13 +138,13 @@ pub(crate) fn shut_down(core: &Core, stage: Lifecycle, ending: Ending) {
     timekeeping::fire_timers(core, core.clock().now());
     let keeps_timers = core.settings.finish_timers && !stops;
     if !keeps_timers {
-        core.interrupts.end_retries();
+        core.env.interrupts.end_retries();
     }
     let scheduled = core.timers.close(keeps_timers);
 
     core.queue.normal().close();
     core.lifecycle.advance(stage, core.clock().now());
-    let (mut queued, mut keyed) = Default::default();
+    let (mut queued, mut keyed) = (Vec::new(), Vec::new());
     if stops {
         keyed = core.keys.drain(|_| true);
         core.capacity.seal();
@@ -145,14 +153,16 @@ pub(crate) fn shut_down(core: &Core, stage: Lifecycle, ending: Ending) {
         core.lifecycle
             .amend_report(|report| report.asked_to_stop = report.asked_to_stop.max(running));
         // After the drain, or tasks that obey would make way for queued ones.
-        core.interrupts.stop_all();
+        core.env.interrupts.stop_all();
     }
     core.workers.close();
     core.capacity.wake_waiters(usize::MAX);
 
-    let cause = |when| Cause::new(FailureKind::Abandoned, format!("{ending} {when}"));
-    dispatch::discard_all(core, queued, keyed, &cause("while it was queued"));
-    dispatch::discard_all(core, Vec::new(), scheduled, &cause("before its time came"));
+    let cause = |when| Cause::new(FailureKind::Abandoned, format!("{} {when}", ending.reason()));
+    let waiting = &cause("while it was queued");
+    queued.into_iter().for_each(|task| _ = dispatch::discard(core, task, waiting, None));
+    dispatch::discard_held_back(core, keyed, waiting);
+    dispatch::discard_held_back(core, scheduled, &cause("before its time came"));
 }
 
 /// Leaves out the current thread.
@@ -171,7 +181,7 @@ pub(crate) fn take_report(core: &Core, has_waited: bool) -> ShutdownReport {
         report.stuck_between_tasks += usize::from(has_waited && is_between_tasks);
         report.running.extend(view.tasks().cloned());
     }
-    ShutdownReport { stats, abandoned: core.outcomes.take_abandoned(), ..report }
+    ShutdownReport { stats, abandoned: core.env.outcomes.take_abandoned(), ..report }
 }
 
 /// Finishes the queue and joins the threads.
@@ -204,10 +214,9 @@ fn report_left_behind(core: &Core, report: &ShutdownReport, grace: Duration) {
     let reporter = core.reporter();
     let why = format!("it did not end within the {grace:?} that closing the pool allowed");
     let cause = || Cause::new(FailureKind::Stalled, why.clone());
-    let origins = report.running.iter().map(|task| Origin::of_task(task.clone(), Span::default()));
-    let workers = (0..report.stuck_between_tasks)
-        .map(|_| reporter.own_failure("a destructor, waker or logger on a worker", cause()));
-    for failure in origins.map(|origin| reporter.failure(origin, cause())).chain(workers) {
+    let tasks = report.running.iter().map(|task| reporter.failure(task.clone().into(), cause()));
+    let worker = |_| reporter.own_failure("a destructor, waker or logger on a worker", cause());
+    for failure in tasks.chain((0..report.stuck_between_tasks).map(worker)) {
         reporter.report(failure.followed_by("its thread is detached, and runs on"));
     }
 }
@@ -217,23 +226,21 @@ fn report_left_behind(core: &Core, report: &ShutdownReport, grace: Duration) {
 fn disown(core: &Core, reports_by: Deadline) {
     if core.registry().role_here().is_none() {
         if core.lifecycle.is_terminated() {
-            core.threads.join_all();
+            core.threads.join(|_| true);
         }
         core.reporter().flush();
         core.reporter().finish(reports_by);
         core.timers.alarm.stop();
         // Detached tasks and spawners can still give it something to do.
-        let next = core.keep_time();
-        if next != Tick::NEVER {
-            let _reported_at_exit_instead = core.timers.alarm.ring_by(next);
-        }
+        let _reported_at_exit_instead = core.timers.alarm.ring_by(core.keep_time());
     }
+    free_spare_cells();
     if core.lifecycle.disown() {
         release_threads(core);
     }
 }
 
 fn release_threads(core: &Core) {
-    core.reporter().release();
+    core.reporter().backlog.close();
     core.timers.alarm.release();
 }

@@ -5,7 +5,7 @@ use std::fmt::{self, Display, Formatter};
 
 use crate::failure::TaskInfo;
 use crate::task::Stats;
-use crate::util::text::Count;
+use crate::util::Count;
 
 /// How many different tasks `Display` names under each heading.
 const MOST_LINES: usize = 20;
@@ -80,11 +80,8 @@ impl Display for ShutdownReport {
             write!(f, "\n  ended when asked to stop: {}", Count(obeyed as u64, "task"))?;
         }
         if self.stuck_between_tasks > 0 {
-            write!(
-                f,
-                "\n  stuck between tasks: {}",
-                Count(self.stuck_between_tasks as u64, "worker")
-            )?;
+            let workers = Count(self.stuck_between_tasks as u64, "worker");
+            write!(f, "\n  stuck between tasks: {workers}")?;
         }
         write_tasks(f, "still running", &self.running)?;
         write_tasks(f, "abandoned", &self.abandoned)?;

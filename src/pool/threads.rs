@@ -3,47 +3,15 @@
 use std::io;
 use std::sync::Arc;
 
+use super::Settings;
 use crate::report::Reporter;
-use crate::util::sync::thread::{Builder, JoinHandle};
-use crate::util::sync::{Condvar, Deadline, Mutex, unpoisoned};
-
-type ThreadBody = Box<dyn FnOnce() + Send>;
-type ThreadSpawner = Box<dyn Fn(Builder, ThreadBody) -> io::Result<JoinHandle<()>> + Send + Sync>;
-
-/// How the user wants threads made.
-#[derive(Default)]
-pub(crate) struct Recipe {
-    pub(crate) name: Option<Box<dyn Fn(u64) -> String + Send + Sync>>,
-    pub(crate) stack_size: Option<usize>,
-    pub(crate) spawner: Option<ThreadSpawner>,
-}
-
-impl Recipe {
-    fn spawn(&self, number: u64, name: String, body: ThreadBody) -> io::Result<JoinHandle<()>> {
-        let name = self.name.as_ref().map_or(name, |make| make(number));
-        let builder =
-            self.stack_size.into_iter().fold(Builder::new().name(name), Builder::stack_size);
-        match &self.spawner {
-            Some(spawner) => spawner(builder, body),
-            None => builder.spawn(body),
-        }
-    }
-}
-
-pub(super) struct Threads {
-    recipe: Recipe,
-    handles: Mutex<Handles>,
-    spawned: Condvar,
-}
+use crate::util::thread::{Builder, JoinHandle};
+use crate::util::{Mutex, unpoisoned, unwind};
 
 #[derive(Default)]
-struct Handles {
-    stored: Vec<JoinHandle<()>>,
-    /// Calls of the spawner that have yet to return one.
-    awaited: usize,
-}
+pub(super) struct Threads(Mutex<Vec<JoinHandle<()>>>);
 
-/// What a new thread is for. It is told whether it has a thread, unless `spawn` returns an error.
+/// What a new thread is for. It is told whether it has got a thread.
 struct Main(Option<Box<dyn FnOnce(io::Result<()>) + Send>>);
 
 impl Drop for Main {
@@ -55,64 +23,40 @@ impl Drop for Main {
 }
 
 impl Threads {
-    pub(super) fn new(recipe: Recipe) -> Self {
-        Self { recipe, handles: Mutex::default(), spawned: Condvar::default() }
-    }
-
-    pub(super) fn calls_users_code(&self) -> bool {
-        self.recipe.name.is_some() || self.recipe.spawner.is_some()
-    }
-
-    /// Calls `main` on a new thread, or with an error if that thread dies first. After an error
-    /// from here it is never called.
+    /// Calls `main` on the thread of worker `number`, or with an error if that thread dies first. After
+    /// an error from here it is never called.
     pub(super) fn spawn(
         &self,
-        number: u64,
-        default_name: String,
+        settings: &Settings,
         reporter: &Arc<Reporter>,
+        number: u64,
         main: impl FnOnce(io::Result<()>) + Send + 'static,
     ) -> io::Result<()> {
-        // The user's spawner may start the thread and still fail; whoever takes the main decides.
+        // The user's spawner may start the thread and still fail; whoever takes `main` decides.
         let main = Arc::new(std::sync::Mutex::new(Main(Some(Box::new(main)))));
         let take_main = move || unpoisoned(main.lock()).0.take();
-        let take_main_back = take_main.clone();
+        let take_back = take_main.clone();
         let body = Box::new(move || take_main().into_iter().for_each(|main| main(Ok(()))));
 
-        self.handles.lock().awaited += 1;
-        let spawned =
-            reporter.call("the thread spawner", || self.recipe.spawn(number, default_name, body));
+        let spawned = reporter.call("the thread spawner", || {
+            let name = settings.thread_name.as_ref().map(|name| name(number));
+            let builder =
+                Builder::new().name(name.unwrap_or(format!("{}-{number}", reporter.name)));
+            let builder = settings.stack_size.into_iter().fold(builder, Builder::stack_size);
+            match &settings.thread_spawner {
+                Some(spawner) => spawner(builder, body),
+                None => builder.spawn(body),
+            }
+        });
         let spawned = spawned.unwrap_or_else(|| Err(io::Error::other("the spawner panicked")));
-
-        let mut handles = self.handles.lock();
-        handles.awaited -= 1;
-        let spawned = spawned.map(|handle| handles.stored.push(handle));
-        drop(handles);
-        self.spawned.notify_all();
-        spawned.or_else(|error| take_main_back().map_or(Ok(()), |_unrun| Err(error)))
+        let stored = spawned.map(|handle| self.0.lock().push(handle));
+        stored.or_else(|error| take_back().map_or(Ok(()), |_unrun| Err(error)))
     }
 
-    /// Called by each worker as it ends, so that handles do not pile up.
-    pub(super) fn join_finished(&self) {
-        #[cfg(not(steadypool_loom))]
-        {
-            let mut handles = self.handles.lock();
-            let ended: Vec<_> = handles.stored.extract_if(.., |it| it.is_finished()).collect();
-            drop(handles);
-            ended.into_iter().for_each(join);
-        }
+    /// Waits for the threads that are `chosen`, thread-local destructors included.
+    pub(super) fn join(&self, chosen: impl FnMut(&mut JoinHandle<()>) -> bool) {
+        let handles = Vec::from_iter(self.0.lock().extract_if(.., chosen));
+        // Only code that the user's spawner wrapped round the worker can have panicked.
+        handles.into_iter().for_each(|handle| _ = unwind::contain(|| drop(handle.join())));
     }
-
-    /// Waits for every thread of a terminated pool to end, thread-local destructors included.
-    pub(super) fn join_all(&self) {
-        let all_stored = |handles: &mut Handles| handles.awaited == 0;
-        let mut handles = self.spawned.wait_for(self.handles.lock(), Deadline::NEVER, all_stored);
-        let stored = std::mem::take(&mut handles.stored);
-        drop(handles);
-        stored.into_iter().for_each(join);
-    }
-}
-
-fn join(handle: JoinHandle<()>) {
-    // Only code that the user's spawner wrapped round the worker can have panicked.
-    crate::util::unwind::contain(|| drop(handle.join()));
 }

@@ -12,7 +12,7 @@ impl Timekeeper for Core {
         let mut next = fire_timers(self, now).min(scaling::tend(self, now));
         next = self.extensions.iter().fold(next, |next, it| next.min(it.keep_time(self, now)));
         if self.clock().is_manual() {
-            self.interrupts.sleepers.wake_all();
+            self.env.interrupts.sleepers.wake_all();
             self.lifecycle.changed.wake_all();
         }
         next.min(self.reporter().keep_time(now))
@@ -46,12 +46,12 @@ fn fire(core: &Core, timer: Timer) {
         Timer::Retry(task) => dispatch::requeue(core, task),
         Timer::StartBy(task) => dispatch::off_the_clock(core, |core| {
             let cause = missed_start(&task);
-            task.claim(Claim::Unstarted).map(|task| dispatch::withdraw(core, task, cause));
+            task.claim(Claim::Unstarted).map(|task| dispatch::withdraw(core, task, &cause));
         }),
-        Timer::Limit(task) => core.interrupts.sleepers.wake(task.state().id()),
+        Timer::Limit(task) => core.env.interrupts.sleepers.wake(task.state().id()),
         Timer::Overrun(task) => {
             report_overrun(core, &task);
-            core.interrupts.sleepers.wake(task.state().id());
+            core.env.interrupts.sleepers.wake(task.state().id());
         }
         Timer::Event(event) => event.fire(),
     }

@@ -9,7 +9,7 @@ use crossbeam_utils::CachePadded;
 use super::refusal::Refusal;
 use crate::task::{ClaimedTask, TaskRef};
 use crate::time::{Alarm, Tick, TimerSlot, Wheel};
-use crate::util::sync::{AtomicU64, Mutex, MutexGuard, Ordering};
+use crate::util::{AtomicU64, Mutex, MutexGuard, Ordering};
 
 /// How many timers are taken out under one hold of the lock.
 const BATCH: usize = 256;
@@ -66,6 +66,8 @@ struct Pending {
     takes_delays: bool,
     takes_retries: bool,
 }
+
+type Locked<'a> = MutexGuard<'a, Pending>;
 
 impl Timers {
     pub(super) fn new(alarm: Arc<Alarm>) -> Self {
@@ -185,11 +187,7 @@ impl Timers {
     /// Locks the timers for one that is `due`, and makes sure that the clock thread will come by then.
     /// It cannot look before the lock is released.
     #[inline(always)]
-    fn open(
-        &self,
-        due: Tick,
-        accepts: fn(&Pending) -> bool,
-    ) -> Result<MutexGuard<'_, Pending>, Refusal> {
+    fn open(&self, due: Tick, accepts: fn(&Pending) -> bool) -> Result<Locked<'_>, Refusal> {
         let pending = self.pending.lock_or_back_off();
         if !accepts(&pending) {
             return Err(Refusal::ShutDown);
@@ -208,13 +206,12 @@ impl Timers {
     }
 
     /// Follows each removal, under the same lock.
-    #[inline]
     fn note_gone(&self, timer: &Timer) {
         self.tasks.store(self.tasks() - u64::from(timer.is_task()), Ordering::Release);
     }
 }
 
-fn compact_if_hollow(mut pending: MutexGuard<'_, Pending>) {
+fn compact_if_hollow(mut pending: Locked<'_>) {
     let wheel = &mut pending.wheel;
     let _freed_after_the_unlock =
         wheel.is_hollow().then(|| wheel.compact(|timer, index| timer.slot().set(index)));

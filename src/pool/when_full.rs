@@ -12,9 +12,7 @@ use super::{Core, Hold, Lifecycle, Limits, WhenFull, dispatch, scaling};
 use crate::failure::{Cause, FailureKind};
 use crate::registry::{self, Activity, Blocked};
 use crate::task::Priority;
-use crate::util::sync::{Deadline, thread};
-use crate::util::wait;
-use crate::util::wait_list::Waiter;
+use crate::util::{Deadline, Waiter, thread, wait};
 
 type Reserved<'a> = Result<Reservation<'a>, Refusal>;
 
@@ -50,12 +48,13 @@ pub(crate) async fn reserve_async(core: &Core) -> Option<Reservation<'_>> {
 
 /// Here and below, `None` means that the pool is full.
 fn try_reserve(core: &Core) -> Option<Reserved<'_>> {
+    let mut may_grow = true;
     while core.lifecycle.stage() == Lifecycle::Running {
-        if let Some(reservation) = core.capacity.try_reserve(&core.queue, || core.workers.places())
-        {
+        if let Some(reservation) = core.capacity.reserve(&core.queue, &core.workers.places) {
             return Some(Ok(reservation));
         }
-        scaling::grow(core, core.workers.enrol(Need::Overflow)?).then_some(())?;
+        scaling::grow(core, may_grow.then(|| core.workers.enrol(Need::Overflow))??);
+        may_grow = !core.workers.census().threads_refused;
     }
     Some(Err(Refusal::ShutDown))
 }
@@ -66,7 +65,7 @@ fn wait_for_room(core: &Core, timeout: Duration) -> Option<Reserved<'_>> {
         return Some(Ok(core.capacity.force()));
     }
     let mut in_line = InLine(core, core.capacity.waiters.waiter(0));
-    registry::note_blocked(|| Some(Blocked::Submitting(Arc::clone(&core.reporter().pool_name))));
+    registry::note_blocked(|| Some(Blocked::Submitting(Arc::clone(&core.reporter().name))));
     let reserved = wait::block_on(Deadline::after(timeout), |waker| in_line.poll(waker));
     registry::note_blocked(|| None);
     reserved
@@ -86,9 +85,8 @@ fn evict(core: &Core, priority: Priority) -> Option<Reserved<'_>> {
         }
         can_evict.then_some(())?;
         let why = "the queue was full, and a newer task took its place";
-        let evict =
-            |task| dispatch::discard(core, task, Cause::new(FailureKind::Evicted, why), None);
-        match core.queue.evict(priority).map(evict) {
+        let cause = &Cause::new(FailureKind::Evicted, why);
+        match core.queue.evict(priority).map(|task| dispatch::discard(core, task, cause, None)) {
             Some(true) => return Some(Ok(core.capacity.inherit())),
             Some(false) => {}
             // The oldest task is still being written.

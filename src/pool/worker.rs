@@ -2,15 +2,12 @@
 
 use std::sync::Arc;
 
-use super::workers::{Order, Rest, Slot};
+use super::workers::{Rest, Slot};
 use super::{Core, dispatch, scaling, shutdown};
 use crate::queue::Cursors;
 use crate::registry::{Status, View};
 use crate::task::{self, Finished, Host, Runner};
-use crate::util::sync::{Deadline, Ordering, fence, thread};
-use crate::util::text::Line;
-use crate::util::unwind;
-use crate::util::wait::{Parker, Spinner};
+use crate::util::{Deadline, Line, Ordering, Parker, Spinner, fence, thread, unwind};
 
 /// More searchers than this only take cores from the threads that have work.
 const MOST_SPINNERS: usize = 4;
@@ -21,10 +18,10 @@ pub(super) fn run(core: &Core, status: Arc<Status>) {
     core.registry().adopt(&status);
     core.workers.thread_began();
     core.registry().resume_sampling();
-    let (own_status, pool) = (Arc::clone(&status), Arc::clone(&reporter.pool_name));
+    let (own, pool) = (Arc::clone(&status), Line(core.name()).to_string());
     unwind::set_abort_context(move || {
-        let task = View::of(Arc::clone(&own_status)).tasks().last().map(ToString::to_string);
-        format!("{} in pool \"{}\"", task.as_deref().unwrap_or("a hook or destructor"), Line(&pool))
+        let task = View::of(Arc::clone(&own)).tasks().last().map(ToString::to_string);
+        format!("{} in pool \"{pool}\"", task.as_deref().unwrap_or("a hook or destructor"))
     });
     for hook in &settings.on_thread_start {
         // The hook may be slow, so any further worker that is needed starts beside it.
@@ -33,23 +30,25 @@ pub(super) fn run(core: &Core, status: Arc<Status>) {
     }
 
     core.workers.arrive();
-    let slot = &Arc::new(Slot { name: status.name(), status, parker: Parker::new() });
-    let runner = &core.runner(Host::Worker { replaced_after_panic: settings.replace_after_panic });
-    let (spinner, cursors) = (Spinner::new(), Cursors::default());
-    runner.work(|| {
-        Worker { core, slot, runner, cursors, spinner, searching: true, may_spin: true }.work()
-    });
+    let slot = &Arc::new(Slot { name: status.name(), status, parker: Parker::default() });
+    let replaced_after_panic = !settings.keeps_worker_after_panic;
+    let runner = &Runner::new(&core.env, Host::Worker { replaced_after_panic });
+    let (spinner, cursors) = (Spinner::NEW, Cursors::default());
+    let mut worker =
+        Worker { core, slot, runner, cursors, spinner, searching: true, may_spin: true };
+    runner.work(|| worker.work());
     scaling::resize(core);
 
     task::drop_worker_locals(reporter);
-    settings
-        .on_thread_stop
-        .iter()
-        .for_each(|hook| _ = reporter.call("the `on_thread_stop` hook", hook));
+    for hook in &settings.on_thread_stop {
+        reporter.call("the `on_thread_stop` hook", hook);
+    }
     core.registry().remove(&slot.status);
     core.workers.thread_ended();
     shutdown::review(core);
-    core.threads.join_finished();
+    // So that handles do not pile up.
+    #[cfg(not(steadypool_loom))]
+    core.threads.join(|thread| thread.is_finished());
 }
 
 struct Worker<'a> {
@@ -141,25 +140,25 @@ impl Worker<'_> {
             Rest::KeepSearching => {}
             Rest::Park => {
                 scaling::retire(core, now);
-                return self.park() == Order::Search;
+                return self.park();
             }
             Rest::Leave => return false,
         }
         true
     }
 
-    fn park(&mut self) -> Order {
+    /// Returns false if the worker has been retired meanwhile.
+    fn park(&mut self) -> bool {
         let Slot { status, parker, .. } = &**self.slot;
         status.set_parked(true);
         shutdown::review(self.core);
-        let order = self.spinner.sleep(|| parker.park(Deadline::NEVER));
+        self.spinner.sleep(|| parker.park(Deadline::NEVER));
         status.set_parked(false);
         self.core.registry().resume_sampling();
         self.may_spin = true;
-        order.expect("only an order ends a wait that has no deadline")
+        !status.has_left.load(Ordering::Relaxed)
     }
 
-    #[inline]
     fn has_next(&mut self) -> bool {
         self.core.queue.has_next(&mut self.cursors)
     }
@@ -184,9 +183,7 @@ impl Worker<'_> {
         self.searching = false;
         if workers.idle.stop_searching() && !queue.is_empty() {
             scaling::wake_if_needed(self.core);
-            if workers.helpers.is_occupied() {
-                workers.helpers.wake_all();
-            }
+            workers.helpers.wake_all_if_any();
         }
     }
 }

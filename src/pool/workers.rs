@@ -17,10 +17,7 @@ use crate::queue::{Idle, Lanes};
 use crate::registry::Status;
 use crate::task::Task;
 use crate::time::Tick;
-use crate::util::error::Error;
-use crate::util::sync::{Mutex, Ordering, fence};
-use crate::util::wait::Parker;
-use crate::util::wait_list::WaitList;
+use crate::util::{Error, Mutex, Ordering, Parker, WaitList, fence};
 
 /// How many ended workers a dump remembers.
 const DEPARTURES_KEPT: usize = 8;
@@ -50,18 +47,12 @@ impl Display for ExitReason {
     }
 }
 
-/// What the pool needs of a worker's thread.
+/// What the pool needs of a worker's thread. Whoever unparks it has counted it as searching, or has
+/// marked it as having left.
 pub(super) struct Slot {
     pub(super) name: Arc<str>,
     pub(super) status: Arc<Status>,
-    pub(super) parker: Parker<Order>,
-}
-
-/// Why a parked worker is woken. Whoever sends it has already counted the worker accordingly.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Order {
-    Search,
-    Retire,
+    pub(super) parker: Parker,
 }
 
 /// A worker that is counted, and whose thread the caller must start. Its number counts from 1.
@@ -95,6 +86,13 @@ pub(crate) struct Census {
     pub(crate) departures: VecDeque<(Arc<str>, ExitReason, Tick)>,
 }
 
+impl Default for Census {
+    fn default() -> Self {
+        Self { limits: Limits::DEFAULT, threads_refused: false, departures: VecDeque::new() }
+    }
+}
+
+#[derive(Default)]
 pub(crate) struct Workers {
     pub(super) idle: CachePadded<Idle>,
     /// Workers that wait for tasks, to be woken when they may have to run one themselves.
@@ -103,25 +101,16 @@ pub(crate) struct Workers {
     /// of places is mended by the next `Capacity::resize`.
     surplus: AtomicBool,
     may_overflow: AtomicBool,
-    places: AtomicU64,
+    /// How many unfinished tasks the pool has room for.
+    pub(super) places: AtomicU64,
     /// Makes `reconfigure` one step. It guards no data, and nothing else waits for it.
     reconfiguring: Mutex<()>,
     state: CachePadded<Mutex<State>>,
 }
 
+#[derive(Default)]
 struct State {
     census: Census,
-    counts: Counts,
-    /// Longest idle first. The newest is woken, so that spare workers reach their keep-alive.
-    parked: VecDeque<(Arc<Slot>, Tick)>,
-    /// No new task will come, so a worker that finds the queue empty leaves.
-    closed: bool,
-    /// The present streak of refused threads has been reported.
-    refusal_reported: bool,
-}
-
-#[derive(Default)]
-struct Counts {
     /// Includes those that are starting.
     workers: usize,
     /// Workers whose threads have yet to reach the queue.
@@ -130,26 +119,38 @@ struct Counts {
     threads: usize,
     peak: usize,
     ever: u64,
+    /// How often the pool has been found idle. A waiter that wakes late learns from it that it was.
+    times_idle: u64,
+    /// Longest idle first. The newest is woken, so that spare workers reach their keep-alive.
+    parked: VecDeque<(Arc<Slot>, Tick)>,
+    /// No new task will come, so a worker that finds the queue empty leaves.
+    closed: bool,
+    /// The present streak of refused threads has been reported.
+    refusal_reported: bool,
 }
 
 impl State {
     fn has_spare(&self) -> bool {
-        !self.parked.is_empty() || self.counts.workers < self.census.limits.threads_on_demand()
+        !self.parked.is_empty() || self.workers < self.census.limits.threads_on_demand()
+    }
+
+    fn all_parked(&self) -> bool {
+        self.parked.len() == self.workers.max(self.threads)
     }
 
     fn has_surplus(&self) -> bool {
-        self.counts.workers > self.census.limits.max_threads
+        self.workers > self.census.limits.max_threads
     }
 
     fn enrol(&mut self) -> NewWorker {
-        let Counts { workers, starting, ever, .. } = &mut self.counts;
-        (*workers, *starting, *ever) = (*workers + 1, *starting + 1, *ever + 1);
-        NewWorker(*ever)
+        (self.workers, self.starting) = (self.workers + 1, self.starting + 1);
+        self.ever += 1;
+        NewWorker(self.ever)
     }
 
     fn dismiss(&mut self, slot: &Slot, reason: ExitReason, now: Tick) {
-        self.counts.workers -= 1;
-        slot.status.set_left(true);
+        self.workers -= 1;
+        slot.status.has_left.store(true, Ordering::Relaxed);
         let departures = &mut self.census.departures;
         departures.drain(..departures.len().saturating_sub(DEPARTURES_KEPT - 1));
         departures.push_back((Arc::clone(&slot.name), reason, now));
@@ -160,7 +161,7 @@ impl State {
         let limits = &self.census.limits;
         match self.parked.front() {
             Some(_) if self.has_surplus() => Tick(0),
-            Some((_, since)) if self.counts.workers > limits.threads_kept() => {
+            Some((_, since)) if self.workers > limits.threads_kept() => {
                 since.plus(limits.keep_alive)
             }
             _ => Tick::NEVER,
@@ -170,20 +171,8 @@ impl State {
 
 impl Workers {
     pub(super) fn new(limits: Limits) -> Self {
-        let census = Census { limits, threads_refused: false, departures: VecDeque::new() };
-        let (counts, parked, closed, refusal_reported) = Default::default();
-        let state = Mutex::new(State { census, counts, parked, closed, refusal_reported }).into();
-        let (helpers, surplus, may_overflow, places, reconfiguring) = Default::default();
-        let workers = Self {
-            idle: Idle::new().into(),
-            helpers,
-            surplus,
-            may_overflow,
-            places,
-            reconfiguring,
-            state,
-        };
-        workers.change(|_| ());
+        let workers = Self::default();
+        workers.change(|state| state.census.limits = limits);
         workers
     }
 
@@ -196,16 +185,10 @@ impl Workers {
     }
 
     pub(super) fn count_and_peak(&self) -> (usize, usize) {
-        let Counts { workers, peak, .. } = self.state.lock().counts;
+        let State { workers, peak, .. } = *self.state.lock();
         (workers, peak.max(workers))
     }
 
-    /// How many unfinished tasks the pool has room for.
-    pub(super) fn places(&self) -> u64 {
-        self.places.load(Ordering::Relaxed)
-    }
-
-    #[inline]
     pub(super) fn has_surplus(&self) -> bool {
         self.surplus.load(Ordering::Relaxed)
     }
@@ -214,19 +197,26 @@ impl Workers {
     pub(crate) fn is_saturated(&self) -> bool {
         let state = self.state.lock();
         state.census.threads_refused
-            || !(state.has_spare() || state.counts.starting > 0 || self.idle.anyone_searches())
+            || !(state.has_spare() || state.starting > 0 || self.idle.anyone_searches())
     }
 
     /// Whether every worker is parked and `also` holds, which is asked while none can be woken.
     pub(super) fn are_idle(&self, also: impl FnOnce() -> bool) -> bool {
         let state = self.state.lock();
-        state.parked.len() == state.counts.workers.max(state.counts.threads) && also()
+        state.all_parked() && also()
+    }
+
+    /// Looks as [`are_idle`](Self::are_idle) does, and returns how often that has held so far.
+    pub(super) fn times_idle(&self, also: impl FnOnce() -> bool) -> u64 {
+        let mut state = self.state.lock();
+        state.times_idle += u64::from(state.all_parked() && also());
+        state.times_idle
     }
 
     /// Whether nothing more can happen until the `waiting` workers go on.
     pub(super) fn are_idle_but_for(&self, waiting: usize, queue: &Lanes) -> bool {
         let state = self.state.lock();
-        state.parked.len() + waiting >= state.counts.workers
+        state.parked.len() + waiting >= state.workers
             && (queue.is_empty() || !state.has_spare() || state.census.threads_refused)
     }
 
@@ -237,10 +227,10 @@ impl Workers {
                 return (None, None);
             }
             let woken = state.parked.pop_back().inspect(|_| _ = self.idle.start_searching());
-            let must_grow = woken.is_none() && queue.len() > state.counts.starting;
+            let must_grow = woken.is_none() && queue.len() > state.starting;
             (woken, must_grow.then(|| state.enrol()))
         });
-        woken.inspect(|(slot, _)| slot.parker.unpark(Order::Search));
+        woken.inspect(|(slot, _)| slot.parker.unpark());
         new
     }
 
@@ -248,76 +238,71 @@ impl Workers {
         self.change(|state| {
             let limits = &state.census.limits;
             let wanted = match need {
+                _ if state.closed => 0,
+                Need::First => 1,
+                Need::Core => limits.core_threads,
                 Need::Overflow if limits.queue_before_growing => limits.max_threads,
-                Need::First if !state.closed => 1,
-                Need::Core if !state.closed => limits.core_threads,
-                _ => 0,
+                Need::Overflow => 0,
             };
-            (state.counts.workers < wanted).then(|| state.enrol())
+            (state.workers < wanted).then(|| state.enrol())
         })
     }
 
     /// Whether a worker can be had for an overflow alone, and queued tasks have none on its way.
-    #[inline]
     pub(super) fn could_overflow(&self, queue: &Lanes) -> bool {
-        self.may_overflow.load(Ordering::Relaxed) && queue.len() > self.state.lock().counts.starting
+        self.may_overflow.load(Ordering::Relaxed) && queue.len() > self.state.lock().starting
     }
 
     /// A new worker has got no thread. If no other is left, returns the tasks that have counted on it.
     pub(super) fn start_failed(&self, queue: &Lanes) -> Option<Vec<Task>> {
         self.change(|state| {
-            state.counts.workers -= 1;
-            state.counts.starting -= 1;
+            state.workers -= 1;
+            state.starting -= 1;
             state.census.threads_refused = true;
-            self.mirror(state);
-            // Pairs with the fence of a submitter that saw no spare worker.
-            fence(Ordering::SeqCst);
-            (state.counts.workers == 0).then(|| queue.drain())
+            self.publish(state);
+            (state.workers == 0).then(|| queue.drain())
         })
     }
 
     /// Returns the number of workers if a refused thread is news.
     pub(super) fn take_on_refusal_report(&self) -> Option<usize> {
-        let State { counts, refusal_reported, .. } = &mut *self.state.lock();
-        (!std::mem::replace(refusal_reported, true)).then_some(counts.workers)
+        let State { workers, refusal_reported, .. } = &mut *self.state.lock();
+        (!std::mem::replace(refusal_reported, true)).then_some(*workers)
     }
 
     pub(super) fn thread_began(&self) {
         let mut state = self.state.lock();
-        state.counts.threads += 1;
+        state.threads += 1;
         (state.census.threads_refused, state.refusal_reported) = (false, false);
     }
 
     /// Turns a worker that was starting into one that searches.
     pub(super) fn arrive(&self) {
-        let Counts { workers, starting, peak, .. } = &mut self.state.lock().counts;
+        let State { workers, starting, peak, .. } = &mut *self.state.lock();
         (*starting, *peak) = (*starting - 1, *workers.max(peak));
         self.idle.start_searching();
     }
 
     pub(super) fn thread_ended(&self) {
-        self.state.lock().counts.threads -= 1;
+        self.state.lock().threads -= 1;
     }
 
     /// Called by a searching worker that has found nothing.
     pub(super) fn rest(&self, slot: &Arc<Slot>, queue: &Lanes, now: Tick) -> Rest {
         self.change(|state| {
-            // Whoever queues a task that was held back also wakes or starts a worker for it.
-            let leaves = state.closed && queue.is_empty();
-            match leaves {
-                true => state.dismiss(slot, ExitReason::Shutdown, now),
-                false => state.parked.push_back((Arc::clone(slot), now)),
-            }
+            // From here on, whoever queues a task also wakes or starts a worker for it.
+            state.parked.push_back((Arc::clone(slot), now));
             self.mirror(state);
             self.idle.stop_searching();
-            if leaves {
-                return Rest::Leave;
-            }
-            // During a shutdown no one would come to wake it.
-            if queue.is_empty() && !state.closed {
+            let is_empty = queue.is_empty();
+            if is_empty && !state.closed {
                 return Rest::Park;
             }
             state.parked.pop_back();
+            if is_empty {
+                state.dismiss(slot, ExitReason::Shutdown, now);
+                return Rest::Leave;
+            }
             self.idle.start_searching();
             Rest::KeepSearching
         })
@@ -339,16 +324,17 @@ impl Workers {
         now: Tick,
     ) -> Option<NewWorker> {
         self.change(|state| {
-            let is_needed = !(state.has_surplus() || (state.closed && queue.is_empty()));
+            let was_surplus = state.has_surplus();
             state.dismiss(slot, ExitReason::Panicked(culprit), now);
-            is_needed.then(|| state.enrol())
+            self.publish(state);
+            (!(was_surplus || (state.closed && queue.is_empty()))).then(|| state.enrol())
         })
     }
 
     /// The worker's successor has got no thread, so it takes that one's place and arrives again.
     pub(super) fn reinstate(&self, slot: &Slot) {
         self.state.lock().census.departures.retain(|(name, ..)| *name != slot.name);
-        slot.status.set_left(false);
+        slot.status.has_left.store(false, Ordering::Relaxed);
         self.arrive();
     }
 
@@ -361,7 +347,7 @@ impl Workers {
                 let reason =
                     if state.has_surplus() { ExitReason::Surplus } else { ExitReason::Idle };
                 state.dismiss(&slot, reason, now);
-                slot.parker.unpark(Order::Retire);
+                slot.parker.unpark();
             }
             state.next_retirement()
         })
@@ -380,7 +366,7 @@ impl Workers {
             state.closed = true;
             for (slot, _) in std::mem::take(&mut state.parked) {
                 self.idle.start_searching();
-                slot.parker.unpark(Order::Search);
+                slot.parker.unpark();
             }
         });
     }
@@ -392,13 +378,19 @@ impl Workers {
         result
     }
 
-    /// Publishes what others read without the lock.
+    /// Comes before a look at the queue. Pairs with the fence of a submitter that saw no spare worker.
+    fn publish(&self, state: &State) {
+        self.mirror(state);
+        fence(Ordering::SeqCst);
+    }
+
+    /// Stores what others read without the lock.
     fn mirror(&self, state: &State) {
-        let (limits, workers) = (&state.census.limits, state.counts.workers);
+        let (limits, workers) = (&state.census.limits, state.workers);
         self.idle.mirror(state.has_spare(), workers == 0);
         self.surplus.store(state.has_surplus(), Ordering::Relaxed);
-        self.may_overflow
-            .store(!state.has_spare() && workers < limits.max_threads, Ordering::Relaxed);
+        let may_overflow = !state.has_spare() && workers < limits.max_threads;
+        self.may_overflow.store(may_overflow, Ordering::Relaxed);
         let workers = workers.clamp(limits.threads_on_demand(), limits.max_threads) as u64;
         self.places.store(workers.saturating_add(limits.queue_capacity as u64), Ordering::Relaxed);
     }

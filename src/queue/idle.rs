@@ -17,9 +17,9 @@
 //! A woken worker is counted as searching by whoever wakes it, under the lock of the list of workers,
 //! so an idle worker is claimed exactly once. The fences do all the ordering; accesses are relaxed.
 
-use crate::util::sync::{AtomicBool, AtomicUsize, Ordering, fence_after_rmw};
+use crate::util::{AtomicBool, AtomicUsize, Ordering, fence_after_rmw};
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Idle {
     searching: AtomicUsize,
     /// A worker is parked, or another may be started.
@@ -29,18 +29,11 @@ pub(crate) struct Idle {
 }
 
 impl Idle {
-    pub(crate) fn new() -> Self {
-        let (spare, empty) = (AtomicBool::new(true), AtomicBool::new(true));
-        Self { searching: AtomicUsize::new(0), spare, empty }
-    }
-
     /// Whether a task that has just been queued would otherwise be left waiting.
-    #[inline]
     pub(crate) fn needs_waking(&self) -> bool {
         self.searching.load(Ordering::Relaxed) == 0 && self.spare.load(Ordering::Relaxed)
     }
 
-    #[inline]
     pub(crate) fn has_no_worker(&self) -> bool {
         self.empty.load(Ordering::Relaxed)
     }

@@ -6,8 +6,7 @@ use super::ages::Ages;
 use super::segments::{Cursor, Queue};
 use crate::task::{Priority, Task};
 use crate::time::Tick;
-use crate::util::site::Site;
-use crate::util::sync::{AtomicBool, Mutex, Ordering};
+use crate::util::{AtomicBool, Mutex, Ordering, Site};
 
 const LANES: usize = 3;
 const NORMAL: usize = Priority::Normal as usize;
@@ -15,6 +14,7 @@ const NORMAL: usize = Priority::Normal as usize;
 /// has waited as long.
 const MOST_PASSED_OVER: u32 = 31;
 
+#[derive(Default)]
 pub(crate) struct Lanes {
     /// Lowest priority first.
     queues: [Queue; LANES],
@@ -39,12 +39,6 @@ pub(crate) struct Cursors {
 }
 
 impl Lanes {
-    pub(crate) fn new() -> Self {
-        let (prioritised, samples) = Default::default();
-        Self { queues: std::array::from_fn(|_| Queue::new()), prioritised, samples }
-    }
-
-    #[inline]
     pub(crate) fn normal(&self) -> &Queue {
         &self.queues[NORMAL]
     }
@@ -70,7 +64,6 @@ impl Lanes {
         self.queues[lane].pop(&mut cursors.lanes[lane])
     }
 
-    #[inline]
     pub(crate) fn has_next(&self, cursors: &mut Cursors) -> bool {
         self.iter().any(|(lane, queue)| queue.has_next(&mut cursors.lanes[lane]))
     }
@@ -93,7 +86,6 @@ impl Lanes {
         self.iter().flat_map(|(_, queue)| queue.drain()).collect()
     }
 
-    #[inline]
     pub(crate) fn is_empty(&self) -> bool {
         self.iter().all(|(_, queue)| queue.is_empty())
     }
@@ -131,7 +123,6 @@ impl Lanes {
         }
     }
 
-    #[inline]
     fn is_prioritised(&self) -> bool {
         self.prioritised.load(Ordering::Relaxed)
     }

@@ -21,17 +21,14 @@
 
 use std::collections::VecDeque;
 use std::mem::MaybeUninit;
-use std::ptr;
 
 use crossbeam_utils::CachePadded;
 
 use crate::task::{Body, Task};
-use crate::util::site::{AtomicSite, Site};
-use crate::util::sync::{
-    AtomicPtr, AtomicU64, AtomicUsize, LOOM, Mutex, Ordering, OrderingArc, UnsafeCell,
-    fence_after_rmw, thread,
+use crate::util::{
+    AtomicPtr, AtomicSite, AtomicU64, AtomicUsize, LOOM, Mutex, Ordering, OrderingArc, Site,
+    UnsafeCell, fence_after_rmw, thread, wait,
 };
-use crate::util::wait;
 
 /// Slots in a segment.
 const SEGMENT: usize = if LOOM { 2 } else { 512 };
@@ -55,7 +52,6 @@ impl Slot {
         Self { site: AtomicSite::default(), body: UnsafeCell::new(MaybeUninit::uninit()) }
     }
 
-    #[inline]
     fn site(&self) -> Option<Site> {
         self.site.get().map(|(site, _)| site)
     }
@@ -73,7 +69,6 @@ impl Slot {
     /// # Safety
     ///
     /// The slot must be the caller's under rule 2 or 4, and `site` must have been read from it.
-    #[inline]
     unsafe fn empty(&self, site: Site) -> Task {
         // SAFETY: the caller's promise; acquiring the site has made the body visible.
         Task::new(site, self.body.with_mut(|slot| unsafe { slot.cast::<Body>().read() }))
@@ -100,6 +95,7 @@ struct Chain {
     spare: Vec<OrderingArc<Vec<Slot>>>,
 }
 
+#[derive(Default)]
 struct Tail {
     position: AtomicU64,
     /// Where the newest segment ends, and its slots.
@@ -107,6 +103,7 @@ struct Tail {
     slots: AtomicPtr<Slot>,
 }
 
+#[derive(Default)]
 pub(crate) struct Queue {
     tail: CachePadded<Tail>,
     head: CachePadded<AtomicU64>,
@@ -132,7 +129,6 @@ impl Cursor {
 pub(crate) struct Place<'a>(&'a Slot);
 
 impl Place<'_> {
-    #[inline]
     pub(crate) fn fill(self, site: Site, body: Body) {
         // SAFETY: rule 1; `reserve` makes one `Place` for each position, and this consumes it.
         unsafe { self.0.fill(site, body) };
@@ -140,16 +136,7 @@ impl Place<'_> {
 }
 
 impl Queue {
-    pub(crate) fn new() -> Self {
-        let slots = AtomicPtr::new(ptr::null_mut());
-        let tail = Tail { position: AtomicU64::new(0), end: AtomicU64::new(0), slots };
-        let head = CachePadded::new(AtomicU64::new(0));
-        let (chain, tombstones) = Default::default();
-        Self { tail: CachePadded::new(tail), head, chain, tombstones }
-    }
-
     /// Takes the next position if it is below `limit`. Success includes a `SeqCst` fence.
-    #[inline]
     pub(crate) fn reserve(&self, limit: u64) -> Option<Place<'_>> {
         self.reserve_if(|word| word < limit.min(CLOSED))
     }
@@ -226,7 +213,6 @@ impl Queue {
     }
 
     /// Whether `pop` would find a task.
-    #[inline]
     pub(crate) fn has_next(&self, cursor: &mut Cursor) -> bool {
         self.peek(cursor).is_some()
     }
@@ -288,13 +274,11 @@ impl Queue {
     }
 
     /// How many tasks were ever pushed. Callers who need it fresh fence or lock first.
-    #[inline]
     pub(crate) fn pushed(&self) -> u64 {
         self.tail.position.load(Ordering::Relaxed) & !CLOSED
     }
 
     /// How many tasks were ever popped or swept out.
-    #[inline]
     pub(crate) fn popped(&self) -> u64 {
         self.head.load(Ordering::Relaxed)
     }
@@ -305,7 +289,6 @@ impl Queue {
     }
 
     /// A reserved place counts as a task.
-    #[inline]
     pub(crate) fn is_empty(&self) -> bool {
         self.popped() >= self.pushed()
     }
@@ -344,9 +327,9 @@ fn advance(index: &AtomicU64, position: u64) -> bool {
     let won =
         index.compare_exchange(position, position + 1, Ordering::SeqCst, Ordering::Relaxed).is_ok();
     if won {
-        fence_after_rmw();
+        fence_after_rmw()
     } else {
-        wait::back_off();
+        wait::back_off()
     }
     won
 }

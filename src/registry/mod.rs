@@ -15,8 +15,7 @@ pub(crate) use frame::{Activity, Blocked, Frame, TaskId};
 pub(crate) use status::{Role, Status, View};
 
 use crate::time::{Alarm, Tick};
-use crate::util::pool_id::PoolId;
-use crate::util::sync::{AtomicBool, Mutex, Ordering, per_thread};
+use crate::util::{AtomicBool, Mutex, Ordering, PoolId, per_thread};
 
 /// How often a busy pool is sampled, which bounds the error in an age.
 const SAMPLE_EVERY: Duration = Duration::from_millis(250);
@@ -32,8 +31,8 @@ per_thread! {
 pub(crate) struct Registry {
     pub(crate) pool: PoolId,
     pub(crate) alarm: Arc<Alarm>,
-    /// The time from one sample to the next.
-    pub(crate) interval: Duration,
+    /// The age at which something in progress counts as stalled, unless it is a task that has its own.
+    pub(crate) stall_after: Duration,
     /// Sampling has paused, and a callback must restart it. Relaxed: it is set before a sample and
     /// read after a push, and the lock of the status orders those two.
     paused: AtomicBool,
@@ -65,9 +64,12 @@ impl Threads {
 
 impl Registry {
     pub(crate) fn new(alarm: Arc<Alarm>, stall_after: Duration) -> Arc<Self> {
-        let interval = (stall_after / 4).clamp(SHORTEST_INTERVAL, SAMPLE_EVERY);
         let (paused, threads) = Default::default();
-        Arc::new(Self { pool: PoolId::fresh(), alarm, interval, paused, threads })
+        Arc::new(Self { pool: PoolId::fresh(), alarm, stall_after, paused, threads })
+    }
+
+    pub(crate) fn next_sample(&self, now: Tick) -> Tick {
+        now.plus((self.stall_after / 4).clamp(SHORTEST_INTERVAL, SAMPLE_EVERY))
     }
 
     /// Lists a thread, which need not have started.
@@ -130,7 +132,7 @@ impl Registry {
     /// Called when a thread becomes active.
     pub(crate) fn resume_sampling(&self) {
         // Without a clock thread only ages wait, and the next call tries again.
-        let refused = self.alarm.ring_by(self.alarm.clock.now().plus(self.interval)).is_err();
+        let refused = self.alarm.ring_by(self.next_sample(self.alarm.clock.now())).is_err();
         self.paused.store(refused, Ordering::Relaxed);
     }
 

@@ -11,8 +11,7 @@ use super::frame::{Activity, Blocked, Frame, TaskId};
 use crate::failure::TaskInfo;
 use crate::stack::OsThread;
 use crate::time::Tick;
-use crate::util::site::{AtomicSite, Site};
-use crate::util::sync::{Counter, Mutex, MutexGuard, Ordering};
+use crate::util::{AtomicSite, Counter, Mutex, MutexGuard, Ordering, Site};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Role {
@@ -25,9 +24,9 @@ pub(crate) enum Role {
 
 pub(crate) struct Status {
     pub(crate) role: Role,
-    /// A worker no longer counts as one of the pool's, and its thread is about to end. Relaxed: only
-    /// dumps read it.
-    has_left: atomic::AtomicBool,
+    /// A worker no longer counts as one of the pool's, and its thread is about to end. Relaxed: a
+    /// parked worker learns of it through the lock of its parker.
+    pub(crate) has_left: atomic::AtomicBool,
     progress: CachePadded<Progress>,
     stack: Mutex<Stack>,
 }
@@ -73,10 +72,6 @@ impl Status {
         Arc::clone(&self.stack.lock().name)
     }
 
-    pub(crate) fn set_left(&self, has_left: bool) {
-        self.has_left.store(has_left, Ordering::Relaxed);
-    }
-
     pub(crate) fn set_parked(&self, parked: bool) {
         let mut stack = self.stack.lock();
         (stack.parked, stack.bottom) = (parked, None);
@@ -119,7 +114,6 @@ impl Status {
     }
 
     /// Each thread counts its own successes, so that they share no cache line.
-    #[inline]
     pub(crate) fn count_success(&self) {
         self.progress.successes.bump_as_owner();
     }
@@ -141,9 +135,8 @@ impl Status {
     pub(super) fn sample(&self, now: Tick, tasks_only: bool) -> bool {
         let Stack { bottom, nested, thread, .. } = &mut *self.current_stack();
         let frames = bottom.iter_mut().chain(nested.iter_mut());
-        frames
-            .filter(|it| !tasks_only || it.task().is_some())
-            .for_each(|it| it.sample(now, *thread));
+        let chosen = frames.filter(|it| !tasks_only || it.task().is_some());
+        chosen.for_each(|it| it.sample(now, *thread));
         bottom.is_some() || !nested.is_empty()
     }
 

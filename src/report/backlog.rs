@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::failure::Failure;
 use crate::time::Tick;
-use crate::util::sync::{Condvar, Deadline, Mutex, MutexGuard};
+use crate::util::{Condvar, Deadline, Mutex, MutexGuard};
 
 /// How many reports may wait besides the one that the handler has.
 const HANDLER_CAPACITY: usize = 4096;
@@ -25,8 +25,10 @@ pub(super) enum Stage {
 /// The number is unique, and gives the order within a stage.
 pub(super) type Key = (Stage, u64);
 
+type Locked<'a> = MutexGuard<'a, State>;
+
 #[derive(Default)]
-pub(super) struct Backlog {
+pub(crate) struct Backlog {
     state: Mutex<State>,
     /// The handler has more to do, or has made progress.
     changed: Condvar,
@@ -91,13 +93,11 @@ impl Backlog {
 
     /// Gives a report that found no room a second chance, for as long as the handler makes progress.
     pub(super) fn wait_for_handler(&self, key: Key) -> Key {
-        self.pass_to_handler(
-            self.wait_unless_stalled(Deadline::NEVER, State::handler_has_room),
-            key,
-        )
+        let state = self.wait_unless_stalled(Deadline::NEVER, State::handler_has_room);
+        self.pass_to_handler(state, key)
     }
 
-    fn pass_to_handler(&self, mut state: MutexGuard<'_, State>, key: Key) -> Key {
+    fn pass_to_handler(&self, mut state: Locked<'_>, key: Key) -> Key {
         let is_taken = state.handler_runs && !state.closed && state.handler_has_room();
         let Some(failure) = is_taken.then(|| state.remove(key)).flatten() else { return key };
         let key = state.insert(Stage::Handler, failure, Tick::NEVER);
@@ -125,7 +125,7 @@ impl Backlog {
     }
 
     /// The latest reports with their ages, newest first, and the oldest unread failures.
-    pub(super) fn sample(&self, now: Tick) -> (Vec<(Failure, Duration)>, Vec<Failure>) {
+    pub(crate) fn recent_and_unread(&self, now: Tick) -> (Vec<(Failure, Duration)>, Vec<Failure>) {
         let state = self.state.lock();
         let recent = state.recent.iter().map(|(failure, at)| (failure.clone(), now.since(*at)));
         let unread = state.at(Stage::Reader).map(|(_, (failure, _))| failure.clone());
@@ -157,12 +157,12 @@ impl Backlog {
         drop(self.changed.wait_for(state, by, is_done));
     }
 
-    pub(super) fn handler_is_stalled(&self) -> bool {
+    pub(crate) fn handler_is_stalled(&self) -> bool {
         self.state.lock().stalls_at.is_some_and(Deadline::has_passed)
     }
 
     /// Gives the handler no more. It deals with the rest and ends.
-    pub(super) fn close(&self) {
+    pub(crate) fn close(&self) {
         self.state.lock().closed = true;
         self.changed.notify_all();
     }
@@ -172,11 +172,7 @@ impl Backlog {
         !self.wait_unless_stalled(by, |state| !state.handler_runs).handler_runs
     }
 
-    fn wait_unless_stalled(
-        &self,
-        by: Deadline,
-        ready: fn(&State) -> bool,
-    ) -> MutexGuard<'_, State> {
+    fn wait_unless_stalled(&self, by: Deadline, ready: fn(&State) -> bool) -> Locked<'_> {
         let mut state = self.state.lock();
         loop {
             let give_up = by.earlier(state.stalls_at.unwrap_or(Deadline::after(HANDLER_STALL)));

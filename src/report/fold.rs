@@ -6,9 +6,7 @@ use std::time::Duration;
 
 use crate::failure::{Failure, FailureKind};
 use crate::time::Tick;
-use crate::util::site::Site;
-use crate::util::text::Count;
-use crate::util::unwind::PanicLocation;
+use crate::util::{Count, PanicLocation, Site};
 
 const WINDOW: Duration = Duration::from_secs(10);
 /// How many like failures are written in full in each window.
@@ -47,17 +45,10 @@ pub(super) struct Folds {
     notices_end_at: Tick,
 }
 
-/// A failure was only counted.
-pub(super) struct Folded {
-    /// When its summary is due.
-    pub(super) until: Tick,
-    /// Dropping a failure can close a span, so it is handed out to be dropped outside the lock.
-    _superseded: Option<Failure>,
-}
-
 impl Folds {
-    /// Returns `None` if `failure` should be written in full.
-    pub(super) fn admit(&mut self, failure: &Failure, now: Tick) -> Option<Folded> {
+    /// Returns `None` if `failure` should be written in full. Otherwise returns when its summary is due,
+    /// and the failure that it replaces there, whose span must be closed outside the lock.
+    pub(super) fn fold(&mut self, failure: &Failure, now: Tick) -> Option<(Tick, Option<Failure>)> {
         let mut likeness = Likeness {
             site: failure.submitted_at(),
             name: failure.task_name().map(str::to_owned),
@@ -76,10 +67,8 @@ impl Folds {
             *group = fresh();
         }
         group.seen += 1;
-        if group.seen <= WRITTEN_IN_FULL {
-            return None;
-        }
-        Some(Folded { until: group.ends_at, _superseded: group.latest.replace(failure.clone()) })
+        (group.seen > WRITTEN_IN_FULL)
+            .then(|| (group.ends_at, group.latest.replace(failure.clone())))
     }
 
     /// Returns `None` if a notice should be skipped, and otherwise how many were before it.
@@ -95,31 +84,23 @@ impl Folds {
     /// Closes the windows that end by `now`.
     pub(super) fn close(&mut self, now: Tick) -> Vec<Summary> {
         let ended = self.groups.extract_if(|_, group| group.ends_at <= now);
-        ended
-            .filter_map(|(_, group)| {
-                Some(Summary { latest: group.latest?, folded: group.seen - WRITTEN_IN_FULL })
-            })
-            .collect()
+        ended.filter_map(|(_, it)| Some(Summary { latest: it.latest?, seen: it.seen })).collect()
     }
 
     pub(super) fn next_end(&self) -> Tick {
-        self.groups
-            .values()
-            .filter(|group| group.latest.is_some())
-            .map(|group| group.ends_at)
-            .min()
-            .unwrap_or(Tick::NEVER)
+        let folding = self.groups.values().filter(|group| group.latest.is_some());
+        folding.map(|group| group.ends_at).min().unwrap_or(Tick::NEVER)
     }
 }
 
 pub(super) struct Summary {
-    folded: u64,
+    seen: u64,
     pub(super) latest: Failure,
 }
 
 impl Display for Summary {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let (count, latest) = (Count(self.folded, "more failure"), &self.latest);
+        let (count, latest) = (Count(self.seen - WRITTEN_IN_FULL, "more failure"), &self.latest);
         write!(f, "{count} like this within {WINDOW:?}; the latest: {}", latest.headline())?;
         if let Some(location) = latest.panic_location() {
             write!(f, "\n  panicked at: {location}")?;
@@ -133,16 +114,16 @@ mod tests {
     use std::panic::Location;
 
     use super::*;
-    use crate::failure::{Cause, Name, Origin};
+    use crate::failure::{Cause, Name, Origin, TaskInfo};
     use crate::util::pool_id::PoolId;
 
     const START: Tick = Tick(1);
 
     fn is_folded(folds: &mut Folds, name: usize, now: Tick) -> bool {
-        let mut origin = Origin::of_pool(Location::caller());
-        origin.task.name = Some(Name::Shared(name.to_string().into()));
+        let mut origin = Origin::from(TaskInfo::unnamed(Location::caller()));
+        origin.task.name = Some(Name::Owned(name.to_string().into()));
         let cause = Cause::new(FailureKind::Errored, "");
-        folds.admit(&Failure::new(PoolId::fresh(), "".into(), origin, cause), now).is_some()
+        folds.fold(&Failure::new(PoolId::fresh(), "".into(), origin, cause), now).is_some()
     }
 
     #[test]

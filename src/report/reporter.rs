@@ -8,18 +8,13 @@ use std::time::Duration;
 use super::backlog::{Backlog, Key, Stage};
 use super::fold::Folds;
 use super::sink;
-use crate::failure::{Cause, Failure, FailureKind, Origin};
+use crate::failure::{Cause, Failure, FailureKind, Origin, TaskInfo};
 use crate::registry::{Activity, Registry, Role};
 use crate::time::{Alarm, Clock, Offload, Tick};
-use crate::util::exit::{self, ExitHook};
-use crate::util::site::Site;
-use crate::util::stderr;
-use crate::util::sync::{Deadline, Mutex};
-use crate::util::text::{Count, Line};
-use crate::util::unwind::{self, Panic};
+use crate::util::{Count, Deadline, ExitHook, Line, Mutex, Panic, Site, exit, stderr, unwind};
 
 /// How long a handle may hold a failure before it is reported all the same.
-const UNREAD_FOR: Duration = Duration::from_secs(10);
+pub(super) const UNREAD_FOR: Duration = Duration::from_secs(10);
 /// How long the end of a pool or a process waits for a logger.
 const LAST_WRITES: Duration = Duration::from_secs(1);
 
@@ -27,30 +22,35 @@ const LAST_WRITES: Duration = Duration::from_secs(1);
 const HANDLER: &str = "the failure handler";
 const LOGGER: &str = "the logger";
 
+/// What failed, in words. One that ends in "of" is followed by a task.
+type Culprit = &'static str;
 pub(crate) type Handler = Box<dyn FnMut(&Failure) + Send>;
 
+/// The handler until its thread takes it, and that thread.
+type HandlerThread = (Option<Handler>, Option<JoinHandle<()>>);
+
 pub(crate) struct Reporter {
-    pub(crate) pool_name: Arc<str>,
+    /// The pool's name.
+    pub(crate) name: Arc<str>,
     pub(crate) registry: Arc<Registry>,
-    built_at: Site,
-    pub(super) backlog: Arc<Backlog>,
-    /// The handler until its thread takes it, and that thread.
-    handler: Option<Mutex<(Option<Handler>, Option<JoinHandle<()>>)>>,
+    /// Where the pool was built.
+    site: Site,
+    pub(crate) backlog: Arc<Backlog>,
+    handler: Option<Mutex<HandlerThread>>,
     folds: Mutex<Folds>,
     logging: Offload,
 }
 
 impl Reporter {
     pub(crate) fn new(
-        pool_name: Arc<str>,
-        built_at: Site,
+        name: Arc<str>,
+        site: Site,
         registry: Arc<Registry>,
         handler: Option<Handler>,
     ) -> Arc<Self> {
         let handler = handler.map(|handler| Mutex::new((Some(handler), None)));
         let (backlog, folds, logging) = Default::default();
-        let reporter =
-            Arc::new(Self { pool_name, registry, built_at, backlog, handler, folds, logging });
+        let reporter = Arc::new(Self { name, registry, site, backlog, handler, folds, logging });
         exit::register(Arc::<Self>::downgrade(&reporter));
         // Started now, since failures often come when the process has no thread to spare.
         reporter.start_handler();
@@ -65,16 +65,16 @@ impl Reporter {
     }
 
     pub(crate) fn failure(&self, origin: Origin, cause: Cause) -> Failure {
-        Failure::new(self.registry.pool, Arc::clone(&self.pool_name), origin, cause)
+        Failure::new(self.registry.pool, Arc::clone(&self.name), origin, cause)
     }
 
     /// A failure of `culprit`, which is no task.
-    pub(crate) fn own_failure(&self, culprit: &'static str, cause: Cause) -> Failure {
+    pub(crate) fn own_failure(&self, culprit: Culprit, cause: Cause) -> Failure {
         self.failure(self.own_origin(), cause).blaming(culprit)
     }
 
     pub(crate) fn own_origin(&self) -> Origin {
-        Origin::of_pool(self.built_at)
+        Origin { is_pool: true, ..TaskInfo::unnamed(self.site).into() }
     }
 
     /// Delivers `failure`, unless it is a cancel, which someone asked for.
@@ -83,7 +83,7 @@ impl Reporter {
             return;
         }
         let for_handler = self.start_handler()
-            && failure.culprit() != Some(HANDLER)
+            && failure.notes().culprit != Some(HANDLER)
             && self.registry.role_here() != Some(Role::Handler);
         let mut key = self.backlog.add_report(&failure, for_handler, self.now());
         if for_handler && key.0 == Stage::Logger && self.may_block() {
@@ -104,8 +104,8 @@ impl Reporter {
     pub(crate) fn notice<N: Display>(&self, origin: &Origin, news: impl FnOnce() -> N) {
         let now = self.now();
         let Some(skipped) = self.folds.lock().admit_notice(now) else { return };
-        let task = if origin.is_pool() { String::new() } else { format!("{} in ", origin.task) };
-        let mut text = format!("{task}pool \"{}\" {}", Line(&self.pool_name), news());
+        let task = if origin.is_pool { String::new() } else { format!("{} in ", origin.task) };
+        let mut text = format!("{task}pool \"{}\" {}", Line(&self.name), news());
         if skipped > 0 {
             text += &format!(" ({} skipped)", Count(skipped, "earlier notice"));
         }
@@ -114,10 +114,10 @@ impl Reporter {
     }
 
     /// Runs users' code other than a task where the watchdog sees it, and reports its panic as one of
-    /// `culprit`. A culprit that ends in "of" is followed by the task of the `origin`.
+    /// `culprit`.
     pub(crate) fn guard<R>(
         self: &Arc<Self>,
-        culprit: &'static str,
+        culprit: Culprit,
         origin: impl FnOnce() -> Origin,
         code: impl FnOnce() -> R,
     ) -> Option<R> {
@@ -126,11 +126,7 @@ impl Reporter {
     }
 
     /// As [`guard`](Self::guard), for code that concerns no task.
-    pub(crate) fn call<R>(
-        self: &Arc<Self>,
-        what: &'static str,
-        code: impl FnOnce() -> R,
-    ) -> Option<R> {
+    pub(crate) fn call<R>(self: &Arc<Self>, what: Culprit, code: impl FnOnce() -> R) -> Option<R> {
         self.guard(what, || self.own_origin(), code)
     }
 
@@ -143,36 +139,22 @@ impl Reporter {
     }
 
     #[cold]
-    pub(crate) fn report_panic(
-        self: &Arc<Self>,
-        mut culprit: &'static str,
-        origin: Origin,
-        mut panic: Panic,
-    ) {
+    pub(crate) fn report_panic(self: &Arc<Self>, culprit: Culprit, origin: Origin, panic: Panic) {
+        let (mut culprit, mut panic) = (culprit, panic);
         // A payload's destructor can panic with another such payload, without end.
         for _ in 0..2 {
             let failure = self.failure(origin.clone(), Cause::of_panic(&panic)).blaming(culprit);
             self.report(failure.followed_by("the pool carries on"));
             let Err(next) = unwind::catch(|| drop(panic.payload)) else { return };
             panic = *next;
-            culprit = if origin.is_pool() { "a destructor" } else { "a destructor of" };
+            culprit = if origin.is_pool { "a destructor" } else { "a destructor of" };
         }
         std::mem::forget(panic.payload);
     }
 
-    /// Keeps `failure` back while its handle may yet be read.
-    pub(super) fn hold(self: &Arc<Self>, failure: Failure) -> Key {
-        let now = self.now();
-        let key = self.backlog.add_unread(failure, now);
-        if self.registry.alarm.ring_by(now.plus(UNREAD_FOR)).is_err() {
-            self.report_unread(key, "no thread is left to watch its handle");
-        }
-        key
-    }
-
     pub(super) fn report_unread(self: &Arc<Self>, key: Key, why: &'static str) {
         if let Some(failure) = self.backlog.remove(key) {
-            self.report(failure.unread_because(why));
+            self.report(failure.noting(|notes| notes.unread = Some(why)));
         }
     }
 
@@ -198,15 +180,6 @@ impl Reporter {
         next_unread.min(self.folds.lock().next_end())
     }
 
-    /// The latest reports with their ages, newest first, and the oldest unread failures.
-    pub(crate) fn recent_and_unread(&self) -> (Vec<(Failure, Duration)>, Vec<Failure>) {
-        self.backlog.sample(self.now())
-    }
-
-    pub(crate) fn handler_is_stalled(&self) -> bool {
-        self.backlog.handler_is_stalled()
-    }
-
     pub(crate) fn wait_until_delivered(&self, by: Deadline) {
         if self.handler.is_some() && self.registry.role_here() != Some(Role::Handler) {
             self.backlog.wait_until_handled(by);
@@ -214,20 +187,11 @@ impl Reporter {
         self.logging.wait(by.earlier(Deadline::after(LAST_WRITES)));
     }
 
-    /// Lets the handler finish in its own time. Later reports go to the logger.
-    pub(crate) fn release(&self) {
-        self.backlog.close();
-    }
-
     /// Waits for the handler to finish. What it does not take in time goes to the logger.
     pub(crate) fn finish(&self, by: Deadline) {
-        self.release();
-        if let Some(handler) =
-            self.handler.as_ref().filter(|_| self.backlog.wait_until_handler_ends(by))
-        {
-            let thread = handler.lock().1.take();
-            let _never_panics = thread.map(JoinHandle::join);
-        }
+        self.backlog.close();
+        let ended = self.handler.as_ref().filter(|_| self.backlog.wait_until_handler_ends(by));
+        let _never_panics = ended.and_then(|handler| handler.lock().1.take()).map(JoinHandle::join);
         self.backlog.drain(Stage::Handler).into_iter().for_each(|it| self.write(it, None));
         self.logging.wait(Deadline::after(LAST_WRITES));
         self.write_summaries(Tick::NEVER);
@@ -237,7 +201,7 @@ impl Reporter {
     fn start_handler(self: &Arc<Self>) -> bool {
         let Some(handler) = &self.handler else { return false };
         if let (Some(_), thread @ None) = &mut *handler.lock_or_back_off() {
-            let builder = thread::Builder::new().name(format!("{}-report", self.pool_name));
+            let builder = thread::Builder::new().name(format!("{}-report", self.name));
             let reporter = Arc::clone(self);
             *thread = builder.spawn(move || reporter.serve()).ok();
             self.backlog.set_handler_runs(thread.is_some());
@@ -248,9 +212,8 @@ impl Reporter {
     /// The body of the handler's thread.
     fn serve(self: Arc<Self>) {
         self.registry.adopt(&self.registry.add(Role::Handler, "".into()));
-        let Some(mut handler) = self.handler.as_ref().and_then(|it| it.lock().0.take()) else {
-            return;
-        };
+        let handler = self.handler.as_ref().and_then(|handler| handler.lock().0.take());
+        let Some(mut handler) = handler else { return };
         while let Some((key, failure)) = self.backlog.next_for_handler() {
             match self.call(HANDLER, || handler(&failure)) {
                 Some(()) => drop(failure),
@@ -266,13 +229,13 @@ impl Reporter {
     fn write(&self, failure: Failure, key: Option<Key>) {
         let (now, backlog) = (self.now(), Arc::clone(&self.backlog));
         let strike_off = move || drop(key.map(|key| backlog.remove(key)));
-        let folded = self.folds.lock().admit(&failure, now);
+        let folded = self.folds.lock().fold(&failure, now);
         match folded {
-            None if failure.culprit() == Some(LOGGER) => stderr::write(failure),
+            None if failure.notes().culprit == Some(LOGGER) => stderr::write(failure),
             None => return self.log(move || (sink::write(&failure, &failure), strike_off()).0),
             // With no thread to close windows on time, each report closes those that have ended.
-            Some(folded) if self.registry.alarm.ring_by(folded.until).is_err() => {
-                self.write_summaries(now);
+            Some((due, _)) if self.registry.alarm.ring_by(due).is_err() => {
+                self.write_summaries(now)
             }
             Some(_) => {}
         }
@@ -291,7 +254,7 @@ impl Reporter {
         self.logging.run(move || registry.watch(LOGGER, write));
     }
 
-    fn now(&self) -> Tick {
+    pub(super) fn now(&self) -> Tick {
         self.registry.alarm.clock.now()
     }
 }
@@ -304,10 +267,9 @@ impl ExitHook for Reporter {
                 Stage::Reader => "the process exits with its handle unread",
                 _ => "the process exits before it was dealt with",
             };
-            self.backlog
-                .drain(stage)
-                .into_iter()
-                .for_each(|it| stderr::write(it.unread_because(why)));
+            for failure in self.backlog.drain(stage) {
+                stderr::write(failure.noting(|notes| notes.unread = Some(why)));
+            }
         }
         let summaries = self.folds.lock().close(Tick::NEVER);
         summaries.into_iter().for_each(stderr::write);

@@ -4,8 +4,7 @@ use std::cell::Cell;
 use std::fmt::{self, Display, Formatter};
 
 use crate::failure::{Failure, Origin};
-use crate::util::stderr;
-use crate::util::unwind;
+use crate::util::{stderr, unwind};
 
 /// Text that knows whether anyone has formatted it. Asking a subscriber whether it is enabled will
 /// not do: with per-layer filters it says yes to events that no layer records.

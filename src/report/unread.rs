@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::Reporter;
 use super::backlog::Key;
+use super::reporter::{Reporter, UNREAD_FOR};
 use crate::failure::Failure;
 
 /// The duty to report a failure unless it is read. Dropping it does the duty.
@@ -17,7 +17,11 @@ pub(crate) struct Unread {
 
 impl Unread {
     pub(crate) fn new(reporter: &Arc<Reporter>, failure: Failure) -> Arc<Self> {
-        let (key, read) = (reporter.hold(failure), AtomicBool::new(false));
+        let (now, read) = (reporter.now(), AtomicBool::new(false));
+        let key = reporter.backlog.add_unread(failure, now);
+        if reporter.registry.alarm.ring_by(now.plus(UNREAD_FOR)).is_err() {
+            reporter.report_unread(key, "no thread is left to watch its handle");
+        }
         Arc::new(Self { reporter: Arc::clone(reporter), key, read })
     }
 

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use crate::util::text::Line;
+use crate::util::Line;
 
 /// Where a thread is in its code.
 #[derive(Clone, Debug, Default)]

@@ -4,11 +4,11 @@
 
 use std::mem::ManuallyDrop;
 
-use super::{Claim, Closure, Discard, Options, Outcomes, TaskRef};
+use super::{Claim, Closure, Discard, Finished, MaybeMeta, Meta, Outcomes, TaskRef};
 use crate::failure::{Cause, FailureKind};
 use crate::report::Reporter;
 use crate::time::Tick;
-use crate::util::site::Site;
+use crate::util::Site;
 
 pub(crate) enum Body {
     /// Nothing else refers to it.
@@ -40,24 +40,29 @@ pub(crate) struct Task {
 }
 
 impl Task {
-    #[inline]
     pub(crate) fn new(site: Site, body: Body) -> Self {
         Self { site, body: ManuallyDrop::new(body) }
     }
 
-    #[inline]
-    pub(crate) fn of_cell(site: Site, task: TaskRef) -> Self {
-        Self::new(site, Body::Cell(task, None))
-    }
-
-    #[inline]
     pub(crate) fn cell(&self) -> Option<&TaskRef> {
         if let Body::Cell(task, _) = &*self.body { Some(task) } else { None }
     }
 
-    #[inline]
-    pub(crate) fn options(&self) -> Option<&Options> {
-        self.cell()?.meta().options()
+    /// A task that has no cell has no options either, which is all that the pool asks of this.
+    pub(crate) fn meta(&self) -> &Meta {
+        self.cell().map_or(().get(), TaskRef::meta)
+    }
+
+    /// Settles it unrun, and returns false for a tombstone. A cell is left to be published.
+    pub(crate) fn discard(self, discard: Discard<'_>, publish: impl FnOnce(Finished)) -> bool {
+        match self.into_parts() {
+            (site, Body::Closure(closure)) => closure.discard(site, discard),
+            (_, Body::Cell(task, _)) => {
+                let Some(task) = task.claim(Claim::Ready) else { return false };
+                publish(task.discard(discard));
+            }
+        }
+        true
     }
 
     /// The caller takes over the duty to run or discard it.
@@ -69,18 +74,19 @@ impl Task {
     }
 }
 
+impl From<TaskRef> for Task {
+    fn from(task: TaskRef) -> Self {
+        Self::new(task.header().site, Body::Cell(task, None))
+    }
+}
+
 impl Drop for Task {
     #[cold]
     fn drop(&mut self) {
         let outcomes = &Outcomes::new(Reporter::of_no_pool(self.site));
-        let cause = Cause::new(FailureKind::Abandoned, "it was dropped before it could run");
-        let discard = Discard { outcomes, cause, hand_back: None };
+        let cause = &Cause::new(FailureKind::Abandoned, "it was dropped before it could run");
         // SAFETY: nothing follows the destructor.
-        match unsafe { ManuallyDrop::take(&mut self.body) } {
-            Body::Closure(closure) => closure.discard(self.site, discard),
-            Body::Cell(task, _) => {
-                task.claim(Claim::Ready).map(|task| task.discard(discard).publish(outcomes));
-            }
-        }
+        let task = Self::new(self.site, unsafe { ManuallyDrop::take(&mut self.body) });
+        task.discard(Discard { outcomes, cause, hand_back: None }, |it| it.publish(outcomes));
     }
 }

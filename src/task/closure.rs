@@ -12,8 +12,7 @@ use std::mem::MaybeUninit;
 
 use super::outcomes::{Outcome, Reader};
 use super::{Body, Discard, MaybeMeta, Once, Runner, TaskOutput};
-use crate::util::site::Site;
-use crate::util::sys;
+use crate::util::{Site, sys};
 
 /// Room for a `String` and an `Arc`, or a literal name and two words.
 type Inline = MaybeUninit<[u64; 4]>;
@@ -59,7 +58,6 @@ impl Closure {
         }
     }
 
-    #[inline]
     pub(crate) fn run(self, site: Site, runner: &Runner) {
         // SAFETY: rules 1 and 2.
         unsafe { (self.vtable.run)(&self.data, site, runner) }
@@ -106,7 +104,7 @@ unsafe fn run<L: MaybeMeta, F: FnOnce() -> R, R: TaskOutput<M>, M>(
 ) {
     // SAFETY: the caller's promise.
     let (meta, body) = unsafe { take::<L, F>(data) };
-    let (meta, outcomes) = (meta.get(), &*runner.outcomes);
+    let (meta, outcomes) = (meta.get(), &runner.env.outcomes);
     let attempt = runner.begin(site, meta, 0);
     let result = attempt.call(R::view, || body().into_result().map(drop));
     let failure = result.as_ref().err().map(|error| error.failure());

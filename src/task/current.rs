@@ -8,9 +8,7 @@ use super::Runner;
 use super::state::State;
 use crate::registry::TaskId;
 use crate::time::Clock;
-use crate::util::lend::{Lent, borrow, lend};
-use crate::util::sync::{AtomicBool, Ordering, per_thread};
-use crate::util::wait_list::WaitList;
+use crate::util::{AtomicBool, Lent, Ordering, WaitList, borrow, lend, per_thread};
 
 per_thread! {
     static RUNNER: Lent<Runner> = Lent::nothing();
@@ -29,7 +27,6 @@ pub(super) fn as_worker<R>(runner: &Runner, code: impl FnOnce() -> R) -> R {
     lend(&WORKER, Some(runner), || as_runner(runner, code))
 }
 
-#[inline]
 pub(super) fn as_task<R>(state: Option<&State>, code: impl FnOnce() -> R) -> R {
     lend(&STATE, state, code)
 }
@@ -85,7 +82,7 @@ impl Interrupts {
 /// crawler.cancel();
 /// ```
 pub fn is_cancelled() -> bool {
-    let is_stopping = |runner: &Runner| runner.interrupts.stopping.load(Ordering::Acquire);
+    let is_stopping = |runner: &Runner| runner.env.interrupts.stopping.load(Ordering::Acquire);
     borrow(&STATE, State::should_stop) == Some(true) || borrow(&RUNNER, is_stopping) == Some(true)
 }
 
@@ -108,7 +105,7 @@ pub fn is_cancelled() -> bool {
 /// ```
 pub fn sleep(duration: Duration) -> Result<(), Cancelled> {
     let task = borrow(&STATE, State::id).unwrap_or(0);
-    borrow(&RUNNER, |runner| runner.interrupts.sleep(task, duration))
+    borrow(&RUNNER, |runner| runner.env.interrupts.sleep(task, duration))
         .unwrap_or_else(|| std::thread::sleep(duration));
     if is_cancelled() { Err(Cancelled(())) } else { Ok(()) }
 }

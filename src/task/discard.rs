@@ -10,7 +10,7 @@ use crate::failure::{Cause, Failure, Origin};
 
 pub(crate) struct Discard<'a> {
     pub(crate) outcomes: &'a Outcomes,
-    pub(crate) cause: Cause,
+    pub(crate) cause: &'a Cause,
     pub(crate) hand_back: Option<HandBack<'a>>,
 }
 

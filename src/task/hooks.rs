@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::Meta;
 use crate::failure::{Failure, Span, TaskInfo};
 use crate::report::Reporter;
-use crate::util::site::Site;
+use crate::util::Site;
 
 type BeforeTask = Box<dyn Fn(&TaskInfo) + Send + Sync>;
 type AfterTask = Box<dyn Fn(&TaskInfo, Option<&Failure>) + Send + Sync>;

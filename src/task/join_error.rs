@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 use super::output::ErrorView;
 use crate::failure::{Failure, FailureKind};
 use crate::report::Unread;
-use crate::util::sync::unpoisoned;
+use crate::util::unpoisoned;
 
 /// Why a task gave no value, with the task's own error inside if it returned one.
 ///
@@ -36,7 +36,7 @@ struct Inner<E> {
 }
 
 /// What the task left behind.
-enum Remains<E> {
+pub(super) enum Remains<E> {
     Nothing,
     Error(E, fn(&E) -> ErrorView<'_>),
     /// The mutex is never locked; it makes the payload `Sync`.
@@ -56,18 +56,12 @@ impl<E> JoinError<E> {
 
     /// Returns the task's own error, if it returned one. See the [example](Self).
     pub fn error(&self) -> Option<&E> {
-        match &self.0.remains {
-            Remains::Error(error, _) => Some(error),
-            _ => None,
-        }
+        if let Remains::Error(error, _) = &self.0.remains { Some(error) } else { None }
     }
 
     /// Takes out the task's own error, if it returned one. See the [example](Self).
     pub fn into_error(self) -> Option<E> {
-        match self.0.remains {
-            Remains::Error(error, _) => Some(error),
-            _ => None,
-        }
+        if let Remains::Error(error, _) = self.0.remains { Some(error) } else { None }
     }
 
     /// Takes out the payload, if the task panicked, as for [`std::panic::resume_unwind`].
@@ -77,24 +71,16 @@ impl<E> JoinError<E> {
     /// assert_eq!(error.into_panic().unwrap().downcast_ref(), Some(&"boom"));
     /// ```
     pub fn into_panic(self) -> Option<Box<dyn Any + Send>> {
-        match self.0.remains {
-            Remains::Payload(payload) => Some(unpoisoned(payload.into_inner())),
-            _ => None,
-        }
+        let Remains::Payload(payload) = self.0.remains else { return None };
+        Some(unpoisoned(payload.into_inner()))
     }
 
     pub(crate) fn new(failure: Failure) -> Self {
-        Self(Box::new(Inner { unread: None, failure, remains: Remains::Nothing }))
+        Self::with_remains(failure, Remains::Nothing)
     }
 
-    pub(super) fn with_error(mut self, error: E, view: fn(&E) -> ErrorView<'_>) -> Self {
-        self.0.remains = Remains::Error(error, view);
-        self
-    }
-
-    pub(super) fn with_payload(mut self, payload: Box<dyn Any + Send>) -> Self {
-        self.0.remains = Remains::Payload(Mutex::new(payload));
-        self
+    pub(super) fn with_remains(failure: Failure, remains: Remains<E>) -> Self {
+        Self(Box::new(Inner { unread: None, failure, remains }))
     }
 
     pub(super) fn amended(mut self, change: impl FnOnce(Failure) -> Failure) -> Self {
@@ -104,10 +90,7 @@ impl<E> JoinError<E> {
 
     pub(super) fn as_std_error(&self) -> Option<&(dyn Error + 'static)> {
         let Remains::Error(error, view) = &self.0.remains else { return None };
-        match view(error) {
-            ErrorView::Error(error) => Some(error),
-            ErrorView::Text(_) => None,
-        }
+        if let ErrorView::Error(error) = view(error) { Some(error) } else { None }
     }
 
     /// Sets the duty to report the error unless it is read. Dropping an earlier one does that duty,
@@ -134,7 +117,7 @@ impl<E> JoinError<E> {
 
 impl<E> Display for JoinError<E> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        Display::fmt(&self.0.failure.headline(), f)
+        f.write_str(&self.0.failure.headline())
     }
 }
 

@@ -4,10 +4,10 @@ use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Carried, Options};
+use super::{Carried, Options, Priority};
 use crate::failure::{Failure, Name, Origin, Span, TaskInfo};
 use crate::report::{Reporter, Unread};
-use crate::util::site::Site;
+use crate::util::Site;
 
 /// Two words, and no allocation for a task that has at most a literal name.
 #[derive(Clone)]
@@ -45,14 +45,9 @@ impl Meta {
     pub(crate) fn named(name: Cow<'static, str>) -> Self {
         match name {
             Cow::Borrowed(name) => Self::Literal(name),
-            Cow::Owned(name) => Self::with_owned_name(name),
+            Cow::Owned(name) if name.is_empty() => Self::BLANK,
+            Cow::Owned(name) => Self::BLANK.with(|it| it.name = Some(Name::Owned(name.into()))),
         }
-    }
-
-    #[inline(never)]
-    fn with_owned_name(name: String) -> Self {
-        Self::BLANK
-            .with(|details| details.name = (!name.is_empty()).then(|| Name::Shared(name.into())))
     }
 
     /// Changes the details, which are then this task's alone.
@@ -65,40 +60,28 @@ impl Meta {
         Self::Detailed(details)
     }
 
-    pub(crate) fn with_options(self, change: impl FnOnce(&mut Options)) -> Self {
-        self.with(|details| change(details.options.get_or_insert_default()))
-    }
-
     /// A copy for one more task.
     pub(crate) fn duplicate(&self) -> Self {
         // Options hold one task's deadline, so they cannot be shared.
         if self.options().is_some() { self.clone().with(|_| ()) } else { self.clone() }
     }
 
-    #[inline]
     pub(crate) fn is_blank(&self) -> bool {
         matches!(self, Self::Literal(""))
     }
 
-    #[inline]
     pub(crate) fn details(&self) -> Option<&Details> {
-        match self {
-            Self::Literal(_) => None,
-            Self::Detailed(details) => Some(details),
-        }
+        if let Self::Detailed(details) = self { Some(details) } else { None }
     }
 
-    #[inline]
     pub(crate) fn options(&self) -> Option<&Options> {
         self.details()?.options.as_ref()
     }
 
-    #[inline]
-    pub(crate) fn key(&self) -> Option<u64> {
-        self.options()?.key
+    pub(crate) fn priority(&self) -> Priority {
+        self.options().map_or(Priority::Normal, |options| options.priority)
     }
 
-    #[inline]
     pub(super) fn observer(&self) -> Option<&Arc<dyn Observer>> {
         self.details()?.observer.as_ref()
     }
@@ -111,7 +94,7 @@ impl Meta {
 
     pub(crate) fn origin(&self, site: Site) -> Origin {
         let span = self.details().map(|details| details.span.clone());
-        Origin::of_task(self.info(site), span.unwrap_or_default())
+        Origin { span: span.unwrap_or_default(), ..self.info(site).into() }
     }
 
     /// The last thing done for any task.
@@ -137,14 +120,12 @@ pub(crate) trait MaybeMeta: Send + 'static {
 }
 
 impl MaybeMeta for Meta {
-    #[inline]
     fn get(&self) -> &Meta {
         self
     }
 }
 
 impl MaybeMeta for () {
-    #[inline]
     fn get(&self) -> &Meta {
         const { &Meta::BLANK }
     }

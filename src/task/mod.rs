@@ -21,7 +21,7 @@ mod stats;
 mod worker_local;
 
 pub(crate) use body::{Body, Task};
-pub(crate) use cell::{Attempted, ClaimedTask, Finished, Receiver, TaskRef};
+pub(crate) use cell::{Attempted, ClaimedTask, Finished, Receiver, TaskRef, free_spare_cells};
 pub(crate) use closure::Closure;
 pub use current::{Cancelled, is_cancelled, sleep};
 pub(crate) use current::{Interrupts, with_worker};
@@ -35,7 +35,7 @@ pub(crate) use outcomes::Outcomes;
 pub use output::{PlainValueUseSubmitForResult, TaskError, TaskOutput, TaskResult};
 pub(crate) use retry::{Attempts, Backoff, Callable, Once, Repeated, random_part_of};
 pub use retry::{FailedAttempt, Retry};
-pub(crate) use runner::{Host, Runner};
+pub(crate) use runner::{Environment, Host, Runner};
 pub(crate) use state::Claim;
 pub use state::TaskState;
 pub use stats::Stats;

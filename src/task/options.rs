@@ -2,9 +2,8 @@
 
 use std::time::Duration;
 
-use crate::time::Tick;
-use crate::time::TimerSlot;
-use crate::util::sync::{AtomicU64, Ordering};
+use crate::time::{Tick, TimerSlot};
+use crate::util::{AtomicU64, Ordering};
 
 /// Which tasks go first. Among equals it is first come, first served.
 ///
@@ -42,28 +41,23 @@ pub(crate) struct Options {
 }
 
 /// The deadline that one task is under: first to start by, then to end by.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Deadline {
     pub(crate) timer: TimerSlot,
-    /// Relaxed: the queue orders its setting before the run that takes it.
+    /// The bits of a `Tick` inverted, so that zero is never. Relaxed: the queue orders its setting
+    /// before the run that takes it.
     start_by: AtomicU64,
 }
 
 impl Deadline {
     pub(crate) fn set_start_by(&self, deadline: Tick) {
-        self.start_by.store(deadline.0, Ordering::Relaxed);
+        self.start_by.store(!deadline.0, Ordering::Relaxed);
     }
 
     /// Only the first attempt has one. Only the task's claimant calls this.
     pub(crate) fn take_start_by(&self) -> Option<Tick> {
-        let start_by = Tick(self.start_by.load(Ordering::Relaxed));
+        let start_by = Tick(!self.start_by.load(Ordering::Relaxed));
         (start_by != Tick::NEVER).then_some(start_by).inspect(|_| self.set_start_by(Tick::NEVER))
-    }
-}
-
-impl Default for Deadline {
-    fn default() -> Self {
-        Self { timer: TimerSlot::new(), start_by: AtomicU64::new(Tick::NEVER.0) }
     }
 }
 

@@ -6,7 +6,7 @@ use super::{Meta, Runner, Stats};
 use crate::failure::{Failure, FailureKind, TaskInfo};
 use crate::registry::Status;
 use crate::report::{Reporter, Unread};
-use crate::util::sync::{Counter, Mutex};
+use crate::util::{Counter, Mutex};
 
 pub(super) enum Outcome<'a> {
     /// On the thread that has this status.
@@ -17,7 +17,6 @@ pub(super) enum Outcome<'a> {
 }
 
 impl<'a> Outcome<'a> {
-    #[inline]
     pub(super) fn of_run(runner: &'a Runner, failure: Option<&'a Failure>) -> Self {
         failure.map_or(Self::Succeeded(&runner.status), Self::Failed)
     }
@@ -33,55 +32,39 @@ pub(super) enum Reader {
     Joiner,
 }
 
+/// The duty to report a failure, which its handle must keep.
+type Duty = Option<Arc<Unread>>;
+
 pub(crate) struct Outcomes {
     pub(crate) reporter: Arc<Reporter>,
-    counters: Counters,
+    /// By kind. These are rare enough to share. Only the kinds up to `Abandoned` are outcomes of tasks.
+    failures: [Counter; FailureKind::Abandoned as usize + 1],
+    /// Failed attempts that were followed by another, and so are no outcome.
+    pub(super) retries: Counter,
     /// For the next shutdown report.
     abandoned: Mutex<Vec<TaskInfo>>,
 }
 
-/// These are rare enough to share.
-#[derive(Default)]
-struct Counters {
-    errored: Counter,
-    panicked: Counter,
-    cancelled: Counter,
-    timed_out: Counter,
-    rejected: Counter,
-    evicted: Counter,
-    abandoned: Counter,
-    retries: Counter,
-}
-
 impl Outcomes {
     pub(crate) fn new(reporter: Arc<Reporter>) -> Self {
-        Self { reporter, counters: Counters::default(), abandoned: Mutex::default() }
+        let (failures, retries, abandoned) = Default::default();
+        Self { reporter, failures, retries, abandoned }
     }
 
-    /// Gives a task its one outcome. Returns the duty to report it, which its handle must keep.
+    /// Gives a task its one outcome.
     #[inline]
-    pub(super) fn settle(
-        &self,
-        meta: &Meta,
-        outcome: Outcome<'_>,
-        reader: Reader,
-    ) -> Option<Arc<Unread>> {
+    pub(super) fn settle(&self, meta: &Meta, outcome: Outcome<'_>, reader: Reader) -> Duty {
         match outcome {
             Outcome::Succeeded(status) => status.count_success(),
-            Outcome::Known(kind) => self.counter(kind).bump(),
+            Outcome::Known(kind) => self.failures[kind as usize].bump(),
             Outcome::Failed(failure) => return self.settle_failure(meta, failure, reader),
         }
         None
     }
 
     #[cold]
-    fn settle_failure(
-        &self,
-        meta: &Meta,
-        failure: &Failure,
-        reader: Reader,
-    ) -> Option<Arc<Unread>> {
-        self.counter(failure.kind()).bump();
+    fn settle_failure(&self, meta: &Meta, failure: &Failure, reader: Reader) -> Duty {
+        self.failures[failure.kind() as usize].bump();
         if failure.kind() == FailureKind::Abandoned {
             self.abandoned.lock().push(failure.origin().task.clone());
         }
@@ -96,42 +79,24 @@ impl Outcomes {
         unread
     }
 
-    /// A failed attempt that is followed by another is no outcome.
-    pub(super) fn count_retry(&self) {
-        self.counters.retries.bump();
-    }
-
     pub(crate) fn take_abandoned(&self) -> Vec<TaskInfo> {
         std::mem::take(&mut self.abandoned.lock())
     }
 
     /// The counts of finished tasks and of retries. The other fields are zero.
     pub(crate) fn stats(&self) -> Stats {
-        let counters = &self.counters;
+        let count = |kind: FailureKind| self.failures[kind as usize].get();
         Stats {
             succeeded: self.reporter.registry.successes(),
-            errored: counters.errored.get(),
-            panicked: counters.panicked.get(),
-            cancelled: counters.cancelled.get(),
-            timed_out: counters.timed_out.get(),
-            rejected: counters.rejected.get(),
-            evicted: counters.evicted.get(),
-            abandoned: counters.abandoned.get(),
-            retries: counters.retries.get(),
+            errored: count(FailureKind::Errored),
+            panicked: count(FailureKind::Panicked),
+            cancelled: count(FailureKind::Cancelled),
+            timed_out: count(FailureKind::TimedOut),
+            rejected: count(FailureKind::Rejected),
+            evicted: count(FailureKind::Evicted),
+            abandoned: count(FailureKind::Abandoned),
+            retries: self.retries.get(),
             ..Stats::default()
-        }
-    }
-
-    fn counter(&self, outcome: FailureKind) -> &Counter {
-        match outcome {
-            FailureKind::Errored => &self.counters.errored,
-            FailureKind::Panicked => &self.counters.panicked,
-            FailureKind::Cancelled => &self.counters.cancelled,
-            FailureKind::TimedOut => &self.counters.timed_out,
-            FailureKind::Rejected => &self.counters.rejected,
-            FailureKind::Evicted => &self.counters.evicted,
-            FailureKind::Abandoned => &self.counters.abandoned,
-            _ => unreachable!("{outcome:?} is not the outcome of a task"),
         }
     }
 }

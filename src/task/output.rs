@@ -78,6 +78,7 @@ impl<T, E> PlainValueUseSubmitForResult<sealed::Fallible<()>> for Result<T, E> {
 
 pub(crate) use sealed::ErrorView;
 
+#[allow(missing_debug_implementations, reason = "users never hold one of these")]
 mod sealed {
     use super::Error;
 
@@ -87,21 +88,15 @@ mod sealed {
         fn view(&self) -> ErrorView<'_>;
     }
 
-    #[derive(Debug)]
     pub enum ErrorView<'a> {
         Error(&'a (dyn Error + 'static)),
         Text(&'a str),
     }
 
-    #[derive(Debug)]
     pub struct Fallible<M>(M);
-    #[derive(Debug)]
     pub struct Itself;
-    #[derive(Debug)]
     pub struct Pointer;
-    #[derive(Debug)]
     pub struct LocalPointer;
-    #[derive(Debug)]
     pub struct Text;
 
     /// Names `!`, which stable Rust allows only as a return type.
@@ -122,7 +117,6 @@ macro_rules! infallible_output {
             type Value = ();
             type Error = Infallible;
 
-            #[inline]
             fn into_result(self) -> Result<(), Infallible> {
                 Ok(())
             }
@@ -141,7 +135,6 @@ impl<T, E: TaskError<M>, M> TaskOutput<sealed::Fallible<M>> for Result<T, E> {
     type Value = T;
     type Error = E;
 
-    #[inline]
     fn into_result(self) -> Self {
         self
     }

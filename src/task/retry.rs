@@ -154,7 +154,6 @@ pub(crate) struct Once<F>(pub(crate) F);
 impl<F: FnOnce() -> R, R> Callable for Once<F> {
     type Output = R;
 
-    #[inline]
     fn call(this: &mut Option<Self>) -> R {
         this.take().expect("a task is claimed once").0()
     }
@@ -205,11 +204,14 @@ impl Attempts {
             return (result, None);
         };
         self.failed = attempt;
-        let error = error.amended(|failure| failure.on_attempt(attempt));
+        let error = error.amended(|failure| failure.noting(|notes| notes.retries = attempt - 1));
         let delay = may_retry.then(|| self.policy.delay_after(&error, reporter)).flatten();
         if delay.is_none() {
             let earlier = std::mem::take(&mut self.earlier);
-            return (Err(error.amended(|failure| failure.after(earlier))), None);
+            return (
+                Err(error.amended(|failure| failure.noting(|notes| notes.earlier = earlier))),
+                None,
+            );
         }
         if self.earlier.len() == MOST_KEPT {
             self.earlier.remove(1);
@@ -227,6 +229,7 @@ impl Attempts {
                 || format!("was cancelled after attempt {}, which {}", self.failed, last.gist());
             reporter.notice(last.origin(), text);
         }
-        failure.on_attempt(self.failed + 1).after(std::mem::take(&mut self.earlier))
+        let earlier = std::mem::take(&mut self.earlier);
+        failure.noting(|notes| (notes.retries, notes.earlier) = (self.failed, earlier))
     }
 }

@@ -7,14 +7,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::current::{as_runner, as_worker};
+use super::join_error::Remains;
 use super::output::ErrorView;
-use super::state::Overtime;
 use super::{Cancelled, Interrupts, JoinError, Meta, Outcomes, TaskHooks, is_cancelled};
 use crate::failure::{Cause, Failure, FailureKind, TaskInfo, error_chain};
 use crate::registry::{Activity, Status, TaskId};
-use crate::util::pool_id::PoolId;
-use crate::util::site::Site;
-use crate::util::unwind::{self, Panic};
+use crate::util::{PoolId, Site, unwind};
 
 /// Whose thread a runner is on, which decides what a panic does to it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,11 +21,17 @@ pub(crate) enum Host {
     Submitter,
 }
 
+/// What the tasks of one pool have in common.
+pub(crate) struct Environment {
+    pub(crate) outcomes: Outcomes,
+    pub(crate) interrupts: Interrupts,
+    pub(crate) hooks: TaskHooks,
+}
+
 /// A thread's means to run the tasks of one pool.
 pub(crate) struct Runner {
-    pub(super) outcomes: Arc<Outcomes>,
-    pub(super) interrupts: Arc<Interrupts>,
-    hooks: Option<Arc<TaskHooks>>,
+    pub(super) env: Arc<Environment>,
+    has_hooks: bool,
     pub(super) status: Arc<Status>,
     host: Host,
     thread_name: Arc<str>,
@@ -38,34 +42,19 @@ pub(crate) struct Runner {
     /// The contexts that the running tasks are in, innermost last.
     entered: RefCell<Vec<Box<dyn Any>>>,
     /// The task whose panic may have left this thread's thread-locals broken.
-    panicked_in: RefCell<Option<TaskInfo>>,
+    taint: RefCell<Option<TaskInfo>>,
 }
 
 impl Runner {
-    pub(crate) fn new(
-        outcomes: &Arc<Outcomes>,
-        interrupts: &Arc<Interrupts>,
-        hooks: &Arc<TaskHooks>,
-        host: Host,
-    ) -> Self {
-        let status = outcomes.reporter.registry.enter();
-        let (is_inline, described, entered, panicked_in) = Default::default();
-        Self {
-            outcomes: Arc::clone(outcomes),
-            interrupts: Arc::clone(interrupts),
-            hooks: (!hooks.is_empty()).then(|| Arc::clone(hooks)),
-            thread_name: status.name(),
-            status,
-            host,
-            is_inline,
-            described,
-            entered,
-            panicked_in,
-        }
+    pub(crate) fn new(env: &Arc<Environment>, host: Host) -> Self {
+        let (env, status) = (Arc::clone(env), env.outcomes.reporter.registry.enter());
+        let (has_hooks, thread_name) = (!env.hooks.is_empty(), status.name());
+        let (is_inline, described, entered, taint) = Default::default();
+        Self { env, has_hooks, status, host, thread_name, is_inline, described, entered, taint }
     }
 
     pub(crate) fn pool(&self) -> PoolId {
-        self.outcomes.reporter.registry.pool
+        self.env.outcomes.reporter.registry.pool
     }
 
     /// Makes this thread a worker while `code` takes tasks from the queue.
@@ -81,25 +70,28 @@ impl Runner {
     }
 
     /// Whether a task has panicked here, so that the thread should be replaced.
-    #[inline]
     pub(crate) fn is_tainted(&self) -> bool {
-        self.panicked_in.borrow().is_some()
+        self.taint.borrow().is_some()
     }
 
     pub(crate) fn take_taint(&self) -> Option<TaskInfo> {
-        self.panicked_in.take()
+        self.taint.take()
     }
 
     pub(crate) fn taint(&self, culprit: TaskInfo) {
         if self.host != (Host::Worker { replaced_after_panic: false }) {
-            self.panicked_in.replace(Some(culprit));
+            self.taint.replace(Some(culprit));
         }
     }
 
     #[inline]
     pub(super) fn begin<'r>(&'r self, site: Site, meta: &'r Meta, id: TaskId) -> Attempt<'r> {
         if self.is_inline.get() {
-            self.begin_inline(meta.info(site), id);
+            self.env
+                .outcomes
+                .reporter
+                .registry
+                .push(&self.status, Activity::Task(meta.info(site), id));
         } else {
             if !meta.is_blank() {
                 self.describe(meta.info(site));
@@ -107,8 +99,8 @@ impl Runner {
             self.status.begin(site, id, !meta.is_blank());
         }
         let attempt = Attempt { runner: self, site, meta };
-        if let Some(hooks) = &self.hooks {
-            attempt.before(hooks);
+        if self.has_hooks {
+            attempt.before();
         }
         attempt
     }
@@ -118,11 +110,6 @@ impl Runner {
         if !self.is_inline.get() {
             self.status.end();
         }
-    }
-
-    #[inline(never)]
-    fn begin_inline(&self, task: TaskInfo, id: TaskId) {
-        self.outcomes.reporter.registry.push(&self.status, Activity::Task(task, id));
     }
 
     fn describe(&self, task: TaskInfo) {
@@ -158,10 +145,10 @@ impl Attempt<'_> {
         // Describing an error calls the user's `Display`, so that too happens under the catch.
         match unwind::catch(|| in_span().map_err(|error| (describe(view(&error)), error))) {
             Ok(Ok(value)) => Ok(value),
-            Ok(Err((cause, error))) => {
-                Err(JoinError::new(self.fail(*cause)).with_error(error, view))
+            Ok(Err((cause, error))) => Err(self.fail(*cause, Remains::Error(error, view))),
+            Err(panic) => {
+                Err(self.fail(Cause::of_panic(&panic), Remains::Payload(panic.payload.into())))
             }
-            Err(panic) => Err(self.fail_by_panic(*panic)),
         }
     }
 
@@ -171,47 +158,47 @@ impl Attempt<'_> {
         self,
         result: Result<T, JoinError<E>>,
         limit: Duration,
-        overtime: Overtime,
+        was_reported: bool,
     ) -> JoinError<E> {
         let cause =
             Cause::new(FailureKind::TimedOut, format!("it ran past its time limit of {limit:?}"));
         let error = match result {
             Ok(late) => {
-                self.runner.outcomes.reporter.dispose(late, || self.meta.origin(self.site));
-                JoinError::new(self.fail(cause))
+                self.runner.env.outcomes.reporter.dispose(late, || self.meta.origin(self.site));
+                self.fail(cause, Remains::Nothing)
             }
             Err(error) if error.kind() == FailureKind::Panicked => return error,
             Err(error) if error.kind() == FailureKind::Cancelled => {
-                error.amended(|_| self.fail(cause))
+                error.amended(|_| self.failure(cause))
             }
             Err(error) => error.amended(|failure| failure.overridden_by(cause)),
         };
-        if overtime.was_reported { error.amended(Failure::reported) } else { error }
+        error.amended(|failure| failure.noting(|notes| notes.was_reported = was_reported))
     }
 
     #[inline]
     pub(super) fn end(self, failure: Option<&Failure>) {
-        let Runner { hooks, is_inline, status, .. } = self.runner;
-        if let Some(hooks) = hooks {
-            self.after(hooks, failure);
+        let Runner { has_hooks, is_inline, status, .. } = self.runner;
+        if *has_hooks {
+            self.after(failure);
         }
         if is_inline.get() { status.pop() } else { status.end() }
     }
 
     #[inline(never)]
-    fn before(self, hooks: &TaskHooks) {
+    fn before(self) {
         for enter in self.meta.details().iter().flat_map(|details| &details.carried) {
             let entered = self.guard("the context hook of", || enter());
             self.runner.entered.borrow_mut().push(entered.unwrap_or_else(|| Box::new(())));
         }
-        for hook in &hooks.before {
+        for hook in &self.runner.env.hooks.before {
             self.guard("the `before_task` hook of", || hook(&self.meta.info(self.site)));
         }
     }
 
     #[inline(never)]
-    fn after(self, hooks: &TaskHooks, failure: Option<&Failure>) {
-        for hook in &hooks.after {
+    fn after(self, failure: Option<&Failure>) {
+        for hook in &self.runner.env.hooks.after {
             self.guard("the `after_task` hook of", || hook(&self.meta.info(self.site), failure));
         }
         for _ in self.meta.details().iter().flat_map(|details| &details.carried) {
@@ -221,18 +208,19 @@ impl Attempt<'_> {
     }
 
     fn guard<R>(self, culprit: &'static str, code: impl FnOnce() -> R) -> Option<R> {
-        self.runner.outcomes.reporter.guard(culprit, || self.meta.origin(self.site), code)
+        self.runner.env.outcomes.reporter.guard(culprit, || self.meta.origin(self.site), code)
     }
 
     #[cold]
-    fn fail_by_panic<E>(self, panic: Panic) -> JoinError<E> {
-        self.runner.taint(self.meta.info(self.site));
-        JoinError::new(self.fail(Cause::of_panic(&panic))).with_payload(panic.payload)
+    fn fail<E>(self, cause: Cause, remains: Remains<E>) -> JoinError<E> {
+        if cause.kind == FailureKind::Panicked {
+            self.runner.taint(self.meta.info(self.site));
+        }
+        JoinError::with_remains(self.failure(cause), remains)
     }
 
-    #[cold]
-    fn fail(self, cause: Cause) -> Failure {
-        let Runner { host, outcomes, thread_name, .. } = self.runner;
+    fn failure(self, cause: Cause) -> Failure {
+        let Runner { host, env, thread_name, .. } = self.runner;
         let next = match (host, cause.kind) {
             (Host::Submitter, _) => "its submitter, who ran it because the pool was full, goes on",
             (Host::Worker { replaced_after_panic: true }, FailureKind::Panicked) => {
@@ -240,8 +228,8 @@ impl Attempt<'_> {
             }
             (Host::Worker { .. }, _) => "the worker goes on to the next task",
         };
-        let failure = outcomes.reporter.failure(self.meta.origin(self.site), cause);
-        failure.on_worker(thread_name).followed_by(next)
+        let failure = env.outcomes.reporter.failure(self.meta.origin(self.site), cause);
+        failure.noting(|it| (it.worker, it.next) = (Some(thread_name.clone()), Some(next.into())))
     }
 }
 

@@ -3,7 +3,7 @@
 
 use super::outcomes::Reader;
 use crate::registry::TaskId;
-use crate::util::sync::{AtomicUsize, Ordering};
+use crate::util::{AtomicUsize, Ordering};
 
 /// Someone has won the closure, to run it or to drop it. Cleared only for a retry.
 const CLAIMED: usize = 1;
@@ -57,19 +57,15 @@ pub enum TaskState {
     Finished,
 }
 
-/// Which tasks a claim takes, among those that no one has claimed.
+/// Which tasks a claim takes, among those that no one has claimed. Each value is the bit that stops it.
 #[derive(Clone, Copy)]
+#[repr(usize)]
 pub(crate) enum Claim {
     /// One that may run now.
-    Ready,
+    Ready = HELD_BACK,
     /// One that has had no attempt, wherever it waits.
-    Unstarted,
-    Any,
-}
-
-/// An attempt has outlasted its time limit.
-pub(super) struct Overtime {
-    pub(super) was_reported: bool,
+    Unstarted = RETRIED,
+    Any = 0,
 }
 
 /// What is left to do after setting `DONE`.
@@ -78,35 +74,22 @@ pub(super) struct Done {
     pub(super) drop_outcome: bool,
 }
 
-/// The transition was refused because `DONE` is set.
-pub(super) struct AlreadyDone;
-
 #[derive(Debug)]
 pub(crate) struct State(AtomicUsize);
 
 impl State {
-    /// With one reference for the handle and one for the pool.
+    /// With one reference for the pool, and one for the handle if there is one.
     #[inline]
-    pub(super) fn with_handle() -> Self {
-        Self(AtomicUsize::new(HANDLE | (2 * REFERENCE)))
-    }
-
-    pub(super) fn detached() -> Self {
-        Self(AtomicUsize::new(DETACHED | REFERENCE))
-    }
-
-    #[inline]
-    pub(super) fn with_meta(self) -> Self {
-        Self(AtomicUsize::new(self.0.into_inner() | HAS_META))
+    pub(super) fn new(has_handle: bool, has_meta: bool) -> Self {
+        let holders = if has_handle { HANDLE | (2 * REFERENCE) } else { DETACHED | REFERENCE };
+        Self(AtomicUsize::new(holders | if has_meta { HAS_META } else { 0 }))
     }
 
     /// Relaxed: it never changes.
-    #[inline]
     pub(super) fn has_meta(&self) -> bool {
         self.0.load(Ordering::Relaxed) & HAS_META != 0
     }
 
-    #[inline]
     pub(crate) fn id(&self) -> TaskId {
         std::ptr::from_ref(self).addr()
     }
@@ -125,13 +108,8 @@ impl State {
     /// Returns whether the caller is now the claimant.
     #[inline]
     pub(super) fn claim(&self, which: Claim) -> bool {
-        let obstacle = match which {
-            Claim::Ready => HELD_BACK,
-            Claim::Unstarted => RETRIED,
-            Claim::Any => 0,
-        };
         // Acquire: receives the closure from an earlier claimant's `unclaim`.
-        let claim = |state| (state & (CLAIMED | obstacle) == 0).then_some(state | CLAIMED);
+        let claim = |state| (state & (CLAIMED | which as usize) == 0).then_some(state | CLAIMED);
         self.0.fetch_update(Ordering::Acquire, Ordering::Relaxed, claim).is_ok()
     }
 
@@ -156,10 +134,10 @@ impl State {
         self.add_if(OVERTIME, OVERTIME_REPORTED)
     }
 
-    pub(super) fn stop_timing(&self) -> Option<Overtime> {
+    /// If the attempt has outlasted its limit, returns whether that was reported.
+    pub(super) fn stop_timing(&self) -> Option<bool> {
         let before = self.0.fetch_and(!(TIMED | OVERTIME | OVERTIME_REPORTED), Ordering::Relaxed);
-        (before & OVERTIME != 0)
-            .then_some(Overtime { was_reported: before & OVERTIME_REPORTED != 0 })
+        (before & OVERTIME != 0).then_some(before & OVERTIME_REPORTED != 0)
     }
 
     fn add_if(&self, condition: usize, bit: usize) -> bool {
@@ -167,10 +145,14 @@ impl State {
         self.0.fetch_update(Ordering::Relaxed, Ordering::Relaxed, add).is_ok()
     }
 
-    /// Returns whether the caller is now the claimant.
+    /// Returns whether the caller is now the claimant, and so has been given one more reference.
     pub(super) fn cancel(&self) -> bool {
+        let claim = |state| if state & CLAIMED == 0 { CLAIMED + REFERENCE } else { 0 };
         // Acquire as for a claim. Release: a task that sees the request sees what came before it.
-        self.0.fetch_or(CLAIMED | CANCEL_ASKED, Ordering::AcqRel) & CLAIMED == 0
+        let cancel = |state| Some((state | CANCEL_ASKED) + claim(state));
+        self.0
+            .fetch_update(Ordering::AcqRel, Ordering::Relaxed, cancel)
+            .is_ok_and(|it| claim(it) != 0)
     }
 
     /// Sets `DONE` and gives up the caller's reference in one step, if nothing else is left to do.
@@ -178,7 +160,8 @@ impl State {
     #[inline]
     pub(super) fn finish_quietly(&self) -> bool {
         // Release: publishes the outcome, and ends the caller's use of the cell.
-        let finish = |state| is_quiet(state).then(|| (state | DONE) - REFERENCE);
+        let finish =
+            |state| (state & (HANDLE | WAKER) == HANDLE).then(|| (state | DONE) - REFERENCE);
         self.0.fetch_update(Ordering::Release, Ordering::Relaxed, finish).is_ok()
     }
 
@@ -188,23 +171,19 @@ impl State {
         Done { wake: before & WAKER != 0, drop_outcome: before & HANDLE == 0 }
     }
 
-    /// Hands the filled waker slot to the finisher.
-    pub(super) fn offer_waker(&self) -> Result<(), AlreadyDone> {
-        self.unless_done(|state| state | WAKER).map(drop)
+    /// Hands the filled waker slot to the finisher. This and the next two fail once the task is done.
+    pub(super) fn offer_waker(&self) -> bool {
+        self.unless_done(|state| state | WAKER)
     }
 
     /// Makes the waker slot the handle's.
-    pub(super) fn retract_waker(&self) -> Result<(), AlreadyDone> {
-        if self.load() & (WAKER | DONE) == 0 {
-            return Ok(());
-        }
-        self.unless_done(|state| state & !WAKER).map(drop)
+    pub(super) fn retract_waker(&self) -> bool {
+        self.load() & (WAKER | DONE) == 0 || self.unless_done(|state| state & !WAKER)
     }
 
     /// Leaves the outcome to the finisher. The handle's reference remains to be released.
-    #[inline]
-    pub(super) fn give_up_handle(&self) -> Result<(), AlreadyDone> {
-        self.unless_done(|state| state & !HANDLE).map(drop)
+    pub(super) fn give_up_handle(&self) -> bool {
+        self.unless_done(|state| state & !HANDLE)
     }
 
     pub(crate) fn promise_to_join(&self) {
@@ -215,7 +194,7 @@ impl State {
     pub(super) fn retain(&self) {
         // Relaxed: the caller's own reference keeps the cell alive.
         if self.0.fetch_add(REFERENCE, Ordering::Relaxed) > usize::MAX / 2 {
-            // That is a quarter of a million tokens even on a 32-bit target. Wrapping round would free a live cell.
+            // That is 262,144 tokens even on a 32-bit target. Wrapping round would free a live cell.
             std::process::abort();
         }
     }
@@ -229,29 +208,22 @@ impl State {
             || self.0.fetch_sub(REFERENCE, Ordering::AcqRel) / REFERENCE == 1
     }
 
-    #[inline]
     pub(crate) fn is_done(&self) -> bool {
         self.load() & DONE != 0
     }
 
     /// Whether the outcome is written, and belongs to the handle.
-    #[inline]
     pub(super) fn is_done_for_handle(&self) -> bool {
         self.load() & (DONE | HANDLE) == DONE | HANDLE
     }
 
-    #[inline]
+    /// Whether finishing needs no waker called and no outcome dropped.
     pub(super) fn is_quiet(&self) -> bool {
-        is_quiet(self.load())
+        self.load() & (HANDLE | WAKER) == HANDLE
     }
 
     pub(crate) fn is_ready(&self) -> bool {
         self.load() & (CLAIMED | HELD_BACK) == 0
-    }
-
-    #[inline]
-    pub(super) fn is_detached(&self) -> bool {
-        self.load() & DETACHED != 0
     }
 
     pub(super) fn should_stop(&self) -> bool {
@@ -290,21 +262,14 @@ impl State {
     }
 
     /// Acquire: whoever sees `DONE` may go on to read the outcome.
-    #[inline]
     fn load(&self) -> usize {
         self.0.load(Ordering::Acquire)
     }
 
     /// Release hands over the waker slot; Acquire is as for `load`.
     #[inline]
-    fn unless_done(&self, change: impl Fn(usize) -> usize) -> Result<usize, AlreadyDone> {
+    fn unless_done(&self, change: impl Fn(usize) -> usize) -> bool {
         let update = |state| (state & DONE == 0).then(|| change(state));
-        self.0.fetch_update(Ordering::AcqRel, Ordering::Acquire, update).map_err(|_| AlreadyDone)
+        self.0.fetch_update(Ordering::AcqRel, Ordering::Acquire, update).is_ok()
     }
-}
-
-/// Whether finishing needs no waker called and no outcome dropped.
-#[inline]
-fn is_quiet(state: usize) -> bool {
-    state & (HANDLE | WAKER) == HANDLE
 }

@@ -7,14 +7,14 @@ use std::fmt::{self, Debug, Formatter};
 use std::sync::{Arc, Weak};
 
 use crate::report::Reporter;
-use crate::util::sync::per_thread;
+use crate::util::{Defer, per_thread};
 
 /// A thread's values, each with the identity of its `WorkerLocal`.
 type Values = Vec<(Weak<()>, Box<dyn Any>)>;
 
 per_thread! {
     static VALUES: RefCell<Values> = RefCell::new(Vec::new());
-    static BORROWS: Cell<u32> = Cell::new(0);
+    static IS_BORROWED: Cell<bool> = Cell::new(false);
 }
 
 /// A value that each worker has its own of, such as a connection or a buffer.
@@ -76,7 +76,8 @@ impl<T: 'static, E> WorkerLocal<T, E> {
         &self,
         code: impl FnOnce(&mut T) -> Result<R, F>,
     ) -> Result<R, F> {
-        let _borrowed = Borrowed::new();
+        let was_borrowed = IS_BORROWED.with(|it| it.replace(true));
+        let _restore = Defer(|| IS_BORROWED.with(|it| it.set(was_borrowed)));
         let mut value = match self.take() {
             Some(value) => value,
             None => {
@@ -92,26 +93,14 @@ impl<T: 'static, E> WorkerLocal<T, E> {
     }
 
     fn take(&self) -> Option<Box<dyn Any>> {
-        let take = |values: &RefCell<Values>| {
-            let mut values = values.borrow_mut();
-            let index = values
-                .iter()
-                .position(|(owner, _)| owner.as_ptr() == Arc::as_ptr(&self.identity))?;
-            Some(values.swap_remove(index).1)
-        };
-        VALUES.try_with(take).ok()?
+        let is_own = |(owner, _): &mut (Weak<()>, _)| owner.as_ptr() == Arc::as_ptr(&self.identity);
+        Some(VALUES.try_with(|values| values.borrow_mut().extract_if(.., is_own).next()).ok()??.1)
     }
 }
 
-fn take_values(which: impl Fn(&Weak<()>) -> bool) -> Vec<Box<dyn Any>> {
-    let take = |values: &RefCell<Values>| {
-        values
-            .borrow_mut()
-            .extract_if(.., |(owner, _)| which(owner))
-            .map(|(_, value)| value)
-            .collect()
-    };
-    VALUES.try_with(take).unwrap_or_default()
+fn take_values(which: impl Fn(&Weak<()>) -> bool) -> Values {
+    let take = |values: &mut Values| values.extract_if(.., |(owner, _)| which(owner)).collect();
+    VALUES.try_with(|values| take(&mut values.borrow_mut())).unwrap_or_default()
 }
 
 /// Drops a worker's values while a panic there can still be reported; in a thread-local's
@@ -123,22 +112,7 @@ pub(crate) fn drop_worker_locals(reporter: &Arc<Reporter>) {
 }
 
 pub(crate) fn is_worker_local_borrowed() -> bool {
-    BORROWS.with(Cell::get) > 0
-}
-
-struct Borrowed;
-
-impl Borrowed {
-    fn new() -> Self {
-        BORROWS.with(|borrows| borrows.set(borrows.get() + 1));
-        Self
-    }
-}
-
-impl Drop for Borrowed {
-    fn drop(&mut self) {
-        BORROWS.with(|borrows| borrows.set(borrows.get() - 1));
-    }
+    IS_BORROWED.with(Cell::get)
 }
 
 impl<T, E> Clone for WorkerLocal<T, E> {

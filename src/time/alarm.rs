@@ -6,8 +6,7 @@ use std::sync::{Arc, OnceLock, Weak};
 use std::thread::{self, JoinHandle};
 
 use super::{Clock, Tick};
-use crate::util::sync::{AtomicU64, Condvar, Mutex, Ordering};
-use crate::util::sys;
+use crate::util::{AtomicU64, Condvar, Mutex, Ordering, sys};
 
 pub(crate) trait Timekeeper: Send + Sync {
     /// Does whatever is due, and returns when something next will be.
@@ -73,7 +72,7 @@ impl Alarm {
         }
         self.set(&mut setting, tick.min(self.rings_at()));
         drop(setting);
-        self.reset.notify_one();
+        self.reset.notify_all();
         Ok(())
     }
 
@@ -84,7 +83,7 @@ impl Alarm {
         if setting.thread.is_some() {
             // The time it is set for may belong to a timer that no longer exists.
             self.set(&mut setting, Tick(0));
-            self.reset.notify_one();
+            self.reset.notify_all();
         }
     }
 
@@ -99,7 +98,6 @@ impl Alarm {
         let _already_printed_by_the_hook = thread.map(JoinHandle::join);
     }
 
-    #[inline]
     fn rings_at(&self) -> Tick {
         Tick(self.rings_at.load(Ordering::Relaxed))
     }

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use super::ManualClock;
-use crate::util::sync::Deadline;
+use crate::util::Deadline;
 
 /// Nanoseconds since a clock began. Sums saturate at [`Tick::NEVER`], 584 years on.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -13,7 +13,6 @@ impl Tick {
     pub(crate) const NEVER: Self = Self(u64::MAX);
 
     /// The moment `elapsed` after a clock began. It falls short of `NEVER`, which no clock reaches.
-    #[inline]
     pub(super) fn at(elapsed: Duration) -> Self {
         Self(0).plus(elapsed).min(Self(u64::MAX - 1))
     }
@@ -27,7 +26,6 @@ impl Tick {
         UNIX_EPOCH.checked_add(Duration::from_nanos(self.0)).filter(|_| self != Self::NEVER)
     }
 
-    #[inline]
     pub(crate) fn plus(self, span: Duration) -> Self {
         Self(self.0.saturating_add(span.as_nanos().try_into().unwrap_or(u64::MAX)))
     }
@@ -40,6 +38,9 @@ impl Tick {
         Duration::from_nanos(self.0.saturating_sub(earlier.0))
     }
 }
+
+/// Monotonic and wall time, read together.
+pub(crate) type Moment = (Tick, SystemTime);
 
 #[derive(Clone, Debug)]
 pub(crate) enum Clock {
@@ -60,13 +61,11 @@ impl Clock {
         })
     }
 
-    #[inline]
     pub(crate) fn is_manual(&self) -> bool {
         matches!(self, Self::Manual(_))
     }
 
-    /// Monotonic and wall time, read together.
-    pub(crate) fn both(&self) -> (Tick, SystemTime) {
+    pub(crate) fn both(&self) -> Moment {
         match self {
             Self::Real { .. } => (self.now(), SystemTime::now()),
             Self::Manual(clock) => clock.both(),

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use super::{Tick, Timekeeper};
-use crate::util::sync::unpoisoned;
+use crate::util::unpoisoned;
 
 /// A clock that stands still until it is told to move, for testing timers without waiting.
 ///

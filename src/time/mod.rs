@@ -7,7 +7,7 @@ mod offload;
 mod wheel;
 
 pub(crate) use alarm::{Alarm, Timekeeper, on_clock_thread};
-pub(crate) use clock::{Clock, Tick};
+pub(crate) use clock::{Clock, Moment, Tick};
 pub use manual::ManualClock;
 pub(crate) use offload::{Contained, Offload};
 pub(crate) use wheel::{TimerSlot, Wheel};

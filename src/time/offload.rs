@@ -5,8 +5,7 @@ use std::sync::{Arc, LazyLock};
 use std::thread;
 
 use super::alarm::on_clock_thread;
-use crate::util::sync::{Condvar, Deadline, Mutex};
-use crate::util::unwind;
+use crate::util::{Condvar, Deadline, Mutex, unwind};
 
 /// Makes calls in order, on a thread that lasts only as long as they do. A call that blocks holds up
 /// the later ones, so each kind of call has an `Offload` of its own.

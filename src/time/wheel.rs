@@ -9,8 +9,7 @@ use std::num::NonZero;
 use std::{iter, mem};
 
 use crate::time::Tick;
-use crate::util::sync::{AtomicU32, Ordering};
-use crate::util::sys;
+use crate::util::{AtomicU32, Ordering, sys};
 
 const DIGIT_BITS: u32 = 6;
 const BUCKETS_PER_LEVEL: u32 = 1 << DIGIT_BITS;
@@ -26,22 +25,18 @@ const HOLLOW_AT: usize = 32;
 const NIL: u32 = u32::MAX;
 
 /// Where a wheel keeps something, noted in that thing. The slot's address identifies it.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct TimerSlot(AtomicU32);
 
 impl TimerSlot {
-    #[inline]
-    pub(crate) fn new() -> Self {
-        Self(AtomicU32::new(NIL))
-    }
-
     /// Relaxed: it is set under the wheel's lock, and a stale index finds nothing.
     pub(crate) fn set(&self, index: u32) {
         self.0.store(index, Ordering::Relaxed);
     }
 
+    /// Zero is the head of a bucket, so it means that the slot was never set.
     pub(crate) fn get(&self) -> Option<u32> {
-        Some(self.0.load(Ordering::Relaxed)).filter(|&index| index != NIL)
+        Some(self.0.load(Ordering::Relaxed)).filter(|&index| index != 0)
     }
 }
 
@@ -77,14 +72,8 @@ pub(crate) struct Wheel<T> {
 
 impl<T> Wheel<T> {
     pub(crate) fn new() -> Self {
-        Self {
-            cursor: 0,
-            occupied: [0; LEVELS as usize],
-            levels: 0,
-            nodes: Vec::new(),
-            free: NIL,
-            len: 0,
-        }
+        let (cursor, occupied, levels, nodes, len) = Default::default();
+        Self { cursor, occupied, levels, nodes, free: NIL, len }
     }
 
     /// Returns the timer and its index, which is reused once it has left. Making it here spares a
@@ -181,7 +170,6 @@ impl<T> Wheel<T> {
     }
 
     /// No timer is due before this.
-    #[inline]
     pub(crate) fn next_due(&self) -> Tick {
         self.first_occupied().map_or(Tick::NEVER, |head| Tick(self.nodes[head as usize].deadline))
     }

@@ -6,6 +6,7 @@ use std::cell::Cell;
 use std::ptr;
 
 use super::sync::LocalKey;
+use super::unwind::Defer;
 
 /// Null, or a borrow that a call of [`lend`] further up this thread's stack keeps alive.
 pub(crate) struct Lent<T>(Cell<*const T>);
@@ -16,31 +17,19 @@ impl<T> Lent<T> {
     }
 }
 
+type Key<T> = &'static LocalKey<Lent<T>>;
+
 /// Puts `value` in `key` while `code` runs, however that is left.
 #[inline]
-pub(crate) fn lend<T, R>(
-    key: &'static LocalKey<Lent<T>>,
-    value: Option<&T>,
-    code: impl FnOnce() -> R,
-) -> R {
-    struct Restore<T: 'static>(&'static LocalKey<Lent<T>>, *const T);
-    impl<T> Drop for Restore<T> {
-        #[inline]
-        fn drop(&mut self) {
-            self.0.with(|lent| lent.0.set(self.1));
-        }
-    }
-    let pointer = value.map_or(ptr::null(), ptr::from_ref);
-    let _restore = Restore(key, key.with(|lent| lent.0.replace(pointer)));
+pub(crate) fn lend<T, R>(key: Key<T>, value: Option<&T>, code: impl FnOnce() -> R) -> R {
+    let previous = key.with(|lent| lent.0.replace(value.map_or(ptr::null(), ptr::from_ref)));
+    let _restore = Defer(|| key.with(|lent| lent.0.set(previous)));
     code()
 }
 
 /// Calls `code` with what is lent, if anything is.
 #[inline]
-pub(crate) fn borrow<T, R>(
-    key: &'static LocalKey<Lent<T>>,
-    code: impl FnOnce(&T) -> R,
-) -> Option<R> {
+pub(crate) fn borrow<T, R>(key: Key<T>, code: impl FnOnce(&T) -> R) -> Option<R> {
     let pointer = key.try_with(|lent| lent.0.get()).ok()?;
     // SAFETY: the pointer is null or a live borrow, and `code` cannot keep the reference.
     unsafe { pointer.as_ref() }.map(code)

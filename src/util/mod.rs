@@ -1,14 +1,22 @@
 //! Plumbing that knows nothing of tasks.
 
-pub(crate) mod error;
+mod error;
 pub(crate) mod exit;
-pub(crate) mod lend;
-pub(crate) mod pool_id;
-pub(crate) mod site;
+mod lend;
+mod pool_id;
+mod site;
 pub(crate) mod stderr;
-pub(crate) mod sync;
+mod sync;
 pub(crate) mod sys;
-pub(crate) mod text;
+mod text;
 pub(crate) mod unwind;
 pub(crate) mod wait;
-pub(crate) mod wait_list;
+mod wait_list;
+
+pub use error::Error;
+pub use unwind::{PanicLocation, record_panic};
+pub(crate) use {
+    exit::ExitHook, unwind::Caught, unwind::Defer, unwind::Panic, unwind::Scene, wait::Parker,
+    wait::Spinner,
+};
+pub(crate) use {lend::*, pool_id::*, site::*, sync::*, text::*, wait_list::*};

@@ -26,7 +26,6 @@ impl AtomicSite {
         self.0.store(tagged, Ordering::Release);
     }
 
-    #[inline]
     pub(crate) fn clear(&self) {
         self.0.store(ptr::null_mut(), Ordering::Release);
     }

@@ -51,7 +51,6 @@ pub(crate) fn fence_after_rmw() {
 pub(crate) struct Counter(AtomicU64);
 
 impl Counter {
-    #[inline]
     pub(crate) fn get(&self) -> u64 {
         self.0.load(Ordering::Acquire)
     }
@@ -61,7 +60,6 @@ impl Counter {
     }
 
     /// Adds one without a read-modify-write, which is right only for a counter's sole writer.
-    #[inline]
     pub(crate) fn bump_as_owner(&self) {
         self.0.store(self.0.load(Ordering::Relaxed) + 1, Ordering::Release);
     }
@@ -127,12 +125,6 @@ impl Condvar {
         guard
     }
 
-    pub(crate) fn notify_one(&self) {
-        if self.waiters.load(Ordering::Relaxed) > 0 {
-            self.inner.notify_one();
-        }
-    }
-
     pub(crate) fn notify_all(&self) {
         if self.waiters.load(Ordering::Relaxed) > 0 {
             self.inner.notify_all();
@@ -176,12 +168,10 @@ pub(crate) struct UnsafeCell<T>(std::cell::UnsafeCell<T>);
 
 #[cfg(not(steadypool_loom))]
 impl<T> UnsafeCell<T> {
-    #[inline]
     pub(crate) fn new(value: T) -> Self {
         Self(std::cell::UnsafeCell::new(value))
     }
 
-    #[inline]
     pub(crate) fn with_mut<R>(&self, access: impl FnOnce(*mut T) -> R) -> R {
         access(self.0.get())
     }

@@ -85,27 +85,33 @@ pub(crate) struct Panic {
     pub(crate) scene: Option<Scene>,
 }
 
+pub(crate) type Caught<R> = Result<R, Box<Panic>>;
+
 impl Panic {
     pub(crate) fn message(&self) -> &str {
         message_of(&*self.payload).unwrap_or("(the panic payload is not a string)")
     }
 }
 
+/// Makes a call when it is dropped, so however the code that follows is left.
+pub(crate) struct Defer<F: FnMut()>(pub(crate) F);
+
+impl<F: FnMut()> Drop for Defer<F> {
+    fn drop(&mut self) {
+        self.0();
+    }
+}
+
 /// Runs user code, and returns its panic if it has one.
 #[inline]
-pub(crate) fn catch<R>(code: impl FnOnce() -> R) -> Result<R, Box<Panic>> {
+pub(crate) fn catch<R>(code: impl FnOnce() -> R) -> Caught<R> {
     let depth = DEPTH.with(|depth| depth.replace(depth.get() + 1));
     let result = panic::catch_unwind(AssertUnwindSafe(code));
     DEPTH.with(|current| current.set(depth));
-    match result {
-        Ok(value) => {
-            if NOTED.with(Cell::get) {
-                take_notes_below(depth);
-            }
-            Ok(value)
-        }
-        Err(payload) => Err(identify(payload, depth)),
+    if result.is_ok() && NOTED.with(Cell::get) {
+        take_notes_below(depth);
     }
+    result.map_err(|payload| identify(payload, depth))
 }
 
 /// Runs code whose panic there is no way left to report, and says whether it finished.
@@ -185,18 +191,14 @@ pub fn record_panic(info: &PanicHookInfo<'_>) {
     if cfg!(panic = "abort") {
         return announce_abort(&location, message.unwrap_or_default());
     }
-    let note = Note {
-        depth,
-        payload_type: info.payload().type_id(),
-        message: message.map(str::to_owned),
-        scene: Scene { location, backtrace: Arc::new(Backtrace::force_capture()) },
-    };
+    let scene = Scene { location, backtrace: Arc::new(Backtrace::force_capture()) };
+    let (payload_type, message) = (info.payload().type_id(), message.map(str::to_owned));
     let _thread_is_ending = NOTES.try_with(|notes| {
         let Ok(mut notes) = notes.try_borrow_mut() else { return };
         if notes.len() == NOTES_KEPT {
             notes.remove(0);
         }
-        notes.push(note);
+        notes.push(Note { depth, payload_type, message, scene });
         NOTED.with(|noted| noted.set(true));
     });
 }
@@ -210,9 +212,7 @@ pub(crate) fn set_abort_context(describe_task: impl Fn() -> String + 'static) {
 
 fn announce_abort(location: &PanicLocation, message: &str) {
     let task = ABORT_CONTEXT.try_with(|context| Some(context.try_borrow().ok()?.as_ref()?()));
-    stderr::write(format_args!(
-        "{} panicked: {}\n  panicked at: {location}\n  next: the process aborts (panic = \"abort\")",
-        task.ok().flatten().as_deref().unwrap_or("code called by a pool"),
-        Block(message),
-    ));
+    let task = task.ok().flatten().unwrap_or("code called by a pool".into());
+    let (message, next) = (Block(message), "the process aborts (panic = \"abort\")");
+    stderr::write(format!("{task} panicked: {message}\n  panicked at: {location}\n  next: {next}"));
 }

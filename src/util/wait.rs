@@ -28,9 +28,7 @@ pub(crate) struct Spinner {
 }
 
 impl Spinner {
-    pub(crate) const fn new() -> Self {
-        Self { budget: Duration::ZERO }
-    }
+    pub(crate) const NEW: Self = Self { budget: Duration::ZERO };
 
     /// Polls until there is a result or the budget is spent.
     #[inline]
@@ -89,7 +87,6 @@ pub(crate) fn back_off() {
 
 impl<T> Mutex<T> {
     /// For a lock that is taken for every task of some kind: threads that collide take it in runs.
-    #[inline]
     pub(crate) fn lock_or_back_off(&self) -> MutexGuard<'_, T> {
         if LOOM { self.lock() } else { self.try_lock().unwrap_or_else(|| self.lock_contended()) }
     }
@@ -118,41 +115,34 @@ fn pause(began: Instant, span: Duration) -> Instant {
     }
 }
 
-/// Puts one thread to sleep until a message comes. User code can consume the token of
-/// `thread::park`, so that is no substitute.
-#[derive(Debug)]
-pub(crate) struct Parker<T> {
-    message: Mutex<Option<T>>,
-    arrived: Condvar,
-}
+/// Puts one thread to sleep until it is woken. User code can consume the token of `thread::park`, so
+/// that is no substitute.
+#[derive(Debug, Default)]
+pub(crate) struct Parker(Mutex<bool>, Condvar);
 
-impl<T> Parker<T> {
-    pub(crate) fn new() -> Self {
-        Self { message: Mutex::new(None), arrived: Condvar::default() }
+impl Parker {
+    /// Returns false only if the deadline has passed.
+    pub(crate) fn park(&self, by: Deadline) -> bool {
+        std::mem::take(&mut self.1.wait_for(self.0.lock(), by, |is_woken| *is_woken))
     }
 
-    /// Returns `None` only if the deadline has passed.
-    pub(crate) fn park(&self, by: Deadline) -> Option<T> {
-        self.arrived.wait_for(self.message.lock(), by, |message| message.is_some()).take()
-    }
-
-    pub(crate) fn unpark(&self, message: T) {
-        *self.message.lock() = Some(message);
-        self.arrived.notify_one();
+    pub(crate) fn unpark(&self) {
+        *self.0.lock() = true;
+        self.1.notify_all();
     }
 }
 
-impl Wake for Parker<()> {
+impl Wake for Parker {
     fn wake(self: Arc<Self>) {
-        self.unpark(());
+        self.unpark();
     }
 }
 
 per_thread! {
     /// When this thread last finished backing off, and for how long it had.
     static LAST_BACK_OFF: Cell<Option<(Instant, Duration)>> = Cell::new(None);
-    static SPINNER: Cell<Spinner> = Cell::new(Spinner::new());
-    static PARKER: RefCell<Option<Arc<Parker<()>>>> = RefCell::new(None);
+    static SPINNER: Cell<Spinner> = Cell::new(Spinner::NEW);
+    static PARKER: RefCell<Option<Arc<Parker>>> = RefCell::new(None);
 }
 
 /// Blocks until `poll` has a result or the deadline passes. It is given a waker before each sleep.
@@ -173,10 +163,10 @@ pub(crate) fn block_on<T>(
 pub(crate) fn sleep_on<T>(by: Deadline, mut poll: impl FnMut(&Waker) -> Option<T>) -> Option<T> {
     // Taken, not borrowed: a nested wait must not consume this one's wake-up.
     let parker = PARKER.try_with(RefCell::take).ok().flatten();
-    let parker = parker.unwrap_or_else(|| Arc::new(Parker::new()));
+    let parker = parker.unwrap_or_default();
     let waker = Waker::from(Arc::clone(&parker));
     let mut found = poll(&waker);
-    while found.is_none() && parker.park(by).is_some() {
+    while found.is_none() && parker.park(by) {
         found = poll(&waker);
     }
     let _thread_is_ending = PARKER.try_with(|kept| kept.replace(Some(parker)));

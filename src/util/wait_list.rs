@@ -44,13 +44,17 @@ impl WaitList {
     }
 
     /// The caller must have fenced since it changed the state.
-    #[inline]
     pub(crate) fn is_occupied(&self) -> bool {
         self.occupied.load(Ordering::Relaxed)
     }
 
     pub(crate) fn len(&self) -> usize {
         self.waiters.lock().wakers.len()
+    }
+
+    /// As [`wake_all`](Self::wake_all), for a caller who has fenced.
+    pub(crate) fn wake_all_if_any(&self) {
+        self.is_occupied().then(|| self.wake_all());
     }
 
     #[cold]

@@ -17,8 +17,7 @@ use serde_json::{Value, json};
 use self::socket_file::SocketFile;
 use crate::inspect::json::to_line;
 use crate::pool::Core;
-use crate::util::sync::unpoisoned;
-use crate::util::{exit, unwind};
+use crate::util::{exit, unpoisoned, unwind};
 
 const MAX_REQUEST_BYTES: usize = 4096;
 /// The time for a whole request to arrive, and for a whole reply to be read.

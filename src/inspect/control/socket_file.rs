@@ -5,8 +5,7 @@ use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 use std::{env, fs, io, process};
 
-use crate::util::exit::ExitHook;
-use crate::util::sys;
+use crate::util::{ExitHook, sys};
 
 /// A bound socket's name, which is removed when this is dropped or the process exits.
 pub(super) struct SocketFile {

@@ -7,8 +7,7 @@ use std::{env, fs, process};
 
 use super::client::StoreClient;
 use super::store::JobStore;
-use crate::util::error::Error;
-use crate::util::text::acts_on_terminal;
+use crate::util::{Error, acts_on_terminal};
 
 const DEFAULT_LEASE: Duration = Duration::from_secs(30);
 const SHORTEST_LEASE: Duration = Duration::from_millis(100);

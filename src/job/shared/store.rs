@@ -9,7 +9,7 @@
 use std::fmt::{self, Display, Formatter};
 use std::time::{Duration, SystemTime};
 
-use crate::util::text::Line;
+use crate::util::Line;
 
 /// Why a store could not be used. It is reported with its sources, so it must hold no secret.
 pub type StoreError = Box<dyn std::error::Error + Send + Sync>;

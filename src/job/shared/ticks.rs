@@ -21,8 +21,7 @@ use crate::job::source::{Change, Needs, Source};
 use crate::job::status::{JobState, JobStatus};
 use crate::task::Backoff;
 use crate::time::Tick;
-use crate::util::error::Error;
-use crate::util::text::Count;
+use crate::util::{Count, Error};
 
 const FIRST_RETRY: Duration = Duration::from_millis(50);
 /// Another replica's run is looked at again when it is twice as old, but no sooner than this.
@@ -263,8 +262,9 @@ impl StoreTicks {
     fn lose_own_run(&mut self, machine: &mut Machine, why: &str) {
         let Some(lease @ Lease { loss: None, .. }) = &mut self.lease else { return };
         let why = format!("{} was on this replica, and {why}", lease::run_for(lease.scheduled_at));
-        let loss = (machine.make_failure)(Cause::new(FailureKind::RunLost, why));
-        (lease.loss, self.last_lost) = (Some(loss.clone().reported()), Some(lease.token));
+        let loss = machine.failure(Cause::new(FailureKind::RunLost, why));
+        lease.loss = Some(loss.clone().noting(|notes| notes.was_reported = true));
+        self.last_lost = Some(lease.token);
         machine.effects.reports.push(loss.followed_by("the run is cancelled, and the job goes on"));
         machine.effects.cancel_run = true;
     }
@@ -393,11 +393,8 @@ impl StoreTicks {
     }
 
     fn next_look(&self, machine: &Machine) -> Tick {
-        if self.exchange.is_none() && self.needs_store(machine) {
-            self.look_at
-        } else {
-            Tick::NEVER
-        }
+        let is_wanted = self.exchange.is_none() && self.needs_store(machine);
+        if is_wanted { self.look_at } else { Tick::NEVER }
     }
 
     fn id_of(&self, write: &Write) -> Option<WriteId> {
@@ -425,7 +422,7 @@ impl StoreTicks {
         let backoff = Backoff { first: FIRST_RETRY, cap: self.replica.lease() / 6 };
         self.look_at = machine.now.plus(backoff.after(outage.exchanges));
 
-        let Some(failure) = cause.map(&*machine.make_failure) else { return };
+        let Some(failure) = cause.map(|cause| machine.failure(cause)) else { return };
         outage.failures += 1;
         outage.latest = Some(failure.clone());
         let next = if !machine.is_live() && self.unrecorded.take().is_some() {

@@ -89,7 +89,7 @@ fn a_thread_blocked_on_a_condvar() {
     let (thread, handle) = start_blocked(await_readiness);
     assert_blocked(thread, "await_readiness", "Condvar");
     *READY.lock().unwrap() = true;
-    CHANGED.notify_one();
+    CHANGED.notify_all();
     handle.join().unwrap();
 }
 

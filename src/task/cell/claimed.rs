@@ -18,7 +18,6 @@ pub(crate) enum Attempted {
 }
 
 impl ClaimedTask {
-    #[inline]
     pub(crate) fn task(&self) -> &TaskRef {
         &self.0
     }
@@ -56,7 +55,6 @@ impl Finished {
     }
 
     /// Whether publishing would, as things stand, do nothing but set a bit.
-    #[inline]
     pub(crate) fn is_quiet(&self) -> bool {
         self.has_no_sequel() && self.0.state().is_quiet()
     }

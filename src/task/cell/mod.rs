@@ -21,26 +21,25 @@
 
 mod claimed;
 mod receiver;
+mod spare;
 mod task_ref;
 
-use std::any::TypeId;
 use std::mem::{self, ManuallyDrop};
 use std::task::Waker;
 use std::time::Duration;
 
 pub(crate) use claimed::{Attempted, ClaimedTask, Finished};
 pub(crate) use receiver::Receiver;
+pub(crate) use spare::free_spare_cells;
 pub(crate) use task_ref::TaskRef;
 
 use super::current::as_task;
-use super::outcomes::Outcome;
+use super::outcomes::{Outcome, Reader};
 use super::state::State;
-use super::{Callable, Discard, JoinError, MaybeMeta, Meta, Outcomes, Runner, TaskOutput};
+use super::{Callable, Discard, JoinError, MaybeMeta, Outcomes, Runner, TaskOutput};
 use crate::failure::{FailureKind, Origin};
 use crate::time::TimerSlot;
-use crate::util::pool_id::PoolId;
-use crate::util::site::Site;
-use crate::util::sync::UnsafeCell;
+use crate::util::{PoolId, Site, UnsafeCell};
 
 /// `Err(None)` is a plain cancel. Few are ever read, so the error is made only then.
 pub(crate) type Stored<T, E> = Result<T, Option<JoinError<E>>>;
@@ -59,7 +58,6 @@ impl Header {
     /// # Safety
     ///
     /// `waker` must be the caller's under rule 4.
-    #[inline]
     unsafe fn take_waker(&self) -> Option<Waker> {
         // SAFETY: the caller's promise.
         self.waker.with_mut(|waker| unsafe { (*waker).take() })
@@ -72,21 +70,6 @@ impl Header {
 struct Front<L> {
     header: Header,
     meta: L,
-}
-
-impl<L: MaybeMeta> Front<L> {
-    #[inline]
-    fn new(pool: PoolId, site: Site, meta: L, state: State) -> Self {
-        // This establishes rule 7.
-        let state =
-            if TypeId::of::<L>() == TypeId::of::<Meta>() { state.with_meta() } else { state };
-        let (timer, waker) = (TimerSlot::new(), UnsafeCell::new(None));
-        Self { header: Header { state, pool, timer, site, waker }, meta }
-    }
-
-    fn origin(&self) -> Origin {
-        self.meta.get().origin(self.header.site)
-    }
 }
 
 #[repr(C)]
@@ -119,28 +102,28 @@ trait Typed {
 impl<L: MaybeMeta, B: Callable<Output = R>, R: TaskOutput<M>, M> Typed for Cell<L, B, M> {
     unsafe fn run(&self, runner: &Runner) -> Option<Duration> {
         let (Header { state, site, .. }, meta) = (&self.front.header, self.front.meta.get());
-        let (outcomes, origin) = (&*runner.outcomes, || self.front.origin());
+        let (outcomes, origin) = (&runner.env.outcomes, || self.origin());
         // SAFETY: rule 2.
         let mut body = Some(unsafe { self.take_body() });
         let attempt = runner.begin(site, meta, state.id());
         let mut result =
             as_task(Some(state), || attempt.call(R::view, || B::call(&mut body).into_result()));
         if let Some(limit) = meta.options().and_then(|options| options.time_limit)
-            && let Some(overtime) = state.stop_timing()
+            && let Some(was_reported) = state.stop_timing()
         {
-            result = Err(attempt.overran(result, limit, overtime));
+            result = Err(attempt.overran(result, limit, was_reported));
         }
 
         let mut retry = None;
         if let Some(attempts) = body.as_mut().and_then(B::attempts) {
-            let may_retry = !state.cancel_asked() && runner.interrupts.allows_retries();
+            let may_retry = !state.cancel_asked() && runner.env.interrupts.allows_retries();
             (result, retry) = attempts.judge(result, may_retry, &outcomes.reporter);
         }
         let failure = result.as_ref().err().map(JoinError::failure);
         attempt.end(failure);
 
         if retry.is_some() {
-            outcomes.count_retry();
+            outcomes.retries.bump();
             outcomes.reporter.dispose(result, origin);
             let body = ManuallyDrop::new(body.expect("only a body can ask for another attempt"));
             // SAFETY: rule 2.
@@ -155,11 +138,12 @@ impl<L: MaybeMeta, B: Callable<Output = R>, R: TaskOutput<M>, M> Typed for Cell<
     }
 
     unsafe fn discard(&self, discard: Discard<'_>) {
-        let (state, origin) = (&self.front.header.state, || self.front.origin());
+        let (state, origin) = (&self.front.header.state, || self.origin());
         let (outcomes, reader) = (discard.outcomes, state.reader());
         // SAFETY: rule 2.
         let mut body = unsafe { self.take_body() };
-        let is_plain_cancel = discard.cause.kind == FailureKind::Cancelled && !state.is_detached();
+        let is_plain_cancel =
+            discard.cause.kind == FailureKind::Cancelled && reader != Reader::Nobody;
         let failure = match body.attempts() {
             Some(attempts) => Some(attempts.close(discard.failure(origin()), &outcomes.reporter)),
             None if is_plain_cancel || discard.hand_back.is_some() => None,
@@ -174,7 +158,7 @@ impl<L: MaybeMeta, B: Callable<Output = R>, R: TaskOutput<M>, M> Typed for Cell<
     }
 
     unsafe fn drop_outcome(&self, outcomes: &Outcomes) {
-        let origin = || self.front.origin();
+        let origin = || self.origin();
         // SAFETY: rule 3.
         match unsafe { self.take_outcome() } {
             Some(Ok(value)) => outcomes.reporter.dispose(value, origin),
@@ -191,10 +175,13 @@ impl<L: MaybeMeta, B: Callable<Output = R>, R: TaskOutput<M>, M> Typed for Cell<
 }
 
 impl<L: MaybeMeta, B: Callable<Output = R>, R: TaskOutput<M>, M> Cell<L, B, M> {
+    fn origin(&self) -> Origin {
+        self.front.meta.get().origin(self.front.header.site)
+    }
+
     /// # Safety
     ///
     /// `stage` must be the caller's and hold the body, which it then no longer does.
-    #[inline]
     unsafe fn take_body(&self) -> B {
         // SAFETY: the caller's promise.
         self.stage.with_mut(|stage| unsafe { ManuallyDrop::take(&mut (*stage).body) })
@@ -203,7 +190,6 @@ impl<L: MaybeMeta, B: Callable<Output = R>, R: TaskOutput<M>, M> Cell<L, B, M> {
     /// # Safety
     ///
     /// `stage` must be the caller's.
-    #[inline]
     unsafe fn put_outcome(&self, outcome: StoredFor<R, M>) {
         // SAFETY: the caller's promise.
         self.stage.with_mut(|stage| unsafe { (*stage).outcome = ManuallyDrop::new(Some(outcome)) });
@@ -212,7 +198,6 @@ impl<L: MaybeMeta, B: Callable<Output = R>, R: TaskOutput<M>, M> Cell<L, B, M> {
     /// # Safety
     ///
     /// `stage` must be the caller's under rule 3.
-    #[inline]
     unsafe fn take_outcome(&self) -> Option<StoredFor<R, M>> {
         // SAFETY: the caller's promise.
         self.stage.with_mut(|stage| unsafe { (*(*stage).outcome).take() })

@@ -3,11 +3,10 @@
 use std::marker::PhantomData;
 use std::task::Waker;
 
-use super::{Front, Header, Stored, TaskRef};
-use crate::task::state::{AlreadyDone, State};
+use super::{Header, Stored, TaskRef};
+
 use crate::task::{Callable, MaybeMeta, TaskOutput};
-use crate::util::pool_id::PoolId;
-use crate::util::site::Site;
+use crate::util::{PoolId, Site};
 
 /// The right to a task's outcome. Its owner must take that or [`give_up`](Self::give_up).
 pub(crate) struct Receiver<T, E> {
@@ -25,44 +24,38 @@ impl<T: Send, E: Send> Receiver<T, E> {
     ///
     /// As for [`TaskRef::detached`].
     #[inline(always)]
-    pub(crate) unsafe fn new<B, M>(
-        pool: PoolId,
-        site: Site,
-        meta: impl MaybeMeta,
-        body: B,
-    ) -> (TaskRef, Self)
+    pub(crate) unsafe fn new<L, B, M>(pool: PoolId, site: Site, meta: L, body: B) -> (TaskRef, Self)
     where
+        L: MaybeMeta,
         B: Callable<Output: TaskOutput<M, Value = T, Error = E>> + Send,
     {
         // SAFETY: the caller's promise, and the result is `Send`.
-        let task =
-            unsafe { TaskRef::new(Front::new(pool, site, meta, State::with_handle()), body) };
-        // That state counts two references, and this establishes rule 5.
+        let task = unsafe { TaskRef::new(pool, site, meta, body, true) };
+        // It counts two references, and this establishes rule 5.
         (TaskRef(task.0), Self { task, outcome: PhantomData })
     }
 }
 
 impl<T, E> Receiver<T, E> {
-    #[inline]
     pub(crate) fn task(&self) -> &TaskRef {
         &self.task
     }
 
     /// Has `waker` woken when the task is done, and returns false if it is already.
     pub(crate) fn register(&mut self, waker: &Waker) -> bool {
-        self.offer(waker).is_ok()
-    }
-
-    fn offer(&mut self, waker: &Waker) -> Result<(), AlreadyDone> {
         let header @ Header { state, waker: slot, .. } = self.task.header();
-        state.retract_waker()?;
+        if !state.retract_waker() {
+            return false;
+        }
         // SAFETY: rule 4; `WAKER` is clear.
         let kept = unsafe { header.take_waker() }.filter(|old| old.will_wake(waker));
         let waker = kept.unwrap_or_else(|| waker.clone());
         // SAFETY: rule 4; `WAKER` is still clear.
         slot.with_mut(|slot| unsafe { *slot = Some(waker) });
+        let is_taken = state.offer_waker();
         // SAFETY: rule 4; the offer was refused, so `WAKER` stays clear.
-        state.offer_waker().inspect_err(|_| drop(unsafe { header.take_waker() }))
+        (!is_taken).then(|| unsafe { header.take_waker() });
+        is_taken
     }
 
     /// Returns `None` until the task is done, and then the outcome unless that was taken before.
@@ -77,8 +70,7 @@ impl<T, E> Receiver<T, E> {
     }
 
     /// Leaves the outcome to the task's claimant, and returns false if it is too late for that.
-    #[inline]
     pub(crate) fn give_up(&mut self) -> bool {
-        self.task.state().give_up_handle().is_ok()
+        self.task.state().give_up_handle()
     }
 }

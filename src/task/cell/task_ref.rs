@@ -1,17 +1,15 @@
 //! References to a cell, and the ways to claim its task. The rules are in the parent module.
 
+use std::any::TypeId;
 use std::mem::{self, ManuallyDrop};
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::ptr::NonNull;
 
-use super::{Cell, ClaimedTask, Front, Header, Stage, Typed};
+use super::{Cell, ClaimedTask, Front, Header, Stage, Typed, spare};
 use crate::failure::{Origin, TaskInfo};
 use crate::task::state::State;
 use crate::task::{Callable, Claim, MaybeMeta, Meta, TaskOutput};
-use crate::util::pool_id::PoolId;
-use crate::util::site::Site;
-use crate::util::sync::UnsafeCell;
-use crate::util::sys;
+use crate::util::{PoolId, Site, UnsafeCell, sys};
 
 /// One reference to a cell.
 pub(crate) struct TaskRef(pub(super) NonNull<dyn Typed>);
@@ -36,52 +34,57 @@ impl TaskRef {
     where
         B: Callable<Output: TaskOutput<M>> + Send,
     {
-        // SAFETY: the caller's promise; this state counts one reference.
-        unsafe { Self::new(Front::new(pool, site, meta, State::detached()), body) }
+        // SAFETY: the caller's promise.
+        unsafe { Self::new(pool, site, meta, body, false) }
     }
 
-    /// Makes a task that has no handle and borrows nothing, and is held back until it is queued.
+    /// Makes a task that has no handle and borrows nothing.
     pub(crate) fn owning<B, M>(pool: PoolId, site: Site, meta: Meta, body: B) -> Self
     where
         B: Callable<Output: TaskOutput<M> + 'static> + Send + 'static,
     {
         // SAFETY: both the closure and its result are `'static`.
-        let task = unsafe { Self::detached(pool, site, meta, body) };
-        task.state().hold_back();
-        task
+        unsafe { Self::detached(pool, site, meta, body) }
     }
 
     /// # Safety
     ///
-    /// As for `detached`. If the state has a handle, the result must be `Send`.
+    /// As for `detached`. If it `has_handle`, the result must be `Send`, and two references are counted.
     #[inline(always)]
-    pub(super) unsafe fn new<L: MaybeMeta, B, M>(front: Front<L>, body: B) -> Self
+    pub(super) unsafe fn new<L, B, M>(
+        pool: PoolId,
+        site: Site,
+        meta: L,
+        body: B,
+        has_handle: bool,
+    ) -> Self
     where
+        L: MaybeMeta,
         B: Callable<Output: TaskOutput<M>> + Send,
     {
+        // This establishes rule 7.
+        let state = State::new(has_handle, TypeId::of::<L>() == TypeId::of::<Meta>());
+        let (timer, waker) = (Default::default(), UnsafeCell::new(None));
+        let front = Front { header: Header { state, pool, timer, site, waker }, meta };
         let stage = UnsafeCell::new(Stage { body: ManuallyDrop::new(body) });
-        let cell = NonNull::from(Box::leak(Box::new(Cell::<L, B, M> { front, stage })));
+        let cell = spare::allocate(Cell::<L, B, M> { front, stage });
         // SAFETY: only the lifetime changes, which rule 6 and the caller's promise cover.
         Self(unsafe { mem::transmute::<NonNull<dyn Typed + '_>, NonNull<dyn Typed>>(cell) })
     }
 
-    #[inline]
     pub(crate) fn header(&self) -> &Header {
         // SAFETY: rule 1, and `repr(C)` puts the header first.
         unsafe { self.0.cast().as_ref() }
     }
 
-    #[inline]
     pub(crate) fn state(&self) -> &State {
         &self.header().state
     }
 
-    #[inline]
     pub(crate) fn meta(&self) -> &Meta {
         self.own_meta().unwrap_or(().get())
     }
 
-    #[inline]
     pub(super) fn own_meta(&self) -> Option<&Meta> {
         // SAFETY: rules 1 and 7.
         self.state().has_meta().then(|| unsafe { &self.0.cast::<Front<Meta>>().as_ref().meta })
@@ -95,26 +98,23 @@ impl TaskRef {
         self.meta().origin(self.header().site)
     }
 
-    #[inline]
     pub(super) fn typed(&self) -> &dyn Typed {
         // SAFETY: rule 1.
         unsafe { self.0.as_ref() }
     }
 
     /// It does not touch the cell, which may be gone.
-    #[inline]
     pub(in crate::task) fn prefetch(&self) {
         sys::prefetch(self.0.as_ptr().cast_const().cast(), 64);
     }
 
-    #[inline]
     pub(crate) fn claim(self, which: Claim) -> Option<ClaimedTask> {
         self.state().claim(which).then(|| ClaimedTask(self))
     }
 
     /// Asks the task to stop, and claims it unless someone has.
     pub(crate) fn claim_to_cancel(&self) -> Option<ClaimedTask> {
-        self.state().cancel().then(|| ClaimedTask(self.clone()))
+        self.state().cancel().then(|| ClaimedTask(Self(self.0)))
     }
 }
 
@@ -129,8 +129,8 @@ impl Drop for TaskRef {
     #[inline]
     fn drop(&mut self) {
         if self.state().release() {
-            // SAFETY: rule 1; the pointer came from a `Box`.
-            drop(unsafe { Box::from_raw(self.0.as_ptr()) });
+            // SAFETY: rule 1; the pointer came from `allocate`.
+            unsafe { spare::free(self.0) };
         }
     }
 }
