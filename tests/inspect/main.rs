@@ -6,6 +6,7 @@
 #[path = "../pool/support/mod.rs"]
 mod support;
 
+mod callbacks;
 #[cfg(all(feature = "control", unix))]
 mod control;
 mod deadlocks;
@@ -16,6 +17,7 @@ mod health;
 mod json;
 #[cfg(feature = "metrics")]
 mod metrics;
+mod nested;
 mod scenes;
 #[cfg(all(feature = "stacks", target_os = "linux", target_arch = "x86_64"))]
 mod stacks;

@@ -38,6 +38,7 @@ mod map;
 mod mixed;
 mod panic_hook;
 mod priorities;
+mod races;
 mod reentry;
 mod reports;
 mod retry;

@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 pub use child::{in_child, run_child};
 pub use executor::{Wakes, kind_of, until_cancelled};
 pub use gate::Gate;
-pub use probes::{Bomb, Drops, Log, Sink, ThreadSwitch};
+pub use probes::{Bomb, Drops, Log, OnDrop, Sink, ThreadSwitch};
 pub use rig::Rig;
 pub use watchdog::Watchdog;
 

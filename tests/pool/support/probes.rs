@@ -106,6 +106,15 @@ impl Drop for Token {
     }
 }
 
+/// Calls its function when it is dropped.
+pub struct OnDrop<F: Fn()>(pub F);
+
+impl<F: Fn()> Drop for OnDrop<F> {
+    fn drop(&mut self) {
+        self.0();
+    }
+}
+
 /// Panics with [`Bomb::MESSAGE`] when it is dropped.
 #[derive(Debug)]
 pub struct Bomb;
