@@ -266,6 +266,8 @@ impl Builder {
         exit::register(Arc::<Core>::downgrade(&core));
         #[cfg(feature = "metrics")]
         core.extension::<Watchdog>().metrics.start(&core);
+        // Nothing is in progress, so this leaves it to the first callback to start the watchdog.
+        core.registry().sample(core.clock().now(), false);
         let pool = Pool::owning(core);
         control::open_if_asked(pool.core(), self.control_socket).map(|()| pool)
     }

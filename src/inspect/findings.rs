@@ -102,7 +102,10 @@ impl Snapshot<'_> {
         let own = |culprit| self.reporter.own_failure(culprit, cause.clone());
         let failure = match frame.activity {
             Activity::Task(ref task, _) => self.reporter.failure(task.clone().into(), cause),
-            Activity::Callback(what) => own(what.trim_end_matches(" of")),
+            Activity::Callback(what, Some(ref task)) => {
+                self.reporter.failure(task.clone().into(), cause).blaming(what)
+            }
+            Activity::Callback(what, None) => own(what),
             Activity::BetweenTasks => own("a hook, destructor or logger"),
         };
         let failure = failure.followed_by(next).noting(|it| it.worker = Some(thread.name.clone()));

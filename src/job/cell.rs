@@ -13,9 +13,10 @@ use super::state::{NEXT_TIME, State};
 use super::status::{JobState, JobStatus};
 use crate::failure::{Failure, TaskInfo};
 use crate::pool::{Core, Event, Hold, Terms, Timer, admit, dispatch, timekeeping};
+use crate::registry::Activity;
 use crate::report::{Reporter, Unread};
 use crate::task::{Body, Meta, Observer, TaskRef};
-use crate::time::{Offload, Tick, TimerSlot};
+use crate::time::{Tick, TimerSlot};
 use crate::util::{Condvar, Deadline, Mutex, MutexGuard, Site};
 
 /// Makes the task for one run. It owns the user's closure.
@@ -114,7 +115,8 @@ impl JobCell {
         let (core, inner) = (&self.core, self.inner.lock());
         let (mut copy, version) = (inner.state.clone(), inner.version);
         drop(inner);
-        let result = core.registry().watch(NEXT_TIME, || copy.step(core.clock().both(), event));
+        let activity = Activity::Callback(NEXT_TIME, Some(self.info()));
+        let result = core.registry().watch(activity, || copy.step(core.clock().both(), event));
 
         let mut inner = self.inner.lock();
         let is_current = inner.version == version;
@@ -143,14 +145,10 @@ impl JobCell {
         self.core.reporter().dispose(value, || self.meta.origin(self.site));
     }
 
-    /// Does `work` now or, if this thread keeps time, on a thread of its own, where it can block
-    /// without holding up anything else. The pool does not go idle meanwhile.
     fn off_the_clock(self: &Arc<Self>, work: impl FnOnce(&Arc<Self>) + Send + 'static) {
-        let (job, hold) = (Arc::clone(self), Hold::new(Arc::clone(&self.core)));
-        Offload::default().run(move || {
-            work(&job);
-            drop(hold);
-        });
+        let job = Arc::clone(self);
+        let _hold = Hold::new(&*self.core);
+        dispatch::off_the_clock(&self.core, move |_| work(&job));
     }
 
     /// Brings the timer, the task and the hold into line with the state, releases the lock, and
@@ -185,7 +183,9 @@ impl JobCell {
         let launcher = inner.launcher.take_if(|_| !state.is_live());
         drop(guard);
 
-        cancelled.inspect(|task| _ = dispatch::cancel(core, task));
+        if let Some(task) = cancelled {
+            dispatch::off_the_clock(core, move |core| _ = dispatch::cancel(core, &task));
+        }
         if launcher.is_some() {
             (self.on_stop)(self, state);
         }

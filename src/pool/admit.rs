@@ -134,7 +134,9 @@ fn hold_if_running(core: &Core) -> Option<Hold<&Core>> {
 fn run_on_submitter(core: &Core, task: Task) {
     let runner = Runner::new(&core.env, Host::Submitter);
     runner.inline(|| {
-        dispatch::run(core, task, &runner).map(|finished| dispatch::publish(core, finished));
+        if let Some(finished) = dispatch::run(core, task, &runner) {
+            dispatch::publish(core, finished);
+        }
     });
     // If the submitter is itself a worker, the panic has happened on a worker's thread.
     if let Some(culprit) = runner.take_taint() {

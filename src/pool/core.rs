@@ -41,8 +41,8 @@ pub(crate) struct Core {
     pub(crate) lifecycle: LifecycleState,
     pub(crate) sampler: Sampler,
 
-    /// Settles the tasks that the clock thread gives up on, since that drops their closures.
-    pub(super) discarding: Offload,
+    /// Takes the clock thread's steps that run users' code. A few can block without holding up the rest.
+    pub(super) offload: Offload<16>,
     pub(super) extensions: Vec<Box<dyn Extension>>,
     me: Weak<Self>,
 }
@@ -65,7 +65,7 @@ impl Core {
     ) -> Arc<Self> {
         let reporter = Arc::clone(&env.outcomes.reporter);
         let (id, alarm) = (reporter.registry.pool, Arc::clone(&reporter.registry.alarm));
-        let (keys, threads, lifecycle, sampler, discarding) = Default::default();
+        let (keys, threads, lifecycle, sampler, offload) = Default::default();
         let core = Arc::new_cyclic(|me| Self {
             id,
             settings,
@@ -78,7 +78,7 @@ impl Core {
             threads,
             lifecycle,
             sampler,
-            discarding,
+            offload,
             extensions,
             me: me.clone(),
         });

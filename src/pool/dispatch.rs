@@ -85,7 +85,9 @@ pub(crate) fn run_inline(core: &Core, task: &TaskRef, worker: &Runner) -> bool {
         worker.inline(|| {
             let finished = attempt(core, task, worker);
             core.capacity.release(1);
-            finished.map(|finished| publish(core, finished));
+            if let Some(finished) = finished {
+                publish(core, finished);
+            }
         });
     }
     is_ready
@@ -184,11 +186,12 @@ fn note_tombstone(core: &Core, task: &TaskRef) {
     drop(core.queue.open(task.meta().priority()).note_tombstone());
 }
 
-/// Takes a step that settles tasks, and so drops their closures, now or else off the clock thread.
+/// Takes a step that runs users' code, such as the destructor of a closure, now or else off the clock
+/// thread. The pool does not go idle meanwhile.
 pub(crate) fn off_the_clock(core: &Core, step: impl FnOnce(&Core) + Send + 'static) {
     if !on_clock_thread() {
         return step(core);
     }
     let hold = Hold::new(core.to_arc());
-    core.discarding.run(move || step(&hold));
+    core.offload.run(move || step(&hold));
 }

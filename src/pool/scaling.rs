@@ -24,14 +24,17 @@ pub(super) fn wake_if_needed(core: &Core) {
 
 #[cold]
 fn wake_one(core: &Core) {
-    core.workers.wake_one(&core.queue).map(|new| grow(core, new));
+    if let Some(new) = core.workers.wake_one(&core.queue) {
+        grow(core, new);
+    }
 }
 
 /// With `queue_before_growing`, a task can be admitted for an extra worker that then retires.
 #[inline]
 pub(super) fn grow_if_overfull(core: &Core) {
-    if core.workers.could_overflow(&core.queue) && resize(core) {
-        core.workers.enrol(Need::Overflow).map(|new| grow(core, new));
+    let is_overfull = core.workers.could_overflow(&core.queue) && resize(core);
+    if is_overfull && let Some(new) = core.workers.enrol(Need::Overflow) {
+        grow(core, new);
     }
 }
 
@@ -44,7 +47,7 @@ pub(super) fn grow(core: &Core, new: NewWorker) {
         return grow(core);
     }
     let core = core.to_arc();
-    Offload::default().run(move || grow(&core));
+    <Offload>::default().run(move || grow(&core));
 }
 
 /// Starts a worker for a caller who passes the error on.

@@ -59,7 +59,7 @@ fn review_now(core: &Core) {
         core.capacity.seal();
         if is_drained(core) && core.lifecycle.take_on_termination() {
             let core = core.to_arc();
-            return Offload::default().run(move || terminate(&core));
+            return <Offload>::default().run(move || terminate(&core));
         }
     }
     note_change(core);
@@ -181,6 +181,10 @@ pub(crate) fn take_report(core: &Core, has_waited: bool) -> ShutdownReport {
         report.stuck_between_tasks += usize::from(has_waited && is_between_tasks);
         report.running.extend(view.tasks().cloned());
     }
+    // Then another thread holds the pool up, as in the destructor of a task that it cancels.
+    let is_held_up = has_waited && !core.lifecycle.is_terminated() && !is_in_task(core);
+    report.stuck_between_tasks +=
+        usize::from(is_held_up && report.running.len() + report.stuck_between_tasks == 0);
     ShutdownReport { stats, abandoned: core.env.outcomes.take_abandoned(), ..report }
 }
 
@@ -215,7 +219,7 @@ fn report_left_behind(core: &Core, report: &ShutdownReport, grace: Duration) {
     let why = format!("it did not end within the {grace:?} that closing the pool allowed");
     let cause = || Cause::new(FailureKind::Stalled, why.clone());
     let tasks = report.running.iter().map(|task| reporter.failure(task.clone().into(), cause()));
-    let worker = |_| reporter.own_failure("a destructor, waker or logger on a worker", cause());
+    let worker = |_| reporter.own_failure("a hook, destructor, waker or logger", cause());
     for failure in tasks.chain((0..report.stuck_between_tasks).map(worker)) {
         reporter.report(failure.followed_by("its thread is detached, and runs on"));
     }

@@ -37,7 +37,7 @@ pub struct ShutdownReport {
     pub(super) running: Vec<TaskInfo>,
     /// How many tasks were running when they were asked to stop.
     pub(super) asked_to_stop: usize,
-    /// Workers that `close` left behind in user code other than a task.
+    /// Threads that `close` left behind in user code other than a task.
     pub(super) stuck_between_tasks: usize,
 }
 
@@ -80,8 +80,8 @@ impl Display for ShutdownReport {
             write!(f, "\n  ended when asked to stop: {}", Count(obeyed as u64, "task"))?;
         }
         if self.stuck_between_tasks > 0 {
-            let workers = Count(self.stuck_between_tasks as u64, "worker");
-            write!(f, "\n  stuck between tasks: {workers}")?;
+            let threads = Count(self.stuck_between_tasks as u64, "thread");
+            write!(f, "\n  stuck between tasks: {threads}")?;
         }
         write_tasks(f, "still running", &self.running)?;
         write_tasks(f, "abandoned", &self.abandoned)?;

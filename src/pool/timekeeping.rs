@@ -46,7 +46,9 @@ fn fire(core: &Core, timer: Timer) {
         Timer::Retry(task) => dispatch::requeue(core, task),
         Timer::StartBy(task) => dispatch::off_the_clock(core, |core| {
             let cause = missed_start(&task);
-            task.claim(Claim::Unstarted).map(|task| dispatch::withdraw(core, task, &cause));
+            if let Some(task) = task.claim(Claim::Unstarted) {
+                dispatch::withdraw(core, task, &cause);
+            }
         }),
         Timer::Limit(task) => core.env.interrupts.sleepers.wake(task.state().id()),
         Timer::Overrun(task) => {

@@ -72,8 +72,8 @@ fn wait_for_room(core: &Core, timeout: Duration) -> Option<Reserved<'_>> {
 }
 
 fn evict(core: &Core, priority: Priority) -> Option<Reserved<'_>> {
-    // The destructor of an evicted task may submit another, which must not evict in turn.
-    if core.registry().is_inside(|activity| matches!(activity, Activity::Callback(_))) {
+    // What an eviction sets off, such as a destructor or a report, must not evict in turn.
+    if core.registry().is_inside(|activity| matches!(activity, Activity::Callback(..))) {
         return Some(Ok(core.capacity.force()));
     }
     // With no queue, a task that seems to wait has been handed to a worker.

@@ -44,7 +44,7 @@ struct Slot {
     body: UnsafeCell<MaybeUninit<Body>>,
 }
 
-// SAFETY: rules 1, 2 and 4 give `body`, which is `Send`, to one thread at a time.
+// SAFETY: rules 1, 2 and 4 give `body`, which is `Send`, to one thread at a time. Rule 5 only reads.
 unsafe impl Sync for Slot {}
 
 impl Slot {

@@ -16,8 +16,9 @@ pub(crate) type TaskId = usize;
 #[derive(Clone)]
 pub(crate) enum Activity {
     Task(TaskInfo, TaskId),
-    /// A hook, destructor, logger or other code of the user's, by the name that reports give it.
-    Callback(&'static str),
+    /// A hook, destructor, logger or other code of the user's, by the name that reports give it, and
+    /// the task that it is for.
+    Callback(&'static str, Option<TaskInfo>),
     /// A worker is awake, and runs no task.
     BetweenTasks,
 }

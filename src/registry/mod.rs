@@ -113,9 +113,9 @@ impl Registry {
     }
 
     /// Runs users' code other than a task, and shows it as `what` meanwhile. It must not unwind.
-    pub(crate) fn watch<R>(&self, what: &'static str, code: impl FnOnce() -> R) -> R {
+    pub(crate) fn watch<R>(&self, what: Activity, code: impl FnOnce() -> R) -> R {
         let status = self.enter();
-        self.push(&status, Activity::Callback(what));
+        self.push(&status, what);
         let result = code();
         status.pop();
         result

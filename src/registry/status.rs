@@ -13,6 +13,8 @@ use crate::stack::OsThread;
 use crate::time::Tick;
 use crate::util::{AtomicSite, Counter, Mutex, MutexGuard, Ordering, Site};
 
+const STARTING: Activity = Activity::Callback("the start of a worker's thread", None);
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Role {
     Worker,
@@ -147,7 +149,8 @@ impl Status {
         if self.role == Role::Worker && !stack.parked {
             let running = self.progress.running.get();
             let serial = 2 * self.runs() + u64::from(running.is_some());
-            let activity = running.map_or(Activity::BetweenTasks, |(site, is_described)| {
+            let idle = stack.thread.map_or(STARTING, |_| Activity::BetweenTasks);
+            let activity = running.map_or(idle, |(site, is_described)| {
                 let described = stack.described.clone().filter(|_| is_described);
                 let task =
                     TaskInfo { site, ..described.unwrap_or_else(|| TaskInfo::unnamed(site)) };

@@ -115,7 +115,7 @@ mod tests {
 
     use super::*;
     use crate::failure::{Cause, Name, Origin, TaskInfo};
-    use crate::util::pool_id::PoolId;
+    use crate::util::PoolId;
 
     const START: Tick = Tick(1);
 

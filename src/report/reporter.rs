@@ -121,8 +121,10 @@ impl Reporter {
         origin: impl FnOnce() -> Origin,
         code: impl FnOnce() -> R,
     ) -> Option<R> {
-        let report = |panic: Box<Panic>| self.report_panic(culprit, origin(), *panic);
-        self.registry.watch(culprit, || unwind::catch(code).map_err(report).ok())
+        let origin = origin();
+        let activity = Activity::Callback(culprit, (!origin.is_pool).then(|| origin.task.clone()));
+        let report = |panic: Box<Panic>| self.report_panic(culprit, origin, *panic);
+        self.registry.watch(activity, || unwind::catch(code).map_err(report).ok())
     }
 
     /// As [`guard`](Self::guard), for code that concerns no task.
@@ -251,7 +253,7 @@ impl Reporter {
 
     fn log(&self, write: impl FnOnce() + Send + 'static) {
         let registry = Arc::clone(&self.registry);
-        self.logging.run(move || registry.watch(LOGGER, write));
+        self.logging.run(move || registry.watch(Activity::Callback(LOGGER, None), write));
     }
 
     pub(super) fn now(&self) -> Tick {

@@ -30,8 +30,8 @@ pub(crate) struct Closure {
 }
 
 impl Closure {
-    /// Allocates now if it must, and returns what makes the task. No one must wait for an allocator
-    /// while holding a position in the queue, since no later task can start meanwhile.
+    /// Allocates now if it must, and returns what makes the task. A position in the queue is held as
+    /// briefly as can be, since no later task can start meanwhile.
     ///
     /// # Safety
     ///

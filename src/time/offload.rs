@@ -7,26 +7,28 @@ use std::thread;
 use super::alarm::on_clock_thread;
 use crate::util::{Condvar, Deadline, Mutex, unwind};
 
-/// Makes calls in order, on a thread that lasts only as long as they do. A call that blocks holds up
-/// the later ones, so each kind of call has an `Offload` of its own.
+/// Makes calls on up to `THREADS` threads, which last only as long as the calls do. With one they keep
+/// their order, and one that blocks holds up the rest.
 #[derive(Clone, Default)]
-pub(crate) struct Offload(Arc<(Mutex<Calls>, Condvar)>);
+pub(crate) struct Offload<const THREADS: usize = 1>(Arc<(Mutex<Calls>, Condvar)>);
 
 #[derive(Default)]
 struct Calls {
     waiting: VecDeque<Box<dyn FnOnce() + Send>>,
-    has_thread: bool,
+    threads: usize,
 }
 
-impl Offload {
+impl<const THREADS: usize> Offload<THREADS> {
     /// Makes `call` now or, from a clock thread, on another. If the system refuses a thread, it is
     /// made here after all: late timers are better than a lost report.
     pub(crate) fn run(&self, call: impl FnOnce() + Send + 'static) {
         if on_clock_thread() {
             let (mut calls, offload) = (self.0.0.lock(), self.clone());
             let builder = thread::Builder::new().name("steadypool-call".to_owned());
-            if calls.has_thread || builder.spawn(move || offload.serve()).is_ok() {
-                calls.has_thread = true;
+            if calls.threads < THREADS && builder.spawn(move || offload.serve()).is_ok() {
+                calls.threads += 1;
+            }
+            if calls.threads > 0 {
                 return calls.waiting.push_back(Box::new(call));
             }
         }
@@ -36,14 +38,14 @@ impl Offload {
     /// Waits for the calls so far, and returns whether they have ended.
     pub(crate) fn wait(&self, by: Deadline) -> bool {
         let (calls, ended) = &*self.0;
-        !ended.wait_for(calls.lock(), by, |calls| !calls.has_thread).has_thread
+        ended.wait_for(calls.lock(), by, |calls| calls.threads == 0).threads == 0
     }
 
     fn serve(&self) {
         let (calls, ended) = &*self.0;
         let next = || {
             let mut calls = calls.lock();
-            calls.has_thread = !calls.waiting.is_empty();
+            calls.threads -= usize::from(calls.waiting.is_empty());
             calls.waiting.pop_front()
         };
         std::iter::from_fn(next).for_each(|call| call());

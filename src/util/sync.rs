@@ -65,7 +65,7 @@ impl Counter {
     }
 }
 
-/// A mutex without poisoning: no user code runs under the pool's locks.
+/// A mutex without poisoning: no user code runs under a lock that guards data.
 #[derive(Debug, Default)]
 pub(crate) struct Mutex<T>(base::Mutex<T>);
 

@@ -14,12 +14,9 @@ use crate::support::*;
 
 const STALL: Duration = Duration::from_millis(20);
 
-/// A pool that has run one task, and so has a worker and a clock thread.
-fn in_use(configure: impl FnOnce(Builder) -> Builder) -> Rig {
-    let rig = Rig::in_real_time(|pool| configure(pool.threads(2).stall_after(STALL)));
-    rig.execute(|| ());
-    rig.settle();
-    rig
+/// It has no thread yet, so a callback must start the watchdog itself.
+fn fresh(configure: impl FnOnce(Builder) -> Builder) -> Rig {
+    Rig::in_real_time(|pool| configure(pool.threads(2).stall_after(STALL)))
 }
 
 /// On a loaded machine anything may be reported as stalled, so each test looks for its own culprit.
@@ -95,7 +92,7 @@ fn set_logger(on_record: impl Fn() + Send + Sync + 'static) {
 #[test]
 fn a_blocked_metrics_recorder_is_reported_and_holds_up_no_timer() {
     in_child(|| {
-        let (rig, gate) = (in_use(|pool| pool), Gate::new());
+        let (rig, gate) = (fresh(|pool| pool), Gate::new());
         assert!(metrics::set_global_recorder(Recorder(gate.task())).is_ok());
         rig.execute(|| ());
         gate.await_arrivals(1);
@@ -107,7 +104,7 @@ fn a_blocked_metrics_recorder_is_reported_and_holds_up_no_timer() {
 
 #[test]
 fn a_blocked_next_time_function_is_reported_and_holds_up_no_timer() {
-    let (rig, gate) = (in_use(|pool| pool), Gate::new());
+    let (rig, gate) = (fresh(|pool| pool), Gate::new());
     let (test, block) = (thread::current().id(), gate.task());
     let schedule = Schedule::from_fn(move |after| {
         if thread::current().id() != test {
@@ -120,11 +117,51 @@ fn a_blocked_next_time_function_is_reported_and_holds_up_no_timer() {
     let job = rig.schedule("sync", schedule, runs.task()).unwrap();
     gate.await_arrivals(1);
     assert_timers_fire(&rig);
-    await_stall_of("the next-time function", &rig);
+    await_stall_of("the next-time function of job \"sync\"", &rig);
     assert_contains(rig.health(), &["the next-time function"]);
     gate.open();
     runs.open();
     job.cancel();
+}
+
+#[test]
+fn next_time_functions_that_block_take_a_bounded_number_of_threads() {
+    let (rig, gate) = (fresh(|pool| pool), Gate::new());
+    let (test, callers, busy) = (thread::current().id(), Log::new(), rig.occupy(2));
+    for job in 0..100 {
+        let (block, callers) = (gate.task(), callers.clone());
+        let schedule = Schedule::from_fn(move |after| {
+            if thread::current().id() == test {
+                return Some(after + MILLISECOND);
+            }
+            callers.push(thread::current().id());
+            block();
+            None
+        });
+        drop(rig.schedule(format!("sync {job}"), schedule, || ()).unwrap());
+    }
+    gate.await_arrivals(16);
+    // Timers fire in order, so every job has ticked by the time that this one is queued.
+    let last = rig.after(STALL, || ());
+    wait_until("the last timer has fired", || rig.stats().scheduled == 0);
+    assert_eq!(callers.all().len(), 16);
+    gate.open();
+    busy.open();
+    last.join().unwrap();
+}
+
+#[test]
+fn close_reports_a_destructor_that_holds_it_up_on_another_thread() {
+    let (rig, gate) = (Rig::new(1), Gate::new());
+    let slow_to_drop = OnDrop(gate.task());
+    let handle = rig.after(HOUR, move || drop(slow_to_drop));
+    let canceller = thread::spawn(move || handle.cancel());
+    gate.await_arrivals(1);
+    let report = rig.pool.close(Duration::ZERO);
+    gate.open();
+    assert!(canceller.join().unwrap() && !report.is_clean());
+    assert_contains(report, &["stuck between tasks: 1 thread"]);
+    assert_eq!(rig.sink.kinds(), [Stalled]);
 }
 
 #[test]
@@ -155,7 +192,7 @@ fn a_blocked_thread_spawner_is_reported_and_holds_up_no_timer() {
 
 #[test]
 fn a_destructor_that_blocks_a_cancel_is_reported_and_holds_up_no_timer() {
-    let (rig, gate) = (in_use(|pool| pool), Gate::new());
+    let (rig, gate) = (fresh(|pool| pool), Gate::new());
     let slow_to_drop = OnDrop(gate.task());
     let handle = rig.after(HOUR, move || drop(slow_to_drop));
     let canceller = thread::spawn(move || handle.cancel());
@@ -169,7 +206,7 @@ fn a_destructor_that_blocks_a_cancel_is_reported_and_holds_up_no_timer() {
 #[test]
 fn a_blocked_on_terminated_hook_is_reported() {
     let gate = Gate::new();
-    let rig = in_use(|pool| pool.on_terminated(gate.task()));
+    let rig = fresh(|pool| pool.on_terminated(gate.task()));
     thread::scope(|scope| {
         // The hook runs on the last worker, or on this thread if the workers end first.
         scope.spawn(|| rig.shutdown());

@@ -11,7 +11,7 @@ use crate::support::*;
 #[test]
 fn a_keyed_task_that_is_accepted_as_the_pool_shuts_down_runs() {
     for _ in 0..300 {
-        let rig = Rig::in_real_time(|pool| pool.threads(1));
+        let rig = Rig::new(1);
         let ran = Arc::new(AtomicUsize::new(0));
         let offer = |key: &usize| {
             let ran = Arc::clone(&ran);
@@ -29,6 +29,22 @@ fn a_keyed_task_that_is_accepted_as_the_pool_shuts_down_runs() {
         assert_eq!(ran.load(SeqCst), accepted);
         assert_eq!(rig.sink.kinds(), []);
     }
+}
+
+#[test]
+fn wait_idle_waits_for_the_callers_own_task_while_others_wait_too() {
+    let rig = Rig::new(2);
+    thread::scope(|scope| {
+        for _ in 0..3 {
+            scope.spawn(|| {
+                for _ in 0..10_000 {
+                    let handle = rig.submit(|| ());
+                    rig.wait_idle();
+                    assert!(handle.is_finished());
+                }
+            });
+        }
+    });
 }
 
 #[test]
