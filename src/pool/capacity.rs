@@ -68,6 +68,7 @@ impl Capacity {
     }
 
     /// The normal lane is known to have room below this position.
+    #[inline]
     pub(super) fn limit(&self) -> u64 {
         self.limit.load(Ordering::Relaxed).max(0) as u64
     }
@@ -122,7 +123,7 @@ impl Capacity {
     /// Wakes those that have waited longest.
     #[cold]
     pub(super) fn wake_waiters(&self, count: usize) {
-        for waker in self.waiters.take(None, count) {
+        for waker in self.waiters.take(None).take(count) {
             self.reporter.call("a waker", || waker.wake());
         }
     }

@@ -53,6 +53,7 @@ impl Sampler {
     }
 
     /// Whether the next task is to be timed. Only one that has a cell can be.
+    #[inline]
     pub(crate) fn is_due(&self, queue: &Lanes) -> bool {
         self.is_on.load(Ordering::Relaxed) && queue.pushed() >= self.next.load(Ordering::Relaxed)
     }

@@ -34,8 +34,8 @@ pub enum WhenFull {
     /// with a key waits as for `Block` instead, since it may not overtake that key's others.
     CallerRuns,
     /// Evict the oldest queued task of the lowest priority. If none is queued at or below the new
-    /// one's, reject the new one. Tasks that wait for a key or a retry are not evicted. A hook, a
-    /// destructor or the handler queues past the bound instead, so one eviction cannot cause another.
+    /// one's, reject the new one. Tasks that wait for a key or a retry are not evicted. A destructor
+    /// or the handler queues past the bound instead, so one eviction cannot cause another.
     EvictOldest,
 }
 

@@ -30,10 +30,12 @@ pub(crate) struct Idle {
 
 impl Idle {
     /// Whether a task that has just been queued would otherwise be left waiting.
+    #[inline]
     pub(crate) fn needs_waking(&self) -> bool {
         self.searching.load(Ordering::Relaxed) == 0 && self.spare.load(Ordering::Relaxed)
     }
 
+    #[inline]
     pub(crate) fn has_no_worker(&self) -> bool {
         self.empty.load(Ordering::Relaxed)
     }

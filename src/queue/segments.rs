@@ -129,6 +129,7 @@ impl Cursor {
 pub(crate) struct Place<'a>(&'a Slot);
 
 impl Place<'_> {
+    #[inline]
     pub(crate) fn fill(self, site: Site, body: Body) {
         // SAFETY: rule 1; `reserve` makes one `Place` for each position, and this consumes it.
         unsafe { self.0.fill(site, body) };
@@ -137,6 +138,7 @@ impl Place<'_> {
 
 impl Queue {
     /// Takes the next position if it is below `limit`. Success includes a `SeqCst` fence.
+    #[inline]
     pub(crate) fn reserve(&self, limit: u64) -> Option<Place<'_>> {
         self.reserve_if(|word| word < limit.min(CLOSED))
     }

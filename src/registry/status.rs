@@ -116,6 +116,7 @@ impl Status {
     }
 
     /// Each thread counts its own successes, so that they share no cache line.
+    #[inline]
     pub(crate) fn count_success(&self) {
         self.progress.successes.bump_as_owner();
     }

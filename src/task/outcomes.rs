@@ -17,6 +17,7 @@ pub(super) enum Outcome<'a> {
 }
 
 impl<'a> Outcome<'a> {
+    #[inline]
     pub(super) fn of_run(runner: &'a Runner, failure: Option<&'a Failure>) -> Self {
         failure.map_or(Self::Succeeded(&runner.status), Self::Failed)
     }

@@ -207,8 +207,12 @@ impl Attempt<'_> {
         }
     }
 
+    /// A hook is part of its task, so the registry needs no entry for it.
     fn guard<R>(self, culprit: &'static str, code: impl FnOnce() -> R) -> Option<R> {
-        self.runner.env.outcomes.reporter.guard(culprit, || self.meta.origin(self.site), code)
+        let reporter = &self.runner.env.outcomes.reporter;
+        unwind::catch(code)
+            .map_err(|it| reporter.report_panic(culprit, self.meta.origin(self.site), *it))
+            .ok()
     }
 
     #[cold]

@@ -213,6 +213,7 @@ impl State {
     }
 
     /// Whether the outcome is written, and belongs to the handle.
+    #[inline]
     pub(super) fn is_done_for_handle(&self) -> bool {
         self.load() & (DONE | HANDLE) == DONE | HANDLE
     }
@@ -262,6 +263,7 @@ impl State {
     }
 
     /// Acquire: whoever sees `DONE` may go on to read the outcome.
+    #[inline]
     fn load(&self) -> usize {
         self.0.load(Ordering::Acquire)
     }

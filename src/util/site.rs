@@ -25,6 +25,7 @@ impl AtomicSite {
             ptr::from_ref(site).cast_mut().map_addr(|address| address | usize::from(marked));
         self.0.store(tagged, Ordering::Release);
     }
+    #[inline]
 
     pub(crate) fn clear(&self) {
         self.0.store(ptr::null_mut(), Ordering::Release);

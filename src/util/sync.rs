@@ -60,6 +60,7 @@ impl Counter {
     }
 
     /// Adds one without a read-modify-write, which is right only for a counter's sole writer.
+    #[inline]
     pub(crate) fn bump_as_owner(&self) {
         self.0.store(self.0.load(Ordering::Relaxed) + 1, Ordering::Release);
     }

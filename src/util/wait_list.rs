@@ -59,23 +59,25 @@ impl WaitList {
 
     #[cold]
     pub(crate) fn wake_all(&self) {
-        self.take(None, usize::MAX).into_iter().for_each(Waker::wake);
+        self.take(None).for_each(Waker::wake);
     }
 
     pub(crate) fn wake(&self, topic: Topic) {
-        self.take(Some(topic), usize::MAX).into_iter().for_each(Waker::wake);
+        self.take(Some(topic)).for_each(Waker::wake);
     }
 
-    /// Takes out up to `count` waiters for the caller to wake, those that came first.
-    pub(crate) fn take(&self, topic: Option<Topic>, count: usize) -> Vec<Waker> {
+    /// Takes out the present waiters one by one, first come first, for the caller to wake.
+    pub(crate) fn take(&self, topic: Option<Topic>) -> impl Iterator<Item = Waker> {
         fence(Ordering::SeqCst);
-        if !self.is_occupied() {
-            return Vec::new();
-        }
-        let range = (topic.unwrap_or(0), 0)..=(topic.unwrap_or(Topic::MAX), u64::MAX);
-        self.change(|Waiters { wakers, .. }| {
-            let keys = Vec::from_iter(wakers.range(range).take(count).map(|(key, _)| *key));
-            keys.iter().filter_map(|key| wakers.remove(key)).collect()
+        let latest = self.is_occupied().then(|| self.waiters.lock().arrivals);
+        let (mut from, to) = ((topic.unwrap_or(0), 0), (topic.unwrap_or(Topic::MAX), u64::MAX));
+        std::iter::from_fn(move || {
+            let latest = latest?;
+            self.change(|Waiters { wakers, .. }| {
+                let (&key, _) = wakers.range(from..=to).find(|(key, _)| key.1 <= latest)?;
+                from = (key.0, key.1 + 1);
+                wakers.remove(&key)
+            })
         })
     }
 
