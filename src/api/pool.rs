@@ -61,7 +61,8 @@ impl Pool {
     ///
     /// # Errors
     ///
-    /// As [`Builder::build`](crate::Builder::build), and then nothing has changed.
+    /// As [`Builder::build`](crate::Builder::build), or if called from inside `change`. Then nothing
+    /// has changed.
     pub fn reconfigure(&self, change: impl FnOnce(&mut Limits)) -> Result<(), Error> {
         scaling::reconfigure(self.core(), change)
     }

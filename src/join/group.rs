@@ -215,9 +215,8 @@ impl<T, E> Group<T, E> {
             self.cancel_all();
         }
         let (index, (mut handle, _)) = self.handles.pop_first()?;
-        let outcome = handle.take_unread().filter(
-            |outcome| !matches!(outcome, Err(error) if error.kind() == FailureKind::Cancelled),
-        );
+        let is_cancel = |error: &JoinError<E>| error.kind() == FailureKind::Cancelled;
+        let outcome = handle.take_unread().filter(|it| !it.as_ref().is_err_and(is_cancel));
         let timed_out = || {
             let why = format!("it had not finished within its group's {:?}", self.timeout);
             Err(handle.give_up(Cause::new(FailureKind::TimedOut, why)))
@@ -249,10 +248,7 @@ impl<T, E> Group<T, E> {
             let index = self.fetched.pop_front()?;
             // It is missing if the deadline took it.
             if let Some((mut handle, _)) = self.handles.remove(&index) {
-                return Some((
-                    index,
-                    handle.take_unread().expect("only a task that is done wakes"),
-                ));
+                return Some((index, handle.take_unread().expect("only a finished task wakes")));
             }
         }
     }
@@ -303,8 +299,6 @@ impl<T, E> FromIterator<Handle<T, E>> for Group<T, E> {
 
 impl<T, E> Debug for Group<T, E> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        f.debug_map()
-            .entries(self.handles.iter().map(|(index, (handle, _))| (index, handle)))
-            .finish()
+        f.debug_map().entries(self.handles.iter().map(|(index, it)| (index, &it.0))).finish()
     }
 }

@@ -64,16 +64,12 @@ impl<I: Iterator, T, E> Iterator for Map<'_, I, T, E> {
     fn next(&mut self) -> Option<Self::Item> {
         let room = self.window.saturating_sub(self.under_way());
         let handles = self.items.by_ref().take(room).map(&self.submit);
-        match &mut self.unordered {
-            Some(group) => {
-                group.extend(handles);
-                group.next().map(|(_, outcome)| outcome)
-            }
-            None => {
-                self.ordered.extend(handles);
-                self.ordered.pop_front().map(Handle::join)
-            }
+        if let Some(group) = &mut self.unordered {
+            group.extend(handles);
+            return group.next().map(|(_, outcome)| outcome);
         }
+        self.ordered.extend(handles);
+        self.ordered.pop_front().map(Handle::join)
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {
@@ -124,13 +120,8 @@ impl<'a, 'body: 'a> TaskBuilder<'a, 'body> {
             let task = Arc::clone(&task);
             template.duplicate().submit_with_handle(site, None, Once(move || task(item)))
         };
-        Map {
-            items: items.into_iter().fuse(),
-            submit: Box::new(submit),
-            window,
-            ordered: VecDeque::new(),
-            unordered: None,
-        }
+        let (items, submit) = (items.into_iter().fuse(), Box::new(submit));
+        Map { items, submit, window, ordered: VecDeque::new(), unordered: None }
     }
 }
 

@@ -6,9 +6,7 @@ use super::sampler::Sample;
 use super::timers::Timer;
 use super::{Core, Hold, scaling, timekeeping};
 use crate::failure::{Cause, FailureKind};
-use crate::task::{
-    Attempted, Body, Claim, ClaimedTask, Discard, Finished, HandBack, Runner, Task, TaskRef,
-};
+use crate::task::{Body, Claim, ClaimedTask, Discard, Finished, HandBack, Runner, Task, TaskRef};
 use crate::time::on_clock_thread;
 
 /// Lets in a task whose time has come. It was accepted earlier, so it queues even if the pool is full.
@@ -100,10 +98,7 @@ fn attempt(core: &Core, task: ClaimedTask, runner: &Runner) -> Option<Finished> 
         runner.skip();
         return Some(settle_unrun(core, task, &cause));
     }
-    match task.run(runner) {
-        Attempted::Finished(finished) => Some(finished),
-        Attempted::Retry(task, delay) => retry(core, task, delay),
-    }
+    task.run(runner).map_or_else(|(task, delay)| retry(core, task, delay), Some)
 }
 
 #[inline(never)]
@@ -193,5 +188,8 @@ pub(crate) fn off_the_clock(core: &Core, step: impl FnOnce(&Core) + Send + 'stat
         return step(core);
     }
     let hold = Hold::new(core.to_arc());
-    core.offload.run(move || step(&hold));
+    core.offload.run(move || {
+        step(&hold.0);
+        drop(hold);
+    });
 }

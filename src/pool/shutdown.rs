@@ -18,21 +18,13 @@ const LAST_REPORTS: Duration = Duration::from_secs(1);
 
 /// Keeps the pool from counting as idle or terminated. A thread other than a worker takes one before it
 /// moves or settles a task, since meanwhile that task is in none of the pool's parts.
-pub(crate) struct Hold<C: Deref<Target = Core>>(C);
+pub(crate) struct Hold<C: Deref<Target = Core>>(pub(super) C);
 
 impl<C: Deref<Target = Core>> Hold<C> {
     #[inline]
     pub(crate) fn new(core: C) -> Self {
         core.lifecycle.hold();
         Self(core)
-    }
-}
-
-impl<C: Deref<Target = Core>> Deref for Hold<C> {
-    type Target = Core;
-
-    fn deref(&self) -> &Core {
-        &self.0
     }
 }
 
@@ -132,9 +124,8 @@ pub(crate) fn await_termination(core: &Core, timeout: Duration) -> bool {
 /// Moves the pool on to `ShuttingDown` or `Stopping`.
 pub(crate) fn shut_down(core: &Core, stage: Lifecycle, ending: Ending) {
     let (_hold, stops) = (Hold::new(core), stage == Lifecycle::Stopping);
-    let stopped_jobs =
-        Vec::from_iter(core.extensions.iter().flat_map(|it| it.shut_down(core, ending)));
-    core.lifecycle.amend_report(|report| report.stopped_jobs.extend(stopped_jobs));
+    let jobs = Vec::from_iter(core.extensions.iter().flat_map(|it| it.shut_down(core, ending)));
+    core.lifecycle.amend_report(|report| report.stopped_jobs.extend(jobs));
     timekeeping::fire_timers(core, core.clock().now());
     let keeps_timers = core.settings.finish_timers && !stops;
     if !keeps_timers {
@@ -149,9 +140,8 @@ pub(crate) fn shut_down(core: &Core, stage: Lifecycle, ending: Ending) {
         keyed = core.keys.drain(|_| true);
         core.capacity.seal();
         queued = core.queue.drain();
-        let running = others(core, core.registry().views()).iter().flat_map(View::tasks).count();
-        core.lifecycle
-            .amend_report(|report| report.asked_to_stop = report.asked_to_stop.max(running));
+        let running = others(core).iter().flat_map(View::tasks).count();
+        core.lifecycle.amend_report(|it| it.asked_to_stop = it.asked_to_stop.max(running));
         // After the drain, or tasks that obey would make way for queued ones.
         core.env.interrupts.stop_all();
     }
@@ -165,10 +155,9 @@ pub(crate) fn shut_down(core: &Core, stage: Lifecycle, ending: Ending) {
     dispatch::discard_held_back(core, scheduled, &cause("before its time came"));
 }
 
-/// Leaves out the current thread.
-fn others(core: &Core, mut views: Vec<View>) -> Vec<View> {
-    views.retain(|view| !core.registry().is_here(view));
-    views
+/// The registry's views, but for the current thread's.
+fn others(core: &Core) -> Vec<View> {
+    core.registry().views().into_iter().filter(|view| !core.registry().is_here(view)).collect()
 }
 
 /// What the shutdown has left undone since the last report. With `has_waited`, a worker that is still
@@ -176,7 +165,7 @@ fn others(core: &Core, mut views: Vec<View>) -> Vec<View> {
 pub(crate) fn take_report(core: &Core, has_waited: bool) -> ShutdownReport {
     let mut report = core.lifecycle.amend_report(std::mem::take);
     let (stats, views) = core.observe();
-    for view in others(core, views) {
+    for view in views.iter().filter(|view| !core.registry().is_here(view)) {
         let is_between_tasks = view.role() == Role::Worker && view.tasks().next().is_none();
         report.stuck_between_tasks += usize::from(has_waited && is_between_tasks);
         report.running.extend(view.tasks().cloned());
@@ -200,8 +189,7 @@ pub(crate) fn finish(core: &Core) {
 /// Finishes what it can within `grace`, stops the rest, and leaves behind what will not stop.
 pub(crate) fn close(core: &Core, grace: Duration, ending: Ending) -> ShutdownReport {
     let (grace_ends, on_the_pools_clock) = (Deadline::after(grace), core.clock().now().plus(grace));
-    let is_alone =
-        || others(core, core.registry().views()).iter().all(|it| it.role() != Role::Worker);
+    let is_alone = || others(core).iter().all(|it| it.role() != Role::Worker);
     let has_ended = || core.lifecycle.is_terminated() || (is_in_task(core) && is_alone());
     shut_down(core, Lifecycle::ShuttingDown, ending);
     watch(core, grace_ends, || has_ended() || core.clock().now() >= on_the_pools_clock);

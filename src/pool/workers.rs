@@ -17,7 +17,7 @@ use crate::queue::{Idle, Lanes};
 use crate::registry::Status;
 use crate::task::Task;
 use crate::time::Tick;
-use crate::util::{Error, Mutex, Ordering, Parker, WaitList, fence};
+use crate::util::{Defer, Error, Mutex, Ordering, Parker, WaitList, fence};
 
 /// How many ended workers a dump remembers.
 const DEPARTURES_KEPT: usize = 8;
@@ -127,6 +127,8 @@ struct State {
     closed: bool,
     /// The present streak of refused threads has been reported.
     refusal_reported: bool,
+    /// The thread that holds `reconfiguring`, which must not wait for itself.
+    reconfigurer: Option<std::thread::ThreadId>,
 }
 
 impl State {
@@ -354,7 +356,13 @@ impl Workers {
     }
 
     pub(super) fn reconfigure(&self, change: impl FnOnce(&mut Limits)) -> Result<(), Error> {
+        let thread = Some(std::thread::current().id());
+        if self.state.lock().reconfigurer == thread {
+            return Err(Error::new("limits cannot be changed from the closure of `reconfigure`"));
+        }
         let _one_at_a_time = self.reconfiguring.lock();
+        self.state.lock().reconfigurer = thread;
+        let _done = Defer(|| self.state.lock().reconfigurer = None);
         let mut limits = self.limits();
         change(&mut limits);
         limits.checked().map(|limits| self.change(|state| state.census.limits = limits))

@@ -328,10 +328,9 @@ impl Queue {
 fn advance(index: &AtomicU64, position: u64) -> bool {
     let won =
         index.compare_exchange(position, position + 1, Ordering::SeqCst, Ordering::Relaxed).is_ok();
-    if won {
-        fence_after_rmw()
-    } else {
-        wait::back_off()
+    match won {
+        true => fence_after_rmw(),
+        false => wait::back_off(),
     }
     won
 }

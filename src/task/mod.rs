@@ -21,7 +21,7 @@ mod stats;
 mod worker_local;
 
 pub(crate) use body::{Body, Task};
-pub(crate) use cell::{Attempted, ClaimedTask, Finished, Receiver, TaskRef, free_spare_cells};
+pub(crate) use cell::{ClaimedTask, Finished, Receiver, TaskRef, free_spare_cells};
 pub(crate) use closure::Closure;
 pub use current::{Cancelled, is_cancelled, sleep};
 pub(crate) use current::{Interrupts, with_worker};

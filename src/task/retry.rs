@@ -208,10 +208,7 @@ impl Attempts {
         let delay = may_retry.then(|| self.policy.delay_after(&error, reporter)).flatten();
         if delay.is_none() {
             let earlier = std::mem::take(&mut self.earlier);
-            return (
-                Err(error.amended(|failure| failure.noting(|notes| notes.earlier = earlier))),
-                None,
-            );
+            return (Err(error.amended(|it| it.noting(|notes| notes.earlier = earlier))), None);
         }
         if self.earlier.len() == MOST_KEPT {
             self.earlier.remove(1);
@@ -223,10 +220,9 @@ impl Attempts {
     /// Adds the attempts so far to the failure of a task that will get no more.
     pub(super) fn close(&mut self, failure: Failure, reporter: &Arc<Reporter>) -> Failure {
         // A cancel is never reported, so the failures before it would go unseen.
-        if let Some(last) = self.earlier.last().filter(|_| failure.kind() == FailureKind::Cancelled)
-        {
-            let text =
-                || format!("was cancelled after attempt {}, which {}", self.failed, last.gist());
+        let (failed, is_cancel) = (self.failed, failure.kind() == FailureKind::Cancelled);
+        if is_cancel && let Some(last) = self.earlier.last() {
+            let text = || format!("was cancelled after attempt {failed}, which {}", last.gist());
             reporter.notice(last.origin(), text);
         }
         let earlier = std::mem::take(&mut self.earlier);

@@ -87,11 +87,8 @@ impl Runner {
     #[inline]
     pub(super) fn begin<'r>(&'r self, site: Site, meta: &'r Meta, id: TaskId) -> Attempt<'r> {
         if self.is_inline.get() {
-            self.env
-                .outcomes
-                .reporter
-                .registry
-                .push(&self.status, Activity::Task(meta.info(site), id));
+            let registry = &self.env.outcomes.reporter.registry;
+            registry.push(&self.status, Activity::Task(meta.info(site), id));
         } else {
             if !meta.is_blank() {
                 self.describe(meta.info(site));

@@ -150,9 +150,8 @@ impl State {
         let claim = |state| if state & CLAIMED == 0 { CLAIMED + REFERENCE } else { 0 };
         // Acquire as for a claim. Release: a task that sees the request sees what came before it.
         let cancel = |state| Some((state | CANCEL_ASKED) + claim(state));
-        self.0
-            .fetch_update(Ordering::AcqRel, Ordering::Relaxed, cancel)
-            .is_ok_and(|it| claim(it) != 0)
+        let before = self.0.fetch_update(Ordering::AcqRel, Ordering::Relaxed, cancel);
+        before.is_ok_and(|state| claim(state) != 0)
     }
 
     /// Sets `DONE` and gives up the caller's reference in one step, if nothing else is left to do.

@@ -140,6 +140,17 @@ fn changes_from_several_threads_are_none_of_them_lost() {
 }
 
 #[test]
+fn a_change_from_inside_another_is_refused() {
+    let rig = Rig::new(1);
+    let change = rig.reconfigure(|limits| {
+        assert_contains(rig.resize(3, 3).unwrap_err(), &["the closure of `reconfigure`"]);
+        limits.max_threads = 2;
+    });
+    assert!(change.is_ok() && rig.limits().max_threads == 2);
+    assert!(rig.resize(3, 3).is_ok());
+}
+
+#[test]
 fn raising_a_size_starts_workers_for_the_backlog_and_none_without_one() {
     for (rig, core) in [(Rig::new(1), 1), (queue_first(1, 1, 10), 3)] {
         rig.resize(5, 5).unwrap();

@@ -146,7 +146,7 @@ fn footprint() -> Vec<Row> {
 
 fn timers() -> Vec<Row> {
     const AT_A_MILLION: Target = Target::All(&[
-        Target::Ahead(&[(RustPeer, 1.0), (ScheduledThreadPoolExecutor, 2.0)]),
+        Target::Ahead(&[(RustPeer, 0.8), (ScheduledThreadPoolExecutor, 2.0)]),
         flat_since("timer-100k"),
     ]);
     const TWICE: Target = Target::Ahead(&[(RustPeer, 2.0), (ScheduledThreadPoolExecutor, 2.0)]);

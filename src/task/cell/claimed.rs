@@ -11,23 +11,18 @@ use crate::task::{Discard, Outcomes, Runner};
 #[must_use = "no one else can settle it"]
 pub(crate) struct ClaimedTask(pub(super) TaskRef);
 
-pub(crate) enum Attempted {
-    Finished(Finished),
-    /// It has failed, and wants another attempt after this delay.
-    Retry(ClaimedTask, Duration),
-}
-
 impl ClaimedTask {
     pub(crate) fn task(&self) -> &TaskRef {
         &self.0
     }
 
+    /// An error says that the task wants another attempt, and after how long.
     #[inline]
-    pub(crate) fn run(self, runner: &Runner) -> Attempted {
+    pub(crate) fn run(self, runner: &Runner) -> Result<Finished, (Self, Duration)> {
         // SAFETY: only the claimant has a `ClaimedTask`.
         match unsafe { self.0.typed().run(runner) } {
-            None => Attempted::Finished(Finished(self.0)),
-            Some(delay) => Attempted::Retry(self, delay),
+            None => Ok(Finished(self.0)),
+            Some(delay) => Err((self, delay)),
         }
     }
 

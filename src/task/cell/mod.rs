@@ -28,7 +28,7 @@ use std::mem::{self, ManuallyDrop};
 use std::task::Waker;
 use std::time::Duration;
 
-pub(crate) use claimed::{Attempted, ClaimedTask, Finished};
+pub(crate) use claimed::{ClaimedTask, Finished};
 pub(crate) use receiver::Receiver;
 pub(crate) use spare::free_spare_cells;
 pub(crate) use task_ref::TaskRef;
@@ -139,7 +139,7 @@ impl<L: MaybeMeta, B: Callable<Output = R>, R: TaskOutput<M>, M> Typed for Cell<
 
     unsafe fn discard(&self, discard: Discard<'_>) {
         let (state, origin) = (&self.front.header.state, || self.origin());
-        let (outcomes, reader) = (discard.outcomes, state.reader());
+        let (outcomes, reader, meta) = (discard.outcomes, state.reader(), self.front.meta.get());
         // SAFETY: rule 2.
         let mut body = unsafe { self.take_body() };
         let is_plain_cancel =
@@ -149,8 +149,7 @@ impl<L: MaybeMeta, B: Callable<Output = R>, R: TaskOutput<M>, M> Typed for Cell<
             None if is_plain_cancel || discard.hand_back.is_some() => None,
             None => Some(discard.failure(origin())),
         };
-        let unread =
-            outcomes.settle(self.front.meta.get(), discard.outcome(failure.as_ref()), reader);
+        let unread = outcomes.settle(meta, discard.outcome(failure.as_ref()), reader);
         discard.dispose(body, origin);
         let error = failure.map(|failure| JoinError::new(failure).with_unread(unread));
         // SAFETY: rule 2.

@@ -7,8 +7,8 @@ use std::alloc::{Layout, dealloc};
 use std::cell::RefCell;
 use std::ptr::NonNull;
 
-/// What a thread may keep.
-const MOST_BYTES: usize = 64 << 10;
+/// What a thread may keep. A memory checker must see each cell freed.
+const MOST_BYTES: usize = if cfg!(steadypool_memcheck) { 0 } else { 64 << 10 };
 
 /// Unused blocks from the global allocator, with the layout of the thread's latest new cell. So a
 /// worker that only frees cells keeps none.
