@@ -93,7 +93,7 @@ impl Pool {
     }
 
     /// Waits until no task was queued or running at some moment since the call, and the reports
-    /// made by then are delivered. Timers that are not yet due do not count.
+    /// made by then are delivered. Timers that have yet to fire do not count.
     ///
     /// Inside a task, it waits for all that can finish without that task's worker.
     ///
