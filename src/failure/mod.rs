@@ -1,9 +1,7 @@
 //! What a failure is: what went wrong, with which task, and how that reads.
 
-mod backtrace;
-mod lazy_stack;
 mod origin;
-mod span;
+mod stacks;
 
 use std::backtrace::Backtrace;
 use std::borrow::Cow;
@@ -12,10 +10,9 @@ use std::fmt::{self, Display, Formatter};
 use std::panic::Location;
 use std::sync::Arc;
 
-pub(crate) use lazy_stack::LazyStack;
 pub use origin::TaskInfo;
-pub(crate) use origin::{Name, Origin};
-pub(crate) use span::Span;
+pub(crate) use origin::{Name, Origin, Span};
+pub(crate) use stacks::LazyStack;
 
 use crate::stack::Stack;
 use crate::util::{Block, Line, Panic, PanicLocation, PoolId, Scene};
@@ -35,7 +32,8 @@ const UNKNOWN_LOCATION: &str = "unknown (a resumed panic, or the panic hook was 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum FailureKind {
-    /// The task panicked, or other code that the pool called did: a destructor, a waker, the handler.
+    /// The task panicked, or other code that the pool called did: a destructor, a waker, the
+    /// handler.
     Panicked,
     /// The task returned `Err`.
     Errored,
@@ -216,8 +214,8 @@ impl Failure {
         self.notes().retries + 1
     }
 
-    /// Returns the failures of the attempts before this one, oldest first: at most the first and the
-    /// latest 99. See the example of [`Retry`](crate::Retry).
+    /// Returns the failures of the attempts before this one, oldest first: at most the first and
+    /// the latest 99. See the example of [`Retry`](crate::Retry).
     pub fn earlier_attempts(&self) -> &[Failure] {
         &self.notes().earlier
     }
@@ -250,7 +248,8 @@ impl Failure {
         self.0.cause.scene.as_ref().map(|scene| &*scene.backtrace)
     }
 
-    /// Returns where a stalled or deadlocked task is stuck. Symbols are looked up at the first call.
+    /// Returns where a stalled or deadlocked task is stuck. Symbols are looked up at the first
+    /// call.
     ///
     /// ```
     /// let error = steadypool::Pool::new(1).submit(|| Err::<(), _>("no")).join().unwrap_err();
@@ -330,25 +329,23 @@ impl Failure {
     /// The first line of the report: what failed, and why.
     pub(crate) fn headline(&self) -> String {
         let (subject, pool) = (self.subject(self.0.origin.task.subject()), Line(self.pool()));
-        format!(
-            "{subject} in pool \"{pool}\" {}: {}",
-            self.kind().predicate(),
-            Block(self.message())
-        )
+        let (predicate, message) = (self.kind().predicate(), Block(self.message()));
+        format!("{subject} in pool \"{pool}\" {predicate}: {message}")
     }
+}
+
+/// Writes a line of a report for each of `values`.
+fn detail(f: &mut Formatter, name: &str, values: impl IntoIterator<Item: Display>) -> fmt::Result {
+    values.into_iter().try_for_each(|value| write!(f, "\n  {name}: {value}"))
 }
 
 impl Display for Failure {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.headline())?;
-        for cause in self.causes() {
-            write!(f, "\n  caused by: {}", Block(cause))?;
-        }
-        if let Some(location) = self.panic_location() {
-            write!(f, "\n  panicked at: {location}")?;
-        } else if self.kind() == FailureKind::Panicked {
-            write!(f, "\n  panicked at: {UNKNOWN_LOCATION}")?;
-        }
+        detail(f, "caused by", self.causes().map(Block))?;
+        let is_unknown = self.kind() == FailureKind::Panicked && self.panic_location().is_none();
+        detail(f, "panicked at", self.panic_location())?;
+        detail(f, "panicked at", is_unknown.then_some(UNKNOWN_LOCATION))?;
         let verb = if self.0.origin.is_pool { "pool built" } else { "submitted" };
         write!(f, "\n  {verb} at: {}", self.submitted_at())?;
         if let Some(worker) = self.worker() {
@@ -357,14 +354,10 @@ impl Display for Failure {
         for earlier in self.earlier_attempts() {
             write!(f, "\n  attempt {} {}", earlier.attempt(), earlier.gist())?;
         }
-        if let Some(why) = self.notes().unread {
-            write!(f, "\n  reported because: {why}")?;
-        }
-        if let Some(next) = &self.notes().next {
-            write!(f, "\n  next: {next}")?;
-        }
+        detail(f, "reported because", self.notes().unread)?;
+        detail(f, "next", &self.notes().next)?;
         self.notes().stack.iter().try_for_each(|stack| write!(f, "\n  stack:{stack}"))?;
-        self.backtrace().map_or(Ok(()), |trace| backtrace::write_users_frames(f, trace))
+        self.backtrace().map_or(Ok(()), |trace| stacks::write_users_frames(f, trace))
     }
 }
 

@@ -1,18 +1,16 @@
 //! The one record of what is in progress in a pool: every task and every callback of the user's, on
 //! whichever thread. The watchdog, health, dumps, metrics and the shutdown report all read it.
 //!
-//! Each thread that runs such code has a [`Status`], which is a stack of what it is in the middle of.
-//! No task reads a clock for this. The watchdog samples the stacks, and ages count from then.
+//! Each thread that runs such code has a [`Status`], which is a stack of what it is in the middle
+//! of. No task reads a clock for this. The watchdog samples the stacks, and ages count from then.
 
-mod frame;
 mod status;
 
 use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 use std::time::Duration;
 
-pub(crate) use frame::{Activity, Blocked, Frame, TaskId};
-pub(crate) use status::{Role, Status, View};
+pub(crate) use status::{Activity, Blocked, Frame, Role, Status, TaskId, View};
 
 use crate::time::{Alarm, Tick};
 use crate::util::{AtomicBool, Mutex, Ordering, PoolId, per_thread};
@@ -31,7 +29,8 @@ per_thread! {
 pub(crate) struct Registry {
     pub(crate) pool: PoolId,
     pub(crate) alarm: Arc<Alarm>,
-    /// The age at which something in progress counts as stalled, unless it is a task that has its own.
+    /// The age at which something in progress counts as stalled, unless it is a task that has its
+    /// own.
     pub(crate) stall_after: Duration,
     /// Sampling has paused, and a callback must restart it. Relaxed: it is set before a sample and
     /// read after a push, and the lock of the status orders those two.
@@ -52,8 +51,8 @@ impl Threads {
     fn retain(&mut self, keep: impl Fn(&Arc<Status>) -> bool) {
         let workers = self.workers.extract_if(.., |status| !keep(status));
         for gone in workers.chain(self.others.extract_if(.., |status| !keep(status))) {
-            self.past_runs += gone.runs();
-            self.past_successes += gone.successes();
+            self.past_runs += gone.progress.runs.get();
+            self.past_successes += gone.progress.successes.get();
         }
     }
 
@@ -156,12 +155,12 @@ impl Registry {
     /// How many tasks from the queue have ended on any worker there ever was.
     pub(crate) fn runs(&self) -> u64 {
         let threads = self.threads.lock();
-        threads.past_runs + threads.workers.iter().map(|worker| worker.runs()).sum::<u64>()
+        threads.past_runs + threads.workers.iter().map(|it| it.progress.runs.get()).sum::<u64>()
     }
 
     pub(crate) fn successes(&self) -> u64 {
         let threads = self.threads.lock();
-        threads.past_successes + threads.iter().map(|status| status.successes()).sum::<u64>()
+        threads.past_successes + threads.iter().map(|it| it.progress.successes.get()).sum::<u64>()
     }
 
     /// What the current thread is to the pool. With any role, it must not wait for the pool.

@@ -1,19 +1,88 @@
 //! What one thread is doing for one pool. Only that thread adds to it.
 //!
-//! The task that a worker has taken from the queue is the bottom of the stack, and is published without
-//! a lock. All else is pushed and popped under the status's own lock, which others seldom take.
+//! The task that a worker has taken from the queue is the bottom of the stack, and is published
+//! without a lock. All else is pushed and popped under the status's own lock, which others seldom
+//! take.
 
 use std::sync::{Arc, atomic};
+use std::time::{Duration, Instant};
 
 use crossbeam_utils::CachePadded;
 
-use super::frame::{Activity, Blocked, Frame, TaskId};
 use crate::failure::TaskInfo;
 use crate::stack::OsThread;
 use crate::time::Tick;
 use crate::util::{AtomicSite, Counter, Mutex, MutexGuard, Ordering, Site};
 
 const STARTING: Activity = Activity::Callback("the start of a worker's thread", None);
+/// Over a shorter time, a share of a CPU means nothing.
+const LEAST_MEASURED: Duration = Duration::from_millis(5);
+
+/// Tells a task from any other that is alive. It is zero for one that nobody can join or cancel.
+pub(crate) type TaskId = usize;
+
+#[derive(Clone)]
+pub(crate) enum Activity {
+    Task(TaskInfo, TaskId),
+    /// A hook, destructor, logger or other code of the user's, by the name that reports give it,
+    /// and the task that it is for.
+    Callback(&'static str, Option<TaskInfo>),
+    /// A worker is awake, and runs no task.
+    BetweenTasks,
+}
+
+/// What a thread waits for in a call of this crate.
+#[derive(Clone)]
+pub(crate) enum Blocked {
+    /// The id is given if the join has no timeout.
+    Joining(TaskInfo, Option<TaskId>),
+    /// For room in the pool of this name.
+    Submitting(Arc<str>),
+}
+
+/// One thing that a thread is in the middle of, and how long it has been.
+#[derive(Clone)]
+pub(crate) struct Frame {
+    pub(crate) activity: Activity,
+    /// Tells it from the frames that had its place in the stack before.
+    pub(crate) serial: u64,
+    /// The first sample that saw it.
+    since: Option<Tick>,
+    /// The real time and the thread's CPU time at the second, so a short task costs no system call.
+    confirmed: Option<(Instant, Option<Duration>)>,
+}
+
+impl Frame {
+    fn new(activity: Activity, serial: u64) -> Self {
+        Self { activity, serial, since: None, confirmed: None }
+    }
+
+    fn sample(&mut self, now: Tick, thread: Option<OsThread>) {
+        if self.since.is_some() && self.confirmed.is_none() {
+            self.confirmed = Some((Instant::now(), thread.and_then(|it| it.cpu_time())));
+        }
+        self.since.get_or_insert(now);
+    }
+
+    pub(crate) fn task(&self) -> Option<&TaskInfo> {
+        if let Activity::Task(task, _) = &self.activity { Some(task) } else { None }
+    }
+
+    /// It has lasted at least this long.
+    pub(crate) fn age(&self, now: Tick) -> Duration {
+        self.since.map_or(Duration::ZERO, |since| now.since(since))
+    }
+
+    /// Whether it is a task, or has been seen by two samples. Anything else passes in a moment.
+    pub(crate) fn is_notable(&self) -> bool {
+        self.task().is_some() || self.confirmed.is_some()
+    }
+
+    pub(crate) fn cpu_share(&self, thread: OsThread) -> Option<f64> {
+        let (at, cpu_then) = self.confirmed.filter(|(at, _)| at.elapsed() >= LEAST_MEASURED)?;
+        Some(thread.cpu_time()?.saturating_sub(cpu_then?).div_duration_f64(at.elapsed()).min(1.0))
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Role {
@@ -29,19 +98,19 @@ pub(crate) struct Status {
     /// A worker no longer counts as one of the pool's, and its thread is about to end. Relaxed: a
     /// parked worker learns of it through the lock of its parker.
     pub(crate) has_left: atomic::AtomicBool,
-    progress: CachePadded<Progress>,
+    pub(super) progress: CachePadded<Progress>,
     stack: Mutex<Stack>,
 }
 
 /// The part that changes with every task.
 #[derive(Default)]
-struct Progress {
+pub(super) struct Progress {
     /// The call site of the bottom task, marked if `Stack::described` has the rest about it.
     running: AtomicSite,
     /// Relaxed: storing `running` publishes it.
     id: atomic::AtomicUsize,
-    runs: Counter,
-    successes: Counter,
+    pub(super) runs: Counter,
+    pub(super) successes: Counter,
 }
 
 #[derive(Default)]
@@ -121,14 +190,6 @@ impl Status {
         self.progress.successes.bump_as_owner();
     }
 
-    pub(super) fn successes(&self) -> u64 {
-        self.progress.successes.get()
-    }
-
-    pub(super) fn runs(&self) -> u64 {
-        self.progress.runs.get()
-    }
-
     pub(super) fn is_inside(&self, which: impl Fn(&Activity) -> bool) -> bool {
         let stack = self.current_stack();
         stack.bottom.iter().chain(&stack.nested).any(|frame| which(&frame.activity))
@@ -149,12 +210,11 @@ impl Status {
         let mut stack = self.stack.lock();
         if self.role == Role::Worker && !stack.parked {
             let running = self.progress.running.get();
-            let serial = 2 * self.runs() + u64::from(running.is_some());
+            let serial = 2 * self.progress.runs.get() + u64::from(running.is_some());
             let idle = stack.thread.map_or(STARTING, |_| Activity::BetweenTasks);
             let activity = running.map_or(idle, |(site, is_described)| {
                 let described = stack.described.clone().filter(|_| is_described);
-                let task =
-                    TaskInfo { site, ..described.unwrap_or_else(|| TaskInfo::unnamed(site)) };
+                let task = TaskInfo { site, ..described.unwrap_or(TaskInfo::unnamed(site)) };
                 Activity::Task(task, self.progress.id.load(Ordering::Relaxed))
             });
             match &mut stack.bottom {

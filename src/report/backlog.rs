@@ -78,7 +78,8 @@ impl Backlog {
         self.state.lock_or_back_off().insert(Stage::Reader, failure, now)
     }
 
-    /// Files a report for the handler if it is `for_handler` and there is room, or else for the logger.
+    /// Files a report for the handler if it is `for_handler` and there is room, or else for the
+    /// logger.
     pub(super) fn add_report(&self, failure: &Failure, for_handler: bool, now: Tick) -> Key {
         let (remembered, mut state) = (failure.without_span(), self.state.lock_or_back_off());
         if state.recent.len() == FAILURES_SHOWN {
@@ -91,7 +92,8 @@ impl Backlog {
         if for_handler { self.pass_to_handler(state, key) } else { key }
     }
 
-    /// Gives a report that found no room a second chance, for as long as the handler makes progress.
+    /// Gives a report that found no room a second chance, for as long as the handler makes
+    /// progress.
     pub(super) fn wait_for_handler(&self, key: Key) -> Key {
         let state = self.wait_unless_stalled(Deadline::NEVER, State::handler_has_room);
         self.pass_to_handler(state, key)

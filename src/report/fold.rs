@@ -1,7 +1,6 @@
 //! Folds a flood of like failures into counted summaries.
 
 use std::collections::HashMap;
-use std::fmt::{self, Display, Formatter};
 use std::time::Duration;
 
 use crate::failure::{Failure, FailureKind};
@@ -16,13 +15,8 @@ const MOST_NOTICES: u64 = 50;
 /// Past this many groups the name no longer counts, so that generated names cannot fill memory.
 const MOST_GROUPS: usize = 256;
 
-#[derive(PartialEq, Eq, Hash)]
-struct Likeness {
-    site: Site,
-    name: Option<String>,
-    kind: FailureKind,
-    panic: Option<PanicLocation>,
-}
+/// What like failures share. The string is the task's name.
+type Likeness = (Site, FailureKind, Option<PanicLocation>, Option<String>);
 
 struct Group {
     seen: u64,
@@ -36,6 +30,15 @@ impl Group {
     fn has_lapsed(&self, now: Tick) -> bool {
         self.latest.is_none() && self.ends_at <= now
     }
+
+    /// Sums up the failures that were only counted, if any were, and gives the latest of them.
+    fn into_summary(self) -> Option<(String, Failure)> {
+        let (latest, seen) = (self.latest?, self.seen);
+        let (count, headline) = (Count(seen - WRITTEN_IN_FULL, "more failure"), latest.headline());
+        let mut text = format!("{count} like this within {WINDOW:?}; the latest: {headline}");
+        text.extend(latest.panic_location().map(|at| format!("\n  panicked at: {at}")));
+        Some((format!("{text}\n  submitted at: {}", latest.submitted_at()), latest))
+    }
 }
 
 #[derive(Default)]
@@ -46,19 +49,16 @@ pub(super) struct Folds {
 }
 
 impl Folds {
-    /// Returns `None` if `failure` should be written in full. Otherwise returns when its summary is due,
-    /// and the failure that it replaces there, whose span must be closed outside the lock.
+    /// Returns `None` if `failure` should be written in full. Otherwise returns when its summary is
+    /// due, and the failure that it replaces there, whose span must be closed outside the lock.
     pub(super) fn fold(&mut self, failure: &Failure, now: Tick) -> Option<(Tick, Option<Failure>)> {
-        let mut likeness = Likeness {
-            site: failure.submitted_at(),
-            name: failure.task_name().map(str::to_owned),
-            kind: failure.kind(),
-            panic: failure.panic_location().cloned(),
-        };
+        let (site, panic) = (failure.submitted_at(), failure.panic_location());
+        let named = |name| (site, failure.kind(), panic.cloned(), name);
+        let mut likeness = named(failure.task_name().map(str::to_owned));
         if self.groups.len() >= MOST_GROUPS {
             self.groups.retain(|_, group| !group.has_lapsed(now));
             if self.groups.len() >= MOST_GROUPS && !self.groups.contains_key(&likeness) {
-                likeness.name = None;
+                likeness = named(None);
             }
         }
         let fresh = || Group { seen: 0, latest: None, ends_at: now.plus(WINDOW) };
@@ -81,31 +81,15 @@ impl Folds {
         Some(std::mem::replace(&mut self.notices, 1).saturating_sub(MOST_NOTICES))
     }
 
-    /// Closes the windows that end by `now`.
-    pub(super) fn close(&mut self, now: Tick) -> Vec<Summary> {
+    /// Closes the windows that end by `now`, and returns their summaries.
+    pub(super) fn close(&mut self, now: Tick) -> Vec<(String, Failure)> {
         let ended = self.groups.extract_if(|_, group| group.ends_at <= now);
-        ended.filter_map(|(_, it)| Some(Summary { latest: it.latest?, seen: it.seen })).collect()
+        ended.filter_map(|(_, group)| group.into_summary()).collect()
     }
 
     pub(super) fn next_end(&self) -> Tick {
         let folding = self.groups.values().filter(|group| group.latest.is_some());
         folding.map(|group| group.ends_at).min().unwrap_or(Tick::NEVER)
-    }
-}
-
-pub(super) struct Summary {
-    seen: u64,
-    pub(super) latest: Failure,
-}
-
-impl Display for Summary {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let (count, latest) = (Count(self.seen - WRITTEN_IN_FULL, "more failure"), &self.latest);
-        write!(f, "{count} like this within {WINDOW:?}; the latest: {}", latest.headline())?;
-        if let Some(location) = latest.panic_location() {
-            write!(f, "\n  panicked at: {location}")?;
-        }
-        write!(f, "\n  submitted at: {}", latest.submitted_at())
     }
 }
 

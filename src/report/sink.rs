@@ -23,22 +23,21 @@ impl Display for Witnessed<'_> {
 /// Writes `text`, which is about `failure`.
 pub(super) fn write(failure: &Failure, text: &dyn Display) {
     let text = Witnessed { text, formatted: Cell::new(false) };
-    let survived = unwind::contain(|| {
-        failure.origin().span.in_scope(|| {
-            #[cfg(feature = "tracing")]
-            tracing::error!(
-                target: "steadypool",
-                pool = failure.pool(),
-                task = failure.task_name(),
-                kind = ?failure.kind(),
-                "{text}"
-            );
-            #[cfg(feature = "log")]
-            if !text.formatted.get() {
-                log::error!(target: "steadypool", "{text}");
-            }
-        });
-    });
+    let log = || {
+        #[cfg(feature = "tracing")]
+        tracing::error!(
+            target: "steadypool",
+            pool = failure.pool(),
+            task = failure.task_name(),
+            kind = ?failure.kind(),
+            "{text}"
+        );
+        #[cfg(feature = "log")]
+        if !text.formatted.get() {
+            log::error!(target: "steadypool", "{text}");
+        }
+    };
+    let survived = unwind::contain(|| failure.origin().span.in_scope(log));
     if !(survived && text.formatted.get()) {
         stderr::write(text);
     }
@@ -47,17 +46,16 @@ pub(super) fn write(failure: &Failure, text: &dyn Display) {
 /// Writes news at the info level. It is no failure, so a logger may filter it out; only a process
 /// with no logger at all gets it on stderr.
 pub(super) fn write_notice(origin: &Origin, text: &dyn Display) {
-    unwind::contain(|| {
-        origin.span.in_scope(|| {
-            #[cfg(feature = "tracing")]
-            if crate::failure::Span::may_exist() {
-                return tracing::info!(target: "steadypool", task = origin.task.name(), "{text}");
-            }
-            #[cfg(feature = "log")]
-            if log::max_level() != log::LevelFilter::Off {
-                return log::info!(target: "steadypool", "{text}");
-            }
-            stderr::write(text);
-        });
-    });
+    let log = || {
+        #[cfg(feature = "tracing")]
+        if crate::failure::Span::may_exist() {
+            return tracing::info!(target: "steadypool", task = origin.task.name(), "{text}");
+        }
+        #[cfg(feature = "log")]
+        if log::max_level() != log::LevelFilter::Off {
+            return log::info!(target: "steadypool", "{text}");
+        }
+        stderr::write(text);
+    };
+    unwind::contain(|| origin.span.in_scope(log));
 }

@@ -1,4 +1,5 @@
-//! The clock thread. It runs no code of the user's but wakers, so nothing that is stuck can hold it up.
+//! The clock thread. It runs no code of the user's but wakers, so nothing that is stuck can hold it
+//! up.
 
 use std::cell::Cell;
 use std::io;
@@ -24,8 +25,9 @@ pub(crate) struct Alarm {
     pub(crate) clock: Clock,
     thread_name: String,
     keeper: OnceLock<Weak<dyn Timekeeper>>,
-    /// Written under the lock. Relaxed: a stale, early time is that of a call which the timekeeper has
-    /// yet to finish, and the lock on whatever is due makes that call see the reader's addition.
+    /// Written under the lock. Relaxed: a stale, early time is that of a call which the timekeeper
+    /// has yet to finish, and the lock on whatever is due makes that call see the reader's
+    /// addition.
     rings_at: AtomicU64,
     setting: Mutex<Setting>,
     reset: Condvar,

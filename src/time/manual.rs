@@ -68,8 +68,7 @@ impl ManualClock {
         let end_of_time = UNIX_EPOCH + Duration::from_nanos(Tick::NEVER.0);
         self.change(|state| {
             state.elapsed = state.elapsed.saturating_add(step);
-            state.wall =
-                state.wall.checked_add(step).unwrap_or_else(|| state.wall.max(end_of_time));
+            state.wall = state.wall.checked_add(step).unwrap_or(state.wall.max(end_of_time));
         });
     }
 
@@ -146,9 +145,7 @@ impl Default for ManualClock {
 
 impl fmt::Debug for ManualClock {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ManualClock")
-            .field("elapsed", &self.elapsed())
-            .field("wall", &self.wall())
-            .finish()
+        let State { elapsed, wall, .. } = *self.state();
+        f.debug_struct("ManualClock").field("elapsed", &elapsed).field("wall", &wall).finish()
     }
 }

@@ -7,8 +7,8 @@ use std::thread;
 use super::alarm::on_clock_thread;
 use crate::util::{Condvar, Deadline, Mutex, unwind};
 
-/// Makes calls on up to `THREADS` threads, which last only as long as the calls do. With one they keep
-/// their order, and one that blocks holds up the rest.
+/// Makes calls on up to `THREADS` threads, which last only as long as the calls do. With one they
+/// keep their order, and one that blocks holds up the rest.
 #[derive(Clone, Default)]
 pub(crate) struct Offload<const THREADS: usize = 1>(Arc<(Mutex<Calls>, Condvar)>);
 
@@ -53,8 +53,8 @@ impl<const THREADS: usize> Offload<THREADS> {
     }
 }
 
-/// A value of the user's that is dropped wherever its last reference is. Its destructor never runs on
-/// a clock thread, and a panic in it goes no further than the panic hook.
+/// A value of the user's that is dropped wherever its last reference is. Its destructor never runs
+/// on a clock thread, and a panic in it goes no further than the panic hook.
 #[derive(Debug)]
 pub(crate) struct Contained<T: Send + 'static>(Option<T>);
 

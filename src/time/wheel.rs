@@ -1,9 +1,11 @@
-//! Pending timers: a hierarchical wheel with constant-time insert and remove, exact to the nanosecond.
+//! Pending timers: a hierarchical wheel with constant-time insert and remove, exact to the
+//! nanosecond.
 //!
 //! Times are read as digits in base 64. A timer sits at the level of the highest digit in which its
 //! deadline differs from `cursor`, in the bucket for that digit. So the first occupied bucket holds
-//! the earliest timer. When that is due, the cursor moves to it and the bucket is dealt out to lower
-//! levels. Buckets are rings that keep their order, so timers with one deadline leave as they came.
+//! the earliest timer. When that is due, the cursor moves to it and the bucket is dealt out to
+//! lower levels. Buckets are rings that keep their order, so timers with one deadline leave as they
+//! came.
 
 use std::num::NonZero;
 use std::{iter, mem};
@@ -151,8 +153,8 @@ impl<T> Wheel<T> {
         self.len == self.nodes.len() / HOLLOW_AT && self.is_hollow()
     }
 
-    /// Moves the timers to as few nodes as they need, and tells `moved` of each new index. Returns the
-    /// old nodes, which take a while to free.
+    /// Moves the timers to as few nodes as they need, and tells `moved` of each new index. Returns
+    /// the old nodes, which take a while to free.
     pub(crate) fn compact(&mut self, mut moved: impl FnMut(&T, u32)) -> Self {
         let mut old = mem::replace(self, Self { cursor: self.cursor, ..Self::new() });
         for (deadline, timer) in old.take_all() {

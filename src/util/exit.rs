@@ -1,11 +1,9 @@
 //! Calls back whatever has something left to report or clean up when the process exits.
 
 use std::process;
-use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Mutex, Once, Weak};
+use std::sync::{Mutex, OnceLock, Weak};
 
-use crate::util::sync::{LOOM, unpoisoned};
-use crate::util::{stderr, sys};
+use super::{LOOM, stderr, sys, unpoisoned};
 
 pub(crate) trait ExitHook: Send + Sync {
     /// Reports go to stderr, since the logger may be gone by now.
@@ -14,16 +12,16 @@ pub(crate) trait ExitHook: Send + Sync {
 
 static HOOKS: Mutex<Vec<Weak<dyn ExitHook>>> = Mutex::new(Vec::new());
 
-static PROCESS: AtomicU32 = AtomicU32::new(0);
+/// The process that installed `run_hooks`.
+static PROCESS: OnceLock<u32> = OnceLock::new();
 
 pub(crate) fn register(hook: Weak<dyn ExitHook>) {
-    static INSTALLED: Once = Once::new();
     if LOOM {
         return;
     }
-    INSTALLED.call_once(|| {
-        PROCESS.store(process::id(), Ordering::Relaxed);
+    PROCESS.get_or_init(|| {
         sys::at_exit(run_hooks);
+        process::id()
     });
     let mut hooks = unpoisoned(HOOKS.lock());
     // Pruning only when the list is about to grow keeps registration constant-time on average.
@@ -33,13 +31,9 @@ pub(crate) fn register(hook: Weak<dyn ExitHook>) {
     hooks.push(hook);
 }
 
-/// A forked child has copies of its parent's pools, and of locks that no thread will release.
-fn is_forked_child() -> bool {
-    PROCESS.load(Ordering::Relaxed) != process::id()
-}
-
 extern "C" fn run_hooks() {
-    if is_forked_child() {
+    // A forked child has copies of its parent's pools, and of locks that no thread will release.
+    if PROCESS.get() != Some(&process::id()) {
         return;
     }
     let hooks = unpoisoned(HOOKS.lock()).clone();

@@ -5,8 +5,7 @@
 use std::cell::Cell;
 use std::ptr;
 
-use super::sync::LocalKey;
-use super::unwind::Defer;
+use super::{Defer, thread::LocalKey};
 
 /// Null, or a borrow that a call of [`lend`] further up this thread's stack keeps alive.
 pub(crate) struct Lent<T>(Cell<*const T>);

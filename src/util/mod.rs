@@ -1,9 +1,7 @@
 //! Plumbing that knows nothing of tasks.
 
-mod error;
 pub(crate) mod exit;
 mod lend;
-mod pool_id;
 mod site;
 pub(crate) mod stderr;
 mod sync;
@@ -13,10 +11,23 @@ pub(crate) mod unwind;
 pub(crate) mod wait;
 mod wait_list;
 
-pub use error::Error;
+use std::sync::atomic;
+
+pub(crate) use exit::ExitHook;
+pub use text::Error;
+pub(crate) use unwind::{Caught, Defer, Panic, Scene};
 pub use unwind::{PanicLocation, record_panic};
-pub(crate) use {
-    exit::ExitHook, unwind::Caught, unwind::Defer, unwind::Panic, unwind::Scene, wait::Parker,
-    wait::Spinner,
-};
-pub(crate) use {lend::*, pool_id::*, site::*, sync::*, text::*, wait_list::*};
+pub(crate) use wait::{Parker, Spinner};
+pub(crate) use {lend::*, site::*, sync::*, text::*, wait_list::*};
+
+/// A number that tells the pools of a process apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct PoolId(u32);
+
+impl PoolId {
+    pub(crate) fn fresh() -> Self {
+        static NEXT: atomic::AtomicU32 = atomic::AtomicU32::new(0);
+        // Relaxed: only uniqueness matters.
+        Self(NEXT.fetch_add(1, Ordering::Relaxed))
+    }
+}

@@ -5,7 +5,7 @@
 use std::panic::Location;
 use std::ptr;
 
-use crate::util::sync::{AtomicPtr, Ordering};
+use super::{AtomicPtr, Ordering};
 
 pub(crate) type Site = &'static Location<'static>;
 
@@ -21,12 +21,11 @@ pub(crate) struct AtomicSite(AtomicPtr<Location<'static>>);
 impl AtomicSite {
     #[inline]
     pub(crate) fn set(&self, site: Site, marked: bool) {
-        let tagged =
-            ptr::from_ref(site).cast_mut().map_addr(|address| address | usize::from(marked));
+        let tagged = ptr::from_ref(site).cast_mut().map_addr(|addr| addr | usize::from(marked));
         self.0.store(tagged, Ordering::Release);
     }
-    #[inline]
 
+    #[inline]
     pub(crate) fn clear(&self) {
         self.0.store(ptr::null_mut(), Ordering::Release);
     }

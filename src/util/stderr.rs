@@ -4,28 +4,21 @@
 
 use std::collections::VecDeque;
 use std::fmt::Display;
-use std::sync::{Condvar, Mutex, MutexGuard};
+use std::sync::{Condvar, LazyLock, Mutex, MutexGuard};
 use std::thread;
 use std::time::Duration;
 
-use crate::util::sync::unpoisoned;
-use crate::util::sys;
-use crate::util::text::Count;
+use super::{Count, sys, unpoisoned};
 
 /// How long stderr may accept no bytes before it counts as stuck, and callers stop waiting for it.
 const STUCK_AFTER: Duration = Duration::from_millis(500);
 const CHUNK_BYTES: usize = 4096;
 const MAX_BACKLOG_BYTES: usize = 1 << 20;
 
-static STATE: Mutex<State> = Mutex::new(State {
-    backlog: VecDeque::new(),
-    lost: 0,
-    writing: false,
-    stuck: false,
-    has_watcher: false,
-});
+static STATE: LazyLock<Mutex<State>> = LazyLock::new(Mutex::default);
 static WRITER_DONE: Condvar = Condvar::new();
 
+#[derive(Default)]
 struct State {
     backlog: VecDeque<u8>,
     /// Messages that the backlog had no room for.
@@ -85,9 +78,8 @@ fn drain(mut guard: MutexGuard<'static, State>) -> MutexGuard<'static, State> {
         guard = unpoisoned(WRITER_DONE.wait_timeout_while(guard, timeout, |it| it.writing)).0;
         if guard.backlog.is_empty() && guard.lost > 0 {
             let lost = Count(std::mem::take(&mut guard.lost), "message");
-            guard
-                .backlog
-                .extend(format!("steadypool: {lost} lost while stderr was full\n").bytes());
+            let notice = format!("steadypool: {lost} lost while stderr was full\n");
+            guard.backlog.extend(notice.bytes());
         }
         guard.stuck = !guard.backlog.is_empty();
         if guard.writing || guard.backlog.is_empty() {

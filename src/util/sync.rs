@@ -1,24 +1,20 @@
 //! Synchronisation primitives: std's, or loom's under `--cfg steadypool_loom`.
 
-use std::sync::{PoisonError, TryLockError};
+use std::sync::PoisonError;
 use std::time::{Duration, Instant};
 
 #[cfg(steadypool_loom)]
-use loom::sync as base;
+pub(crate) use loom::{cell::UnsafeCell, sync as base, thread};
 #[cfg(not(steadypool_loom))]
-use std::sync as base;
+pub(crate) use std::{sync as base, thread};
 
 pub(crate) use base::atomic::{
     AtomicBool, AtomicI64, AtomicPtr, AtomicU32, AtomicU64, AtomicUsize, Ordering, fence,
 };
 /// An `Arc` whose count orders memory accesses, which loom must therefore see.
 pub(crate) use base::{Arc as OrderingArc, MutexGuard};
-#[cfg(steadypool_loom)]
-pub(crate) use loom::{cell::UnsafeCell, thread};
-#[cfg(not(steadypool_loom))]
-pub(crate) use std::thread;
 
-pub(crate) use thread::LocalKey;
+const BACK_OFFS_BEFORE_BLOCKING: u32 = 8;
 
 /// True in a model-checked build, where sizes shrink and nothing spins.
 pub(crate) const LOOM: bool = cfg!(steadypool_loom);
@@ -79,13 +75,24 @@ impl<T> Mutex<T> {
         unpoisoned(self.0.lock())
     }
 
+    /// A poisoned lock counts as held, and is left to [`lock`](Self::lock).
     #[inline]
-    pub(crate) fn try_lock(&self) -> Option<MutexGuard<'_, T>> {
-        match self.0.try_lock() {
-            Ok(guard) => Some(guard),
-            Err(TryLockError::Poisoned(poisoned)) => Some(poisoned.into_inner()),
-            Err(TryLockError::WouldBlock) => None,
-        }
+    fn try_lock(&self) -> Option<MutexGuard<'_, T>> {
+        self.0.try_lock().ok()
+    }
+
+    /// For a lock that is taken for every task of some kind: threads that collide take it in runs.
+    pub(crate) fn lock_or_back_off(&self) -> MutexGuard<'_, T> {
+        if LOOM { self.lock() } else { self.try_lock().unwrap_or_else(|| self.lock_contended()) }
+    }
+
+    #[cold]
+    fn lock_contended(&self) -> MutexGuard<'_, T> {
+        let try_again = |_| {
+            super::wait::back_off();
+            self.try_lock()
+        };
+        (0..BACK_OFFS_BEFORE_BLOCKING).find_map(try_again).unwrap_or_else(|| self.lock())
     }
 }
 

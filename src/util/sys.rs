@@ -6,7 +6,7 @@ use std::ffi::c_int;
 use std::io;
 use std::time::Duration;
 
-pub(crate) const CACHE_LINE: usize = 64;
+const CACHE_LINE: usize = 64;
 
 /// Has `callback` called when `main` returns or the process calls `exit`.
 pub(crate) fn at_exit(callback: extern "C" fn()) {
@@ -40,10 +40,9 @@ pub(crate) fn wait_for_stderr(timeout: Duration) -> bool {
     let mut stderr = libc::pollfd { fd: libc::STDERR_FILENO, events: libc::POLLOUT, revents: 0 };
     let began = std::time::Instant::now();
     loop {
-        let timeout = timeout.saturating_sub(began.elapsed());
+        let millis = timeout.saturating_sub(began.elapsed()).as_millis().try_into().unwrap_or(-1);
         // SAFETY: it points to one `pollfd`, which lives through the call.
-        let ready =
-            unsafe { libc::poll(&mut stderr, 1, timeout.as_millis().try_into().unwrap_or(-1)) };
+        let ready = unsafe { libc::poll(&mut stderr, 1, millis) };
         if ready >= 0 || io::Error::last_os_error().kind() != io::ErrorKind::Interrupted {
             return ready != 0;
         }
@@ -58,11 +57,10 @@ pub(crate) fn write_to_stderr(bytes: &[u8]) -> io::Result<usize> {
     let written = unsafe {
         libc::write(libc::STDERR_FILENO, bytes.as_ptr().cast(), bytes.len().min(libc::PIPE_BUF))
     };
-    usize::try_from(written).or_else(|_| match io::Error::last_os_error() {
-        error if matches!(error.kind(), io::ErrorKind::Interrupted | io::ErrorKind::WouldBlock) => {
-            Ok(0)
-        }
-        error => Err(error),
+    usize::try_from(written).or_else(|_| {
+        let error = io::Error::last_os_error();
+        let retry = matches!(error.kind(), io::ErrorKind::Interrupted | io::ErrorKind::WouldBlock);
+        if retry { Ok(0) } else { Err(error) }
     })
 }
 
@@ -76,15 +74,13 @@ pub(crate) fn write_to_stderr(bytes: &[u8]) -> io::Result<usize> {
     io::Write::write(&mut io::stderr(), bytes)
 }
 
-/// Runs `sleep` without the 50 µs by which Linux lets a timer be late. The slack is put back, since a
-/// thread that this one starts would inherit it.
+/// Runs `sleep` without the 50 µs by which Linux lets a timer be late. The slack is put back, since
+/// a thread that this one starts would inherit it.
 pub(crate) fn punctually<R>(sleep: impl FnOnce() -> R) -> R {
     let set_slack = |_nanoseconds: std::ffi::c_ulong| {
         #[cfg(all(target_os = "linux", not(miri)))]
         // SAFETY: it takes no pointer. Zero restores the thread's default.
-        unsafe {
-            libc::prctl(libc::PR_SET_TIMERSLACK, _nanoseconds);
-        }
+        let _only_a_hint = unsafe { libc::prctl(libc::PR_SET_TIMERSLACK, _nanoseconds) };
     };
     set_slack(1);
     let result = sleep();
@@ -99,8 +95,8 @@ pub(crate) fn prefault<T>(memory: &mut [T]) {
     let start = memory.as_mut_ptr().cast::<u8>();
     let skipped = start.addr().next_multiple_of(PAGE) - start.addr();
     let (start, len) = (start.wrapping_add(skipped), size_of_val(memory).saturating_sub(skipped));
-    // SAFETY: this advice changes no contents. If it is refused, as it is before Linux 5.14 and mostly
-    // is with larger pages, they are mapped at their first use.
+    // SAFETY: this advice changes no contents. If it is refused, as it is before Linux 5.14 and
+    // mostly is with larger pages, they are mapped at their first use.
     unsafe { libc::madvise(start.cast(), len, libc::MADV_POPULATE_WRITE) };
 }
 
@@ -110,11 +106,10 @@ pub(crate) fn prefault<T>(_: &mut [T]) {}
 /// Hints that `bytes` at `address`, which need not be valid, will soon be written.
 #[inline(always)]
 pub(crate) fn prefetch(address: *const u8, bytes: usize) {
-    for _line in (0..=bytes.div_ceil(CACHE_LINE))
-        .map(|line| address.wrapping_add(bytes.min(line * CACHE_LINE)))
-    {
+    for line in 0..=bytes.div_ceil(CACHE_LINE) {
+        let _line = address.wrapping_add(bytes.min(line * CACHE_LINE));
         #[cfg(all(target_arch = "x86_64", not(miri)))]
-        // SAFETY: a prefetch changes nothing and cannot fault. Processors that lack this one ignore it.
+        // SAFETY: a prefetch changes nothing and cannot fault. Processors without it ignore it.
         unsafe {
             std::arch::asm!("prefetchw [{0}]", in(reg) _line, options(nostack, readonly, preserves_flags));
         }

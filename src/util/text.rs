@@ -1,4 +1,5 @@
-//! Formatting that keeps users' text from acting on a terminal or forging a line.
+//! Text for people: the error for a bad setting, and formatting that keeps users' text from acting
+//! on a terminal or forging a line.
 
 use std::fmt::{self, Display, Formatter, Write};
 
@@ -12,14 +13,10 @@ pub(crate) struct Line<'a>(pub(crate) &'a str);
 
 impl Display for Line<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        for c in self.0.chars() {
-            if acts_on_terminal(c) {
-                write!(f, "{}", c.escape_default())?;
-            } else {
-                f.write_char(c)?;
-            }
-        }
-        Ok(())
+        self.0.chars().try_for_each(|c| match c {
+            c if acts_on_terminal(c) => write!(f, "{}", c.escape_default()),
+            c => f.write_char(c),
+        })
     }
 }
 
@@ -46,3 +43,31 @@ impl Display for Count {
         write!(f, "{number} {noun}{}", if number == 1 { "" } else { "s" })
     }
 }
+
+/// Why a pool could not be built or a job could not be scheduled. It names the setting at fault and
+/// its value.
+///
+/// ```
+/// let error = steadypool::Pool::builder().core_threads(8).max_threads(2).build().unwrap_err();
+/// assert_eq!(error.to_string(), "core_threads is 8, but must be at most max_threads (2)");
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Error(Box<str>);
+
+impl Error {
+    pub(crate) fn new(message: impl Display) -> Self {
+        Self(message.to_string().into())
+    }
+
+    pub(crate) fn setting(name: &str, value: impl fmt::Debug, rule: impl Display) -> Self {
+        Self::new(format_args!("{name} is {value:?}, but must {rule}"))
+    }
+}
+
+impl Display for Error {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Error {}

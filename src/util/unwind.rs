@@ -10,9 +10,7 @@ use std::fmt::{self, Display};
 use std::panic::{self, AssertUnwindSafe, PanicHookInfo};
 use std::sync::{Arc, Once};
 
-use crate::util::stderr;
-use crate::util::sync::{LOOM, per_thread};
-use crate::util::text::Block;
+use super::{Block, LOOM, per_thread, stderr};
 
 /// A task may catch panics of its own without end; only the latest can be the one that escapes.
 const NOTES_KEPT: usize = 8;
@@ -139,10 +137,8 @@ fn take_notes_below(depth: u32) -> Vec<Note> {
 #[cold]
 fn identify(payload: Box<dyn Any + Send>, depth: u32) -> Box<Panic> {
     let mut notes = take_notes_below(depth);
-    notes.retain(|note| {
-        note.payload_type == (*payload).type_id()
-            && note.message.as_deref() == message_of(&*payload)
-    });
+    let (payload_type, message) = ((*payload).type_id(), message_of(&*payload));
+    notes.retain(|note| note.payload_type == payload_type && note.message.as_deref() == message);
     let scene = notes.pop().map(|last| last.scene);
     let scene = scene.filter(|last| notes.iter().all(|note| note.scene.location == last.location));
     Box::new(Panic { payload, scene })
@@ -185,8 +181,7 @@ pub fn record_panic(info: &PanicHookInfo<'_>) {
     // A panic in here would abort, so every access is fallible and no user code runs.
     let depth = DEPTH.try_with(Cell::get).unwrap_or(0);
     let Some(at) = info.location().filter(|_| depth > 0) else { return };
-    let location =
-        PanicLocation { file: at.file().to_owned(), line: at.line(), column: at.column() };
+    let location = PanicLocation { file: at.file().into(), line: at.line(), column: at.column() };
     let message = message_of(info.payload());
     if cfg!(panic = "abort") {
         return announce_abort(&location, message.unwrap_or_default());

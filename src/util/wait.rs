@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::task::{Wake, Waker};
 use std::time::{Duration, Instant};
 
-use crate::util::sync::{Condvar, Deadline, LOOM, Mutex, MutexGuard, per_thread, thread};
+use super::{Condvar, Deadline, LOOM, Mutex, per_thread, thread};
 
 /// About twice the cost of being put to sleep and woken again.
 const LONGEST_SPIN: Duration = Duration::from_micros(30);
@@ -18,7 +18,6 @@ const HEAD_START: Duration = Duration::from_micros(4);
 const SHORTEST_BACK_OFF: Duration = Duration::from_nanos(250);
 const LONGEST_BACK_OFF: Duration = Duration::from_micros(32);
 const LOST_AGAIN_WITHIN: Duration = Duration::from_micros(2);
-const BACK_OFFS_BEFORE_BLOCKING: u32 = 8;
 const POLLS_PER_CLOCK_READ: u32 = 16;
 
 /// A thread's memory of whether spinning pays.
@@ -85,22 +84,6 @@ pub(crate) fn back_off() {
     LAST_BACK_OFF.with(|last| last.set(Some((pause(now, span), span))));
 }
 
-impl<T> Mutex<T> {
-    /// For a lock that is taken for every task of some kind: threads that collide take it in runs.
-    pub(crate) fn lock_or_back_off(&self) -> MutexGuard<'_, T> {
-        if LOOM { self.lock() } else { self.try_lock().unwrap_or_else(|| self.lock_contended()) }
-    }
-
-    #[cold]
-    fn lock_contended(&self) -> MutexGuard<'_, T> {
-        let try_again = |_| {
-            back_off();
-            self.try_lock()
-        };
-        (0..BACK_OFFS_BEFORE_BLOCKING).find_map(try_again).unwrap_or_else(|| self.lock())
-    }
-}
-
 /// Does nothing for `span` from `began`, and returns the time.
 fn pause(began: Instant, span: Duration) -> Instant {
     loop {
@@ -115,8 +98,8 @@ fn pause(began: Instant, span: Duration) -> Instant {
     }
 }
 
-/// Puts one thread to sleep until it is woken. User code can consume the token of `thread::park`, so
-/// that is no substitute.
+/// Puts one thread to sleep until it is woken. User code can consume the token of `thread::park`,
+/// so that is no substitute.
 #[derive(Debug, Default)]
 pub(crate) struct Parker(Mutex<bool>, Condvar);
 
@@ -162,8 +145,7 @@ pub(crate) fn block_on<T>(
 /// As [`block_on`], without spinning first.
 pub(crate) fn sleep_on<T>(by: Deadline, mut poll: impl FnMut(&Waker) -> Option<T>) -> Option<T> {
     // Taken, not borrowed: a nested wait must not consume this one's wake-up.
-    let parker = PARKER.try_with(RefCell::take).ok().flatten();
-    let parker = parker.unwrap_or_default();
+    let parker = PARKER.try_with(RefCell::take).ok().flatten().unwrap_or_default();
     let waker = Waker::from(Arc::clone(&parker));
     let mut found = poll(&waker);
     while found.is_none() && parker.park(by) {

@@ -2,14 +2,13 @@
 //!
 //! # Why no wake-up is lost
 //!
-//! A waiter registers, **fences**, and looks at the state. Whoever changes the state **fences**, and
-//! looks at the list. One of the two fences comes first, so one side sees the other.
+//! A waiter registers, **fences**, and looks at the state. Whoever changes the state **fences**,
+//! and looks at the list. One of the two fences comes first, so one side sees the other.
 
 use std::collections::BTreeMap;
 use std::task::Waker;
 
-use super::sync::{AtomicBool, Deadline, Mutex, Ordering, fence};
-use super::wait;
+use super::{AtomicBool, Deadline, Mutex, Ordering, fence, wait};
 
 /// What a waiter waits for, so that it can be woken apart from the rest.
 pub(crate) type Topic = usize;

@@ -1,0 +1,72 @@
+//! The stacks that reports show: a stuck thread's, and a panic's backtrace.
+
+use std::backtrace::Backtrace;
+use std::fmt::{self, Debug, Display, Formatter};
+use std::sync::{Arc, OnceLock};
+
+use crate::stack::{RawStack, Stack, StackFrame};
+use crate::util::Line;
+
+/// A stuck thread's stack, whose symbols are looked up only when someone reads it.
+#[derive(Clone)]
+pub(crate) struct LazyStack(Arc<(RawStack, OnceLock<Stack>)>);
+
+impl LazyStack {
+    pub(crate) fn new(raw: RawStack) -> Self {
+        Self(Arc::new((raw, OnceLock::new())))
+    }
+
+    pub(crate) fn get(&self) -> &Stack {
+        let (raw, resolved) = &*self.0;
+        resolved.get_or_init(|| raw.resolve())
+    }
+}
+
+/// Each frame on a new line, indented to stand under a heading.
+impl Display for LazyStack {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let Stack { frames, note, .. } = self.get();
+        for frame in frames {
+            // Long paths into std would bury the line that matters.
+            let in_std = frame.place.as_ref().is_some_and(|place| place.starts_with("/rustc/"));
+            let shown: &dyn Display = if in_std { &frame.function } else { frame };
+            write!(f, "\n    {shown}")?;
+        }
+        let prefix = if frames.is_empty() { "no stack: " } else { "" };
+        note.iter().try_for_each(|note| write!(f, "\n    ({prefix}{})", Line(note)))
+    }
+}
+
+impl Debug for LazyStack {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        Debug::fmt(self.get(), f)
+    }
+}
+
+/// Prints the part of a backtrace that belongs to the user.
+pub(super) fn write_users_frames(f: &mut Formatter<'_>, backtrace: &Backtrace) -> fmt::Result {
+    let frames = parse(&backtrace.to_string());
+    // Above this frame are the panic hooks, the application's among them.
+    let raised = frames.iter().position(|frame| frame.function.contains("end_short_backtrace"));
+    let shown = frames[raised.unwrap_or(0)..].iter().filter(|frame| !frame.is_runtime());
+    let users = shown.take_while(|frame| raised.is_none() || !frame.is_steadypool());
+    let mut heading = "\n  backtrace:";
+    for frame in users {
+        write!(f, "{}\n    {frame}", std::mem::take(&mut heading))?;
+    }
+    Ok(())
+}
+
+/// std offers no access to frames on stable, so this reads its text: a line `N: function` per
+/// frame, then a line `at file:line` where there is debug information.
+fn parse(text: &str) -> Vec<StackFrame> {
+    let mut frames: Vec<StackFrame> = Vec::new();
+    for line in text.lines().map(str::trim) {
+        if let (Some(place), Some(frame)) = (line.strip_prefix("at "), frames.last_mut()) {
+            frame.place = Some(place.to_owned());
+        } else if let Some((_number, function)) = line.split_once(": ") {
+            frames.push(StackFrame { function: function.to_owned(), place: None });
+        }
+    }
+    frames
+}
