@@ -8,9 +8,7 @@ use std::mem;
 use std::sync::Arc;
 use std::task::Wake;
 
-use super::machine::ActiveRun;
-use super::state::{NEXT_TIME, State};
-use super::status::{JobState, JobStatus};
+use super::{ActiveRun, JobState, JobStatus, Jobs, NEXT_TIME, State};
 use crate::failure::{Failure, TaskInfo};
 use crate::pool::{Core, Event, Hold, Terms, Timer, admit, dispatch, timekeeping};
 use crate::registry::Activity;
@@ -22,15 +20,11 @@ use crate::util::{Condvar, Deadline, Mutex, MutexGuard, Site};
 /// Makes the task for one run. It owns the user's closure.
 pub(super) type Launcher = Box<dyn Fn(&Arc<JobCell>, ActiveRun) -> TaskRef + Send>;
 
-/// Called once, with no lock held, when the job has stopped in the given state.
-pub(super) type OnStop = fn(&Arc<JobCell>, JobState);
-
 pub(super) struct JobCell {
     pub(super) core: Arc<Core>,
     /// The call site, name and options of each run.
     pub(super) site: Site,
     pub(super) meta: Meta,
-    on_stop: OnStop,
     timer: TimerSlot,
     inner: Mutex<Inner>,
     /// With `inner`: the active run has ended.
@@ -55,18 +49,11 @@ struct Inner {
 type Locked<'a> = MutexGuard<'a, Inner>;
 
 impl JobCell {
-    pub(super) fn new(
-        core: &Core,
-        site: Site,
-        meta: Meta,
-        state: State,
-        launcher: Launcher,
-        on_stop: OnStop,
-    ) -> Arc<Self> {
+    pub(super) fn new(core: &Core, site: Site, meta: Meta, state: State, launch: Launcher) -> Self {
         let (version, task, failure, hold, timer, run_ended) = Default::default();
-        let (launcher, timer_due) = (Some(launcher), Some(Tick::NEVER));
+        let (launcher, timer_due) = (Some(launch), Some(Tick::NEVER));
         let inner = Mutex::new(Inner { state, version, launcher, task, failure, timer_due, hold });
-        Arc::new(Self { core: core.to_arc(), site, meta, on_stop, timer, inner, run_ended })
+        Self { core: core.to_arc(), site, meta, timer, inner, run_ended }
     }
 
     pub(super) fn info(&self) -> TaskInfo {
@@ -88,11 +75,8 @@ impl JobCell {
     }
 
     /// Makes a transition for an `event` that may call the user's next-time function.
-    pub(super) fn replan(self: &Arc<Self>, event: fn(&mut State)) {
-        self.replan_with(self.inner.lock(), event);
-    }
-
-    fn replan_with(self: &Arc<Self>, inner: Locked, event: impl Fn(&mut State) + Send + 'static) {
+    pub(super) fn replan(self: &Arc<Self>, event: impl Fn(&mut State) + Send + 'static) {
+        let inner = self.inner.lock();
         if !inner.state.machine.schedule.has_function() {
             return self.in_place(inner, &event);
         }
@@ -113,7 +97,7 @@ impl JobCell {
     /// Returns whether the transition was committed.
     fn try_on_copy(self: &Arc<Self>, event: impl Fn(&mut State)) -> bool {
         let (core, inner) = (&self.core, self.inner.lock());
-        let (mut copy, version) = (inner.state.clone(), inner.version);
+        let (mut copy, version) = (inner.state.copy(), inner.version);
         drop(inner);
         let activity = Activity::Callback(NEXT_TIME, Some(self.info()));
         let result = core.registry().watch(activity, || copy.step(core.clock().both(), event));
@@ -126,15 +110,10 @@ impl JobCell {
         } else {
             drop(inner);
             // The transition is void, but a panic in it has happened all the same.
-            let panics = copy
-                .machine
-                .effects
-                .reports
-                .iter()
-                .filter(|it| it.notes().culprit == Some(NEXT_TIME));
-            panics.for_each(|panic| {
-                core.reporter().report(panic.clone().followed_by("the call is void"))
-            });
+            let reports = &copy.machine.effects.reports;
+            for panic in reports.iter().filter(|it| it.notes().culprit == Some(NEXT_TIME)) {
+                core.reporter().report(panic.clone().followed_by("the call is void"));
+            }
         }
         self.dispose((copy, result));
         is_current
@@ -180,14 +159,14 @@ impl JobCell {
         let ended = inner.task.take_if(|_| machine.run.is_none() || launched.is_some());
         inner.task = inner.task.take().or_else(|| launched.clone());
         let cancelled = effects.cancel_run.then(|| inner.task.clone()).flatten();
-        let launcher = inner.launcher.take_if(|_| !state.is_live());
+        let launcher = inner.launcher.take_if(|_| !machine.is_live());
         drop(guard);
 
         if let Some(task) = cancelled {
             dispatch::off_the_clock(core, move |core| _ = dispatch::cancel(core, &task));
         }
         if launcher.is_some() {
-            (self.on_stop)(self, state);
+            Jobs::remove(self, state);
         }
         if launcher.is_some() || !effects.old_rhythms.is_empty() {
             self.off_the_clock(move |job| job.dispose((launcher, effects.old_rhythms)));
@@ -240,8 +219,7 @@ impl Observer for JobCell {
     }
 
     fn settled(self: Arc<Self>) {
-        let mut inner = self.inner.lock();
-        let failure = inner.failure.take();
-        self.replan_with(inner, move |state| state.run_ended(failure.clone()));
+        let failure = self.inner.lock().failure.take();
+        self.replan(move |state| state.run_ended(failure.clone()));
     }
 }

@@ -9,7 +9,7 @@ use croner::{Cron, JobType};
 use jiff::tz::{TimeZone, TimeZoneDatabase};
 use jiff::{Timestamp, ZonedDateTime};
 
-use super::schedule::{Calendar, Rhythm, Schedule};
+use super::schedule::{Calendar, LONG_MEMORY, Rhythm, Schedule};
 use crate::util::{Error, Line};
 
 const FIELDS: [&str; 7] =
@@ -36,7 +36,8 @@ impl Schedule {
     /// use std::time::{Duration, UNIX_EPOCH};
     ///
     /// let nightly = steadypool::Schedule::cron("30 2 * * *", "Europe/Berlin")?;
-    /// assert_eq!(nightly.upcoming(UNIX_EPOCH).next(), Some(UNIX_EPOCH + Duration::from_secs(90 * 60)));
+    /// let first = nightly.upcoming(UNIX_EPOCH).next();
+    /// assert_eq!(first, Some(UNIX_EPOCH + Duration::from_secs(90 * 60)));
     /// # Ok::<(), steadypool::Error>(())
     /// ```
     pub fn cron(expression: &str, zone: &str) -> Result<Self, Error> {
@@ -48,16 +49,12 @@ impl Schedule {
         let zone = find_zone(zone.trim()).ok_or(Error::setting("the time zone", zone, rule))?;
 
         let is_fixed = cron.determine_job_type() == JobType::FixedTime;
-        let memory = if is_fixed { Calendar::LONG_MEMORY } else { SHORT_MEMORY };
-        let after = move |time| next_after(&cron, &zone, time);
+        let memory = if is_fixed { LONG_MEMORY } else { SHORT_MEMORY };
+        let after = Arc::new(move |time| next_after(&cron, &zone, time));
         if after(UNIX_EPOCH).is_none() {
             return Err(refuse("names a date that never comes".to_owned()));
         }
-        Ok(Self::new(Rhythm::Calendar(Calendar {
-            after: Arc::new(after),
-            memory,
-            is_users: false,
-        })))
+        Ok(Self::new(Rhythm::Calendar(Calendar { after, memory, is_users: false })))
     }
 }
 
@@ -92,9 +89,8 @@ fn explain(fields: &[&str], error: &CronError) -> String {
         let error = parse(&trial).err()?.to_string();
         Some(format!("has a bad {} field, {:?}: {}", names[index], fields[index], Line(&error)))
     };
-    (0..fields.len())
-        .find_map(alone)
-        .unwrap_or_else(|| format!("is not valid: {}", Line(&error.to_string())))
+    let bad_field = (0..fields.len()).find_map(alone);
+    bad_field.unwrap_or_else(|| format!("is not valid: {}", Line(&error.to_string())))
 }
 
 fn next_after(cron: &Cron, zone: &TimeZone, time: SystemTime) -> Option<SystemTime> {

@@ -1,23 +1,16 @@
-//! The handle through which users start, steer and inspect a job.
+//! How users start a job, and the handle through which they steer and inspect it.
 
+use std::borrow::Cow;
 use std::fmt::{self, Debug, Formatter};
+use std::panic::Location;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::cell::{JobCell, Launcher};
-
-use super::list::Jobs;
-use super::local::LocalTicks;
-use super::machine::Machine;
-use super::run::current_run;
-use super::schedule::Schedule;
-use super::source::Source;
-use super::state::State;
-use super::status::{JobState, JobStatus};
-use crate::pool::Core;
-use crate::task::Meta;
+use super::{JobCell, JobState, JobStatus, Jobs, Machine, Schedule, State, current_run, run};
+use crate::api::{Pool, Retrying, Spawner, TaskBuilder};
+use crate::task::{Retry, TaskOutput};
 use crate::time::Tick;
-use crate::util::{Deadline, Error, Site};
+use crate::util::{Deadline, Error};
 
 /// A scheduled job. Clones refer to the same job, and dropping them does not stop it.
 ///
@@ -47,34 +40,9 @@ use crate::util::{Deadline, Error, Site};
 /// # Ok::<(), steadypool::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct Job(Arc<JobCell>);
+pub struct Job(pub(super) Arc<JobCell>);
 
 impl Job {
-    pub(super) fn start(
-        core: &Core,
-        site: Site,
-        meta: Meta,
-        schedule: Schedule,
-        launcher: Launcher,
-    ) -> Result<Self, Error> {
-        let meta = meta.with(|details| details.periodic = true);
-        let (first, origin) = (schedule.first_slot(core.clock().both())?, meta.origin(site));
-        let source = source_for(&schedule, origin.task.name().unwrap_or_default())?;
-        let subject = (Arc::clone(core.reporter()), origin);
-        let machine = Machine::new(subject, schedule.clone(), core.clock().both());
-        let job = Self(JobCell::new(
-            core,
-            site,
-            meta,
-            State::new(machine, source),
-            launcher,
-            Jobs::remove,
-        ));
-        Jobs::add(&job.0)?;
-        job.adopt(&schedule, first);
-        Ok(job)
-    }
-
     /// Returns whether the job was still live.
     fn adopt(&self, schedule: &Schedule, first: Tick) -> bool {
         if schedule.follows_wall_clock() {
@@ -89,8 +57,8 @@ impl Job {
         self.0.update(|state| state.machine.pause());
     }
 
-    /// Returns to the schedule. Ticks that passed meanwhile are neither run nor counted, but a fixed
-    /// delay or single run that is overdue runs now. See the [example](Self).
+    /// Returns to the schedule. Ticks that passed meanwhile are neither run nor counted, but a
+    /// fixed delay or single run that is overdue runs now. See the [example](Self).
     pub fn resume(&self) {
         self.0.replan(State::resume);
     }
@@ -112,10 +80,8 @@ impl Job {
     /// If the job has stopped, or the schedule is not valid or is shared through a replica that the
     /// job is not. Then nothing has changed.
     pub fn reschedule(&self, schedule: Schedule) -> Result<(), Error> {
-        let refuse = |why: &str| {
-            let job = self.0.info();
-            Error::new(format_args!("{} cannot be rescheduled: {why}", job.subject()))
-        };
+        let job = self.0.info().subject().to_string();
+        let refuse = |why: &str| Error::new(format!("{job} cannot be rescheduled: {why}"));
         #[cfg(feature = "shared")]
         let schedule = schedule
             .shared_as_before(self.0.update(|state| state.machine.schedule.sharing.replica.clone()))
@@ -148,17 +114,6 @@ impl Job {
     pub fn status(&self) -> JobStatus {
         self.0.status()
     }
-
-    /// The status of each job that is live or has lately stopped by itself, by name.
-    pub(crate) fn statuses(core: &Core) -> Vec<JobStatus> {
-        let mut statuses: Vec<_> = Self::all_of(core).iter().map(Self::status).collect();
-        statuses.sort_by(|one, other| one.job.name().cmp(&other.job.name()));
-        statuses
-    }
-
-    pub(crate) fn all_of(core: &Core) -> Vec<Self> {
-        Jobs::all(core).into_iter().map(Self).collect()
-    }
 }
 
 impl Debug for Job {
@@ -167,11 +122,96 @@ impl Debug for Job {
     }
 }
 
-#[cfg_attr(not(feature = "shared"), expect(unused_variables))]
-fn source_for(schedule: &Schedule, name: &str) -> Result<Box<dyn Source>, Error> {
-    #[cfg(feature = "shared")]
-    if let Some(replica) = &schedule.sharing.replica {
-        return Ok(Box::new(super::shared::StoreTicks::new(replica, name)?));
+macro_rules! schedule {
+    ($type:ty) => {
+        impl $type {
+            /// Runs `body` on `schedule` until the job is cancelled or the pool ends.
+            ///
+            /// A run that fails is reported, and the job goes on. Runs never overlap, a full queue
+            /// does not stop them, and neither does dropping the [`Job`]. For retries, a time limit
+            /// or other options on each run, see [`TaskBuilder::schedule`].
+            ///
+            /// # Errors
+            ///
+            /// If the schedule is not valid or has no time in the future, a live job has the same
+            /// name, the pool is shut down, or no thread can be had to keep time.
+            ///
+            /// ```
+            /// use std::time::Duration;
+            /// use steadypool::{Pool, Schedule};
+            ///
+            /// let pool = Pool::new(2);
+            /// let every_minute = Schedule::every(Duration::from_secs(60));
+            /// let job = pool.schedule("refresh", every_minute, || println!("refreshing"))?;
+            /// job.cancel();
+            /// # Ok::<(), steadypool::Error>(())
+            /// ```
+            #[track_caller]
+            pub fn schedule<F, R, M>(
+                &self,
+                name: impl Into<Cow<'static, str>>,
+                schedule: Schedule,
+                body: F,
+            ) -> Result<Job, Error>
+            where
+                F: FnMut() -> R + Send + 'static,
+                R: TaskOutput<M> + 'static,
+            {
+                self.task(name).schedule(schedule, body)
+            }
+        }
+    };
+}
+schedule!(Pool);
+schedule!(Spawner);
+
+impl TaskBuilder<'_, 'static> {
+    /// As [`Pool::schedule`], with these options for each run. A deadline to start by counts from
+    /// when the run was due, and a run that passes its time limit is reported at once.
+    ///
+    /// # Errors
+    ///
+    /// As [`Pool::schedule`].
+    ///
+    /// ```
+    /// # use {std::time::Duration, steadypool::{Pool, Retry, Schedule}};
+    /// let (pool, minute) = (Pool::new(2), Duration::from_secs(60));
+    /// pool.task("ping").time_limit(minute).schedule(Schedule::every(minute), || ())?;
+    /// pool.task("sync").retry(Retry::attempts(3)).schedule(Schedule::every(minute), || ())?;
+    /// # pool.shutdown();
+    /// # Ok::<(), steadypool::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn schedule<F, R, M>(self, schedule: Schedule, body: F) -> Result<Job, Error>
+    where
+        F: FnMut() -> R + Send + 'static,
+        R: TaskOutput<M> + 'static,
+    {
+        self.retry(Retry::attempts(1)).schedule(schedule, body)
     }
-    Ok(Box::new(LocalTicks::default()))
+}
+
+impl Retrying<'_, 'static> {
+    /// As [`TaskBuilder::schedule`]; see the example there. Each run has all its attempts afresh.
+    ///
+    /// # Errors
+    ///
+    /// As [`Pool::schedule`].
+    #[track_caller]
+    pub fn schedule<F, R, M>(self, schedule: Schedule, body: F) -> Result<Job, Error>
+    where
+        F: FnMut() -> R + Send + 'static,
+        R: TaskOutput<M> + 'static,
+    {
+        let (site, launcher) = (Location::caller(), run::launcher(self.retry, body));
+        let (core, meta) = self.task.into_parts();
+        let meta = meta.with(|details| details.periodic = true);
+        let first = schedule.first_slot(core.clock().both())?;
+        let subject = (Arc::clone(core.reporter()), meta.origin(site));
+        let state = State::new(Machine::new(subject, schedule.clone(), core.clock().both()))?;
+        let job = Job(Arc::new(JobCell::new(core, site, meta, state, launcher)));
+        Jobs::add(&job.0)?;
+        job.adopt(&schedule, first);
+        Ok(job)
+    }
 }

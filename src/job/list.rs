@@ -5,9 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::cell::JobCell;
-use super::state::State;
-use super::status::JobState;
+use super::{Change, Job, JobCell, JobState, JobStatus, State};
 use crate::failure::TaskInfo;
 use crate::pool::{Core, Ending, Extension};
 use crate::time::Tick;
@@ -33,7 +31,7 @@ struct List {
     casualties: VecDeque<Arc<JobCell>>,
     closed: bool,
     /// The live jobs that follow the wall clock, or have done.
-    wall_followers: BTreeSet<usize>,
+    followers: BTreeSet<usize>,
     /// Wall time less monotonic time, in nanoseconds, when the two were last found to differ.
     wall_offset: i128,
 }
@@ -52,22 +50,22 @@ impl Extension for Jobs {
     /// Tells the jobs if the wall clock has stepped, and returns when to look again.
     fn keep_time(&self, core: &Core, now: Tick) -> Tick {
         let mut list = self.0.lock();
-        if list.wall_followers.is_empty() {
+        if list.followers.is_empty() {
             return Tick::NEVER;
         }
         let step = wall_offset(core) - list.wall_offset;
         let size = Duration::from_nanos(step.unsigned_abs().try_into().unwrap_or(u64::MAX));
         if size > if core.clock().is_manual() { Duration::ZERO } else { LEAST_STEP } {
             list.wall_offset += step;
-            let followers = list.wall_followers.iter().map(|id| Arc::clone(&list.live[id]));
-            let followers = Vec::from_iter(followers);
+            let followers = Vec::from_iter(list.followers.iter().map(|id| list.live[id].clone()));
             drop(list);
             if size >= LEAST_STEP_LOGGED {
                 let way = if step < 0 { "back" } else { "forward" };
                 let news = || format!("saw the wall clock step {way} by {size:.1?}");
                 core.reporter().notice(&core.reporter().own_origin(), news);
             }
-            followers.iter().for_each(|job| job.update(|state| state.wall_stepped(step < 0)));
+            let change = if step < 0 { Change::WallWentBack } else { Change::WallWentForward };
+            followers.iter().for_each(|job| job.update(|state| state.notify(change)));
         }
         now.plus(COMPARE_CLOCKS_EVERY)
     }
@@ -80,10 +78,10 @@ impl Extension for Jobs {
         list.casualties.clear();
         let live = Vec::from_iter(list.live.values().cloned());
         drop(list);
-        let advice =
-            &format!("{}; keep it alive, or call `shutdown` to mean this", ending.reason());
+        let why = ending.reason();
+        let advice = &format!("{why}; keep it alive, or call `shutdown` to mean this");
         let stop = |state: &mut State| match ending {
-            Ending::Asked => state.machine.stop(JobState::ShutDown, ending.reason()),
+            Ending::Asked => state.machine.stop(JobState::ShutDown, why),
             Ending::Dropped => state.machine.stop_and_report(JobState::ShutDown, advice),
         };
         live.into_iter().filter(|job| job.update(stop)).map(|job| job.info()).collect()
@@ -114,7 +112,7 @@ impl Jobs {
     pub(super) fn remove(job: &Arc<JobCell>, state: JobState) {
         let mut list = job.core.extension::<Self>().0.lock();
         list.live.remove(&id(job));
-        list.wall_followers.remove(&id(job));
+        list.followers.remove(&id(job));
         job.info().name().map(|name| list.names.remove(name));
         if state == JobState::Stopped && !list.closed {
             list.casualties.truncate(CASUALTIES_KEPT - 1);
@@ -122,22 +120,31 @@ impl Jobs {
         }
     }
 
-    /// The live jobs, and those that have lately stopped by themselves.
-    pub(super) fn all(core: &Core) -> Vec<Arc<JobCell>> {
-        let list = core.extension::<Self>().0.lock();
-        list.live.values().chain(&list.casualties).cloned().collect()
-    }
-
     /// Must be called before the job turns a wall time into a timer.
     pub(super) fn follow_wall_clock(job: &Arc<JobCell>) {
         let core = &job.core;
         let mut list = core.extension::<Self>().0.lock();
-        let is_new = list.live.contains_key(&id(job)) && list.wall_followers.insert(id(job));
-        if is_new && list.wall_followers.len() == 1 {
+        let is_new = list.live.contains_key(&id(job)) && list.followers.insert(id(job));
+        if is_new && list.followers.len() == 1 {
             list.wall_offset = wall_offset(core);
             drop(list);
             let _the_jobs_timer_will_fail_too =
                 core.timers.alarm.ring_by(core.clock().now().plus(COMPARE_CLOCKS_EVERY));
         }
+    }
+}
+
+impl Job {
+    /// The live jobs, and those that have lately stopped by themselves.
+    pub(crate) fn all_of(core: &Core) -> Vec<Self> {
+        let list = core.extension::<Jobs>().0.lock();
+        list.live.values().chain(&list.casualties).cloned().map(Self).collect()
+    }
+
+    /// The status of each of those, by name.
+    pub(crate) fn statuses(core: &Core) -> Vec<JobStatus> {
+        let mut statuses: Vec<_> = Self::all_of(core).iter().map(Self::status).collect();
+        statuses.sort_by(|one, other| one.job.name().cmp(&other.job.name()));
+        statuses
     }
 }

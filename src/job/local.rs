@@ -1,14 +1,11 @@
 //! Ticks from the pool's own clock. A *slot* is the time for which a run is scheduled.
 //!
-//! The next slot is awaited even while a run is queued or under way. So missed ticks are counted and
-//! reported with every worker stuck.
+//! The next slot is awaited even while a run is queued or under way. So missed ticks are counted
+//! and reported with every worker stuck.
 
 use std::mem;
 
-use super::machine::Machine;
-use super::schedule::{End, MissedTicks, Rhythm};
-use super::source::{Change, Needs, Source};
-use super::status::JobState;
+use super::{Change, End, JobState, Machine, MissedTicks, Needs, Rhythm, Source};
 use crate::time::Tick;
 
 #[derive(Clone, Default)]
@@ -25,10 +22,10 @@ impl Source for LocalTicks {
     fn changed(&mut self, machine: &mut Machine, change: Change) {
         match (change, machine.next) {
             (Change::Rescheduled, _) => *self = Self::default(),
-            (Change::Resumed, Some((slot, _))) => {
+            (Change::Resumed, Ok((slot, _))) => {
                 machine.plan(machine.schedule.not_before(slot, machine.time()))
             }
-            (Change::WallStepped { back }, _) => self.stepped_back |= back,
+            (Change::WallWentBack, _) => self.stepped_back = true,
             _ => {}
         }
     }
@@ -37,7 +34,8 @@ impl Source for LocalTicks {
         if mem::take(&mut self.stepped_back) {
             self.follow_clock_back(machine);
         }
-        if let Some((slot, jitter)) = machine.next.filter(|_| tick_at(machine) <= machine.now) {
+        if let Some((slot, jitter)) = machine.next.ok().filter(|_| tick_at(machine) <= machine.now)
+        {
             // Slots that pass during the jitter are not missed, and none comes after the end.
             self.tick(machine, slot, machine.time().minus(jitter).min(machine.until()));
         }
@@ -96,18 +94,15 @@ impl LocalTicks {
                 machine.backlog = Some((due.latest, 1));
             }
         }
-        (self.last_due, machine.next) = (Some(due.latest), None);
-        due.next.into_iter().for_each(|next| machine.plan(next));
+        self.last_due = Some(due.latest);
+        machine.plan(due.next);
         machine.note_punctuality(is_behind, || self.why_idle());
     }
 
     /// Moves a calendar's next slot to an earlier one, if the wall clock is now before that.
     fn follow_clock_back(&self, machine: &mut Machine) {
-        let (Rhythm::Calendar(calendar), Some((slot, _))) =
-            (&machine.schedule.rhythm, machine.next)
-        else {
-            return;
-        };
+        let Rhythm::Calendar(calendar) = &machine.schedule.rhythm else { return };
+        let Ok((slot, _)) = machine.next else { return };
         let time = machine.time();
         let has_run = self.last_due.filter(|&it| it > time && it.since(time) < calendar.memory);
         let quiet_until = time.plus(machine.quiet_until.since(machine.now));
@@ -121,7 +116,7 @@ impl LocalTicks {
 
 /// The monotonic time at which the next slot comes due, or came due.
 fn tick_at(machine: &Machine) -> Tick {
-    let next = machine.next.filter(|_| machine.is(JobState::Active));
+    let next = machine.next.ok().filter(|_| machine.is(JobState::Active));
     match next.map_or(Tick::NEVER, |(slot, jitter)| slot.plus(jitter)) {
         Tick::NEVER => Tick::NEVER,
         due => machine.now.plus(due.since(machine.time())).minus(machine.time().since(due)),

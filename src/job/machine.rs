@@ -9,8 +9,7 @@ use std::sync::Arc;
 use std::task::Waker;
 use std::time::{Duration, SystemTime};
 
-use super::schedule::{End, Next, Rhythm, Schedule};
-use super::status::{JobState, JobStatus};
+use super::{End, JobState, JobStatus, Next, Rhythm, Schedule};
 use crate::failure::{Cause, Failure, FailureKind, Origin};
 use crate::report::Reporter;
 use crate::task::random_part_of;
@@ -19,6 +18,9 @@ use crate::util::Count;
 
 /// Falling behind is reported on this many occasions without recovering, and at each tenfold after.
 const BEHIND_REPORTED_AT: u64 = 3;
+
+/// For making failures that name the job and its pool.
+type Subject = (Arc<Reporter>, Origin);
 
 #[derive(Clone)]
 pub(super) struct Machine {
@@ -30,12 +32,10 @@ pub(super) struct Machine {
     pub(super) wall: SystemTime,
     /// If slots are on a clock other than the pool's: what it read, and at what monotonic time.
     pub(super) remote_clock: Option<(Tick, Tick)>,
-    /// The next slot that has not come due, and its jitter.
-    pub(super) next: Option<(Tick, Duration)>,
+    /// The next slot that has not come due and its jitter, or why none follows the backlog.
+    pub(super) next: Result<(Tick, Duration), End>,
     /// The first slot that is due and has no run yet, and how many there are.
     pub(super) backlog: Option<(Tick, u64)>,
-    /// Set if no slot follows the backlog.
-    pub(super) end: Option<End>,
     /// When the initial delay or the back-off ends, in monotonic time.
     pub(super) quiet_until: Tick,
     /// `run_now` has been called since the latest run was launched.
@@ -46,9 +46,9 @@ pub(super) struct Machine {
     was_on_time: bool,
     /// When the latest success became known, and how old it was by then.
     last_success: (Tick, Duration),
-    overdue_at: Tick,
-    /// For making failures that name the job and its pool.
-    subject: (Arc<Reporter>, Origin),
+    /// Never, once the job has stopped.
+    pub(super) overdue_at: Tick,
+    subject: Subject,
     pub(super) effects: Effects,
 }
 
@@ -61,15 +61,11 @@ pub(super) struct ActiveRun {
     launched_at: Tick,
     /// How late it was by then. After a suspend, that can be more than the age of the pool's clock.
     launched_late: Duration,
-    jitter: Duration,
+    /// The same, not counting the schedule's jitter.
+    pub(super) late: Duration,
 }
 
 impl ActiveRun {
-    /// How long it had been due when it was launched, not counting the schedule's jitter.
-    pub(super) fn late(&self) -> Duration {
-        self.launched_late.saturating_sub(self.jitter)
-    }
-
     fn since_due(&self, now: Tick) -> Duration {
         self.launched_late + now.since(self.launched_at)
     }
@@ -92,20 +88,15 @@ pub(super) struct Effects {
 
 impl Machine {
     /// It has no slot until it [adopts](Self::adopt) a schedule.
-    pub(super) fn new(
-        subject: (Arc<Reporter>, Origin),
-        schedule: Schedule,
-        (now, wall): Moment,
-    ) -> Self {
+    pub(super) fn new(subject: Subject, schedule: Schedule, (now, wall): Moment) -> Self {
         Self {
             status: JobStatus::new(subject.1.task.clone()),
             schedule,
             now,
             wall,
             remote_clock: None,
-            next: None,
+            next: Err(End::Undecided),
             backlog: None,
-            end: None,
             quiet_until: now,
             run_requested: false,
             run: None,
@@ -129,10 +120,10 @@ impl Machine {
 
     /// Sets the next slot, or notes why there is none.
     pub(super) fn plan(&mut self, next: Next) {
-        let until = self.until();
-        let next = next.and_then(|slot| if slot <= until { Ok(slot) } else { Err(End::Complete) });
-        self.next = next.ok().map(|slot| (slot, random_part_of(self.schedule.jitter)));
-        self.end = next.err();
+        self.next = match next {
+            Ok(slot) if slot > self.until() => Err(End::Complete),
+            _ => next.map(|slot| (slot, random_part_of(self.schedule.jitter))),
+        };
     }
 
     pub(super) fn pause(&mut self) {
@@ -148,6 +139,7 @@ impl Machine {
         let was_live = self.is_live();
         if was_live {
             (self.status.state, self.status.stop_reason) = (state, Some(why.to_owned()));
+            self.overdue_at = Tick::NEVER;
             self.effects.old_rhythms.extend(self.schedule.take_function());
         }
         was_live
@@ -163,13 +155,13 @@ impl Machine {
     }
 
     pub(super) fn stop_if_schedule_has_ended(&mut self) {
-        match self.end {
-            None => false,
-            Some(End::Complete) => self.stop(JobState::Finished, "its schedule is complete"),
-            Some(End::OutOfTimes) => {
+        match self.next {
+            Ok(_) | Err(End::Undecided) => false,
+            Err(End::Complete) => self.stop(JobState::Finished, "its schedule is complete"),
+            Err(End::OutOfTimes) => {
                 self.stop_and_report(JobState::Finished, "its schedule has no further times")
             }
-            Some(End::WentBackwards) => {
+            Err(End::WentBackwards) => {
                 let why = "its schedule gave a time that is not after the one before";
                 self.stop_and_report(JobState::Stopped, why)
             }
@@ -189,13 +181,7 @@ impl Machine {
     }
 
     pub(super) fn is_live(&self) -> bool {
-        self.status.state.is_live()
-    }
-
-    pub(super) fn status(&self) -> JobStatus {
-        let next = self.next.filter(|_| self.is(JobState::Active));
-        let next_run = next.and_then(|(slot, _)| self.wall_time_of(slot));
-        JobStatus { next_run, in_flight: self.run.is_some(), ..self.status.clone() }
+        matches!(self.status.state, JobState::Active | JobState::Paused)
     }
 }
 
@@ -212,7 +198,7 @@ impl Machine {
             has_started: false,
             launched_at: self.now,
             launched_late: self.time().since(slot),
-            jitter: self.schedule.jitter,
+            late: self.time().since(slot).saturating_sub(self.schedule.jitter),
         });
         (self.effects.launch, self.run_requested) = (self.run, false);
     }
@@ -232,7 +218,7 @@ impl Machine {
             // What kept this run from starting would only do the same to the backlog.
             self.status.missed_ticks += self.backlog.take().map_or(0, |(_, count)| count);
         }
-        if self.is_live() && self.next.is_none() && self.end.is_none() && self.backlog.is_none() {
+        if self.is_live() && self.next == Err(End::Undecided) && self.backlog.is_none() {
             self.plan(self.schedule.after(self.time()));
         }
         let is_cancel = |failure: &Failure| failure.kind() == FailureKind::Cancelled;
@@ -265,10 +251,13 @@ impl Machine {
         let streak = self.status.failures_in_a_row;
         let gives_up = self.schedule.stop_after_failures.is_some_and(|most| streak >= most);
 
+        // A run is reported as it passes its limit or loses its lease. Its outcome is then news
+        // only if it adds something.
+        let says_more = failure.causes().next().is_some() || !failure.earlier_attempts().is_empty();
+        let is_news = !failure.notes().was_reported || says_more;
         // Added before the back-off, in which the user's next-time function may panic.
-        let is_news = !was_reported_already(&failure);
         self.effects.reports.extend(is_news.then_some(failure));
-        if let (Some(backoff), Some((slot, _))) = (self.schedule.backoff, self.next) {
+        if let (Some(backoff), Ok((slot, _))) = (self.schedule.backoff, self.next) {
             let delay = backoff.after(streak);
             (self.backlog, self.quiet_until) = (None, self.now.plus(delay));
             self.plan(self.schedule.not_before(slot, self.time().plus(delay)));
@@ -288,8 +277,8 @@ impl Machine {
             _ if gives_up || !self.is_live() => "the job is stopping".to_owned(),
             _ if self.is(JobState::Paused) => "the job stays paused".to_owned(),
             _ if self.backlog.is_some() => "the job goes on; its next run is due now".to_owned(),
-            None | Some((Tick::NEVER, _)) => "the job has no further run".to_owned(),
-            Some((slot, _)) => {
+            Err(_) | Ok((Tick::NEVER, _)) => "the job has no further run".to_owned(),
+            Ok((slot, _)) => {
                 format!("the job goes on; its next run is in {:.1?}", slot.since(self.time()))
             }
         }
@@ -298,12 +287,8 @@ impl Machine {
 
 /// Being overdue or behind. Each `idle` says why no run is active, should a report need that.
 impl Machine {
-    pub(super) fn overdue_at(&self) -> Tick {
-        if self.is_live() { self.overdue_at } else { Tick::NEVER }
-    }
-
     pub(super) fn check_overdue(&mut self, idle: impl FnOnce() -> String) {
-        if self.now >= self.overdue_at() {
+        if self.now >= self.overdue_at {
             let silence = self.now.since(self.last_success.0) + self.last_success.1;
             let why = format!("it has had no success for {silence:.1?}, and {}", self.doing(idle));
             self.report(FailureKind::JobOverdue, why, "the job goes on");
@@ -341,7 +326,8 @@ impl Machine {
 
     /// Starts the span within which a success is expected, as of `ago`.
     fn expect_success(&mut self, ago: Duration) {
-        let within = self.schedule.success_within.unwrap_or(Duration::MAX);
+        let within =
+            self.schedule.success_within.filter(|_| self.is_live()).unwrap_or(Duration::MAX);
         self.overdue_at = self.now.plus(within.saturating_sub(ago));
     }
 
@@ -376,16 +362,9 @@ impl Machine {
         self.schedule.last_time(self.now, self.wall)
     }
 
-    fn wall_time_of(&self, slot: Tick) -> Option<SystemTime> {
+    pub(super) fn wall_time_of(&self, slot: Tick) -> Option<SystemTime> {
         let time = self.time();
         (slot != Tick::NEVER)
             .then(|| self.wall.checked_add(slot.since(time))?.checked_sub(time.since(slot)))?
     }
-}
-
-/// A run is reported as it passes its limit or loses its lease. Its outcome is news only if it adds
-/// something.
-fn was_reported_already(failure: &Failure) -> bool {
-    let adds_nothing = failure.causes().next().is_none() && failure.earlier_attempts().is_empty();
-    failure.notes().was_reported && adds_nothing
 }

@@ -5,9 +5,7 @@ use std::fmt::{self, Debug, Formatter};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use super::cell::{JobCell, Launcher};
-use super::machine::ActiveRun;
-use super::status::JobState;
+use super::{ActiveRun, JobCell, JobState, Launcher};
 use crate::task::{Attempts, Repeated, Retry, TaskOutput, TaskRef};
 use crate::util::{Defer, Lent, Mutex, borrow, lend, per_thread};
 
@@ -18,8 +16,8 @@ where
     R: TaskOutput<M> + 'static,
 {
     let body = Arc::new(Mutex::new(Some(body)));
-    Box::new(move |job, active @ ActiveRun { scheduled_at, fencing_token, .. }| {
-        let run = JobRun { job: Arc::clone(job), scheduled_at, fencing_token };
+    Box::new(move |job, active| {
+        let run = JobRun { job: Arc::clone(job), active };
         let body = Arc::clone(&body);
         let attempt = move || {
             run.job.update(|state| state.machine.run_started());
@@ -27,7 +25,7 @@ where
         };
         let meta = job.meta.clone().with(|details| {
             details.observer = Some(Arc::<JobCell>::clone(job));
-            details.options.iter_mut().for_each(|options| options.late = active.late());
+            details.options.iter_mut().for_each(|options| options.late = active.late);
         });
         let attempts = Repeated(attempt, Attempts::new(retry.clone()));
         let task = TaskRef::owning(job.core.id, job.site, meta, attempts);
@@ -70,22 +68,22 @@ pub fn current_run() -> Option<JobRun> {
 #[derive(Clone)]
 pub struct JobRun {
     pub(super) job: Arc<JobCell>,
-    scheduled_at: SystemTime,
-    fencing_token: Option<u64>,
+    /// As it was at launch.
+    active: ActiveRun,
 }
 
 impl JobRun {
     /// Returns the wall time at which this run was due, before any jitter or lateness. See the
     /// example of [`current_run`].
     pub fn scheduled_at(&self) -> SystemTime {
-        self.scheduled_at
+        self.active.scheduled_at
     }
 
     /// Returns, for a shared job, a number that is higher than that of any earlier run on any
     /// replica. A resource that refuses tokens below the highest it has seen is safe from a run
     /// that was paused past its lease. See the example of `Replica`, in the feature `shared`.
     pub fn fencing_token(&self) -> Option<u64> {
-        self.fencing_token
+        self.active.fencing_token
     }
 
     /// Makes this run the job's last, on this replica if it is shared. See the example of
@@ -98,8 +96,8 @@ impl JobRun {
 impl Debug for JobRun {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         f.debug_struct("JobRun")
-            .field("scheduled_at", &self.scheduled_at)
-            .field("fencing_token", &self.fencing_token)
+            .field("scheduled_at", &self.active.scheduled_at)
+            .field("fencing_token", &self.active.fencing_token)
             .finish_non_exhaustive()
     }
 }

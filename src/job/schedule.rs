@@ -13,6 +13,8 @@ use crate::util::Error;
 
 /// After a long gap, this many of a calendar's missed slots are counted one by one.
 const MOST_SLOTS_COUNTED: u64 = 10_000;
+/// Longer than any correction of a clock that is roughly right, or set to the wrong zone.
+pub(super) const LONG_MEMORY: Duration = Duration::from_secs(27 * 3600);
 
 /// When a job runs, and what it does about failures and missed ticks.
 ///
@@ -31,7 +33,8 @@ const MOST_SLOTS_COUNTED: u64 = 10_000;
 ///
 /// let poll = Schedule::fixed_delay(minute).times(3).until(now + 60 * minute);
 /// assert!(poll.upcoming(now).eq([now + minute, now + 2 * minute, now + 3 * minute]));
-/// assert!(Schedule::once_after(minute).upcoming(now).eq(Schedule::once_at(now + minute).upcoming(now)));
+/// let once = Schedule::once_after(minute);
+/// assert!(once.upcoming(now).eq(Schedule::once_at(now + minute).upcoming(now)));
 /// ```
 #[derive(Clone, Debug)]
 #[must_use]
@@ -67,11 +70,6 @@ pub(super) struct Calendar {
     pub(super) is_users: bool,
 }
 
-impl Calendar {
-    /// Longer than any correction of a clock that is roughly right, or set to the wrong zone.
-    pub(super) const LONG_MEMORY: Duration = Duration::from_secs(27 * 3600);
-}
-
 impl Debug for Calendar {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         f.write_str("..")
@@ -95,6 +93,8 @@ pub enum MissedTicks {
 /// Why a schedule has no further slot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum End {
+    /// Only for now: it depends on when a run ends.
+    Undecided,
     /// As its author meant.
     Complete,
     OutOfTimes,
@@ -107,8 +107,7 @@ pub(super) type Next = Result<Tick, End>;
 pub(super) struct Due {
     pub(super) latest: Tick,
     pub(super) count: u64,
-    /// `None` if it depends on when the run ends.
-    pub(super) next: Option<Next>,
+    pub(super) next: Next,
 }
 
 impl Schedule {
@@ -128,7 +127,8 @@ impl Schedule {
         Self::fixed_delay(Duration::MAX).initial_delay(delay).times(1)
     }
 
-    /// Runs once, when the wall clock reaches `time`, or at once if it has. See the [example](Self).
+    /// Runs once, when the wall clock reaches `time`, or at once if it has. See the
+    /// [example](Self).
     pub fn once_at(time: SystemTime) -> Self {
         Self::new(Rhythm::At(time))
     }
@@ -136,21 +136,21 @@ impl Schedule {
     /// Runs at the wall times that `next_after` gives, each strictly after its argument.
     ///
     /// The function may be called on any thread, and more than once for one time, so it must depend
-    /// only on its argument. While it runs, its own job's next tick waits, but no other job or timer
-    /// does. It may read its own job's [`status`](crate::Job::status), but must not change the job.
-    /// If it returns `None`, panics or goes backwards, the job stops and that is reported.
+    /// only on its argument. While it runs, its own job's next tick waits, but no other job or
+    /// timer does. It may read its own job's [`status`](crate::Job::status), but must not change
+    /// the job. If it returns `None`, panics or goes backwards, the job stops and that is reported.
     ///
     /// ```
     /// # use {std::time::{Duration, UNIX_EPOCH}, steadypool::Schedule};
     /// let holidays = [1, 5].map(|day| UNIX_EPOCH + Duration::from_secs(day * 86_400));
-    /// let schedule = Schedule::from_fn(move |after| holidays.into_iter().find(|&day| day > after));
+    /// let schedule = Schedule::from_fn(move |time| holidays.into_iter().find(|&day| day > time));
     /// assert!(schedule.upcoming(UNIX_EPOCH).eq(holidays));
     /// ```
     pub fn from_fn(
         next_after: impl Fn(SystemTime) -> Option<SystemTime> + Send + Sync + 'static,
     ) -> Self {
-        let (after, memory) = (Arc::new(next_after), Calendar::LONG_MEMORY);
-        Self::new(Rhythm::Calendar(Calendar { after, memory, is_users: true }))
+        let after = Arc::new(next_after);
+        Self::new(Rhythm::Calendar(Calendar { after, memory: LONG_MEMORY, is_users: true }))
     }
 
     /// Sets when an interval's first run is due, or how long a calendar's times are passed over at
@@ -159,8 +159,8 @@ impl Schedule {
         Self { initial_delay: Some(delay), ..self }
     }
 
-    /// Starts each run late by a random amount of up to `jitter`. The schedule does not drift by it.
-    /// See the [example](Self).
+    /// Starts each run late by a random amount of up to `jitter`. The schedule does not drift by
+    /// it. See the [example](Self).
     pub fn jitter(self, jitter: Duration) -> Self {
         Self { jitter, ..self }
     }
@@ -201,12 +201,10 @@ impl Schedule {
     /// runs took no time and had no jitter. See the [example](Self).
     pub fn upcoming(&self, start: SystemTime) -> impl Iterator<Item = SystemTime> + Send + use<> {
         let (schedule, start) = (self.clone(), Tick::of_wall(start));
-        let (times, until) =
-            (self.times.unwrap_or(u64::MAX), self.until.map_or(Tick::NEVER, Tick::of_wall));
+        let until = self.until.map_or(Tick::NEVER, Tick::of_wall);
         let first = self.validate().ok().and_then(|()| self.first(start).ok());
         std::iter::successors(first, move |&slot| schedule.after(slot).ok())
-            .zip(0..times)
-            .map(|(slot, _)| slot)
+            .take(self.times.and_then(|times| times.try_into().ok()).unwrap_or(usize::MAX))
             .take_while(move |&slot| slot <= until && slot != Tick::NEVER)
             .filter(move |&slot| slot > start)
             .map_while(Tick::to_wall)
@@ -231,16 +229,14 @@ impl Schedule {
     }
 
     fn validate(&self) -> Result<(), Error> {
-        let zero_span = match (&self.rhythm, self.success_within) {
-            (Rhythm::FixedRate(Duration::ZERO), _) => Some("period"),
-            (Rhythm::FixedDelay(Duration::ZERO), _) => Some("delay"),
-            (_, Some(Duration::ZERO)) => Some("expect_success_within"),
-            _ => None,
-        };
-        let zero_count = [("times", self.times), ("stop_after_failures", self.stop_after_failures)];
-        match (zero_span, zero_count.into_iter().find(|&(_, count)| count == Some(0))) {
-            (Some(name), _) => Err(Error::setting(name, Duration::ZERO, "be more than zero")),
-            (_, Some((name, _))) => Err(Error::setting(name, 0, "be at least 1")),
+        let zero_span = |name| Err(Error::setting(name, Duration::ZERO, "be more than zero"));
+        let zero_count = |name| Err(Error::setting(name, 0, "be at least 1"));
+        match self {
+            Self { rhythm: Rhythm::FixedRate(Duration::ZERO), .. } => zero_span("period"),
+            Self { rhythm: Rhythm::FixedDelay(Duration::ZERO), .. } => zero_span("delay"),
+            Self { success_within: Some(Duration::ZERO), .. } => zero_span("expect_success_within"),
+            Self { times: Some(0), .. } => zero_count("times"),
+            Self { stop_after_failures: Some(0), .. } => zero_count("stop_after_failures"),
             _ => Ok(()),
         }
     }
@@ -342,9 +338,9 @@ impl Schedule {
                 let (start, nanos) = (self.onto_grid(slot, period), Tick(0).plus(period).0);
                 let passed = now.0.saturating_sub(start.0) / nanos;
                 let latest = Tick(start.0 + passed * nanos).max(slot);
-                Due { latest, count: passed + 1, next: Some(self.after(latest)) }
+                Due { latest, count: passed + 1, next: self.after(latest) }
             }
-            Rhythm::FixedDelay(_) => Due { latest: slot, count: 1, next: None },
+            Rhythm::FixedDelay(_) => Due { latest: slot, count: 1, next: Err(End::Undecided) },
             Rhythm::At(_) | Rhythm::Calendar(_) => self.walk(slot, now),
         }
     }
@@ -360,17 +356,15 @@ impl Schedule {
             let skips = count == MOST_SLOTS_COUNTED;
             match if skips { self.close_to(latest, now) } else { self.after(latest) } {
                 Ok(slot) if slot <= now => (latest, count) = (slot, count + 1),
-                next => return Due { latest, count, next: Some(next) },
+                next => return Due { latest, count, next },
             }
         }
     }
 
     /// A slot after `known` and shortly before `now`, found by looking ever further back.
     fn close_to(&self, known: Tick, now: Tick) -> Next {
-        let starts = (20..64)
-            .map(|bits| Tick(now.0.saturating_sub(1 << bits)))
-            .take_while(|&start| start > known);
-        let mut found = starts.map(|start| self.after(start));
+        let starts = (20..64).map(|bits| Tick(now.0.saturating_sub(1 << bits)));
+        let mut found = starts.take_while(|&start| start > known).map(|start| self.after(start));
         found.find(|next| next.is_ok_and(|slot| slot <= now)).unwrap_or_else(|| self.after(known))
     }
 }

@@ -1,17 +1,64 @@
 //! A job's machine and its source of ticks, and the transitions that involve both.
 
-use super::machine::Machine;
-use super::schedule::{MissedTicks, Schedule};
-use super::source::{Change, Needs, Source};
-use super::status::{JobState, JobStatus};
+use super::local::LocalTicks;
+use super::{JobState, JobStatus, Machine, MissedTicks, Schedule};
 use crate::failure::{Cause, Failure};
 use crate::time::{Moment, Tick};
-use crate::util::{Caught, unwind};
+use crate::util::{Caught, Error, unwind};
 
 /// What reports call the function of [`Schedule::from_fn`].
 pub(super) const NEXT_TIME: &str = "the next-time function of";
 
-#[derive(Clone)]
+/// Decides when a job runs, and drives its [`Machine`] accordingly.
+///
+/// The schedule may be a function of the user's, which must not be called under the job's lock. So
+/// a source consults it only in [`poll`](Self::poll), after a resume, and after the end of a run.
+pub(super) trait Source: Send {
+    /// Hears of a change that the machine has just made.
+    fn changed(&mut self, machine: &mut Machine, change: Change);
+
+    /// Deals with a tick or a reply, if one has come.
+    fn poll(&mut self, machine: &mut Machine);
+
+    /// Ends every transition, with whatever has become possible: a launch, a request or a stop.
+    fn advance(&mut self, machine: &mut Machine);
+
+    /// Hears that the active run has ended, before the machine does. Returns its failure.
+    fn run_ended(&mut self, failure: Option<Failure>, _has_started: bool) -> Option<Failure> {
+        failure
+    }
+
+    fn needs(&self, machine: &Machine) -> Needs;
+
+    /// Why no run is active, for a report.
+    fn why_idle(&self) -> String;
+
+    /// Adds what only the source knows.
+    fn describe(&self, _status: &mut JobStatus) {}
+
+    fn boxed_clone(&self) -> Box<dyn Source>;
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Change {
+    Rescheduled,
+    Resumed,
+    RunRequested,
+    /// The wall clock has moved against monotonic time.
+    WallWentBack,
+    WallWentForward,
+}
+
+/// What a source needs of the pool until the next transition. Times are monotonic.
+pub(super) struct Needs {
+    pub(super) poll_at: Tick,
+    pub(super) advance_at: Tick,
+    /// A request has been sent, and its reply has yet to be dealt with.
+    pub(super) awaits_reply: bool,
+    /// The pool must not end yet.
+    pub(super) holds_pool: bool,
+}
+
 pub(super) struct State {
     pub(super) machine: Machine,
     source: Box<dyn Source>,
@@ -21,8 +68,18 @@ pub(super) struct State {
 }
 
 impl State {
-    pub(super) fn new(machine: Machine, source: Box<dyn Source>) -> Self {
-        Self { machine, source, is_polling: false }
+    /// Pairs `machine` with the source that its schedule calls for.
+    pub(super) fn new(machine: Machine) -> Result<Self, Error> {
+        #[cfg(feature = "shared")]
+        if let Some(replica) = &machine.schedule.sharing.replica {
+            let source = Box::new(super::shared::StoreTicks::new(replica, &machine.status.job)?);
+            return Ok(Self { machine, source, is_polling: false });
+        }
+        Ok(Self { machine, source: Box::<LocalTicks>::default(), is_polling: false })
+    }
+
+    pub(super) fn copy(&self) -> Self {
+        Self { machine: self.machine.clone(), source: self.source.boxed_clone(), ..*self }
     }
 
     /// Makes one transition at `time`. A panic in the next-time function stops the job.
@@ -47,13 +104,16 @@ impl State {
         if self.is_polling && self.machine.schedule.has_function() {
             needs.poll_at = Tick::NEVER;
         }
-        let wake_at = needs.poll_at.min(needs.advance_at).min(self.machine.overdue_at());
+        let wake_at = needs.poll_at.min(needs.advance_at).min(self.machine.overdue_at);
         (needs, wake_at)
     }
 
     pub(super) fn status(&mut self, time: Moment) -> JobStatus {
         (self.machine.now, self.machine.wall) = time;
-        let mut status = self.machine.status();
+        let machine = &self.machine;
+        let mut status = JobStatus { in_flight: machine.run.is_some(), ..machine.status.clone() };
+        let next = machine.next.ok().filter(|_| machine.is(JobState::Active));
+        status.next_run = next.and_then(|(slot, _)| machine.wall_time_of(slot));
         self.source.describe(&mut status);
         status
     }
@@ -78,7 +138,7 @@ impl State {
     pub(super) fn adopt(&mut self, schedule: &Schedule, first: Tick) -> bool {
         if self.machine.is_live() {
             self.machine.adopt(schedule.clone(), first);
-            self.source.changed(&mut self.machine, Change::Rescheduled);
+            self.notify(Change::Rescheduled);
             self.is_polling = false;
         }
         self.machine.is_live()
@@ -89,12 +149,12 @@ impl State {
         let skips = self.machine.schedule.missed_ticks == MissedTicks::Skip;
         let will_run = self.machine.is_live() && !(skips && self.machine.run.is_some());
         self.machine.run_requested |= will_run;
-        self.source.changed(&mut self.machine, Change::RunRequested);
+        self.notify(Change::RunRequested);
         will_run
     }
 
-    pub(super) fn wall_stepped(&mut self, back: bool) {
-        self.source.changed(&mut self.machine, Change::WallStepped { back });
+    pub(super) fn notify(&mut self, change: Change) {
+        self.source.changed(&mut self.machine, change);
     }
 }
 
@@ -108,7 +168,7 @@ impl State {
     pub(super) fn resume(&mut self) {
         if self.machine.is(JobState::Paused) {
             self.machine.status.state = JobState::Active;
-            self.source.changed(&mut self.machine, Change::Resumed);
+            self.notify(Change::Resumed);
         }
     }
 

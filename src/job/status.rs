@@ -23,12 +23,6 @@ pub enum JobState {
     ShutDown,
 }
 
-impl JobState {
-    pub(super) fn is_live(self) -> bool {
-        matches!(self, Self::Active | Self::Paused)
-    }
-}
-
 impl Display for JobState {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
@@ -62,8 +56,8 @@ pub struct JobStatus {
     pub failures: u64,
     /// Failures since the last success.
     pub failures_in_a_row: u64,
-    /// Ticks that passed without a run of their own. After a gap of more than 10,000 of a calendar's
-    /// times, this is a lower bound.
+    /// Ticks that passed without a run of their own. After a gap of more than 10,000 of a
+    /// calendar's times, this is a lower bound.
     pub missed_ticks: u64,
     /// When the latest run started.
     pub last_start: Option<SystemTime>,

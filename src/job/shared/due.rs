@@ -5,7 +5,7 @@
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use super::store::{Cursor, Record, Run, RunOutcome};
-use crate::job::schedule::{End, MissedTicks, Next, Rhythm, Schedule};
+use crate::job::{End, MissedTicks, Next, Rhythm, Schedule};
 use crate::time::Tick;
 
 /// What a replica wants to claim.
@@ -31,15 +31,14 @@ impl Record {
     }
 }
 
-/// The first slot that no replica has dealt with; `None` if that depends on when a run ends. This
-/// replica has had its schedule since `joined`.
-pub(super) fn next_slot(schedule: &Schedule, record: &Record, joined: Tick) -> Option<Next> {
+/// The first slot that no replica has dealt with. This replica has had its schedule since `joined`.
+pub(super) fn next_slot(schedule: &Schedule, record: &Record, joined: Tick) -> Next {
     let Cursor { through, next_due, runs, missed } = record.cursor;
     let through = Tick::of_wall(through);
     let next = match schedule.rhythm {
         _ if schedule.times.is_some_and(|times| runs >= times) => Err(End::Complete),
         _ if runs == 0 && missed == 0 => schedule.first(through),
-        Rhythm::FixedDelay(_) if record.leased_run().is_some() => return None,
+        Rhythm::FixedDelay(_) if record.leased_run().is_some() => Err(End::Undecided),
         Rhythm::FixedDelay(_) => schedule.after(record.last_end().unwrap_or(through)),
         Rhythm::At(time) if Tick::of_wall(time) > through => Ok(Tick::of_wall(time)),
         _ => schedule.after(through),
@@ -51,7 +50,7 @@ pub(super) fn next_slot(schedule: &Schedule, record: &Record, joined: Tick) -> O
         None if runs > 0 => joined,
         None => Tick(0),
     };
-    Some(next.and_then(|slot| schedule.not_before(slot, counts_from)))
+    schedule.not_before(next?, counts_from)
 }
 
 /// Runs the latest run's slot again, if that is called for. No lease may be in force.
@@ -95,7 +94,8 @@ pub(super) fn take(
             (due.latest, due.count, !skips || (due.count == 1 && time.since(slot) <= patience))
         }
     };
-    let scheduled_at = round_up(latest);
+    // Rounded up to what a store can hold. Rounded down, the slot would come due again.
+    let scheduled_at = UNIX_EPOCH + Duration::from_micros(latest.0.div_ceil(1000));
     let cursor = Cursor {
         through: record.cursor.through.max(scheduled_at),
         next_due: schedule.after(latest).ok().and_then(|next| expectation(schedule, next)),
@@ -119,9 +119,4 @@ pub(super) fn announce(schedule: &Schedule, record: &Record, slot: Tick) -> Opti
 fn expectation(schedule: &Schedule, slot: Tick) -> Option<SystemTime> {
     (schedule.has_grid() && slot != Tick::NEVER)
         .then(|| UNIX_EPOCH + Duration::from_micros(slot.0 / 1000))
-}
-
-/// To what a store can hold. Rounded down, the slot would come due again.
-fn round_up(slot: Tick) -> SystemTime {
-    UNIX_EPOCH + Duration::from_micros(slot.0.div_ceil(1000))
 }

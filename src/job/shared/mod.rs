@@ -3,20 +3,25 @@
 //! The store holds all that the replicas must agree on, and the only clock that counts. A replica's
 //! timer only says when to look at it.
 
-mod client;
 mod due;
-mod lease;
 mod replica;
-mod status;
 pub mod store;
 mod ticks;
 
-pub(super) use replica::Sharing;
-pub use replica::{Replica, ReplicaBuilder};
-pub use status::SharedStatus;
+use std::sync::Arc;
+
+pub use replica::{Replica, ReplicaBuilder, SharedStatus};
 pub(super) use ticks::StoreTicks;
 
-use super::schedule::Schedule;
+use super::Schedule;
+
+/// The part of a schedule that says how its job is shared.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Sharing {
+    pub(super) replica: Option<Replica>,
+    /// How often a tick is run again after its run was interrupted.
+    reruns: u32,
+}
 
 impl Schedule {
     /// Shares the job with all replicas that schedule one of the same name on the same store. One
@@ -39,7 +44,9 @@ impl Schedule {
     /// Makes this the new schedule of a job that is shared through `replica`, or is not shared.
     pub(super) fn shared_as_before(self, replica: Option<Replica>) -> Result<Self, &'static str> {
         match &self.sharing.replica {
-            Some(new) if replica.as_ref().is_none_or(|old| !old.is(new)) => {
+            Some(new)
+                if replica.as_ref().is_none_or(|old| !Arc::ptr_eq(&old.client, &new.client)) =>
+            {
                 Err("it was not scheduled as shared through that replica")
             }
             _ => Ok(Self { sharing: Sharing { replica, ..self.sharing }, ..self }),

@@ -1,27 +1,24 @@
-//! One process's part in sharing jobs.
+//! One process's part in sharing jobs, and the thread on which it talks to the store.
 
 use std::fmt::{self, Debug, Formatter};
-use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::{Arc, OnceLock};
+use std::task::Waker;
 use std::time::Duration;
-use std::{env, fs, process};
+use std::{env, fs, iter, process, thread};
 
-use super::client::StoreClient;
-use super::store::JobStore;
-use crate::util::{Error, acts_on_terminal};
+use super::store::{Claim, Finish, JobStore, Record, Renewal, Run, StoreError};
+use crate::failure::{Cause, Failure, FailureKind};
+use crate::time::Tick;
+use crate::util::{Error, acts_on_terminal, unwind};
 
 const DEFAULT_LEASE: Duration = Duration::from_secs(30);
 const SHORTEST_LEASE: Duration = Duration::from_millis(100);
 const LONGEST_LEASE: Duration = Duration::from_secs(24 * 3600);
 /// In bytes. It keeps a name well within what any store can index.
 const LONGEST_NAME: usize = 200;
-
-/// The part of a schedule that says how its job is shared.
-#[derive(Clone, Debug, Default)]
-pub(in crate::job) struct Sharing {
-    pub(in crate::job) replica: Option<Replica>,
-    /// How often a tick is run again after its run was interrupted.
-    pub(super) reruns: u32,
-}
+/// Keeps each call to the store short.
+const LARGEST_BATCH: usize = 1000;
 
 /// This process, as one of several that [share](crate::Schedule::shared) jobs through a store.
 ///
@@ -48,12 +45,12 @@ pub(in crate::job) struct Sharing {
 /// }
 /// ```
 #[derive(Clone)]
-pub struct Replica(Arc<Inner>);
-
-struct Inner {
-    name: String,
-    lease: Duration,
-    client: StoreClient,
+pub struct Replica {
+    name: Arc<str>,
+    pub(super) lease: Duration,
+    /// Sending never waits. A job has one exchange out at most, which bounds the queue. The thread
+    /// ends when this is dropped.
+    pub(super) client: Arc<Sender<(Arc<Exchange>, Waker)>>,
 }
 
 impl Replica {
@@ -74,27 +71,15 @@ impl Replica {
 
     /// Returns the name under which its runs are recorded. See the [example](Self).
     pub fn name(&self) -> &str {
-        &self.0.name
-    }
-
-    pub(super) fn lease(&self) -> Duration {
-        self.0.lease
-    }
-
-    pub(super) fn client(&self) -> &StoreClient {
-        &self.0.client
-    }
-
-    pub(super) fn is(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0)
+        &self.name
     }
 }
 
 impl Debug for Replica {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         f.debug_struct("Replica")
-            .field("name", &self.0.name)
-            .field("lease", &self.0.lease)
+            .field("name", &self.name)
+            .field("lease", &self.lease)
             .finish_non_exhaustive()
     }
 }
@@ -142,11 +127,25 @@ impl ReplicaBuilder {
         if !(SHORTEST_LEASE..=LONGEST_LEASE).contains(&lease) {
             return Err(Error::setting("lease", lease, "be from 100ms to a day"));
         }
-        let client = StoreClient::start(store).map_err(|error| {
+        let (client, requests) = mpsc::channel();
+        let builder = thread::Builder::new().name("steadypool-store".to_owned());
+        builder.spawn(move || serve(store, &requests)).map_err(|error| {
             Error::new(format_args!("no thread could be started for the replica: {error}"))
         })?;
-        Ok(Replica(Arc::new(Inner { name, lease, client })))
+        Ok(Replica { name: name.into(), lease, client: Arc::new(client) })
     }
+}
+
+/// What a shared job last heard from its store. See the example of [`Replica`](crate::Replica).
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct SharedStatus {
+    /// The name of this replica.
+    pub replica: String,
+    /// The latest run on any replica. Its times are on the store's clock.
+    pub last_run: Option<Run>,
+    /// Why the store cannot be used at present.
+    pub store_failure: Option<Failure>,
 }
 
 /// Names go to the store in batches, where one that it refused would fail the rest.
@@ -163,4 +162,66 @@ fn host_and_pid() -> String {
         .or_else(|_| env::var("HOSTNAME"))
         .or_else(|_| env::var("COMPUTERNAME"));
     format!("{}:{}", host.as_deref().map_or("localhost", str::trim), process::id())
+}
+
+/// One exchange with the store: the write if there is one, and then a read of the job's record.
+pub(super) struct Exchange {
+    pub(super) job: String,
+    pub(super) write: Option<Write>,
+    pub(super) asked_at: Tick,
+    /// A process that exits before the reply could leave a run to be taken for lost.
+    pub(super) holds_pool: bool,
+    pub(super) reply: OnceLock<Result<Record, Cause>>,
+}
+
+#[derive(Clone)]
+pub(super) enum Write {
+    Claim(Claim),
+    Renew(Renewal),
+    Finish(Finish),
+}
+
+/// Exchanges that come during one call share the next. Each waker is woken once its reply is in.
+fn serve(mut store: impl JobStore, requests: &Receiver<(Arc<Exchange>, Waker)>) {
+    for first in requests {
+        let (batch, wakers): (Vec<_>, Vec<_>) =
+            iter::once(first).chain(requests.try_iter()).take(LARGEST_BATCH).unzip();
+        let failed = |why: String| Cause::new(FailureKind::StoreFailed, why);
+        let records = match unwind::catch(|| call(&mut store, &batch)) {
+            Ok(done) => done.map_err(|error| failed(error.to_string()).because_of(error.source())),
+            Err(panic) => Err(failed(format!("the store panicked: {}", panic.message()))),
+        };
+        for (index, (exchange, waker)) in iter::zip(batch, wakers).enumerate() {
+            let record = records.as_ref().map(|records| records[index].clone());
+            exchange.reply.get_or_init(|| record.map_err(Cause::clone));
+            waker.wake();
+        }
+    }
+}
+
+fn call(store: &mut impl JobStore, batch: &[Arc<Exchange>]) -> Result<Vec<Record>, StoreError> {
+    let (mut renewals, mut finishes, mut claims) = (vec![], vec![], vec![]);
+    for write in batch.iter().filter_map(|exchange| exchange.write.clone()) {
+        match write {
+            Write::Renew(renewal) => renewals.push(renewal),
+            Write::Finish(finish) => finishes.push(finish),
+            Write::Claim(claim) => claims.push(claim),
+        }
+    }
+    // The most urgent go first.
+    if !renewals.is_empty() {
+        store.renew(&renewals)?;
+    }
+    if !finishes.is_empty() {
+        store.finish(&finishes)?;
+    }
+    if !claims.is_empty() {
+        store.claim(&claims)?;
+    }
+    let jobs = Vec::from_iter(batch.iter().map(|exchange| exchange.job.as_str()));
+    let records = store.read(&jobs)?;
+    if records.len() != jobs.len() {
+        return Err(format!("it gave {} records for {} jobs", records.len(), jobs.len()).into());
+    }
+    Ok(records)
 }

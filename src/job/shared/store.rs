@@ -4,7 +4,8 @@
 //! needs that. A store decides nothing: it keeps one [`Record`] for each job, changes it
 //! atomically when a condition holds, and tells the time.
 //!
-//! This module needs the feature `shared`. All times are on the store's clock, in whole microseconds.
+//! This module needs the feature `shared`. All times are on the store's clock, in whole
+//! microseconds.
 
 use std::fmt::{self, Display, Formatter};
 use std::time::{Duration, SystemTime};
@@ -17,7 +18,8 @@ pub type StoreError = Box<dyn std::error::Error + Send + Sync>;
 /// Keeps the records of shared jobs.
 ///
 /// A [`Replica`](crate::Replica) makes one call at a time, on a thread of its own, for all the jobs
-/// that need it just then. Each call must end, if need be with an error, in a small part of a lease.
+/// that need it just then. Each call must end, if need be with an error, in a small part of a
+/// lease.
 ///
 /// A write whose condition does not hold is no error, and does nothing. A store may also pass over
 /// a record that is busy. The replica reads what became of each write, and repeats it if need be.

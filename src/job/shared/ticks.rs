@@ -1,24 +1,19 @@
 //! Ticks from a store: when a shared job asks the store, and what it does with the reply.
 //!
-//! Each *exchange* is perhaps a write, and then a read of the job's record, from which the next step
-//! is decided. No write's own reply is relied on, so one that is lost changes nothing. A job has one
-//! exchange at a time. They go on after it has stopped, until its last run is on record.
+//! Each *exchange* is perhaps a write, and then a read of the job's record, from which the next
+//! step is decided. No write's own reply is relied on, so one that is lost changes nothing. A job
+//! has one exchange at a time. They go on after it has stopped, until its last run is on record.
 
 use std::hash::{BuildHasher, RandomState};
-use std::mem::{self, Discriminant};
+use std::mem;
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use super::client::{Reply, Request, Write};
 use super::due::{self, Step};
-use super::lease::{self, Lease};
-use super::replica::{Replica, check_name};
-use super::status::SharedStatus;
+use super::replica::{Exchange, Replica, SharedStatus, Write, check_name};
 use super::store::{Claim, Finish, Record, Renewal, Run, RunOutcome, Start};
-use crate::failure::{Cause, Failure, FailureKind};
-use crate::job::machine::Machine;
-use crate::job::source::{Change, Needs, Source};
-use crate::job::status::{JobState, JobStatus};
+use crate::failure::{Cause, Failure, FailureKind, TaskInfo};
+use crate::job::{Change, JobState, JobStatus, Machine, Needs, Source};
 use crate::task::Backoff;
 use crate::time::Tick;
 use crate::util::{Count, Error};
@@ -26,6 +21,8 @@ use crate::util::{Count, Error};
 const FIRST_RETRY: Duration = Duration::from_millis(50);
 /// Another replica's run is looked at again when it is twice as old, but no sooner than this.
 const WATCH_OTHERS_EVERY: Duration = Duration::from_secs(1);
+/// Of a failure that goes on record, in characters.
+const LONGEST_MESSAGE: usize = 1000;
 
 #[derive(Clone)]
 pub(in crate::job) struct StoreTicks {
@@ -37,7 +34,8 @@ pub(in crate::job) struct StoreTicks {
     record: Option<Record>,
     /// Since when, on the store's clock, this replica has had its schedule.
     joined: Option<Tick>,
-    exchange: Option<Exchange>,
+    /// The one whose reply has not been dealt with.
+    exchange: Option<Arc<Exchange>>,
     /// When to begin the next exchange.
     look_at: Tick,
     /// That of the active run.
@@ -53,18 +51,32 @@ pub(in crate::job) struct StoreTicks {
     outage: Option<Outage>,
 }
 
-/// The kind of a write, and the version that the record had before. It tells a write that had no
-/// effect, and is wanted again, from a new one.
-type WriteId = (Discriminant<Write>, u64);
-
-/// A request whose reply has not been dealt with.
+/// A lease as its holder sees it, in its own monotonic time.
 #[derive(Clone)]
-struct Exchange {
-    asked_at: Tick,
-    wrote: Option<WriteId>,
-    /// A process that exits before the reply could leave a run to be taken for lost.
-    holds_pool: bool,
-    reply: Arc<OnceLock<Reply>>,
+struct Lease {
+    token: u64,
+    scheduled_at: SystemTime,
+    /// `None` once the store has shown that it is gone.
+    renew_at: Option<Tick>,
+    /// Early enough for the run to stop before another replica can start one.
+    cancel_at: Tick,
+    /// Set when the run has been cancelled for want of it.
+    loss: Option<Failure>,
+}
+
+impl Lease {
+    /// The store read `record` after `asked_at`, so counting from then errs on the safe side.
+    fn of(run: &Run, record: &Record, asked_at: Tick, length: Duration) -> Self {
+        let left = run.until.duration_since(record.now).unwrap_or_default().min(length);
+        let expires_at = asked_at.plus(left);
+        Self {
+            token: run.token,
+            scheduled_at: run.scheduled_at,
+            renew_at: Some(expires_at.minus(length * 2 / 3)),
+            cancel_at: expires_at.minus(length / 6),
+            loss: None,
+        }
+    }
 }
 
 /// A series of exchanges that have failed or had no effect.
@@ -93,7 +105,7 @@ impl Source for StoreTicks {
         let Some(exchange) = self.exchange.take_if(|it| it.reply.get().is_some()) else { return };
         match exchange.reply.get() {
             Some(Ok(record)) => self.act_on(machine, record, &exchange),
-            Some(Err(cause)) if exchange.wrote.is_some() || self.needs_store(machine) => {
+            Some(Err(cause)) if exchange.write.is_some() || self.needs_store(machine) => {
                 self.retry_later(machine, Some(cause.clone()))
             }
             _ => {}
@@ -121,7 +133,7 @@ impl Source for StoreTicks {
             Some(failure) if failure.kind() != FailureKind::Cancelled => Some(failure),
             obeyed => loss.or(obeyed),
         };
-        self.finish(token, lease::outcome(failure.as_ref(), has_started));
+        self.finish(token, outcome(failure.as_ref(), has_started));
         failure
     }
 
@@ -159,12 +171,14 @@ impl Source for StoreTicks {
 }
 
 impl StoreTicks {
-    pub(in crate::job) fn new(replica: &Replica, job: &str) -> Result<Self, Error> {
+    pub(in crate::job) fn new(replica: &Replica, job: &TaskInfo) -> Result<Self, Error> {
+        let job = job.name().unwrap_or_default();
         check_name("a shared job's name", job)?;
         Ok(Self {
             replica: replica.clone(),
             job: job.to_owned(),
-            // Unlike `fastrand`, this is seeded by the system, so it differs between like processes.
+            // Unlike `fastrand`, this is seeded by the system, so it differs between like
+            // processes.
             claimant: RandomState::new().hash_one(job),
             record: None,
             joined: None,
@@ -193,22 +207,24 @@ impl StoreTicks {
         self.check_own_run(machine, record, exchange.asked_at);
         self.note_progress(machine, before.as_ref(), record);
 
+        // The same kind of write, to the same version, is one that had no effect.
+        let is_unchanged = before.is_some_and(|before| before.version == record.version);
+        let wrote = exchange.write.as_ref().map(mem::discriminant);
         match self.write_for_own_run(machine.now).or_else(|| self.next_claim(machine, record)) {
-            Some(write) if exchange.wrote == self.id_of(&write) => {
+            Some(write) if is_unchanged && wrote == Some(mem::discriminant(&write)) => {
                 // A race that another replica is about to win looks the same, but not for long.
                 let waited = self.outage.as_ref().map(|outage| machine.now.since(outage.since));
-                let is_stuck = waited.is_some_and(|waited| waited >= self.replica.lease() / 3);
+                let is_stuck = waited.is_some_and(|waited| waited >= self.replica.lease / 3);
                 let why = "writes to the job's record have no effect in time; is it locked?";
                 let cause = is_stuck.then(|| Cause::new(FailureKind::StoreFailed, why));
                 self.retry_later(machine, cause);
             }
             // A read ends no outage, since reads may work while writes fail.
-            Some(write) if exchange.wrote.is_none() => self.ask(machine, Some(write)),
+            Some(write) if wrote.is_none() => self.ask(machine, Some(write)),
             write => {
                 if let Some(Outage { failures: failures @ 1.., .. }) = self.outage.take() {
-                    let news =
-                        format!("can use its store again after {}", Count(failures, "failure"));
-                    machine.effects.notices.push(news);
+                    let count = Count(failures, "failure");
+                    machine.effects.notices.push(format!("can use its store again after {count}"));
                 }
                 write.into_iter().for_each(|write| self.ask(machine, Some(write)));
             }
@@ -220,7 +236,7 @@ impl StoreTicks {
 impl StoreTicks {
     /// Starts the run, extends its lease or gives it up, as the record says.
     fn check_own_run(&mut self, machine: &mut Machine, record: &Record, asked_at: Tick) {
-        let length = self.replica.lease();
+        let length = self.replica.lease;
         let open = record.last_run.as_ref().filter(|run| run.outcome.is_none());
         let own = open.filter(|run| run.claimant == self.claimant);
         self.unrecorded.take_if(|finish| own.is_none_or(|run| run.token != finish.token));
@@ -239,7 +255,8 @@ impl StoreTicks {
             (None, Some(new)) if self.last_granted < Some(new.token) => self.start(machine, new),
             (None, _) => {}
         }
-        // Replicas look in step with the store's clock, so that the looks of many jobs share a call.
+        // Replicas look in step with the store's clock, so that the looks of many jobs share a
+        // call.
         let into_round = Tick::of_wall(record.now).0 % Tick(0).plus(length).0;
         let next_round = machine.now.plus(length - Duration::from_nanos(into_round));
         self.look_at = self.lease.as_ref().and_then(|lease| lease.renew_at).unwrap_or(next_round);
@@ -261,7 +278,7 @@ impl StoreTicks {
 
     fn lose_own_run(&mut self, machine: &mut Machine, why: &str) {
         let Some(lease @ Lease { loss: None, .. }) = &mut self.lease else { return };
-        let why = format!("{} was on this replica, and {why}", lease::run_for(lease.scheduled_at));
+        let why = format!("{} was on this replica, and {why}", run_for(lease.scheduled_at));
         let loss = machine.failure(Cause::new(FailureKind::RunLost, why));
         lease.loss = Some(loss.clone().noting(|notes| notes.was_reported = true));
         self.last_lost = Some(lease.token);
@@ -278,10 +295,28 @@ impl StoreTicks {
     fn write_for_own_run(&self, now: Tick) -> Option<Write> {
         let lease = self.lease.as_ref().filter(|lease| lease.renew_at.is_some_and(|at| at <= now));
         let renewal = lease.map(|&Lease { token, .. }| {
-            Write::Renew(Renewal { job: self.job.clone(), token, lease: self.replica.lease() })
+            Write::Renew(Renewal { job: self.job.clone(), token, lease: self.replica.lease })
         });
         renewal.or_else(|| self.unrecorded.clone().map(Write::Finish))
     }
+}
+
+/// How a run that ended with `failure` goes on record.
+fn outcome(failure: Option<&Failure>, has_started: bool) -> RunOutcome {
+    use FailureKind::{Abandoned, Cancelled, RunLost};
+    let Some(failure) = failure else { return RunOutcome::Succeeded };
+    match failure.kind() {
+        Abandoned | Cancelled | RunLost if !has_started => RunOutcome::Released,
+        Cancelled => RunOutcome::Cancelled,
+        RunLost => RunOutcome::Lost,
+        _ => RunOutcome::Failed(failure.gist().chars().take(LONGEST_MESSAGE).collect()),
+    }
+}
+
+/// Names a run in a report.
+fn run_for(slot: SystemTime) -> String {
+    let since_1970 = slot.duration_since(UNIX_EPOCH).unwrap_or_default();
+    format!("the run for Unix time {}.{:03}", since_1970.as_secs(), since_1970.subsec_millis())
 }
 
 /// The job on all replicas.
@@ -321,11 +356,10 @@ impl StoreTicks {
             return None;
         }
         let (now, time) = (machine.now, machine.time());
-        match due::next_slot(&machine.schedule, record, *self.joined.get_or_insert(time)) {
-            // It keeps the jitter that was drawn for it.
-            Some(Ok(slot)) if machine.next.is_some_and(|(planned, _)| planned == slot) => {}
-            Some(next) => machine.plan(next),
-            None => (machine.next, machine.end) = (None, None),
+        let next = due::next_slot(&machine.schedule, record, *self.joined.get_or_insert(time));
+        // A slot that is planned already keeps the jitter that was drawn for it.
+        if next != machine.next.map(|(slot, _)| slot) {
+            machine.plan(next);
         }
         if machine.run.is_some() {
             return None;
@@ -346,7 +380,7 @@ impl StoreTicks {
         // Before the claim that ends it, so that a replica which dies in between hides nothing.
         record.expired_run().inspect(|run| self.report_lost(machine, run, record));
 
-        let (claimant, lease) = (self.claimant, self.replica.lease());
+        let (claimant, lease) = (self.claimant, self.replica.lease);
         let Step { cursor, run } = choose_step(machine, record, lease)?;
         let start =
             run.map(|(scheduled_at, reruns)| Start { claimant, scheduled_at, reruns, lease });
@@ -356,7 +390,7 @@ impl StoreTicks {
 
     fn report_lost(&mut self, machine: &mut Machine, run: &Run, record: &Record) {
         if self.last_lost.replace(run.token) != Some(run.token) {
-            let (what, replica) = (lease::run_for(run.scheduled_at), &run.replica);
+            let (what, replica) = (run_for(run.scheduled_at), &run.replica);
             let why = format!("{what} was on replica {replica:?}, which let its lease expire");
             let next = match due::rerun(&machine.schedule, record) {
                 Some(_) => "that tick will be run again",
@@ -376,9 +410,9 @@ fn choose_step(machine: &mut Machine, record: &Record, lease: Duration) -> Optio
     let plain = |run| Step { cursor: record.cursor, run };
 
     let step = (rerun.filter(|_| is_willing || *run_requested))
-        .or_else(|| due::take(schedule, record, next.filter(|_| is_willing)?, lease))
+        .or_else(|| due::take(schedule, record, next.ok().filter(|_| is_willing)?, lease))
         .or_else(|| run_requested.then(|| plain(Some((record.now, 0)))))
-        .or_else(|| due::announce(schedule, record, (*next)?.0))
+        .or_else(|| due::announce(schedule, record, next.ok()?.0))
         .or_else(|| record.expired_run().map(|_| plain(None)));
     if step.is_none() && !has_rerun {
         machine.stop_if_schedule_has_ended();
@@ -397,29 +431,22 @@ impl StoreTicks {
         if is_wanted { self.look_at } else { Tick::NEVER }
     }
 
-    fn id_of(&self, write: &Write) -> Option<WriteId> {
-        self.record.as_ref().map(|record| (mem::discriminant(write), record.version))
-    }
-
     fn ask(&mut self, machine: &mut Machine, write: Option<Write>) {
-        let reply = Arc::default();
-        self.exchange = Some(Exchange {
-            asked_at: machine.now,
-            wrote: write.as_ref().and_then(|write| self.id_of(write)),
-            holds_pool: write.is_some() || self.lease.is_some(),
-            reply: Arc::clone(&reply),
-        });
-        let (replica, request) =
-            (self.replica.clone(), Request { job: self.job.clone(), write, reply });
-        machine.effects.request =
-            Some(Arc::new(move |job| replica.client().send(request.clone(), job)));
+        let holds_pool = write.is_some() || self.lease.is_some();
+        let (job, asked_at, reply) = (self.job.clone(), machine.now, OnceLock::new());
+        let exchange = Arc::new(Exchange { job, write, asked_at, holds_pool, reply });
+        self.exchange = Some(Arc::clone(&exchange));
+        let client = Arc::clone(&self.replica.client);
+        // This cannot fail, as the thread outlives the client.
+        let send = move |job| _ = client.send((Arc::clone(&exchange), job));
+        machine.effects.request = Some(Arc::new(send));
     }
 
     /// The first failure of an outage is reported, and then each tenfold.
     fn retry_later(&mut self, machine: &mut Machine, cause: Option<Cause>) {
         let outage = self.outage.get_or_insert(Outage { since: machine.now, ..Outage::default() });
         outage.exchanges += 1;
-        let backoff = Backoff { first: FIRST_RETRY, cap: self.replica.lease() / 6 };
+        let backoff = Backoff { first: FIRST_RETRY, cap: self.replica.lease / 6 };
         self.look_at = machine.now.plus(backoff.after(outage.exchanges));
 
         let Some(failure) = cause.map(|cause| machine.failure(cause)) else { return };
