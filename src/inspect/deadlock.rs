@@ -7,7 +7,7 @@ use crate::registry::{Activity, Blocked, TaskId};
 use crate::util::{Line, PoolId};
 
 /// A thread that is in a join with no timeout.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub(super) struct Join {
     pub(super) pool: PoolId,
     pub(super) thread: usize,
@@ -19,12 +19,10 @@ pub(super) struct Join {
 
 /// Every cycle of the process, each join followed by the one that it waits on.
 pub(super) fn cycles() -> Vec<Vec<Join>> {
-    let links =
-        |cycle: &[Join]| Vec::from_iter(cycle.iter().map(|it| (it.thread, it.serial, it.awaited)));
     let mut cycles = look();
     // Threads are looked at one by one, so only a cycle that is still the same was ever there.
     let again = if cycles.is_empty() { Vec::new() } else { look() };
-    cycles.retain(|cycle| again.iter().any(|other| links(other) == links(cycle)));
+    cycles.retain(|cycle| again.contains(cycle));
     cycles
 }
 

@@ -1,21 +1,19 @@
-//! A snapshot of a whole pool.
+//! A snapshot of a whole pool, taken on request or when the process exits with work unfinished.
 
 use std::collections::HashMap;
 use std::fmt::{self, Display, Formatter};
 use std::panic::Location;
 use std::time::{Duration, SystemTime};
 
-use super::snapshot::Snapshot;
-use super::workers::{at_least, stack_of, state_of};
-use super::{Health, WorkerInfo, WorkerState};
+use super::{Health, Snapshot, Stacks, WorkerInfo, WorkerState, at_least, stack_of, state_of};
 use crate::api::{Pool, Spawner};
 use crate::failure::Failure;
-use crate::job::JobStatus;
+use crate::job::{Job, JobStatus};
 use crate::pool::{Core, Lifecycle, Limits, WhenFull};
 use crate::registry::{Role, View};
 use crate::task::Stats;
 use crate::time::Tick;
-use crate::util::{Count, Line, Site};
+use crate::util::{Count, ExitHook, Line, Site, stderr};
 
 /// What a pool was doing at one moment. `Display` prints it for a person.
 ///
@@ -33,7 +31,8 @@ use crate::util::{Count, Line, Site};
 /// println!("{dump}");
 /// assert!(dump.queue.is_empty() && dump.workers[0].stack().is_none());
 /// assert!(matches!(dump.workers[0].state, WorkerState::Waiting));
-/// assert!(matches!(dump.workers[1].state, WorkerState::Terminated { reason: ExitReason::Panicked(_), .. }));
+/// let ended = &dump.workers[1].state;
+/// assert!(matches!(ended, WorkerState::Terminated { reason: ExitReason::Panicked(_), .. }));
 /// assert_eq!(dump.recent_failures[0].0.task_name(), Some("risky"));
 /// ```
 #[derive(Clone, Debug)]
@@ -55,7 +54,8 @@ pub struct Dump {
     pub health: Health,
     /// Its counters.
     pub stats: Stats,
-    /// The live workers and any submitter that runs a task, then those that ended lately, newest first.
+    /// The live workers and any submitter that runs a task, then those that ended lately, newest
+    /// first.
     pub workers: Vec<WorkerInfo>,
     /// The queue by call site, next to run first. Cancelled tasks may linger in it for a while.
     pub queue: Vec<QueuedTasks>,
@@ -77,15 +77,6 @@ pub struct QueuedTasks {
     pub count: u64,
     /// The oldest has waited at least this long.
     pub oldest: Duration,
-}
-
-/// Which workers' stacks a dump takes.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Stacks {
-    None,
-    Blocked,
-    /// Also those that are on a CPU, which takes a signal.
-    All,
 }
 
 impl Pool {
@@ -127,12 +118,10 @@ impl Dump {
     }
 
     pub(super) fn of(core: &Core, stacks: Stacks) -> Self {
-        let snapshot = Snapshot::of(core);
-        let Snapshot { now, census, .. } = &snapshot;
-        let stack_of_if_asked =
-            |it: &View| (stacks != Stacks::None).then(|| stack_of(it, stacks == Stacks::All))?;
+        let (snapshot, jobs) = (Snapshot::of(core), Job::statuses(core));
+        let (now, census) = (snapshot.now, &snapshot.census);
         let live = |thread: &View| {
-            let state = thread.outermost().map(|frame| state_of(thread, frame, *now));
+            let state = thread.outermost().map(|frame| state_of(thread, frame, now));
             let is_listed = match thread.role() {
                 Role::Worker => !thread.has_left || state.is_some(),
                 _ => thread.tasks().next().is_some(),
@@ -141,14 +130,14 @@ impl Dump {
                 name: thread.name.to_string(),
                 thread_id: thread.thread.and_then(|thread| thread.id()),
                 state: state.unwrap_or(WorkerState::Waiting),
-                stack: stack_of_if_asked(thread),
+                stack: stack_of(thread, stacks),
             })
         };
         let ended = census.departures.iter().rev().map(|(name, reason, at)| {
             let state = WorkerState::Terminated { reason: reason.clone(), ago: now.since(*at) };
             WorkerInfo { name: name.to_string(), thread_id: None, state, stack: None }
         });
-        let (recent_failures, unread_failures) = core.reporter().backlog.recent_and_unread(*now);
+        let (recent_failures, unread_failures) = core.reporter().backlog.recent_and_unread(now);
         Self {
             name: core.name().to_owned(),
             taken_at: snapshot.wall,
@@ -156,14 +145,32 @@ impl Dump {
             limits: census.limits,
             when_full: core.settings.when_full,
             stall_after: core.registry().stall_after,
-            health: Health::of(&snapshot),
+            health: Health::of(&snapshot, &jobs),
             workers: snapshot.threads.iter().filter_map(live).chain(ended).collect(),
-            queue: queue_by_site(core, *now),
-            jobs: snapshot.jobs().to_vec(),
+            queue: queue_by_site(core, now),
+            jobs,
             stats: snapshot.stats,
             recent_failures,
             unread_failures,
         }
+    }
+}
+
+/// Says so when the process exits with accepted tasks unfinished.
+impl ExitHook for Core {
+    fn at_exit(&self) {
+        let mut dump = Dump::of(self, Stacks::None);
+        let unfinished = dump.stats.scheduled + dump.stats.queued + dump.stats.running;
+        // These have been reported, or are about to be.
+        (dump.recent_failures, dump.unread_failures) = Default::default();
+        dump.jobs.retain(|job| job.stop_reason.is_none());
+        let jobs = match dump.jobs.len() as u64 {
+            0 if unfinished == 0 => return,
+            0 => String::new(),
+            jobs => format!(" and {} live", Count(jobs, "job")),
+        };
+        let tasks = Count(unfinished, "task");
+        stderr::write(format_args!("the process exits with {tasks} unfinished{jobs} in {dump}"));
     }
 }
 
@@ -212,21 +219,16 @@ impl Display for Dump {
             write!(f, "\n  queued: {tasks} from {submitted_at}{}", at_least(*oldest))?;
         }
         self.jobs.iter().try_for_each(|job| write_job(f, job, self.taken_at))?;
+        let brief = |it: &Failure| format!("{} {}", it.subject(&it.origin().task), it.gist());
         for (failure, ago) in &self.recent_failures {
             write!(f, "\n  {ago:.1?} ago: {}", brief(failure))?;
         }
-        for failure in &self.unread_failures {
-            write!(f, "\n  unread: {}", brief(failure))?;
-        }
-        Ok(())
+        self.unread_failures.iter().try_for_each(|it| write!(f, "\n  unread: {}", brief(it)))
     }
 }
 
-fn brief(failure: &Failure) -> String {
-    format!("{} {}", failure.subject(&failure.origin().task), failure.gist())
-}
-
 fn write_job(f: &mut Formatter<'_>, job: &JobStatus, now: SystemTime) -> fmt::Result {
+    let ago = |time| now.duration_since(time).unwrap_or_default();
     write!(f, "\n  {}: {}, {}", job.job, job.state, Count(job.runs, "run"))?;
     if job.failures > 0 {
         write!(f, ", {} failed ({} in a row)", job.failures, job.failures_in_a_row)?;
@@ -235,28 +237,26 @@ fn write_job(f: &mut Formatter<'_>, job: &JobStatus, now: SystemTime) -> fmt::Re
         write!(f, ", {} missed", Count(job.missed_ticks, "tick"))?;
     }
     if let Some(at) = job.last_success {
-        write!(f, ", last success {:.1?} ago", now.duration_since(at).unwrap_or_default())?;
+        write!(f, ", last success {:.1?} ago", ago(at))?;
     }
     if let Some(at) = job.next_run {
         write!(f, ", next in {:.1?}", at.duration_since(now).unwrap_or_default())?;
     }
     #[cfg(feature = "shared")]
-    write_shared(f, job, now)?;
-    Ok(())
-}
-
-#[cfg(feature = "shared")]
-fn write_shared(f: &mut Formatter<'_>, job: &JobStatus, now: SystemTime) -> fmt::Result {
-    let Some(shared) = &job.shared else { return Ok(()) };
-    let ago = |time| now.duration_since(time).unwrap_or_default();
-    write!(f, "\n    shared as \"{}\": ", Line(&shared.replica))?;
-    let run = shared.last_run.as_ref().map(|run| match (Line(&run.replica), &run.outcome) {
-        (on, None) => format!("running on \"{on}\" for {:.1?}", ago(run.started_at)),
-        (on, Some(outcome)) => {
-            format!("last run on \"{on}\" {:.1?} ago, {outcome}", ago(run.until))
+    if let Some(shared) = &job.shared {
+        write!(f, "\n    shared as \"{}\": ", Line(&shared.replica))?;
+        match shared.last_run.as_ref().map(|run| (run, Line(&run.replica), &run.outcome)) {
+            None => f.write_str("no run is known")?,
+            Some((run, on, None)) => {
+                write!(f, "running on \"{on}\" for {:.1?}", ago(run.started_at))?
+            }
+            Some((run, on, Some(outcome))) => {
+                write!(f, "last run on \"{on}\" {:.1?} ago, {outcome}", ago(run.until))?;
+            }
         }
-    });
-    f.write_str(run.as_deref().unwrap_or("no run is known"))?;
-    let write_failure = |it: &Failure| write!(f, ", when last heard\n    {}", it.gist());
-    shared.store_failure.iter().try_for_each(write_failure)
+        if let Some(failure) = &shared.store_failure {
+            write!(f, ", when last heard\n    {}", failure.gist())?;
+        }
+    }
+    Ok(())
 }

@@ -2,11 +2,10 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use super::findings::Finding;
-use super::snapshot::Snapshot;
+use super::{Finding, Snapshot};
 use crate::api::{Pool, Spawner};
 use crate::failure::FailureKind;
-use crate::job::{JobState, JobStatus};
+use crate::job::{Job, JobState, JobStatus};
 use crate::pool::Lifecycle;
 use crate::util::{Count, Line};
 
@@ -52,7 +51,7 @@ impl Health {
         &self.0
     }
 
-    pub(super) fn of(snapshot: &Snapshot<'_>) -> Self {
+    pub(super) fn of(snapshot: &Snapshot<'_>, jobs: &[JobStatus]) -> Self {
         let Snapshot { core, lifecycle, census, .. } = snapshot;
         let (pool, mut problems) = (format!("pool \"{}\"", Line(core.name())), Vec::new());
         let mut add = |kind, description| problems.push(Problem { kind, description });
@@ -70,7 +69,7 @@ impl Health {
             let from = thread.map(|_| format!(" (from {})", failure.submitted_at()));
             add(failure.kind(), format!("{}{}", failure.headline(), from.unwrap_or_default()));
         }
-        for job in snapshot.jobs() {
+        for job in jobs {
             if let Some((kind, what)) = trouble_of(job) {
                 add(kind, format!("{} in {pool} {what}", job.job));
             }
@@ -118,6 +117,6 @@ impl Pool {
 impl Spawner {
     /// As [`Pool::health`]. See the [example](Health).
     pub fn health(&self) -> Health {
-        Health::of(&Snapshot::of(self.core()))
+        Health::of(&Snapshot::of(self.core()), &Job::statuses(self.core()))
     }
 }

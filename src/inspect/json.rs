@@ -1,8 +1,8 @@
 //! The JSON form of a dump, which the library writes and the `steadypool` command reads.
 //!
 //! Durations are in seconds and timestamps in seconds since 1970; null stands for "never" or "no
-//! limit". Reading needs the feature `json-reader`, and ignores unknown keys. A new field must be an
-//! `Option` or `#[default]`, so that the command can still read a process with an older library.
+//! limit". Reading needs the feature `json-reader`, and ignores unknown keys. A new field must be
+//! an `Option` or `#[default]`, so that the command can still read a process with an older library.
 
 #![allow(missing_docs, reason = "each field is described where its value comes from")]
 
@@ -188,7 +188,10 @@ objects! {
         last_success: Option<f64> = status.last_success.map(timestamp),
         last_failure: Option<Failure> = status.last_failure.as_ref().map(Failure::new),
         next_run: Option<f64> = status.next_run.map(timestamp),
-        shared: Option<Shared> = Shared::of(status),
+        shared: Option<Shared> = {
+            #[cfg(feature = "shared")] { status.shared.as_ref().map(Shared::new) }
+            #[cfg(not(feature = "shared"))] { None }
+        },
     }
 
     // What a job that replicas share last heard from its store.
@@ -224,15 +227,6 @@ objects! {
     }
 }
 
-impl Shared {
-    fn of(_job: &crate::JobStatus) -> Option<Self> {
-        #[cfg(feature = "shared")]
-        return _job.shared.as_ref().map(Self::new);
-        #[cfg(not(feature = "shared"))]
-        None
-    }
-}
-
 /// Declares `State`, each variant as `pattern => Name("tag") { key: Type = value, .. }`, where the
 /// pattern matches a `WorkerState`. It yields the same items as `objects!`.
 macro_rules! worker_states {
@@ -242,7 +236,8 @@ macro_rules! worker_states {
         #[derive(Clone, Debug, PartialEq)]
         #[cfg_attr(feature = "json-reader", derive(serde::Deserialize), serde(tag = "state"))]
         pub enum State {
-            $(#[cfg_attr(feature = "json-reader", serde(rename = $tag))] $name $({ $($key: $type,)* })?,)*
+            $(#[cfg_attr(feature = "json-reader", serde(rename = $tag))]
+            $name $({ $($key: $type,)* })?,)*
             /// One that a later library has added.
             #[cfg_attr(feature = "json-reader", serde(other))]
             Unknown,

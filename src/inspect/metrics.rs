@@ -5,12 +5,10 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use metrics::{Label, counter, gauge, histogram};
 
-use super::Watchdog;
-use super::snapshot::Snapshot;
+use super::{Snapshot, Watchdog};
 use crate::failure::FailureKind;
-use crate::job::{JobState, JobStatus};
+use crate::job::{Job, JobState, JobStatus};
 use crate::pool::Core;
-use crate::registry::Role;
 use crate::time::{Offload, on_clock_thread};
 use crate::util::{Deadline, Line, Mutex};
 
@@ -40,13 +38,13 @@ struct Published {
 
 /// A metric's name, its label besides the pool's, and its value.
 #[derive(PartialEq)]
-struct Figure(&'static str, Option<(&'static str, String)>, Value);
+struct Figure(&'static str, Option<Label>, Value);
 
 #[derive(PartialEq)]
 enum Value {
     Gauge(f64),
-    /// A total, and what it is the total of. Its series rises by the difference from the last, so that
-    /// pools of one name add up, and so do jobs.
+    /// A total, and what it is the total of. Its series rises by the difference from the last, so
+    /// that pools of one name add up, and so do jobs.
     Total(u64, String),
 }
 
@@ -64,21 +62,21 @@ impl Publisher {
         let is_free = self.recording.wait(Deadline::after(timeout));
         if is_free {
             let core = core.to_arc();
-            self.recording
-                .run(move || core.extension::<Watchdog>().metrics.publish(&core, is_routine));
+            let publish = move || core.extension::<Watchdog>().metrics.publish(&core, is_routine);
+            self.recording.run(publish);
         }
         is_free
     }
 
     fn publish(&self, core: &Core, is_routine: bool) {
         let Some(mut published) = self.published.lock().take() else { return };
-        let snapshot = Snapshot::of(core);
-        let figures = [pool_figures(&snapshot), published.job_figures(snapshot.jobs())];
-        let figures = Vec::from_iter(figures.into_iter().flatten());
+        let (snapshot, jobs) = (Snapshot::of(core), Job::statuses(core));
+        let mut figures = pool_figures(&snapshot, &jobs);
+        figures.extend(published.job_figures(&jobs));
         // Calling the recorder wakes the watchdog, so on an idle pool the two would never rest.
         if !is_routine || snapshot.stats.running > 0 || figures != published.figures {
-            core.reporter()
-                .call("the metrics recorder", || record(core, &figures, &published.figures));
+            let record = || record(core, &figures, &published.figures);
+            core.reporter().call("the metrics recorder", record);
         }
         *self.published.lock() = Some(Published { figures, ..published });
     }
@@ -93,7 +91,7 @@ fn record(core: &Core, figures: &[Figure], before: &[Figure]) {
     let before: HashMap<_, _> = before.collect();
     let pool = vec![Label::new("pool", label(core.name()))];
     for Figure(name, label, value) in figures {
-        let labels = Vec::from_iter(pool.iter().cloned().chain(label.iter().map(Label::from)));
+        let labels = Vec::from_iter(pool.iter().cloned().chain(label.clone()));
         match value {
             Value::Gauge(value) => gauge!(*name, labels).set(*value),
             Value::Total(total, of) => {
@@ -110,34 +108,32 @@ fn record(core: &Core, figures: &[Figure], before: &[Figure]) {
     }
 }
 
-fn pool_figures(snapshot: &Snapshot<'_>) -> Vec<Figure> {
+fn pool_figures(snapshot: &Snapshot<'_>, jobs: &[JobStatus]) -> Vec<Figure> {
     let (stats, limits, findings) = (&snapshot.stats, snapshot.census.limits, snapshot.findings());
     let found = |kind| findings.iter().filter(|finding| finding.failure.kind() == kind).count();
-    let jobs = |which: fn(&&JobStatus) -> bool| snapshot.jobs().iter().filter(which).count();
     let gauges = [
         ("steadypool_queue_depth", stats.queued as usize),
         ("steadypool_queue_capacity", limits.queue_capacity),
         ("steadypool_max_threads", limits.max_threads),
         ("steadypool_stalled_tasks", found(FailureKind::Stalled)),
         ("steadypool_deadlocks", found(FailureKind::Deadlocked)),
-        ("steadypool_jobs_stopped", jobs(|job| job.state == JobState::Stopped)),
-        ("steadypool_jobs_overdue", jobs(|job| job.overdue)),
+        ("steadypool_jobs_stopped", jobs.iter().filter(|it| it.state == JobState::Stopped).count()),
+        ("steadypool_jobs_overdue", jobs.iter().filter(|it| it.overdue).count()),
     ];
-    let mut figures =
-        Vec::from(gauges.map(|(name, value)| Figure(name, None, Value::Gauge(value as f64))));
+    let gauge = |name, label, value: usize| Figure(name, label, Value::Gauge(value as f64));
+    let mut figures = Vec::from(gauges.map(|(name, value)| gauge(name, None, value)));
 
-    let workers = snapshot.threads.iter().filter(|thread| thread.role() == Role::Worker);
-    let states = Vec::from_iter(workers.filter_map(|worker| match worker.outermost() {
+    let states = Vec::from_iter(snapshot.workers().filter_map(|worker| match worker.outermost() {
         Some(_) if worker.blocked.is_some() => Some("blocked"),
         Some(_) => Some("running"),
         None => (!worker.has_left).then_some("idle"),
     }));
     figures.extend(["idle", "running", "blocked"].map(|state| {
         let count = states.iter().filter(|&&other| other == state).count();
-        Figure("steadypool_threads", Some(("state", state.into())), Value::Gauge(count as f64))
+        gauge("steadypool_threads", Some(Label::new("state", state)), count)
     }));
     figures.extend(stats.outcomes().map(|(outcome, count)| {
-        let label = ("outcome", outcome.replace(' ', "_"));
+        let label = Label::new("outcome", outcome.replace(' ', "_"));
         Figure("steadypool_tasks_total", Some(label), Value::Total(count, outcome.into()))
     }));
     let retries = Value::Total(stats.retries, String::new());
@@ -149,9 +145,7 @@ impl Published {
     fn job_figures(&mut self, jobs: &[JobStatus]) -> Vec<Figure> {
         let (mut figures, mut streaks) = (Vec::new(), HashMap::new());
         // Prometheus keeps the label `job` for the target that it scrapes.
-        let mut add = |metric, name: &str, value| {
-            figures.push(Figure(metric, Some(("name", name.into())), value))
-        };
+        let named = |name: &str| Some(Label::new("name", name.to_owned()));
         for job in jobs {
             let mut name = label(job.job.name().unwrap_or_default());
             if self.job_labels.len() < MOST_JOB_LABELS && !self.job_labels.contains(&name) {
@@ -159,18 +153,19 @@ impl Published {
             }
             if self.job_labels.contains(&name) {
                 let at = job.last_success.and_then(|at| at.duration_since(UNIX_EPOCH).ok());
-                add(LAST_SUCCESS, &name, Value::Gauge(at.unwrap_or_default().as_secs_f64()));
+                let at = Value::Gauge(at.unwrap_or_default().as_secs_f64());
+                figures.push(Figure(LAST_SUCCESS, named(&name), at));
                 streaks.insert(name.clone(), job.failures_in_a_row);
             } else {
                 name = OTHER_JOBS.to_owned();
             }
             let failures = Value::Total(job.failures, job.job.to_string());
-            add("steadypool_job_failures_total", &name, failures);
+            figures.push(Figure("steadypool_job_failures_total", named(&name), failures));
         }
         // A series cannot be withdrawn, so that of a job that is gone must stop saying it fails.
         for name in &self.job_labels {
-            let streak = streaks.get(name).copied().unwrap_or(0);
-            add("steadypool_job_failures_in_a_row", name, Value::Gauge(streak as f64));
+            let streak = Value::Gauge(streaks.get(name).copied().unwrap_or(0) as f64);
+            figures.push(Figure("steadypool_job_failures_in_a_row", named(name), streak));
         }
         figures
     }

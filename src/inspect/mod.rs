@@ -4,8 +4,6 @@
 pub(crate) mod control;
 mod deadlock;
 mod dump;
-mod exit_report;
-mod findings;
 mod health;
 #[cfg(feature = "json")]
 pub mod json;
@@ -17,5 +15,7 @@ mod workers;
 
 pub use dump::{Dump, QueuedTasks};
 pub use health::{Health, Problem};
+use snapshot::{Finding, FindingId, Snapshot};
 pub(crate) use watchdog::Watchdog;
 pub use workers::{BlockedOn, WorkerInfo, WorkerState};
+use workers::{Stacks, at_least, doing, stack_of, state_of};

@@ -1,13 +1,12 @@
-//! Samples a busy pool, reports what is wrong with it, and again each time that has lasted twice as long.
+//! Samples a busy pool, reports what is wrong with it, and again each time that has lasted twice as
+//! long.
 //!
 //! It ticks on the clock thread, and only for as long as something is in progress.
 
 use std::collections::HashMap;
 use std::time::Duration;
 
-use super::findings::FindingId;
-use super::snapshot::Snapshot;
-use super::workers::stack_of;
+use super::{FindingId, Snapshot, Stacks, stack_of};
 use crate::failure::FailureKind;
 use crate::pool::{Core, Extension};
 use crate::time::Tick;
@@ -63,7 +62,7 @@ impl Watchdog {
         drop(repeats);
 
         for finding in findings {
-            let stack = finding.thread.and_then(|thread| stack_of(thread, false));
+            let stack = finding.thread.and_then(|thread| stack_of(thread, Stacks::Blocked));
             snapshot.core.reporter().report(finding.failure.noting(|it| it.stack = stack));
         }
     }

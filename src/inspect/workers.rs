@@ -82,23 +82,28 @@ pub(super) fn state_of(thread: &View, frame: &Frame, now: Tick) -> WorkerState {
     let age = frame.age(now);
     let Some(task) = frame.task().cloned() else { return WorkerState::BetweenTasks { age } };
     let inner = thread.frames.iter().skip_while(|other| !std::ptr::eq(*other, frame)).skip(1);
+    let inline = inner.filter_map(Frame::task).cloned().collect();
     let blocked_on = thread.blocked.clone().map(|blocked| match blocked {
         Blocked::Joining(task, _) => BlockedOn::Task(task),
         Blocked::Submitting(pool) => BlockedOn::FullQueue(pool.to_string()),
     });
     let cpu = thread.thread.and_then(|thread| frame.cpu_share(thread));
-    WorkerState::Running {
-        task,
-        age,
-        inline: inner.filter_map(Frame::task).cloned().collect(),
-        blocked_on,
-        cpu,
-    }
+    WorkerState::Running { task, age, inline, blocked_on, cpu }
 }
 
-/// Returns `None` if the thread is idle, or has moved on.
-pub(super) fn stack_of(thread: &View, may_signal: bool) -> Option<LazyStack> {
-    let raw = thread.outermost().and(thread.thread)?.capture(may_signal);
+/// Which workers' stacks are taken.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Stacks {
+    None,
+    Blocked,
+    /// Also those that are on a CPU, which takes a signal.
+    All,
+}
+
+/// Returns `None` if the stack is not wanted, or if the thread is idle or has moved on.
+pub(super) fn stack_of(thread: &View, which: Stacks) -> Option<LazyStack> {
+    let os_thread = thread.outermost().and(thread.thread).filter(|_| which != Stacks::None)?;
+    let raw = os_thread.capture(which == Stacks::All);
     thread.is_current().then(|| LazyStack::new(raw))
 }
 

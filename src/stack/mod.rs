@@ -3,8 +3,6 @@
 //! Taking one has two steps: [`OsThread::capture`] finds addresses, which is quick, and
 //! [`RawStack::resolve`] names them, which is not.
 
-mod frame;
-
 #[cfg_attr(
     all(
         feature = "stacks",
@@ -17,18 +15,40 @@ mod frame;
 )]
 mod platform;
 
-pub use frame::{Stack, StackFrame};
+use std::fmt::{self, Display, Formatter};
+
+use crate::util::Line;
 pub(crate) use platform::OsThread;
 
-impl OsThread {
-    /// Takes the stack of a blocked thread, without disturbing it. If it `may_signal`, a thread that is
-    /// on a CPU is sent a signal, and has a second to answer.
-    pub(crate) fn capture(self, may_signal: bool) -> RawStack {
-        let mut addresses = Vec::new();
-        let note = platform::capture(self, may_signal, &mut addresses).err();
-        RawStack { addresses, note }
+/// Where a thread is in its code.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Stack {
+    /// The calls in progress, innermost first, without the pool's own.
+    pub frames: Vec<StackFrame>,
+    /// Why there are no frames, or why they are cut short.
+    pub note: Option<String>,
+}
+
+/// One call in a [`Stack`]. It displays as `function at place`.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct StackFrame {
+    /// The function's path, or `module+offset` if it has no symbol.
+    pub function: String,
+    /// `file:line`, if the program has debug information.
+    pub place: Option<String>,
+}
+
+impl Display for StackFrame {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", Line(&self.function))?;
+        self.place.as_deref().map_or(Ok(()), |place| write!(f, " at {}", Line(place)))
     }
 }
+
+/// Why a stack, or the rest of one, could not be had.
+type Note = std::borrow::Cow<'static, str>;
 
 /// A stack whose frames have no names yet.
 #[derive(Debug)]
@@ -36,19 +56,101 @@ pub(crate) struct RawStack {
     /// An address within the current instruction of each frame, innermost first.
     addresses: Vec<u64>,
     /// Why there are no addresses, or why the outer ones are missing.
-    note: Option<String>,
+    note: Option<Note>,
 }
 
 impl RawStack {
     /// Names the frames, and hides those of this crate and of the runtime. The first call reads the
     /// program's debug information.
     pub(crate) fn resolve(&self) -> Stack {
-        let frames = frame::user_frames(self.all_frames(), self.note.is_none());
+        let frames = user_frames(self.all_frames(), self.note.is_none());
         let all_hidden = || frames.is_empty().then(|| "it is in the pool's own code".to_owned());
-        Stack { note: self.note.clone().or_else(all_hidden), frames }
+        Stack { note: self.note.as_deref().map(String::from).or_else(all_hidden), frames }
     }
 
     fn all_frames(&self) -> Vec<StackFrame> {
         self.addresses.iter().flat_map(|&address| platform::frames_at(address)).collect()
+    }
+}
+
+/// The runtime's functions that only raise a panic, catch one or forward a call.
+const RUNTIME: [&str; 9] = [
+    "std::backtrace",
+    "std::panic",
+    "std::rt::",
+    "std::sys::backtrace",
+    "core::panic",
+    "core::ops::function",
+    "alloc::boxed::Box<",
+    "__rust",
+    "rust_begin_unwind",
+];
+
+/// With line tables alone an inlined function has no path, so its source file has to tell.
+impl StackFrame {
+    pub(crate) fn is_runtime(&self) -> bool {
+        let files =
+            ["/library/std/src/panic", "/library/core/src/panic", "/core/src/ops/function.rs"];
+        self.is_in(&RUNTIME, &files)
+    }
+
+    pub(crate) fn is_steadypool(&self) -> bool {
+        self.is_in(&["steadypool::"], &[concat!(env!("CARGO_MANIFEST_DIR"), "/src/")])
+    }
+
+    fn is_in(&self, paths: &[&str], files: &[&str]) -> bool {
+        paths.iter().any(|path| self.function.trim_start_matches('<').starts_with(path))
+            || self.place.as_ref().is_some_and(|it| files.iter().any(|file| it.contains(file)))
+    }
+}
+
+/// Drops the frames of this crate, of the runtime, and of the code that started the thread.
+///
+/// In a stack that is not `whole`, the outermost frame of this crate may be one that the task
+/// called.
+pub(super) fn user_frames(mut frames: Vec<StackFrame>, whole: bool) -> Vec<StackFrame> {
+    let is_std = |it: &StackFrame| it.is_in(&["std::", "core::", "alloc::"], &["/rustc/"]);
+    // The task was called by the outermost frame of this crate, or by one further in if nothing but
+    // std lies between the two.
+    let inwards = frames.iter().enumerate().rev().skip_while(|(_, it)| !it.is_steadypool());
+    let ours = inwards.take_while(|(_, it)| it.is_steadypool() || is_std(it) || it.is_runtime());
+    if whole && let Some((caller, _)) = ours.filter(|(_, it)| it.is_steadypool()).last() {
+        frames.truncate(caller);
+    }
+    frames.retain(|frame| !frame.is_steadypool() && !frame.is_runtime());
+    frames
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn shown(functions: &[&str], whole: bool) -> Vec<String> {
+        let frame = |function: &&str| StackFrame { function: function.to_string(), place: None };
+        let frames = user_frames(functions.iter().map(frame).collect(), whole);
+        frames.iter().map(StackFrame::to_string).collect()
+    }
+
+    #[test]
+    fn the_task_and_what_it_waits_on_remain() {
+        let functions = [
+            "std::thread::park",
+            "steadypool::task::handle::Handle<T,E>::join",
+            "app::import",
+            "core::ops::function::FnOnce::call_once",
+            "steadypool::task::runner::run",
+            "core::option::Option<T>::map",
+            "std::panicking::catch_unwind",
+            "<steadypool::pool::worker::Worker>::run",
+            "start_thread",
+        ];
+        assert_eq!(shown(&functions, true), ["std::thread::park", "app::import"]);
+        assert_eq!(shown(&functions[..3], false), ["std::thread::park", "app::import"]);
+    }
+
+    #[test]
+    fn a_stack_with_no_frame_of_ours_keeps_its_root() {
+        let functions = ["steadypool_app::wait", "main"];
+        assert_eq!(shown(&functions, true), functions);
     }
 }

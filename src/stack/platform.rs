@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::frame::StackFrame;
+use super::{RawStack, StackFrame};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct OsThread;
@@ -19,17 +19,18 @@ impl OsThread {
     pub(crate) fn cpu_time(self) -> Option<Duration> {
         None
     }
-}
 
-pub(super) fn capture(_: OsThread, _may_signal: bool, _: &mut Vec<u64>) -> Result<(), String> {
-    let why = if cfg!(any(steadypool_loom, miri)) {
-        "stacks cannot be taken under loom or Miri"
-    } else if cfg!(all(target_os = "linux", target_arch = "x86_64", target_pointer_width = "64")) {
-        "steadypool was built without its `stacks` feature"
-    } else {
-        "stacks can be taken only on Linux x86-64"
-    };
-    Err(why.to_owned())
+    pub(crate) fn capture(self, _may_signal: bool) -> RawStack {
+        let is_linux = cfg!(target_os = "linux");
+        let why = if cfg!(any(steadypool_loom, miri)) {
+            "stacks cannot be taken under loom or Miri"
+        } else if is_linux && cfg!(all(target_arch = "x86_64", target_pointer_width = "64")) {
+            "steadypool was built without its `stacks` feature"
+        } else {
+            "stacks can be taken only on Linux x86-64"
+        };
+        RawStack { addresses: Vec::new(), note: Some(why.into()) }
+    }
 }
 
 pub(super) fn frames_at(_address: u64) -> Vec<StackFrame> {
@@ -38,7 +39,7 @@ pub(super) fn frames_at(_address: u64) -> Vec<StackFrame> {
 
 #[cfg(test)]
 mod tests {
-    use crate::stack::OsThread;
+    use super::OsThread;
 
     #[test]
     fn the_note_says_why_there_are_no_frames() {

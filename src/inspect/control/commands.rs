@@ -1,20 +1,18 @@
 //! What a client of the control socket can ask.
 
-use std::fmt;
 use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::inspect::dump::{Dump, Stacks};
-use crate::inspect::json;
+use crate::inspect::{Dump, Stacks, json};
 use crate::job::Job;
-use crate::pool::{Core, scaling};
+use crate::pool::{Core, Limits, scaling};
 
-pub(super) fn run(request: &Value) -> Result<Value, String> {
-    match text(request, "command")? {
-        "dump" => dump(request),
-        "resize" => resize(request),
-        "job" => job(request),
+pub(super) fn run(request: Value) -> Result<Value, String> {
+    match text(&request, "command")? {
+        "dump" => dump(&request),
+        "resize" => resize(&request),
+        "job" => job(&request),
         other => Err(format!("there is no command {other:?}")),
     }
 }
@@ -25,27 +23,24 @@ fn dump(request: &Value) -> Result<Value, String> {
         Some("none") => Stacks::None,
         Some("blocked") | None => Stacks::Blocked,
         Some("all") => Stacks::All,
-        Some(other) => {
-            return Err(format!("stacks is {other:?}, but must be none, blocked or all"));
-        }
+        Some(bad) => return Err(format!("stacks is {bad:?}, but must be none, blocked or all")),
     };
-    let (mut pools, mut dumps) = (Vec::new(), Vec::new());
+    let (mut pools, mut rendered) = (Vec::new(), Vec::new());
     for pool in pools_named(request)? {
         let dump = Dump::of(&pool, stacks);
         let (count, total) = pool.sampler.totals();
         let sampled = json::Sampled::new(count, total.wait, total.run);
         pools.push(json::Pool::new(&dump, Some(sampled)));
-        dumps.push(dump);
+        rendered.push(dump.to_string());
     }
-    let rendered = Vec::from_iter(dumps.iter().map(Dump::to_string)).join("\n\n");
-    Ok(json::Snapshot::new(pools, rendered).into())
+    Ok(json::Snapshot::new(pools, rendered.join("\n\n")).into())
 }
 
-/// `{"command": "resize", "pool": NAME, "core": N, "max": N, "queue_capacity": N}`, any of the numbers.
+/// `{"command": "resize", "pool": NAME, "core": N, "max": N, "queue_capacity": N}`, any of the
+/// numbers.
 fn resize(request: &Value) -> Result<Value, String> {
-    let [core, max, capacity] =
-        ["core", "max", "queue_capacity"].map(|field| number(request, field));
-    let (core, max, capacity) = (core?, max?, capacity?);
+    let (core, max) = (number(request, "core")?, number(request, "max")?);
+    let capacity = number(request, "queue_capacity")?;
     let pools = pools_named(request)?;
     let [pool] = &pools[..] else {
         return Err(format!("name one of the process's {} pools: {}", pools.len(), names(&pools)));
@@ -56,12 +51,9 @@ fn resize(request: &Value) -> Result<Value, String> {
         limits.queue_capacity = capacity.unwrap_or(limits.queue_capacity);
     });
     changed.map_err(|error| error.to_string())?;
-    let limits = pool.workers.limits();
-    let change = format!(
-        "now has core {}, max {}, queue {}",
-        limits.core_threads, limits.max_threads, limits.queue_capacity
-    );
-    notice(pool, format_args!("{change}, by way of the control socket"));
+    let Limits { core_threads, max_threads, queue_capacity, .. } = pool.workers.limits();
+    let change = format!("now has core {core_threads}, max {max_threads}, queue {queue_capacity}");
+    notice(pool, &format!("{change}, by way of the control socket"));
     Ok(format!("pool {:?} {change}", pool.name()).into())
 }
 
@@ -69,16 +61,13 @@ fn resize(request: &Value) -> Result<Value, String> {
 fn job(request: &Value) -> Result<Value, String> {
     let (name, action) = (text(request, "name")?, text(request, "action")?);
     let pools = pools_named(request)?;
-    let jobs = pools
-        .iter()
-        .flat_map(|pool| Job::all_of(pool).into_iter().map(move |job| (pool, job.status(), job)));
-    let (named, others): (Vec<_>, Vec<_>) =
-        jobs.partition(|(_, status, _)| status.job.name() == Some(name));
-    let (pool, status, job) = match &named[..] {
+    let with_status = |pool| Job::all_of(pool).into_iter().map(move |it| (pool, it.status(), it));
+    let jobs = Vec::from_iter(pools.iter().map(Arc::as_ref).flat_map(with_status));
+    let named = Vec::from_iter(jobs.iter().filter(|(_, it, _)| it.job.name() == Some(name)));
+    let (pool, status, job) = match named[..] {
         [only] => only,
         [] => {
-            let known: Vec<_> =
-                others.iter().filter_map(|(_, status, _)| status.job.name()).take(20).collect();
+            let known = Vec::from_iter(jobs.iter().filter_map(|(_, it, _)| it.job.name()).take(20));
             return Err(format!("there is no job {name:?}; there are {known:?}"));
         }
         _ => return Err(format!("{} pools have a job {name:?}; name one", named.len())),
@@ -93,12 +82,12 @@ fn job(request: &Value) -> Result<Value, String> {
         }
         other => return Err(format!("action is {other:?}, but must be pause, resume or run")),
     };
-    notice(pool, format_args!("had a request on the control socket: {} {done}", status.job));
+    notice(pool, &format!("had a request on the control socket: {} {done}", status.job));
     Ok(format!("job {name:?} {done}").into())
 }
 
 /// Tells the pool's reporter of a change.
-fn notice(pool: &Core, message: fmt::Arguments<'_>) {
+fn notice(pool: &Core, message: &str) {
     pool.reporter().notice(&pool.reporter().own_origin(), || message);
 }
 
@@ -108,10 +97,9 @@ fn pools_named(request: &Value) -> Result<Vec<Arc<Core>>, String> {
     let Some(name) = optional_text(request, "pool")? else { return Ok(pools) };
     let named: Vec<_> = pools.iter().filter(|pool| pool.name() == name).cloned().collect();
     if named.is_empty() {
-        Err(format!("there is no pool {name:?}; there are {}", names(&pools)))
-    } else {
-        Ok(named)
+        return Err(format!("there is no pool {name:?}; there are {}", names(&pools)));
     }
+    Ok(named)
 }
 
 fn names(pools: &[Arc<Core>]) -> String {
@@ -128,10 +116,7 @@ fn optional_text<'a>(request: &'a Value, field: &str) -> Result<Option<&'a str>,
 
 fn number(request: &Value, field: &str) -> Result<Option<usize>, String> {
     let value = &request[field];
-    match value.as_u64().and_then(|number| number.try_into().ok()) {
-        None if !value.is_null() => {
-            Err(format!("{field} is {}, but must be a whole number", json::to_line(value)))
-        }
-        number => Ok(number),
-    }
+    let whole = value.as_u64().and_then(|number| number.try_into().ok());
+    let refusal = || format!("{field} is {}, but must be a whole number", json::to_line(value));
+    (!value.is_null()).then(|| whole.ok_or_else(refusal)).transpose()
 }

@@ -8,7 +8,7 @@ mod socket_file;
 
 use std::io::{self, Read, Write};
 use std::os::unix::net::{UnixListener, UnixStream};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -36,9 +36,8 @@ pub(crate) fn open() -> io::Result<()> {
     let mut open = unpoisoned(OPEN.lock());
     if open.is_none() {
         let (listener, file) = SocketFile::bind()?;
-        thread::Builder::new()
-            .name("steadypool-ctl".to_owned())
-            .spawn(move || accept(&listener))?;
+        let thread = thread::Builder::new().name("steadypool-ctl".to_owned());
+        thread.spawn(move || accept(&listener))?;
         let file = open.insert(Arc::new(file));
         exit::register(Arc::<SocketFile>::downgrade(file));
         Core::all().iter().for_each(|pool| pool.sampler.start());
@@ -47,26 +46,20 @@ pub(crate) fn open() -> io::Result<()> {
 }
 
 fn accept(listener: &UnixListener) {
-    // Each client holds a clone, so the reference count is one more than the number of clients.
-    let clients = Arc::new(());
+    // A client counts for as long as its thread holds its stream.
+    let mut clients = Vec::<Weak<UnixStream>>::new();
     for stream in listener.incoming() {
-        let Ok(stream) = stream else {
+        let Ok(stream) = stream.map(Arc::new) else {
             // Most likely the process is out of descriptors, so back off before retrying.
             thread::sleep(READ_TIMEOUT / 10);
             continue;
         };
-        let (stream, client_slot) = (Arc::new(stream), Arc::clone(&clients));
+        clients.retain(|client| client.strong_count() > 0);
+        clients.push(Arc::downgrade(&stream));
         let served = Arc::clone(&stream);
-        let serve = move || {
-            let _held_until_served = client_slot;
-            unwind::contain(|| {
-                reply(&served, read_request(&served).and_then(|request| commands::run(&request)))
-            });
-        };
-        let has_room = Arc::strong_count(&clients) <= MAX_CLIENTS + 1;
-        if !has_room
-            || thread::Builder::new().name("steadypool-req".to_owned()).spawn(serve).is_err()
-        {
+        let answer = move || reply(&served, read_request(&served).and_then(commands::run));
+        let thread = thread::Builder::new().name("steadypool-req".to_owned());
+        if clients.len() > MAX_CLIENTS || thread.spawn(|| _ = unwind::contain(answer)).is_err() {
             reply(&stream, Err("the process is busy with other requests".to_owned()));
         }
     }

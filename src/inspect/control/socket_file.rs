@@ -1,5 +1,6 @@
 //! Where the socket lives: `PID.sock`, in a directory that only the process's user can enter.
 
+use std::io::ErrorKind::{ConnectionRefused, PermissionDenied};
 use std::os::unix::fs::{DirBuilderExt, FileTypeExt, MetadataExt, PermissionsExt};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
@@ -16,27 +17,27 @@ pub(super) struct SocketFile {
 
 impl SocketFile {
     pub(super) fn bind() -> io::Result<(UnixListener, Self)> {
-        // Not `XDG_RUNTIME_DIR` or `TMPDIR`: a service and its operator's shell seldom agree on them.
-        let chosen =
-            env::var_os("STEADYPOOL_CONTROL_DIR").filter(|directory| !directory.is_empty());
-        let directory = chosen
-            .map_or_else(|| format!("/tmp/steadypool-{}", sys::user_id()).into(), PathBuf::from);
-        let bind = || {
-            let path = std::path::absolute(&directory)?.join(format!("{}.sock", process::id()));
-            make_private(&directory)?;
-            clear_stale(&directory)?;
-            let listener = UnixListener::bind(&path)?;
-            let file = Self { path, pid: process::id() };
-            fs::set_permissions(&file.path, fs::Permissions::from_mode(0o600))?;
-            // Until just now the umask decided who could connect, so anyone who did is turned away.
-            listener.set_nonblocking(true)?;
-            while listener.accept().is_ok() {}
-            listener.set_nonblocking(false)?;
-            Ok((listener, file))
-        };
-        bind().map_err(|error: io::Error| {
-            io::Error::new(error.kind(), format!("in {directory:?}: {error}"))
-        })
+        // Not `XDG_RUNTIME_DIR` or `TMPDIR`: a service and its operator's shell seldom agree on
+        // them.
+        let chosen = env::var_os("STEADYPOOL_CONTROL_DIR").filter(|path| !path.is_empty());
+        let default = || format!("/tmp/steadypool-{}", sys::user_id()).into();
+        let directory = PathBuf::from(chosen.unwrap_or_else(default));
+        Self::bind_in(&directory)
+            .map_err(|error| io::Error::new(error.kind(), format!("in {directory:?}: {error}")))
+    }
+
+    fn bind_in(directory: &Path) -> io::Result<(UnixListener, Self)> {
+        let path = std::path::absolute(directory)?.join(format!("{}.sock", process::id()));
+        make_private(directory)?;
+        clear_stale(directory)?;
+        let listener = UnixListener::bind(&path)?;
+        let file = Self { path, pid: process::id() };
+        fs::set_permissions(&file.path, fs::Permissions::from_mode(0o600))?;
+        // Until just now the umask decided who could connect, so anyone who did is turned away.
+        listener.set_nonblocking(true)?;
+        while listener.accept().is_ok() {}
+        listener.set_nonblocking(false)?;
+        Ok((listener, file))
     }
 }
 
@@ -53,7 +54,7 @@ fn make_private(directory: &Path) -> io::Result<()> {
     } else {
         return Ok(());
     };
-    Err(io::Error::new(io::ErrorKind::PermissionDenied, refusal))
+    Err(io::Error::new(PermissionDenied, refusal))
 }
 
 /// Removes the sockets that killed processes have left.
@@ -61,16 +62,11 @@ fn clear_stale(directory: &Path) -> io::Result<()> {
     for entry in fs::read_dir(directory)?.flatten() {
         let name = entry.file_name();
         let pid = name.to_str().and_then(|name| name.strip_suffix(".sock")?.parse::<u32>().ok());
-        let is_refused = || {
-            UnixStream::connect(entry.path())
-                .is_err_and(|error| error.kind() == io::ErrorKind::ConnectionRefused)
-        };
+        let refusal = || UnixStream::connect(entry.path()).err().map(|error| error.kind());
         // A live process refuses too, between binding its socket and listening on it.
         let is_gone = |pid| pid == process::id() || !sys::process_exists(pid);
-        if pid.is_some_and(is_gone)
-            && entry.file_type().is_ok_and(|kind| kind.is_socket())
-            && is_refused()
-        {
+        let is_socket = || entry.file_type().is_ok_and(|kind| kind.is_socket());
+        if pid.is_some_and(is_gone) && is_socket() && refusal() == Some(ConnectionRefused) {
             let _another_process_was_faster = fs::remove_file(entry.path());
         }
     }

@@ -1,8 +1,10 @@
-//! The program or one of its libraries, as it lies in memory.
+//! The program or one of its libraries, as it lies in memory, and the names of its addresses.
 
-use std::ffi::CStr;
+use std::env;
+use std::ffi::{CStr, c_void};
 
-use framehop::ExplicitModuleSectionInfo;
+use super::sys::with_module;
+use crate::stack::StackFrame;
 
 /// How every linker begins `.eh_frame_hdr`: the version, then the encodings of the pointer to
 /// `.eh_frame`, of the count of functions, and of their table. All three take 32 bits a value.
@@ -24,22 +26,18 @@ pub(super) struct Segment<'a> {
     pub(super) is_code: bool,
 }
 
-impl<'a> Segment<'a> {
-    fn bytes_from(&self, address: u64) -> Option<&'a [u8]> {
-        let offset = address.checked_sub(self.start)? as usize;
-        self.bytes.get(offset..).filter(|rest| !rest.is_empty())
-    }
-}
-
 impl<'a> Module<'a> {
-    /// The bytes from `address` to the end of its segment.
-    pub(super) fn bytes_from(&self, address: u64) -> Option<&'a [u8]> {
-        self.segments.iter().find_map(|segment| segment.bytes_from(address))
+    /// The rest of the segment that holds `address`, and whether it is code.
+    pub(super) fn bytes_from(&self, address: u64) -> Option<(&'a [u8], bool)> {
+        self.segments.iter().find_map(|segment| {
+            let rest = segment.bytes.get(address.checked_sub(segment.start)? as usize..)?;
+            (!rest.is_empty()).then_some((rest, segment.is_code))
+        })
     }
 
     pub(super) fn code(&self, start: u64, end: u64) -> Option<&'a [u8]> {
-        let mut code = self.segments.iter().filter(|segment| segment.is_code);
-        code.find_map(|segment| segment.bytes_from(start))?.get(..end.checked_sub(start)? as usize)
+        let (bytes, _) = self.bytes_from(start).filter(|&(_, is_code)| is_code)?;
+        bytes.get(..end.checked_sub(start)? as usize)
     }
 
     /// Where the function that holds `address` begins.
@@ -56,29 +54,48 @@ impl<'a> Module<'a> {
         let frames = offset(index + 4, *words.get(1)?);
         // Memory does not say where a section ends, and a search by the index need not know.
         let section = |start: u64| {
-            let bytes = self.bytes_from(start)?;
+            let (bytes, _) = self.bytes_from(start)?;
             let in_file = start.checked_sub(self.bias)?;
             Some((Some(bytes), Some(in_file..in_file + bytes.len() as u64)))
         };
-        let (eh_frame_hdr, eh_frame_hdr_svma) = section(index)?;
-        let (eh_frame, eh_frame_svma) = section(frames)?;
-        let sections = ExplicitModuleSectionInfo {
-            eh_frame_hdr,
-            eh_frame_hdr_svma,
-            eh_frame,
-            eh_frame_svma,
-            ..Default::default()
-        };
+        let mut sections = framehop::ExplicitModuleSectionInfo::default();
+        (sections.eh_frame_hdr, sections.eh_frame_hdr_svma) = section(index)?;
+        (sections.eh_frame, sections.eh_frame_svma) = section(frames)?;
         Some(framehop::Module::new(String::new(), self.bias..u64::MAX, self.bias, sections))
     }
 
     fn index_words(&self) -> Option<(u64, &'a [[u8; 4]])> {
         let index = self.eh_frame_hdr?;
-        let (words, _) = self.bytes_from(index)?.as_chunks();
+        let (words, _) = self.bytes_from(index)?.0.as_chunks();
         (words.first() == Some(&INDEX_FORMAT)).then_some((index, words))
     }
 }
 
 fn offset(base: u64, distance: [u8; 4]) -> u64 {
     base.wrapping_add_signed(i32::from_ne_bytes(distance).into())
+}
+
+/// The function at `address`, after those that were inlined into it there.
+pub(in crate::stack) fn frames_at(address: u64) -> Vec<StackFrame> {
+    let mut frames = Vec::new();
+    // `resolve` expects a return address, and steps back from it by one.
+    backtrace::resolve(address.wrapping_add(1) as *mut c_void, |symbol| {
+        // The alternate form leaves out the hash.
+        let function = symbol.name().map_or_else(|| unnamed(address), |name| format!("{name:#}"));
+        let place = symbol.filename().zip(symbol.lineno());
+        let place = place.map(|(file, line)| format!("{}:{line}", file.display()));
+        frames.push(StackFrame { function, place });
+    });
+    if frames.is_empty() {
+        frames.push(StackFrame { function: unnamed(address), place: None });
+    }
+    frames
+}
+
+/// The module and the offset that `addr2line` would need.
+fn unnamed(address: u64) -> String {
+    let found = with_module(address, |it| (it.name.to_string_lossy().into_owned(), it.bias));
+    let Some((name, bias)) = found else { return format!("{address:#x}") };
+    let path = if name.is_empty() { env::current_exe().unwrap_or_default() } else { name.into() };
+    format!("{}+{:#x}", path.file_name().unwrap_or_default().display(), address.wrapping_sub(bias))
 }

@@ -27,8 +27,8 @@ use std::time::{Duration, Instant};
 use std::{io, mem, ptr};
 
 use super::blocked::{self, Status};
-use super::snapshot::{COPY_LIMIT, Error, Snapshot, bytes_to_copy};
-use super::sys::OsThread;
+use super::{COPY_LIMIT, OsThread, Snapshot, bytes_to_copy};
+use super::{ENDED, FOREIGN_STACK, KEEPS_WAKING, Note, RUNNING};
 
 const TIMEOUT: Duration = Duration::from_secs(1);
 const POLL_INTERVAL: Duration = Duration::from_millis(2);
@@ -52,7 +52,7 @@ static BYTES: [AtomicU8; COPY_LIMIT] = [const { AtomicU8::new(0) }; COPY_LIMIT];
 /// Compared with the installed handler. A function may have several addresses; a static holds one.
 static HANDLER: unsafe extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void) = handle_signal;
 
-pub(super) fn snapshot(thread: OsThread) -> Result<Snapshot, Error> {
+pub(super) fn snapshot(thread: OsThread) -> Result<Snapshot, Note> {
     let mut number = REQUESTER.lock().unwrap_or_else(PoisonError::into_inner);
     if STATE.load(Acquire) == WRITING {
         return Err(running_and("an earlier request for a stack has not ended"));
@@ -64,20 +64,20 @@ pub(super) fn snapshot(thread: OsThread) -> Result<Snapshot, Error> {
     STATE.store(*number, Release);
     let outcome = match Timer::start(thread, signal, *number) {
         Ok(_timer) => await_answer(thread),
-        Err(_) if thread.has_ended() => Err(Error::Ended),
+        Err(_) if thread.has_ended() => Err(ENDED),
         Err(error) => Err(running_and(format!("cannot be signalled: {error}"))),
     };
     if STATE.compare_exchange(*number, IDLE, Acquire, Acquire) != Err(ANSWERED) {
         return outcome;
     }
     let [ip, sp, bp] = load(&REGISTERS);
-    let length = bytes_to_copy(thread.stack, sp).ok_or(Error::ForeignStack)?;
+    let length = bytes_to_copy(thread.stack, sp).ok_or(FOREIGN_STACK)?;
     let bytes = BYTES[..length].iter().map(|byte| byte.load(Relaxed)).collect();
     Ok(Snapshot { ip, sp, bp: Some(bp), bytes })
 }
 
-fn running_and(why: impl Display) -> Error {
-    Error::Other(format!("it is running, and {why}"))
+fn running_and(why: impl Display) -> Note {
+    format!("it is running, and {why}").into()
 }
 
 fn load<const N: usize>(words: &[AtomicU64; N]) -> [u64; N] {
@@ -89,7 +89,7 @@ fn store<const N: usize>(words: &[AtomicU64; N], values: [u64; N]) {
 }
 
 /// Waits for the handler. The result counts only if the handler turns out not to have answered.
-fn await_answer(thread: OsThread) -> Result<Snapshot, Error> {
+fn await_answer(thread: OsThread) -> Result<Snapshot, Note> {
     let start = Instant::now();
     loop {
         std::thread::sleep(POLL_INTERVAL);
@@ -98,7 +98,7 @@ fn await_answer(thread: OsThread) -> Result<Snapshot, Error> {
         }
         // A thread that has blocked in the meantime will get no signal, and needs none.
         match blocked::snapshot(thread) {
-            Err(Error::Running | Error::KeepsWaking) => {}
+            Err(why) if why == RUNNING || why == KEEPS_WAKING => {}
             outcome => return outcome,
         }
     }

@@ -2,7 +2,7 @@ use std::hint::{black_box, spin_loop};
 use std::io::{Read, Write};
 use std::os::unix::net::UnixStream;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::{Arc, Condvar, Mutex, mpsc};
+use std::sync::{Arc, Condvar, Mutex, OnceLock, mpsc};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
@@ -13,12 +13,15 @@ const LONG: Duration = Duration::from_secs(3600);
 fn start<T: Send + 'static>(
     body: impl FnOnce() -> T + Send + 'static,
 ) -> (OsThread, JoinHandle<T>) {
-    let (sender, receiver) = mpsc::channel();
+    // Polled, so that the thread makes no system call between announcing itself and `body`.
+    let started = Arc::new(OnceLock::new());
+    let announce = Arc::clone(&started);
     let handle = thread::spawn(move || {
-        sender.send(OsThread::current()).unwrap();
+        announce.set(OsThread::current()).unwrap();
         body()
     });
-    (receiver.recv().unwrap(), handle)
+    wait_until(|| started.get().is_some());
+    (*started.wait(), handle)
 }
 
 #[track_caller]
@@ -34,15 +37,10 @@ fn wait_until(mut condition: impl FnMut() -> bool) {
 fn start_blocked<T: Send + 'static>(
     body: impl FnOnce() -> T + Send + 'static,
 ) -> (OsThread, JoinHandle<T>) {
-    let entered = Arc::new(AtomicBool::new(false));
-    let flag = entered.clone();
-    let (thread, handle) = start(move || {
-        flag.store(true, SeqCst);
-        body()
-    });
+    let (thread, handle) = start(body);
     let path = format!("/proc/self/task/{}/syscall", thread.id().unwrap());
     let in_a_call = |line: String| line.starts_with(|c: char| c.is_ascii_digit());
-    wait_until(|| entered.load(SeqCst) && in_a_call(std::fs::read_to_string(&path).unwrap()));
+    wait_until(|| in_a_call(std::fs::read_to_string(&path).unwrap()));
     (thread, handle)
 }
 

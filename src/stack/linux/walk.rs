@@ -3,9 +3,8 @@
 use framehop::x86_64::{CacheX86_64, UnwindRegsX86_64, UnwinderX86_64};
 use framehop::{FrameAddress, Unwinder};
 
-use super::prologue;
-use super::snapshot::{COPY_LIMIT, Snapshot};
 use super::sys::with_module;
+use super::{COPY_LIMIT, Note, Snapshot, prologue};
 
 const MAX_FRAMES: usize = 256;
 
@@ -17,7 +16,7 @@ const TOO_DEEP: &str = "the stack is too deep to show its outer frames";
 const NO_CALLER: &str = "the caller of the outermost frame could not be found";
 
 /// Pushes an address for each frame, innermost first. An error says why the rest are missing.
-pub(super) fn unwind(snapshot: &Snapshot, addresses: &mut Vec<u64>) -> Result<(), &'static str> {
+pub(super) fn unwind(snapshot: &Snapshot, addresses: &mut Vec<u64>) -> Result<(), Note> {
     let mut regs = UnwindRegsX86_64::new(snapshot.ip, snapshot.sp, snapshot.bp.unwrap_or(UNKNOWN));
     let mut cache = CacheX86_64::new();
     // Moves `regs` to the caller and gives the return address, or `Some(None)` at the stack's end.
@@ -44,7 +43,7 @@ pub(super) fn unwind(snapshot: &Snapshot, addresses: &mut Vec<u64>) -> Result<()
             None => return Ok(()),
         }
     }
-    Err(TOO_DEEP)
+    Err(TOO_DEEP.into())
 }
 
 /// Works the frame pointer out from the size of the frame. Scanning the stack for one would find
