@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
-use super::help::help_until;
+use super::help_until;
 use crate::failure::{Cause, Failure};
 use crate::pool::{Core, dispatch};
 use crate::registry::{self, Blocked};
@@ -47,7 +47,7 @@ impl<T, E> Handle<T, E> {
     /// ```
     #[inline]
     pub fn join(mut self) -> Result<T, JoinError<E>> {
-        let outcome = self.take_unread().or_else(|| self.wait(Deadline::NEVER));
+        let outcome = self.take_unread().or_else(|| self.wait(Deadline::Never));
         outcome.expect("only an outcome ends a wait that has no deadline").map_err(JoinError::read)
     }
 
@@ -178,7 +178,7 @@ impl<T, E> Handle<T, E> {
         let poll = |handle: &mut Self, waker: Option<&Waker>| {
             if waker.is_some() {
                 let task = handle.task();
-                let awaited = (by == Deadline::NEVER).then(|| task.state().id());
+                let awaited = (by == Deadline::Never).then(|| task.state().id());
                 awaited.inspect(|_| task.state().promise_to_join());
                 registry::note_blocked(|| Some(Blocked::Joining(task.info(), awaited)));
                 has_blocked.set(true);
@@ -261,7 +261,8 @@ impl Debug for CancelToken {
 }
 
 impl<E> JoinError<E> {
-    /// Sends the failure to the pool's handler or log, with floods folded, as if it had not been read.
+    /// Sends the failure to the pool's handler or log, with floods folded, as if it had not been
+    /// read.
     ///
     /// ```
     /// if let Err(error) = steadypool::Pool::new(1).submit(|| "x".parse::<u8>()).join() {
@@ -284,8 +285,6 @@ fn reporter_of(pool: PoolId, site: Site) -> Arc<Reporter> {
 }
 
 fn describe(f: &mut Formatter<'_>, name: &str, cell: &TaskRef) -> fmt::Result {
-    f.debug_struct(name)
-        .field("task", &cell.info())
-        .field("state", &cell.state().progress())
-        .finish()
+    let state = cell.state().progress();
+    f.debug_struct(name).field("task", &cell.info()).field("state", &state).finish()
 }

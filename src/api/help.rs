@@ -1,7 +1,7 @@
 //! The one loop in which a thread waits for tasks: for a handle, a group or a scope.
 //!
-//! A worker that waits for a queued task of its own pool runs it, or it could wait for itself. It runs
-//! only what it waits for, since any other task might want a lock that the waiting one holds.
+//! A worker that waits for a queued task of its own pool runs it, or it could wait for itself. It
+//! runs only what it waits for, since any other task might want a lock that the waiting one holds.
 
 use std::sync::Arc;
 use std::task::Waker;
@@ -33,7 +33,8 @@ impl Helper<'_> {
     }
 }
 
-/// Blocks until `poll` has a result or the deadline passes. `poll` is given a waker before each sleep.
+/// Blocks until `poll` has a result or the deadline passes. `poll` is given a waker before each
+/// sleep.
 ///
 /// A worker with no deadline calls `help` first and before each sleep, for as long as that runs
 /// something. It is woken for that when a task that was held back is queued, or no worker is spare.
@@ -44,7 +45,7 @@ pub(crate) fn help_until<S, T>(
     poll: impl Fn(&mut S, Option<&Waker>) -> Option<T>,
 ) -> Option<T> {
     let as_worker = |worker: &Runner| {
-        let may_help = by == Deadline::NEVER && Helper::may_run(worker.pool());
+        let may_help = by == Deadline::Never && Helper::may_run(worker.pool());
         let helper = Helper { core: may_help.then(|| Core::find(worker.pool()))??, worker };
         let mut waiter = helper.core.workers.helpers.waiter(0);
         let mut help_all = |state: &mut S, waker: Option<&Waker>| loop {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::task::Waker;
 
-use super::help::{Helper, help_until};
+use super::{Helper, help_until};
 use crate::failure::{Failure, FailureKind};
 use crate::report::{Reporter, Unread};
 use crate::task::{JoinError, Meta, Observer, TaskRef};
@@ -57,7 +57,7 @@ impl ScopeLatch {
             unfinished.retain(|task| !task.state().is_done());
             unfinished.iter().filter(|task| helper.run(task)).count() > 0
         };
-        help_until(&mut Vec::new(), Deadline::NEVER, help, |_, waker| {
+        help_until(&mut Vec::new(), Deadline::Never, help, |_, waker| {
             waker.inspect(|&waker| self.state.lock().owner = Some(waker.clone()));
             (self.pending.load(Ordering::Acquire) == 0).then_some(())
         });

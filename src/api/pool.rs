@@ -1,12 +1,16 @@
 //! A pool's owner, and its spawners.
 
 use std::fmt::{self, Debug, Formatter};
+use std::future::poll_fn;
 use std::sync::Arc;
+use std::task::{Poll, Waker};
+use std::thread;
 use std::time::Duration;
 
+use super::pool_and_spawner;
 use crate::pool::{Core, Ending, Lifecycle, Limits, ShutdownReport, scaling, shutdown};
 use crate::task::Stats;
-use crate::util::Error;
+use crate::util::{Error, Mutex};
 
 /// How long a pool that is dropped by a panic waits for its tasks, so that a failed test ends.
 const GRACE_DURING_PANIC: Duration = Duration::from_secs(5);
@@ -25,14 +29,12 @@ const GRACE_DURING_PANIC: Duration = Duration::from_secs(5);
 /// # Ok::<(), steadypool::JoinError>(())
 /// ```
 #[must_use = "a pool shuts down when it is dropped"]
-pub struct Pool {
-    spawner: Spawner,
-}
+pub struct Pool(pub(crate) Spawner);
 
 impl Pool {
-    /// Returns a handle that submits to this pool from anywhere. See the [example](Spawner).
+    ///  Returns a handle that submits to this pool from anywhere. See the [example](Spawner).
     pub fn spawner(&self) -> Spawner {
-        self.spawner.clone()
+        self.0.clone()
     }
 
     /// Starts workers until there are `core_threads`, and returns how many it started.
@@ -61,8 +63,8 @@ impl Pool {
     ///
     /// # Errors
     ///
-    /// As [`Builder::build`](crate::Builder::build), or if called from inside `change`. Then nothing
-    /// has changed.
+    /// As [`Builder::build`](crate::Builder::build), or if called from inside `change`. Then
+    /// nothing has changed.
     pub fn reconfigure(&self, change: impl FnOnce(&mut Limits)) -> Result<(), Error> {
         scaling::reconfigure(self.core(), change)
     }
@@ -80,11 +82,6 @@ impl Pool {
     /// ```
     pub fn resize(&self, core_threads: usize, max_threads: usize) -> Result<(), Error> {
         self.reconfigure(|limits| *limits = Limits { core_threads, max_threads, ..*limits })
-    }
-
-    /// Returns the pool's counters. See the [example](Stats).
-    pub fn stats(&self) -> Stats {
-        self.spawner.stats()
     }
 
     /// Returns how far the pool is in its life. See the [example](Lifecycle).
@@ -154,13 +151,16 @@ impl Pool {
         shutdown::close(self.core(), grace, Ending::Asked)
     }
 
-    pub(crate) fn owning(core: Arc<Core>) -> Self {
-        Self { spawner: Spawner { core } }
-    }
-
     #[inline]
     pub(crate) fn core(&self) -> &Core {
-        &self.spawner.core
+        &self.0.core
+    }
+}
+
+pool_and_spawner! {
+    /// Returns the pool's counters. See the [example](Stats).
+    pub fn stats(&self) -> Stats {
+        self.core().observe().0
     }
 }
 
@@ -180,10 +180,8 @@ impl Drop for Pool {
 
 impl Debug for Pool {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Pool")
-            .field("name", &self.core().name())
-            .field("lifecycle", &self.lifecycle())
-            .finish()
+        let (name, lifecycle) = (self.core().name(), self.lifecycle());
+        f.debug_struct("Pool").field("name", &name).field("lifecycle", &lifecycle).finish()
     }
 }
 
@@ -197,19 +195,10 @@ impl Debug for Pool {
 /// ```
 #[derive(Clone)]
 pub struct Spawner {
-    core: Arc<Core>,
+    pub(crate) core: Arc<Core>,
 }
 
 impl Spawner {
-    /// Returns the pool's counters.
-    ///
-    /// ```
-    /// assert_eq!(steadypool::Pool::new(1).spawner().stats().submitted, 0);
-    /// ```
-    pub fn stats(&self) -> Stats {
-        self.core.observe().0
-    }
-
     #[inline]
     pub(crate) fn core(&self) -> &Core {
         &self.core
@@ -219,5 +208,52 @@ impl Spawner {
 impl Debug for Spawner {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         f.debug_struct("Spawner").field("pool", &self.core.name()).finish()
+    }
+}
+
+#[derive(Default)]
+struct Closing {
+    /// Until a thread takes it to close it.
+    pool: Option<Pool>,
+    report: Option<ShutdownReport>,
+    waker: Option<Waker>,
+}
+
+impl Pool {
+    ///  Like [`close`](Self::close), but waits on a thread of its own, and so blocks no runtime.
+    ///
+    /// The pool is shut down when this returns, and closes even if the future is dropped.
+    ///
+    /// ```
+    /// # #[tokio::main] async fn main() {
+    /// let pool = steadypool::Pool::new(2);
+    /// pool.execute(|| ());
+    /// assert!(pool.close_async(std::time::Duration::from_secs(30)).await.is_clean());
+    /// # }
+    /// ```
+    pub fn close_async(
+        self,
+        grace: Duration,
+    ) -> impl Future<Output = ShutdownReport> + Send + 'static {
+        self.shutdown();
+        let builder = thread::Builder::new().name(format!("{}-close", self.core().name()));
+        let closing = Arc::new(Mutex::new(Closing { pool: Some(self), ..Closing::default() }));
+        let ours = Arc::clone(&closing);
+        let close = move || {
+            let pool = ours.lock().pool.take();
+            let report = pool.map(|pool| pool.close(grace));
+            ours.lock().report = report;
+            let waker = ours.lock().waker.take();
+            waker.into_iter().for_each(Waker::wake);
+        };
+        if builder.spawn(close.clone()).is_err() {
+            // Blocking is better than losing the queue.
+            close();
+        }
+        poll_fn(move |context| {
+            let mut closing = closing.lock();
+            closing.waker = Some(context.waker().clone());
+            closing.report.take().map_or(Poll::Pending, Poll::Ready)
+        })
     }
 }

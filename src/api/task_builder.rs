@@ -2,8 +2,8 @@
 //!
 //! # Rule
 //!
-//! 1. A closure that lives only for `'body` may be queued as if it lived for ever. Either `'body` is
-//!    `'static`, or the builder has a scope that is told of the task first, and keeps `'body`
+//! 1. A closure that lives only for `'body` may be queued as if it lived for ever. Either `'body`
+//!    is `'static`, or the builder has a scope that is told of the task first, and keeps `'body`
 //!    from ending until that task is settled.
 
 #![allow(unsafe_code)]
@@ -41,8 +41,8 @@ use crate::util::Site;
 /// ```
 #[must_use = "nothing is submitted until a verb such as `execute` is called"]
 pub struct TaskBuilder<'a, 'body> {
-    core: &'a Core,
-    meta: Meta,
+    pub(crate) core: &'a Core,
+    pub(crate) meta: Meta,
     reservation: Option<Reservation<'a>>,
     scope: Option<&'a ScopeLatch>,
     /// Invariant: a shorter lifetime would admit closures that the scope outlives.
@@ -53,10 +53,6 @@ impl<'a> TaskBuilder<'a, 'static> {
     #[inline]
     pub(super) fn new(core: &'a Core, meta: Meta) -> Self {
         Self { core, meta, reservation: None, scope: None, body: PhantomData }
-    }
-
-    pub(crate) fn into_parts(self) -> (&'a Core, Meta) {
-        (self.core, self.meta)
     }
 }
 
@@ -76,8 +72,8 @@ impl<'a, 'body> TaskBuilder<'a, 'body> {
         self.with(|options| options.key = Some(HASHER.hash_one(key)))
     }
 
-    /// Times the task out, unrun, if it has not started this long after it was admitted or came due.
-    /// See the [example](Self).
+    /// Times the task out, unrun, if it has not started this long after it was admitted or came
+    /// due. See the [example](Self).
     pub fn start_within(self, timeout: Duration) -> Self {
         self.with(|options| options.start_within = Some(timeout))
     }
@@ -102,8 +98,9 @@ impl<'a, 'body> TaskBuilder<'a, 'body> {
         Self { meta: self.meta.with(|details| details.stall_after = Some(age)), ..self }
     }
 
-    /// Rejects the task if the pool is full, whatever the pool's [`WhenFull`](crate::WhenFull) says. Async code that
-    /// sheds load wants this; to wait without blocking, see [`reserve`](Self::reserve).
+    /// Rejects the task if the pool is full, whatever the pool's [`WhenFull`](crate::WhenFull)
+    /// says. Async code that sheds load wants this; to wait without blocking, see
+    /// [`reserve`](Self::reserve).
     ///
     /// ```
     /// let pool = steadypool::Pool::builder().threads(1).queue_capacity(0).build()?;
@@ -169,7 +166,6 @@ impl<'body> TaskBuilder<'_, 'body> {
     /// # Errors
     ///
     /// Hands the task back if the pool is full, is shut down, or can start no thread.
-    #[inline]
     #[track_caller]
     pub fn try_execute<F, R, M>(self, task: F) -> Result<(), Rejected<F>>
     where
@@ -197,7 +193,6 @@ impl<'body> TaskBuilder<'_, 'body> {
     }
 
     /// As [`Pool::compute`](crate::Pool::compute). See the [example](Self).
-    #[inline]
     #[track_caller]
     pub fn compute<F, T, M>(self, task: F) -> Handle<T>
     where
@@ -208,7 +203,6 @@ impl<'body> TaskBuilder<'_, 'body> {
     }
 
     /// As [`Pool::after`](crate::Pool::after). See the [example](Self).
-    #[inline]
     #[track_caller]
     pub fn after<F, R, M>(self, delay: Duration, task: F) -> Handle<R::Value, R::Error>
     where
@@ -222,7 +216,8 @@ impl<'body> TaskBuilder<'_, 'body> {
 impl<'a, 'body> TaskBuilder<'a, 'body> {
     /// # Safety
     ///
-    /// `scope` must be the observer in `meta`, and `'body` must not end until its `wait` has returned.
+    /// `scope` must be the observer in `meta`, and `'body` must not end until its `wait` has
+    /// returned.
     pub(crate) unsafe fn scoped(core: &'a Core, meta: Meta, scope: &'a ScopeLatch) -> Self {
         Self { core, meta, reservation: None, scope: Some(scope), body: PhantomData }
     }
@@ -230,10 +225,6 @@ impl<'a, 'body> TaskBuilder<'a, 'body> {
     /// A builder for one more task like this one.
     pub(crate) fn duplicate(&self) -> Self {
         Self { meta: self.meta.duplicate(), reservation: None, ..*self }
-    }
-
-    pub(crate) fn core(&self) -> &'a Core {
-        self.core
     }
 
     #[inline(always)]

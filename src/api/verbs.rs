@@ -11,9 +11,11 @@ use crate::task::{Meta, PlainValueUseSubmitForResult, TaskOutput};
 macro_rules! verbs {
     ($($life:lifetime),*; $type:ty, $body:lifetime) => {
         impl<$($life),*> $type {
-            /// Runs `task` on a worker. If it returns `Err`, panics or never runs, that is reported.
+            /// Runs `task` on a worker. If it returns `Err`, panics or never runs, that is
+            /// reported.
             ///
-            /// If the pool is full, it waits for room, or does as [`WhenFull`](crate::WhenFull) says.
+            /// If the pool is full, it waits for room, or does as [`WhenFull`](crate::WhenFull)
+            /// says.
             ///
             /// ```
             /// use steadypool::{Pool, TaskResult};
@@ -43,7 +45,6 @@ macro_rules! verbs {
             ///
             /// Hands the task back if the pool is full, is shut down, or can start no thread. That
             /// is counted as a rejection, and not reported.
-            #[inline]
             #[track_caller]
             pub fn try_execute<F, R, M>(&self, task: F) -> Result<(), Rejected<F>>
             where
@@ -56,7 +57,8 @@ macro_rules! verbs {
             /// Runs `task` on a worker, and returns a handle to its outcome. A failure that no one
             /// reads from the handle is reported.
             ///
-            /// If the pool is full, it waits for room, or does as [`WhenFull`](crate::WhenFull) says.
+            /// If the pool is full, it waits for room, or does as [`WhenFull`](crate::WhenFull)
+            /// says.
             ///
             /// ```
             /// let pool = steadypool::Pool::new(2);
@@ -81,7 +83,6 @@ macro_rules! verbs {
             /// assert_eq!(steadypool::Pool::new(2).compute(|| 6 * 7).join()?, 42);
             /// # Ok::<(), steadypool::JoinError>(())
             /// ```
-            #[inline]
             #[track_caller]
             pub fn compute<F, T, M>(&self, task: F) -> Handle<T>
             where
@@ -114,22 +115,24 @@ macro_rules! verbs {
         }
     };
 }
-pub(crate) use verbs;
 
-/// Gives `Pool` or `Spawner` the verbs, for tasks that borrow nothing.
-macro_rules! static_verbs {
-    ($type:ty) => {
-        verbs!(; $type, 'static);
-
-        impl $type {
-            /// Begins a task with a name, which reports and dumps show, and perhaps options. A
-            /// literal name costs no allocation. See the [example](TaskBuilder).
-            #[inline]
-            pub fn task(&self, name: impl Into<Cow<'static, str>>) -> TaskBuilder<'_, 'static> {
-                TaskBuilder::new(self.core(), Meta::named(name.into()))
-            }
-        }
+/// Defines the same methods for `Pool` and for `Spawner`.
+macro_rules! pool_and_spawner {
+    ($($method:item)*) => {
+        impl $crate::Pool { $($method)* }
+        impl $crate::Spawner { $($method)* }
     };
 }
-static_verbs!(Pool);
-static_verbs!(Spawner);
+pub(crate) use {pool_and_spawner, verbs};
+
+verbs!(; Pool, 'static);
+verbs!(; Spawner, 'static);
+
+pool_and_spawner! {
+    /// Begins a task with a name, which reports and dumps show, and perhaps options. A literal name
+    /// costs no allocation. See the [example](TaskBuilder).
+    #[inline]
+    pub fn task(&self, name: impl Into<Cow<'static, str>>) -> TaskBuilder<'_, 'static> {
+        TaskBuilder::new(self.core(), Meta::named(name.into()))
+    }
+}

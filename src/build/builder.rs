@@ -1,4 +1,4 @@
-//! A pool's settings, and their validation.
+//! A pool's settings, their validation, and the presets.
 
 use std::fmt::{self, Debug, Formatter};
 use std::io;
@@ -8,7 +8,7 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use super::control;
-use crate::api::Pool;
+use crate::api::{Pool, Spawner};
 use crate::failure::Failure;
 use crate::inspect::Watchdog;
 use crate::job::Jobs;
@@ -68,9 +68,8 @@ pub struct Builder {
 impl Builder {
     /// Names the pool in reports, and its workers `name-1`, `name-2` and so on. The default is
     /// `pool`. See the [example](Self).
-    pub fn name(mut self, name: impl Into<String>) -> Self {
-        self.name = Some(name.into());
-        self
+    pub fn name(self, name: impl Into<String>) -> Self {
+        Self { name: Some(name.into()), ..self }
     }
 
     /// Sets both [`core_threads`](Self::core_threads) and [`max_threads`](Self::max_threads).
@@ -84,50 +83,44 @@ impl Builder {
 
     /// Sets how many workers stay, once started, however long they are idle. The default is the CPU
     /// count, or `max_threads` if that is less. See the [example](Self).
-    pub fn core_threads(mut self, threads: usize) -> Self {
-        self.core_threads = Some(threads);
-        self
+    pub fn core_threads(self, threads: usize) -> Self {
+        Self { core_threads: Some(threads), ..self }
     }
 
     /// Sets how many workers there may be. A task goes to an idle worker, else to a new one up to
     /// this number, else to the queue. The default is the CPU count, or `core_threads` if that is
     /// more. See the [example](Self).
-    pub fn max_threads(mut self, threads: usize) -> Self {
-        self.max_threads = Some(threads);
-        self
+    pub fn max_threads(self, threads: usize) -> Self {
+        Self { max_threads: Some(threads), ..self }
     }
 
     /// Sets how long a worker above the core count may be idle before it ends. The default is 60 s.
     /// See the [example](Self).
-    pub fn keep_alive(mut self, keep_alive: Duration) -> Self {
-        self.keep_alive = Some(keep_alive);
-        self
+    pub fn keep_alive(self, keep_alive: Duration) -> Self {
+        Self { keep_alive: Some(keep_alive), ..self }
     }
 
     /// Sets how many tasks may wait while every worker is busy. The default is 1,048,576; memory is
     /// taken as needed and given back. Zero hands each task straight to a worker, and `usize::MAX`
     /// sets no bound.
     ///
-    /// Tasks that wait for a key or a retry count against it. Timers that come due queue past it, so
-    /// that a full queue cannot stop a job. See the [example](Self).
-    pub fn queue_capacity(mut self, tasks: usize) -> Self {
-        self.queue_capacity = Some(tasks);
-        self
+    /// Tasks that wait for a key or a retry count against it. Timers that come due queue past it,
+    /// so that a full queue cannot stop a job. See the [example](Self).
+    pub fn queue_capacity(self, tasks: usize) -> Self {
+        Self { queue_capacity: Some(tasks), ..self }
     }
 
     /// Sets whether core workers too end after an idle keep-alive, so that an unused pool has no
     /// threads. They do not by default. See the [example](Self).
-    pub fn core_timeout(mut self, time_out: bool) -> Self {
-        self.core_timeout = time_out;
-        self
+    pub fn core_timeout(self, time_out: bool) -> Self {
+        Self { core_timeout: time_out, ..self }
     }
 
     /// Sets whether the pool grows past `core_threads` only once the queue is full, as Java's does.
     /// That needs a [`queue_capacity`](Self::queue_capacity) below the default. A worker started so
     /// takes the oldest task, not the newest. See the [example](Self).
-    pub fn queue_before_growing(mut self, queue_first: bool) -> Self {
-        self.queue_before_growing = queue_first;
-        self
+    pub fn queue_before_growing(self, queue_first: bool) -> Self {
+        Self { queue_before_growing: queue_first, ..self }
     }
 
     /// Sets what a submitter does when the pool is full. By default it waits. See the
@@ -144,8 +137,9 @@ impl Builder {
         self
     }
 
-    /// Sets whether a graceful shutdown waits for delayed tasks and retries that are not yet due. By
-    /// default it abandons and reports them. Periodic jobs stop either way. See the [example](Self).
+    /// Sets whether a graceful shutdown waits for delayed tasks and retries that are not yet due.
+    /// By default it abandons and reports them. Periodic jobs stop either way. See the
+    /// [example](Self).
     pub fn finish_timers_at_shutdown(mut self, finish: bool) -> Self {
         self.settings.finish_timers = finish;
         self
@@ -166,9 +160,8 @@ impl Builder {
     /// Sets how long a task may run, or the queue stand still, before that is reported. The default
     /// is 60 s, and a task can have [its own](crate::TaskBuilder::stall_after). See the
     /// [example](Self).
-    pub fn stall_after(mut self, age: Duration) -> Self {
-        self.stall_after = Some(age);
-        self
+    pub fn stall_after(self, age: Duration) -> Self {
+        Self { stall_after: Some(age), ..self }
     }
 
     /// Sets whether building this pool opens the process's control socket, through which the
@@ -176,9 +169,8 @@ impl Builder {
     ///
     /// By default that is up to the environment variable `STEADYPOOL_CONTROL`: set it to `1`. Only
     /// the process's own user and root can connect. See the [example](Self).
-    pub fn control_socket(mut self, open: bool) -> Self {
-        self.control_socket = Some(open);
-        self
+    pub fn control_socket(self, open: bool) -> Self {
+        Self { control_socket: Some(open), ..self }
     }
 
     /// Sends every report to `handler`, in place of `tracing`, `log` or stderr.
@@ -187,15 +179,13 @@ impl Builder {
     /// yours. Up to 4,096 reports wait for it. Beyond that, workers wait too, unless it has spent
     /// 5 s on one report. Whatever cannot wait goes to the default reporter, as does a report on
     /// which the handler panics, and any made after the pool is gone. See the [example](Failure).
-    pub fn on_failure(mut self, handler: impl FnMut(&Failure) + Send + 'static) -> Self {
-        self.handler = Some(Box::new(handler));
-        self
+    pub fn on_failure(self, handler: impl FnMut(&Failure) + Send + 'static) -> Self {
+        Self { handler: Some(Box::new(handler)), ..self }
     }
 
     /// Makes the pool follow a clock that a test moves by hand. See the [example](ManualClock).
-    pub fn clock(mut self, clock: ManualClock) -> Self {
-        self.clock = Some(clock);
-        self
+    pub fn clock(self, clock: ManualClock) -> Self {
+        Self { clock: Some(clock), ..self }
     }
 
     /// Starts each worker through `spawner`, which gets a named thread builder and the code that
@@ -228,17 +218,16 @@ impl Builder {
     /// ```
     /// assert!(steadypool::Pool::builder().panic_hook(false).build().is_ok());
     /// ```
-    pub fn panic_hook(mut self, install: bool) -> Self {
-        self.leave_panic_hook = !install;
-        self
+    pub fn panic_hook(self, install: bool) -> Self {
+        Self { leave_panic_hook: !install, ..self }
     }
 
     /// Builds the pool. Workers start when there are tasks for them. See the [example](Self).
     ///
     /// # Errors
     ///
-    /// If `max_threads` is zero or less than `core_threads`, if it could never be reached, or if the
-    /// name is empty or holds a control character; if `stall_after` is zero; or if the control
+    /// If `max_threads` is zero or less than `core_threads`, if it could never be reached, or if
+    /// the name is empty or holds a control character; if `stall_after` is zero; or if the control
     /// socket was asked for and cannot be opened.
     #[track_caller]
     pub fn build(self) -> Result<Pool, Error> {
@@ -255,12 +244,11 @@ impl Builder {
         if !self.leave_panic_hook {
             unwind::install_hook();
         }
-        let alarm = Alarm::new(self.clock.map_or_else(Clock::real, Clock::Manual), &name);
+        let alarm = Alarm::new(Clock::new(self.clock), &name);
         let registry = Registry::new(Arc::clone(&alarm), stall_after);
         let reporter = Reporter::new(name, Location::caller(), registry, self.handler);
-        let (outcomes, interrupts) =
-            (Outcomes::new(reporter), Interrupts::new(alarm.clock.clone()));
-        let env = Environment { outcomes, interrupts, hooks: self.task_hooks };
+        let (interrupts, hooks) = (Interrupts::new(alarm.clock.clone()), self.task_hooks);
+        let env = Environment { outcomes: Outcomes::new(reporter), interrupts, hooks };
         let (jobs, watchdog) = (Box::<Jobs>::default(), Box::<Watchdog>::default());
         let core = Core::new(self.settings, limits, env, vec![jobs, watchdog]);
         exit::register(Arc::<Core>::downgrade(&core));
@@ -268,7 +256,7 @@ impl Builder {
         core.extension::<Watchdog>().metrics.start(&core);
         // Nothing is in progress, so this leaves it to the first callback to start the watchdog.
         core.registry().sample(core.clock().now(), false);
-        let pool = Pool::owning(core);
+        let pool = Pool(Spawner { core });
         control::open_if_asked(pool.core(), self.control_socket).map(|()| pool)
     }
 
@@ -296,5 +284,56 @@ impl Debug for Builder {
             .field("name", &self.pool_name())
             .field("limits", &self.limits())
             .finish_non_exhaustive()
+    }
+}
+
+impl Pool {
+    /// Makes a pool of up to `threads` workers, with every other setting at its default. See the
+    /// [example](Self).
+    ///
+    /// # Panics
+    ///
+    /// If `threads` is zero.
+    #[track_caller]
+    pub fn new(threads: usize) -> Self {
+        match Self::builder().threads(threads).build() {
+            Ok(pool) => pool,
+            Err(error) => panic!("{error}"),
+        }
+    }
+
+    /// Makes a pool for blocking work, with no queue. It starts a thread for each task that finds
+    /// none idle, up to 512, and ends threads that have been idle for 60 s.
+    ///
+    /// ```
+    /// assert_eq!(steadypool::Pool::cached().limits().queue_capacity, 0);
+    /// ```
+    #[track_caller]
+    pub fn cached() -> Self {
+        let builder = Self::builder().core_threads(0).max_threads(512).queue_capacity(0);
+        builder.build().expect("these settings are valid")
+    }
+
+    /// Makes a pool that runs its tasks one at a time, in order.
+    ///
+    /// ```
+    /// assert_eq!(steadypool::Pool::single().limits().max_threads, 1);
+    /// ```
+    #[track_caller]
+    pub fn single() -> Self {
+        Self::new(1)
+    }
+
+    /// Begins a pool with other settings. See the [example](Builder).
+    pub fn builder() -> Builder {
+        Builder::default()
+    }
+}
+
+/// A pool with a worker for each CPU.
+impl Default for Pool {
+    #[track_caller]
+    fn default() -> Self {
+        Self::builder().build().expect("the default settings are valid")
     }
 }

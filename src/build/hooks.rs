@@ -30,7 +30,8 @@ impl Builder {
         self
     }
 
-    /// Runs `hook` on each worker thread as it ends, for whatever reason. See the [example](#hooks).
+    /// Runs `hook` on each worker thread as it ends, for whatever reason. See the
+    /// [example](#hooks).
     pub fn on_thread_stop(mut self, hook: impl Fn() + Send + Sync + 'static) -> Self {
         self.settings.on_thread_stop.push(Box::new(hook));
         self
@@ -42,8 +43,8 @@ impl Builder {
         self
     }
 
-    /// Runs `hook` after each attempt at a task, on its thread and before its handle is told. Seeing
-    /// a failure here does not count as reading it. See the [example](#hooks).
+    /// Runs `hook` after each attempt at a task, on its thread and before its handle is told.
+    /// Seeing a failure here does not count as reading it. See the [example](#hooks).
     pub fn after_task(
         mut self,
         hook: impl Fn(&TaskInfo, Option<&Failure>) + Send + Sync + 'static,

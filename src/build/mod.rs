@@ -3,6 +3,5 @@
 mod builder;
 mod control;
 mod hooks;
-mod presets;
 
 pub use builder::Builder;

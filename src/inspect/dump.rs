@@ -6,7 +6,7 @@ use std::panic::Location;
 use std::time::{Duration, SystemTime};
 
 use super::{Health, Snapshot, Stacks, WorkerInfo, WorkerState, at_least, stack_of, state_of};
-use crate::api::{Pool, Spawner};
+use crate::api::{Pool, pool_and_spawner};
 use crate::failure::Failure;
 use crate::job::{Job, JobStatus};
 use crate::pool::{Core, Lifecycle, Limits, WhenFull};
@@ -79,13 +79,15 @@ pub struct QueuedTasks {
     pub oldest: Duration,
 }
 
-impl Pool {
+pool_and_spawner! {
     /// Returns what each worker is doing, with the stack of each blocked task, and what is queued.
     /// No worker stops for it. See the [example](Dump).
     pub fn dump(&self) -> Dump {
         Dump::of(self.core(), Stacks::Blocked)
     }
+}
 
+impl Pool {
     /// Like [`dump`](Self::dump), but also gets the stacks of tasks that are on a CPU, by sending
     /// their threads a signal. If one enters a system call just then, that call may fail with
     /// `Interrupted`, so the pool never does this unasked.
@@ -95,13 +97,6 @@ impl Pool {
     /// ```
     pub fn dump_with_signal(&self) -> Dump {
         Dump::of(self.core(), Stacks::All)
-    }
-}
-
-impl Spawner {
-    /// As [`Pool::dump`]. See the [example](Dump).
-    pub fn dump(&self) -> Dump {
-        Dump::of(self.core(), Stacks::Blocked)
     }
 }
 

@@ -3,7 +3,7 @@
 use std::fmt::{self, Display, Formatter};
 
 use super::{Finding, Snapshot};
-use crate::api::{Pool, Spawner};
+use crate::api::pool_and_spawner;
 use crate::failure::FailureKind;
 use crate::job::{Job, JobState, JobStatus};
 use crate::pool::Lifecycle;
@@ -107,15 +107,8 @@ impl Display for Health {
     }
 }
 
-impl Pool {
+pool_and_spawner! {
     /// Returns whether the pool is healthy, for a liveness endpoint. See the [example](Health).
-    pub fn health(&self) -> Health {
-        self.spawner().health()
-    }
-}
-
-impl Spawner {
-    /// As [`Pool::health`]. See the [example](Health).
     pub fn health(&self) -> Health {
         Health::of(&Snapshot::of(self.core()), &Job::statuses(self.core()))
     }

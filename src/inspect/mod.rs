@@ -13,9 +13,6 @@ mod snapshot;
 mod watchdog;
 mod workers;
 
-pub use dump::{Dump, QueuedTasks};
-pub use health::{Health, Problem};
 use snapshot::{Finding, FindingId, Snapshot};
 pub(crate) use watchdog::Watchdog;
-pub use workers::{BlockedOn, WorkerInfo, WorkerState};
-use workers::{Stacks, at_least, doing, stack_of, state_of};
+pub use {dump::*, health::*, workers::*};

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{JobCell, JobState, JobStatus, Jobs, Machine, Schedule, State, current_run, run};
-use crate::api::{Pool, Retrying, Spawner, TaskBuilder};
+use crate::api::{Retrying, TaskBuilder, pool_and_spawner};
 use crate::task::{Retry, TaskOutput};
 use crate::time::Tick;
 use crate::util::{Deadline, Error};
@@ -122,48 +122,42 @@ impl Debug for Job {
     }
 }
 
-macro_rules! schedule {
-    ($type:ty) => {
-        impl $type {
-            /// Runs `body` on `schedule` until the job is cancelled or the pool ends.
-            ///
-            /// A run that fails is reported, and the job goes on. Runs never overlap, a full queue
-            /// does not stop them, and neither does dropping the [`Job`]. For retries, a time limit
-            /// or other options on each run, see [`TaskBuilder::schedule`].
-            ///
-            /// # Errors
-            ///
-            /// If the schedule is not valid or has no time in the future, a live job has the same
-            /// name, the pool is shut down, or no thread can be had to keep time.
-            ///
-            /// ```
-            /// use std::time::Duration;
-            /// use steadypool::{Pool, Schedule};
-            ///
-            /// let pool = Pool::new(2);
-            /// let every_minute = Schedule::every(Duration::from_secs(60));
-            /// let job = pool.schedule("refresh", every_minute, || println!("refreshing"))?;
-            /// job.cancel();
-            /// # Ok::<(), steadypool::Error>(())
-            /// ```
-            #[track_caller]
-            pub fn schedule<F, R, M>(
-                &self,
-                name: impl Into<Cow<'static, str>>,
-                schedule: Schedule,
-                body: F,
-            ) -> Result<Job, Error>
-            where
-                F: FnMut() -> R + Send + 'static,
-                R: TaskOutput<M> + 'static,
-            {
-                self.task(name).schedule(schedule, body)
-            }
-        }
-    };
+pool_and_spawner! {
+    /// Runs `body` on `schedule` until the job is cancelled or the pool ends.
+    ///
+    /// A run that fails is reported, and the job goes on. Runs never overlap, a full queue
+    /// does not stop them, and neither does dropping the [`Job`]. For retries, a time limit
+    /// or other options on each run, see [`TaskBuilder::schedule`].
+    ///
+    /// # Errors
+    ///
+    /// If the schedule is not valid or has no time in the future, a live job has the same
+    /// name, the pool is shut down, or no thread can be had to keep time.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    /// use steadypool::{Pool, Schedule};
+    ///
+    /// let pool = Pool::new(2);
+    /// let every_minute = Schedule::every(Duration::from_secs(60));
+    /// let job = pool.schedule("refresh", every_minute, || println!("refreshing"))?;
+    /// job.cancel();
+    /// # Ok::<(), steadypool::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn schedule<F, R, M>(
+        &self,
+        name: impl Into<Cow<'static, str>>,
+        schedule: Schedule,
+        body: F,
+    ) -> Result<Job, Error>
+    where
+        F: FnMut() -> R + Send + 'static,
+        R: TaskOutput<M> + 'static,
+    {
+        self.task(name).schedule(schedule, body)
+    }
 }
-schedule!(Pool);
-schedule!(Spawner);
 
 impl TaskBuilder<'_, 'static> {
     /// As [`Pool::schedule`], with these options for each run. A deadline to start by counts from
@@ -204,7 +198,7 @@ impl Retrying<'_, 'static> {
         R: TaskOutput<M> + 'static,
     {
         let (site, launcher) = (Location::caller(), run::launcher(self.retry, body));
-        let (core, meta) = self.task.into_parts();
+        let TaskBuilder { core, meta, .. } = self.task;
         let meta = meta.with(|details| details.periodic = true);
         let first = schedule.first_slot(core.clock().both())?;
         let subject = (Arc::clone(core.reporter()), meta.origin(site));

@@ -19,13 +19,6 @@ pub(crate) mod shared;
 mod state;
 mod status;
 
-pub use handle::Job;
 pub(crate) use list::Jobs;
-pub use run::{JobRun, current_run};
-pub use schedule::{MissedTicks, Schedule};
-pub use status::{JobState, JobStatus};
-
-use cell::{JobCell, Launcher};
-use machine::{ActiveRun, Machine};
-use schedule::{End, Next, Rhythm};
-use state::{Change, NEXT_TIME, Needs, Source, State};
+use {cell::*, machine::*, state::*};
+pub use {handle::*, run::*, schedule::*, status::*};

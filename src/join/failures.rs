@@ -20,13 +20,9 @@ use crate::util::Count;
 /// assert_eq!(failures.iter().count(), 2);
 /// println!("{failures}");
 /// ```
-pub struct Failures<E = Infallible>(Vec<JoinError<E>>);
+pub struct Failures<E = Infallible>(pub(super) Vec<JoinError<E>>);
 
 impl<E> Failures<E> {
-    pub(crate) fn new(failures: Vec<JoinError<E>>) -> Self {
-        Self(failures)
-    }
-
     /// Returns the failures, which then all count as read. See the [example](Self).
     pub fn iter(&self) -> std::slice::Iter<'_, JoinError<E>> {
         self.0.iter().for_each(JoinError::mark_read);

@@ -74,7 +74,7 @@ impl<T, E> Group<T, E> {
     /// Makes an empty group. See the example of [`push`](Self::push).
     pub fn new() -> Self {
         let (handles, pushed, fetched, finishers, expired) = Default::default();
-        let (deadline, timeout) = (Deadline::NEVER, Duration::MAX);
+        let (deadline, timeout) = (Deadline::Never, Duration::MAX);
         Self { handles, pushed, fetched, finishers, deadline, timeout, expired }
     }
 
@@ -184,15 +184,15 @@ impl<T, E> Group<T, E> {
         values.map(in_order)
     }
 
-    /// Returns the first value that any task yields, and cancels the rest. The failures of the others
-    /// are reported. See the [example](Self).
+    /// Returns the first value that any task yields, and cancels the rest. The failures of the
+    /// others are reported. See the [example](Self).
     ///
     /// # Errors
     ///
     /// Every failure, if no task succeeds.
     pub fn first_success(mut self) -> Result<T, Failures<E>> {
         let mut failures = Vec::new();
-        while let Some((_, outcome)) = self.next_unread(Deadline::NEVER) {
+        while let Some((_, outcome)) = self.next_unread(Deadline::Never) {
             match outcome {
                 Ok(value) => {
                     self.cancel_all();
@@ -201,13 +201,12 @@ impl<T, E> Group<T, E> {
                 Err(error) => failures.push(error),
             }
         }
-        Err(Failures::new(failures))
+        Err(Failures(failures))
     }
 
     fn next_unread(&mut self, by: Deadline) -> Option<(usize, Outcome<T, E>)> {
         if !self.expired {
-            let finished =
-                self.take_finished(None).or_else(|| self.wait(by.earlier(self.deadline)));
+            let finished = self.take_finished(None).or_else(|| self.wait(by.min(self.deadline)));
             if finished.is_some() || self.is_empty() || !self.deadline.has_passed() {
                 return finished;
             }
@@ -269,7 +268,7 @@ impl<T, E> Iterator for Group<T, E> {
     type Item = (usize, Outcome<T, E>);
 
     fn next(&mut self) -> Option<Self::Item> {
-        self.next_unread(Deadline::NEVER).map(read)
+        self.next_unread(Deadline::Never).map(read)
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {

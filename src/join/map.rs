@@ -106,7 +106,8 @@ impl<'a, 'body: 'a> TaskBuilder<'a, 'body> {
         self.try_map(items, move |item| Ok::<T, Infallible>(task(item)))
     }
 
-    /// As [`Pool::try_map`], with this name and these options for each task. See the [example](Map).
+    /// As [`Pool::try_map`], with this name and these options for each task. See the
+    /// [example](Map).
     #[track_caller]
     pub fn try_map<I, F, R, M>(self, items: I, task: F) -> Map<'a, I::IntoIter, R::Value, R::Error>
     where
@@ -115,7 +116,7 @@ impl<'a, 'body: 'a> TaskBuilder<'a, 'body> {
         R: TaskOutput<M, Value: Send, Error: Send> + 'body,
     {
         let (site, task, template) = (Location::caller(), Arc::new(task), self.duplicate());
-        let window = self.core().workers.limits().max_threads.saturating_mul(4).clamp(64, 1 << 16);
+        let window = self.core.workers.limits().max_threads.saturating_mul(4).clamp(64, 1 << 16);
         let submit = move |item| {
             let task = Arc::clone(&task);
             template.duplicate().submit_with_handle(site, None, Once(move || task(item)))

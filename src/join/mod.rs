@@ -5,7 +5,4 @@ mod group;
 mod map;
 mod scope;
 
-pub use failures::Failures;
-pub use group::Group;
-pub use map::Map;
-pub use scope::Scope;
+pub use {failures::Failures, group::Group, map::Map, scope::Scope};

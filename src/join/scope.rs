@@ -2,8 +2,8 @@
 //!
 //! # Rule
 //!
-//! 1. `'scope` ends only after [`ScopeLatch::wait`] has seen every task that entered the latch settled.
-//!    `scope` calls it on every way out, and no user can own the value that does so.
+//! 1. `'scope` ends only after [`ScopeLatch::wait`] has seen every task that entered the latch
+//!    settled. `scope` calls it on every way out, and no user can own the value that does so.
 
 #![allow(unsafe_code)]
 
@@ -14,12 +14,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Failures;
-use crate::api::{Handle, Pool, ScopeLatch, Spawner, TaskBuilder, verbs};
+use crate::api::{Handle, ScopeLatch, TaskBuilder, pool_and_spawner, verbs};
 use crate::pool::{Core, Rejected};
 use crate::task::{Meta, PlainValueUseSubmitForResult, TaskOutput};
 use crate::util::{Defer, unwind};
 
-/// Submits tasks that may borrow whatever outlives the call of [`Pool::scope`]; see the example there.
+/// Submits tasks that may borrow whatever outlives the call of [`Pool::scope`]; see the example
+/// there.
 ///
 /// A task cannot borrow what the scope's own closure owns:
 ///
@@ -75,42 +76,36 @@ impl Debug for Scope<'_, '_> {
     }
 }
 
-macro_rules! scope {
-    ($type:ty) => {
-        impl $type {
-            /// Runs `body`, whose tasks may borrow from the caller, and waits for all of them.
-            ///
-            /// It waits even if `body` panics or a handle is leaked. Called inside a task of this
-            /// pool, it runs the scope's queued tasks itself, so scopes nest on a pool of any size.
-            ///
-            /// # Errors
-            ///
-            /// Every failure of the scope's tasks that was not read from a handle, rejections and
-            /// evictions included.
-            ///
-            /// ```
-            /// let pool = steadypool::Pool::new(4);
-            /// let mut numbers = [1, 2, 3, 4];
-            /// let offset = 10;
-            /// pool.scope(|scope| {
-            ///     for half in numbers.chunks_mut(2) {
-            ///         scope.task("add").execute(|| half.iter_mut().for_each(|n| *n += offset));
-            ///     }
-            /// })?;
-            /// assert_eq!(numbers, [11, 12, 13, 14]);
-            /// # Ok::<(), steadypool::Failures>(())
-            /// ```
-            pub fn scope<'env, R>(
-                &'env self,
-                body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> R,
-            ) -> Result<R, Failures> {
-                run(self.core(), body)
-            }
-        }
-    };
+pool_and_spawner! {
+    /// Runs `body`, whose tasks may borrow from the caller, and waits for all of them.
+    ///
+    /// It waits even if `body` panics or a handle is leaked. Called inside a task of this
+    /// pool, it runs the scope's queued tasks itself, so scopes nest on a pool of any size.
+    ///
+    /// # Errors
+    ///
+    /// Every failure of the scope's tasks that was not read from a handle, rejections and
+    /// evictions included.
+    ///
+    /// ```
+    /// let pool = steadypool::Pool::new(4);
+    /// let mut numbers = [1, 2, 3, 4];
+    /// let offset = 10;
+    /// pool.scope(|scope| {
+    ///     for half in numbers.chunks_mut(2) {
+    ///         scope.task("add").execute(|| half.iter_mut().for_each(|n| *n += offset));
+    ///     }
+    /// })?;
+    /// assert_eq!(numbers, [11, 12, 13, 14]);
+    /// # Ok::<(), steadypool::Failures>(())
+    /// ```
+    pub fn scope<'env, R>(
+        &'env self,
+        body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> R,
+    ) -> Result<R, Failures> {
+        run(self.core(), body)
+    }
 }
-scope!(Pool);
-scope!(Spawner);
 
 fn run<'env, R>(
     core: &'env Core,
@@ -129,5 +124,5 @@ fn run<'env, R>(
     drop(waits);
 
     let failures = scope.latch.take_failures();
-    if failures.is_empty() { Ok(value) } else { Err(Failures::new(failures)) }
+    if failures.is_empty() { Ok(value) } else { Err(Failures(failures)) }
 }

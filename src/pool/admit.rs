@@ -1,8 +1,9 @@
 //! The one way into a pool.
 
-use super::capacity::Reservation;
-use super::refusal::Refusal;
-use super::{Core, Hold, Lifecycle, WhenFull, dispatch, scaling, timekeeping, when_full};
+use super::{
+    Core, Hold, Lifecycle, Refusal, Reservation, WhenFull, dispatch, scaling, timekeeping,
+    when_full,
+};
 use crate::failure::{Cause, FailureKind};
 use crate::queue::Place;
 use crate::task::{Body, HandBack, Host, Priority, Runner, Task, with_worker};

@@ -4,10 +4,10 @@
 //! queue. Counting so, and not the queue alone, admits a task for a worker that has yet to start or
 //! wake, and makes a capacity of zero a hand-off.
 //!
-//! Most tasks write to no counter here. The position that a task takes in the normal lane counts it as
-//! submitted and is its place in the pool, so there is room below one position: the *limit*. Any other
-//! place is taken by lowering the limit. Workers count the runs that give places back for themselves,
-//! and those are added up only when the limit is reached.
+//! Most tasks write to no counter here. The position that a task takes in the normal lane counts it
+//! as submitted and is its place in the pool, so there is room below one position: the *limit*. Any
+//! other place is taken by lowering the limit. Workers count the runs that give places back for
+//! themselves, and those are added up only when the limit is reached.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
@@ -23,8 +23,8 @@ use crate::util::{AtomicI64, Counter, Mutex, Ordering, WaitList};
 const UNBOUNDED: u64 = 1 << 61;
 
 pub(super) struct Capacity {
-    /// Relaxed: a submitter that reads it just before it is lowered may get one task past the bound,
-    /// and the fences of `waiters` order a rise.
+    /// Relaxed: a submitter that reads it just before it is lowered may get one task past the
+    /// bound, and the fences of `waiters` order a rise.
     limit: CachePadded<AtomicI64>,
     /// Those who wait for room.
     pub(super) waiters: CachePadded<WaitList>,
@@ -94,7 +94,8 @@ impl Capacity {
         Reservation(self)
     }
 
-    /// Takes over the place of a task that was evicted. It is never given back, so no one else gets it.
+    /// Takes over the place of a task that was evicted. It is never given back, so no one else gets
+    /// it.
     pub(super) fn inherit(&self) -> Reservation<'_> {
         Reservation(self)
     }

@@ -6,9 +6,9 @@ use std::collections::BTreeMap;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::{Arc, RwLock, Weak};
 
-use super::lifecycle::{Ending, LifecycleState};
-use super::{Limits, Settings, capacity::Capacity, keys::Keys, sampler::Sampler};
-use super::{threads::Threads, timers::Timers, workers::Workers};
+use super::{
+    Capacity, Ending, Keys, LifecycleState, Limits, Sampler, Settings, Threads, Timers, Workers,
+};
 use crate::failure::TaskInfo;
 use crate::queue::Lanes;
 use crate::registry::{Registry, View};
@@ -41,14 +41,15 @@ pub(crate) struct Core {
     pub(crate) lifecycle: LifecycleState,
     pub(crate) sampler: Sampler,
 
-    /// Takes the clock thread's steps that run users' code. A few can block without holding up the rest.
+    /// Takes the clock thread's steps that run users' code. A few can block without holding up the
+    /// rest.
     pub(super) offload: Offload<16>,
     pub(super) extensions: Vec<Box<dyn Extension>>,
     me: Weak<Self>,
 }
 
-/// A task holds only its pool's id. An `Arc` in each would put two more writes to a shared cache line
-/// on every submission, for the sake of the few tasks that are cancelled.
+/// A task holds only its pool's id. An `Arc` in each would put two more writes to a shared cache
+/// line on every submission, for the sake of the few tasks that are cancelled.
 static POOLS: RwLock<BTreeMap<PoolId, Weak<Core>>> = RwLock::new(BTreeMap::new());
 
 per_thread! {

@@ -1,21 +1,22 @@
-//! The steps of a task that has been accepted: to the queue, through its attempts, and to its handle.
+//! The steps of a task that has been accepted: to the queue, through its attempts, and to its
+//! handle.
 
 use std::time::Duration;
 
-use super::sampler::Sample;
-use super::timers::Timer;
-use super::{Core, Hold, scaling, timekeeping};
+use super::{Core, Hold, Sample, Timer, scaling, timekeeping};
 use crate::failure::{Cause, FailureKind};
 use crate::task::{Body, Claim, ClaimedTask, Discard, Finished, HandBack, Runner, Task, TaskRef};
 use crate::time::on_clock_thread;
 
-/// Lets in a task whose time has come. It was accepted earlier, so it queues even if the pool is full.
+/// Lets in a task whose time has come. It was accepted earlier, so it queues even if the pool is
+/// full.
 pub(super) fn release_due(core: &Core, task: TaskRef) {
     core.capacity.force().fill();
     line_up(core, task.into()).unwrap_or_else(|it| too_late(core, it));
 }
 
-/// Puts a task that has a place behind its key, or in the queue. It comes back if the pool is stopping.
+/// Puts a task that has a place behind its key, or in the queue. It comes back if the pool is
+/// stopping.
 pub(super) fn line_up(core: &Core, task: Task) -> Result<(), Task> {
     let task = match task.into_parts() {
         (_, Body::Cell(task, _)) => task,
@@ -181,8 +182,8 @@ fn note_tombstone(core: &Core, task: &TaskRef) {
     drop(core.queue.open(task.meta().priority()).note_tombstone());
 }
 
-/// Takes a step that runs users' code, such as the destructor of a closure, now or else off the clock
-/// thread. The pool does not go idle meanwhile.
+/// Takes a step that runs users' code, such as the destructor of a closure, now or else off the
+/// clock thread. The pool does not go idle meanwhile.
 pub(crate) fn off_the_clock(core: &Core, step: impl FnOnce(&Core) + Send + 'static) {
     if !on_clock_thread() {
         return step(core);

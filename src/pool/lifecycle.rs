@@ -56,11 +56,11 @@ impl Ending {
 
 #[derive(Default)]
 pub(crate) struct LifecycleState {
-    /// A `Lifecycle`, written under the lock. Release and Acquire: whoever sees a stage also sees the
-    /// steps that led to it.
+    /// A `Lifecycle`, written under the lock. Release and Acquire: whoever sees a stage also sees
+    /// the steps that led to it.
     stage: AtomicUsize,
-    /// How many `Hold`s there are. Taking or dropping one is followed by a fence, and so are a change
-    /// of stage and a new watcher. So of any two of those, the later sees the earlier.
+    /// How many `Hold`s there are. Taking or dropping one is followed by a fence, and so are a
+    /// change of stage and a new watcher. So of any two of those, the later sees the earlier.
     holds: CachePadded<AtomicUsize>,
     /// Written under the lock.
     watchers: AtomicUsize,

@@ -1,7 +1,7 @@
 //! Times a sample of the tasks, for metrics and the control socket.
 //!
-//! Reading the clock would double a small task's cost, so about a thousand tasks a second are timed at
-//! most. They are picked by their positions in the queue.
+//! Reading the clock would double a small task's cost, so about a thousand tasks a second are timed
+//! at most. They are picked by their positions in the queue.
 
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};

@@ -4,9 +4,7 @@ use std::collections::HashSet;
 use std::io;
 use std::sync::Arc;
 
-use super::refusal::Refusal;
-use super::workers::{Need, NewWorker};
-use super::{Core, Hold, Limits, dispatch, worker};
+use super::{Core, Hold, Limits, Need, NewWorker, Refusal, dispatch, worker};
 use crate::failure::{Cause, FailureKind};
 use crate::registry::Role;
 use crate::time::{Offload, Tick, on_clock_thread};

@@ -16,8 +16,8 @@ const WIND_DOWN: Duration = Duration::from_millis(100);
 /// How long `close` gives the handler, however short the grace was.
 const LAST_REPORTS: Duration = Duration::from_secs(1);
 
-/// Keeps the pool from counting as idle or terminated. A thread other than a worker takes one before it
-/// moves or settles a task, since meanwhile that task is in none of the pool's parts.
+/// Keeps the pool from counting as idle or terminated. A thread other than a worker takes one
+/// before it moves or settles a task, since meanwhile that task is in none of the pool's parts.
 pub(crate) struct Hold<C: Deref<Target = Core>>(pub(super) C);
 
 impl<C: Deref<Target = Core>> Hold<C> {
@@ -47,7 +47,8 @@ pub(super) fn review(core: &Core) {
 #[cold]
 fn review_now(core: &Core) {
     if is_drained(core) {
-        // A job's last run may be on its way in. After this it has either arrived or will be abandoned.
+        // A job's last run may be on its way in. After this it has either arrived or will be
+        // abandoned.
         core.capacity.seal();
         if is_drained(core) && core.lifecycle.take_on_termination() {
             let core = core.to_arc();
@@ -59,7 +60,8 @@ fn review_now(core: &Core) {
 
 /// Whether `also` holds, and no task is queued or being moved. Asked while every worker is parked.
 fn is_quiet(core: &Core, also: impl FnOnce() -> bool) -> bool {
-    // A hold covers a task's way into a part and its way out, so holds are read on both sides of each.
+    // A hold covers a task's way into a part and its way out, so holds are read on both sides of
+    // each.
     let is_free = || !core.lifecycle.is_held();
     is_free() && also() && is_free() && core.queue.is_empty() && is_free()
 }
@@ -105,11 +107,11 @@ pub(crate) fn wait_idle(core: &Core) {
     // Taken at the first look, by when this thread counts as a watcher.
     let before = OnceCell::new();
     let before = || *before.get_or_init(|| core.workers.times_idle(|| false));
-    watch(core, Deadline::NEVER, || match is_in_task {
+    watch(core, Deadline::Never, || match is_in_task {
         true => core.workers.are_idle_but_for(lifecycle.watching_workers(), &core.queue),
         false => before() < times_idle(core),
     });
-    core.reporter().wait_until_delivered(Deadline::NEVER);
+    core.reporter().wait_until_delivered(Deadline::Never);
 }
 
 pub(crate) fn await_termination(core: &Core, timeout: Duration) -> bool {
@@ -160,8 +162,8 @@ fn others(core: &Core) -> Vec<View> {
     core.registry().views().into_iter().filter(|view| !core.registry().is_here(view)).collect()
 }
 
-/// What the shutdown has left undone since the last report. With `has_waited`, a worker that is still
-/// there counts as stuck.
+/// What the shutdown has left undone since the last report. With `has_waited`, a worker that is
+/// still there counts as stuck.
 pub(crate) fn take_report(core: &Core, has_waited: bool) -> ShutdownReport {
     let mut report = core.lifecycle.amend_report(std::mem::take);
     let (stats, views) = core.observe();
@@ -181,9 +183,9 @@ pub(crate) fn take_report(core: &Core, has_waited: bool) -> ShutdownReport {
 pub(crate) fn finish(core: &Core) {
     shut_down(core, Lifecycle::ShuttingDown, Ending::Dropped);
     if core.registry().role_here().is_none() {
-        watch(core, Deadline::NEVER, || core.lifecycle.is_terminated());
+        watch(core, Deadline::Never, || core.lifecycle.is_terminated());
     }
-    disown(core, Deadline::NEVER);
+    disown(core, Deadline::Never);
 }
 
 /// Finishes what it can within `grace`, stops the rest, and leaves behind what will not stop.
@@ -198,7 +200,7 @@ pub(crate) fn close(core: &Core, grace: Duration, ending: Ending) -> ShutdownRep
     watch(core, Deadline::after(WIND_DOWN), has_ended);
     let report = take_report(core, true);
     report_left_behind(core, &report, grace);
-    disown(core, grace_ends.later(Deadline::after(LAST_REPORTS)));
+    disown(core, grace_ends.max(Deadline::after(LAST_REPORTS)));
     report
 }
 
@@ -213,8 +215,8 @@ fn report_left_behind(core: &Core, report: &ShutdownReport, grace: Duration) {
     }
 }
 
-/// The `Pool` is gone. Its clock and handler threads end now or, if this is one of its threads, with
-/// the last worker.
+/// The `Pool` is gone. Its clock and handler threads end now or, if this is one of its threads,
+/// with the last worker.
 fn disown(core: &Core, reports_by: Deadline) {
     if core.registry().role_here().is_none() {
         if core.lifecycle.is_terminated() {

@@ -23,8 +23,8 @@ impl Drop for Main {
 }
 
 impl Threads {
-    /// Calls `main` on the thread of worker `number`, or with an error if that thread dies first. After
-    /// an error from here it is never called.
+    /// Calls `main` on the thread of worker `number`, or with an error if that thread dies first.
+    /// After an error from here it is never called.
     pub(super) fn spawn(
         &self,
         settings: &Settings,

@@ -1,7 +1,6 @@
 //! What a pool does as time passes: the deadlines of tasks, and the round of the clock thread.
 
-use super::timers::Timer;
-use super::{Core, Hold, dispatch, scaling};
+use super::{Core, Hold, Timer, dispatch, scaling};
 use crate::failure::{Cause, FailureKind};
 use crate::task::{Claim, TaskRef};
 use crate::time::{Tick, Timekeeper};
@@ -19,8 +18,8 @@ impl Timekeeper for Core {
     }
 }
 
-/// Follows the setting of a timer, with no lock held. A manual clock may have reached it already, and
-/// will not tick by itself.
+/// Follows the setting of a timer, with no lock held. A manual clock may have reached it already,
+/// and will not tick by itself.
 #[inline]
 pub(crate) fn catch_up(core: &Core) {
     if core.clock().is_manual() {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
 
-use super::refusal::Refusal;
+use super::Refusal;
 use crate::task::{ClaimedTask, TaskRef};
 use crate::time::{Alarm, Tick, TimerSlot, Wheel};
 use crate::util::{AtomicU64, Mutex, MutexGuard, Ordering};
@@ -56,8 +56,8 @@ impl Timer {
 pub(crate) struct Timers {
     pub(crate) alarm: Arc<Alarm>,
     pending: CachePadded<Mutex<Pending>>,
-    /// How many of the timers are tasks. Written under the lock. Release and Acquire: whoever sees a
-    /// task gone also sees the hold that its remover took first.
+    /// How many of the timers are tasks. Written under the lock. Release and Acquire: whoever sees
+    /// a task gone also sees the hold that its remover took first.
     tasks: AtomicU64,
 }
 
@@ -99,7 +99,8 @@ impl Timers {
         match self.open(due, |pending| pending.takes_retries) {
             Ok(mut pending) => {
                 self.insert(&mut pending, due, || Timer::Retry(task.task().clone()));
-                // Under the lock, so that neither the timer nor a cancel can come between the two steps.
+                // Under the lock, so that neither the timer nor a cancel can come between the two
+                // steps.
                 drop(task.unclaim());
                 Ok(())
             }
@@ -125,7 +126,8 @@ impl Timers {
         let mut pending = self.pending.lock_or_back_off();
         let timer = pending.wheel.remove(slot.get()?, |timer| ptr::eq(timer.slot(), slot))?;
         self.note_gone(&timer);
-        // Freeing a million nodes takes a while, so whoever cancels them leaves that to the clock thread.
+        // Freeing a million nodes takes a while, so whoever cancels them leaves that to the clock
+        // thread.
         if pending.wheel.has_become_hollow() {
             let soon = self.alarm.clock.now().plus(KEEP_MEMORY_FOR);
             if self.alarm.clock.is_manual() || self.alarm.ring_by(soon).is_err() {
@@ -135,7 +137,8 @@ impl Timers {
         Some(timer)
     }
 
-    /// No timer is due before this. If none is due by `now`, it gives back memory that it can spare.
+    /// No timer is due before this. If none is due by `now`, it gives back memory that it can
+    /// spare.
     pub(super) fn next_due(&self, now: Tick) -> Tick {
         let pending = self.pending.lock();
         let next_due = pending.wheel.next_due();
@@ -169,7 +172,8 @@ impl Timers {
         }
     }
 
-    /// Refuses further delays, and returns the tasks that wait for their time, unless they are kept.
+    /// Refuses further delays, and returns the tasks that wait for their time, unless they are
+    /// kept.
     pub(super) fn close(&self, keep_tasks: bool) -> Vec<TaskRef> {
         let (mut pending, mut tasks) = (self.pending.lock(), Vec::new());
         pending.takes_delays = false;
@@ -184,8 +188,8 @@ impl Timers {
         tasks
     }
 
-    /// Locks the timers for one that is `due`, and makes sure that the clock thread will come by then.
-    /// It cannot look before the lock is released.
+    /// Locks the timers for one that is `due`, and makes sure that the clock thread will come by
+    /// then. It cannot look before the lock is released.
     #[inline(always)]
     fn open(&self, due: Tick, accepts: fn(&Pending) -> bool) -> Result<Locked<'_>, Refusal> {
         let pending = self.pending.lock_or_back_off();

@@ -5,10 +5,9 @@ use std::sync::Arc;
 use std::task::{Poll, Waker};
 use std::time::Duration;
 
-use super::capacity::Reservation;
-use super::refusal::Refusal;
-use super::workers::Need;
-use super::{Core, Hold, Lifecycle, Limits, WhenFull, dispatch, scaling};
+use super::{
+    Core, Hold, Lifecycle, Limits, Need, Refusal, Reservation, WhenFull, dispatch, scaling,
+};
 use crate::failure::{Cause, FailureKind};
 use crate::registry::{self, Activity, Blocked};
 use crate::task::Priority;

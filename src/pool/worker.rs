@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use super::workers::{Rest, Slot};
-use super::{Core, dispatch, scaling, shutdown};
+use super::{Core, Rest, Slot, dispatch, scaling, shutdown};
 use crate::queue::Cursors;
 use crate::registry::{Status, View};
 use crate::task::{self, Finished, Host, Runner};
@@ -36,7 +35,7 @@ pub(super) fn run(core: &Core, status: Arc<Status>) {
     let (spinner, cursors) = (Spinner::NEW, Cursors::default());
     let mut worker =
         Worker { core, slot, runner, cursors, spinner, searching: true, may_spin: true };
-    runner.work(|| worker.work());
+    task::as_worker(runner, || worker.work());
     scaling::resize(core);
 
     task::drop_worker_locals(reporter);
@@ -152,7 +151,7 @@ impl Worker<'_> {
         let Slot { status, parker, .. } = &**self.slot;
         status.set_parked(true);
         shutdown::review(self.core);
-        self.spinner.sleep(|| parker.park(Deadline::NEVER));
+        self.spinner.sleep(|| parker.park(Deadline::Never));
         status.set_parked(false);
         self.core.registry().resume_sampling();
         self.may_spin = true;

@@ -1,8 +1,9 @@
-//! How many workers a pool has, which of them are parked, and when one more or one fewer is called for.
+//! How many workers a pool has, which of them are parked, and when one more or one fewer is called
+//! for.
 //!
-//! A parked worker has no timeout of its own: the clock thread retires it, so being woken and timing
-//! out cannot race. Retiring turns a parked worker into one that may be started, which leaves the pool
-//! just as able to take a task.
+//! A parked worker has no timeout of its own: the clock thread retires it, so being woken and
+//! timing out cannot race. Retiring turns a parked worker into one that may be started, which
+//! leaves the pool just as able to take a task.
 
 use std::collections::VecDeque;
 use std::fmt::{self, Display, Formatter};
@@ -97,8 +98,8 @@ pub(crate) struct Workers {
     pub(super) idle: CachePadded<Idle>,
     /// Workers that wait for tasks, to be woken when they may have to run one themselves.
     pub(crate) helpers: WaitList,
-    /// These mirror the state. Relaxed: the flags are checked again under the lock, and a stale number
-    /// of places is mended by the next `Capacity::resize`.
+    /// These mirror the state. Relaxed: the flags are checked again under the lock, and a stale
+    /// number of places is mended by the next `Capacity::resize`.
     surplus: AtomicBool,
     may_overflow: AtomicBool,
     /// How many unfinished tasks the pool has room for.
@@ -163,9 +164,7 @@ impl State {
         let limits = &self.census.limits;
         match self.parked.front() {
             Some(_) if self.has_surplus() => Tick(0),
-            Some((_, since)) if self.workers > limits.threads_kept() => {
-                since.plus(limits.keep_alive)
-            }
+            Some((_, at)) if self.workers > limits.threads_kept() => at.plus(limits.keep_alive),
             _ => Tick::NEVER,
         }
     }
@@ -186,6 +185,7 @@ impl Workers {
         self.state.lock().census.clone()
     }
 
+    /// How many workers there are, and the most that there have been.
     pub(super) fn count_and_peak(&self) -> (usize, usize) {
         let State { workers, peak, .. } = *self.state.lock();
         (workers, peak.max(workers))
@@ -255,7 +255,8 @@ impl Workers {
         self.may_overflow.load(Ordering::Relaxed) && queue.len() > self.state.lock().starting
     }
 
-    /// A new worker has got no thread. If no other is left, returns the tasks that have counted on it.
+    /// A new worker has got no thread. If no other is left, returns the tasks that have counted on
+    /// it.
     pub(super) fn start_failed(&self, queue: &Lanes) -> Option<Vec<Task>> {
         self.change(|state| {
             state.workers -= 1;
@@ -312,12 +313,12 @@ impl Workers {
 
     /// Called by a busy worker between tasks. Returns whether it was one too many, and has left.
     pub(super) fn resign(&self, slot: &Slot, now: Tick) -> bool {
-        self.change(|it| {
-            it.has_surplus().then(|| it.dismiss(slot, ExitReason::Surplus, now)).is_some()
-        })
+        self.change(|it| it.has_surplus().then(|| it.dismiss(slot, ExitReason::Surplus, now)))
+            .is_some()
     }
 
-    /// Dismisses a worker on which `culprit` has panicked, and returns its successor if it needs one.
+    /// Dismisses a worker on which `culprit` has panicked, and returns its successor if it needs
+    /// one.
     pub(super) fn replace(
         &self,
         slot: &Slot,
@@ -346,9 +347,8 @@ impl Workers {
             while state.next_retirement() <= now
                 && let Some((slot, _)) = state.parked.pop_front()
             {
-                let reason =
-                    if state.has_surplus() { ExitReason::Surplus } else { ExitReason::Idle };
-                state.dismiss(&slot, reason, now);
+                let why = if state.has_surplus() { ExitReason::Surplus } else { ExitReason::Idle };
+                state.dismiss(&slot, why, now);
                 slot.parker.unpark();
             }
             state.next_retirement()
@@ -386,7 +386,8 @@ impl Workers {
         result
     }
 
-    /// Comes before a look at the queue. Pairs with the fence of a submitter that saw no spare worker.
+    /// Comes before a look at the queue. Pairs with the fence of a submitter that saw no spare
+    /// worker.
     fn publish(&self, state: &State) {
         self.mirror(state);
         fence(Ordering::SeqCst);

@@ -14,8 +14,9 @@
 //! instead of parking or, if it has another and was the last searcher, wakes a successor. If there
 //! is no worker to wake or start, all are busy or starting, and each searches before it parks.
 //!
-//! A woken worker is counted as searching by whoever wakes it, under the lock of the list of workers,
-//! so an idle worker is claimed exactly once. The fences do all the ordering; accesses are relaxed.
+//! A woken worker is counted as searching by whoever wakes it, under the lock of the list of
+//! workers, so an idle worker is claimed exactly once. The fences do all the ordering; accesses are
+//! relaxed.
 
 use crate::util::{AtomicBool, AtomicUsize, Ordering, fence_after_rmw};
 
@@ -56,7 +57,8 @@ impl Idle {
         before == 1
     }
 
-    /// Mirrors the list of workers, under whose lock it is called, and before any `stop_searching` there.
+    /// Mirrors the list of workers, under whose lock it is called, and before any `stop_searching`
+    /// there.
     pub(crate) fn mirror(&self, spare: bool, empty: bool) {
         self.spare.store(spare, Ordering::Relaxed);
         self.empty.store(empty, Ordering::Relaxed);

@@ -15,7 +15,8 @@
 //!    it is reused only when none does.
 //! 4. Workers are given only the first segment of the chain. A later one, once full, belongs to the
 //!    holder of the chain's lock, though others may still read its call sites.
-//! 5. Emptying a slot only reads it. So whoever has a cursor on a segment may read any published slot.
+//! 5. Emptying a slot only reads it. So whoever has a cursor on a segment may read any published
+//!    slot.
 
 #![allow(unsafe_code)]
 
@@ -44,7 +45,8 @@ struct Slot {
     body: UnsafeCell<MaybeUninit<Body>>,
 }
 
-// SAFETY: rules 1, 2 and 4 give `body`, which is `Send`, to one thread at a time. Rule 5 only reads.
+// SAFETY: rules 1, 2 and 4 give `body`, which is `Send`, to one thread at a time. Rule 5 only
+// reads.
 unsafe impl Sync for Slot {}
 
 impl Slot {
@@ -202,9 +204,8 @@ impl Queue {
         loop {
             let (position, site) = self.peek(cursor)?;
             if advance(&self.head, position) {
-                if let Some(slot) =
-                    cursor.slot(position + LOOK_AHEAD).filter(|slot| !LOOM && slot.site().is_some())
-                {
+                let ahead = cursor.slot(position + LOOK_AHEAD);
+                if let Some(slot) = ahead.filter(|slot| !LOOM && slot.site().is_some()) {
                     // SAFETY: rule 5.
                     slot.body.with_mut(|body| unsafe { &*body.cast::<Body>() }.prefetch());
                 }
@@ -307,8 +308,9 @@ impl Queue {
         }
     }
 
-    /// Notes that a cancel or an inline run has left a tombstone. When tombstones may fill half of it, sweeps out
-    /// whole segments' worth and returns them, so that they cannot pile up behind stuck workers.
+    /// Notes that a cancel or an inline run has left a tombstone. When tombstones may fill half of
+    /// it, sweeps out whole segments' worth and returns them, so that they cannot pile up behind
+    /// stuck workers.
     pub(crate) fn note_tombstone(&self) -> Vec<Body> {
         let tombstones = self.tombstones.fetch_add(1, Ordering::Relaxed) + 1;
         if !tombstones.is_multiple_of(SEGMENT / 2) {

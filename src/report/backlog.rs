@@ -95,7 +95,7 @@ impl Backlog {
     /// Gives a report that found no room a second chance, for as long as the handler makes
     /// progress.
     pub(super) fn wait_for_handler(&self, key: Key) -> Key {
-        let state = self.wait_unless_stalled(Deadline::NEVER, State::handler_has_room);
+        let state = self.wait_unless_stalled(Deadline::Never, State::handler_has_room);
         self.pass_to_handler(state, key)
     }
 
@@ -146,7 +146,7 @@ impl Backlog {
         state.stalls_at = None;
         // The one before has just been removed.
         self.changed.notify_all();
-        state = self.changed.wait_for(state, Deadline::NEVER, |it| it.closed || it.for_handler > 0);
+        state = self.changed.wait_for(state, Deadline::Never, |it| it.closed || it.for_handler > 0);
         state.stalls_at = Some(Deadline::after(HANDLER_STALL));
         state.at(Stage::Handler).next().map(|(key, (failure, _))| (*key, failure.clone()))
     }
@@ -177,7 +177,7 @@ impl Backlog {
     fn wait_unless_stalled(&self, by: Deadline, ready: fn(&State) -> bool) -> Locked<'_> {
         let mut state = self.state.lock();
         loop {
-            let give_up = by.earlier(state.stalls_at.unwrap_or(Deadline::after(HANDLER_STALL)));
+            let give_up = by.min(state.stalls_at.unwrap_or(Deadline::after(HANDLER_STALL)));
             if ready(&state) || give_up.has_passed() {
                 return state;
             }

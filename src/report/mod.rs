@@ -75,7 +75,7 @@ impl Reporter {
     /// For a task whose pool is gone. It reports to the logger.
     #[cold]
     pub(crate) fn of_no_pool(site: Site) -> Arc<Self> {
-        let registry = Registry::new(Alarm::new(Clock::real(), ""), Duration::MAX);
+        let registry = Registry::new(Alarm::new(Clock::new(None), ""), Duration::MAX);
         Self::new("(gone)".into(), site, registry, None)
     }
 
@@ -199,7 +199,7 @@ impl Reporter {
         if self.handler.is_some() && self.registry.role_here() != Some(Role::Handler) {
             self.backlog.wait_until_handled(by);
         }
-        self.logging.wait(by.earlier(Deadline::after(LAST_WRITES)));
+        self.logging.wait(by.min(Deadline::after(LAST_WRITES)));
     }
 
     /// Waits for the handler to finish. What it does not take in time goes to the logger.

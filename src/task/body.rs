@@ -13,8 +13,8 @@ use crate::util::Site;
 pub(crate) enum Body {
     /// Nothing else refers to it.
     Closure(Closure),
-    /// With the time at which it was queued, if it is one of the few that are timed. If someone else
-    /// claims the task, this entry is a *tombstone*.
+    /// With the time at which it was queued, if it is one of the few that are timed. If someone
+    /// else claims the task, this entry is a *tombstone*.
     Cell(TaskRef, Option<Tick>),
 }
 

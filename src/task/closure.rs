@@ -1,17 +1,17 @@
-//! A task with no handle and no options: nothing but its closure, stored in the queue itself if it fits.
+//! A task with no handle and no options: nothing but its closure, stored in the queue itself if it
+//! fits.
 //!
 //! # Rules
 //!
-//! 1. `data` holds one live value, of the type that the vtable was made for, and is large and aligned
-//!    enough for it.
+//! 1. `data` holds one live value, of the type that the vtable was made for, and is large and
+//!    aligned enough for it.
 //! 2. `run` and `discard` move that value out, so each closure sees at most one of them.
 
 #![allow(unsafe_code)]
 
 use std::mem::MaybeUninit;
 
-use super::outcomes::{Outcome, Reader};
-use super::{Body, Discard, MaybeMeta, Once, Runner, TaskOutput};
+use super::{Body, Discard, MaybeMeta, Once, Outcome, Reader, Runner, TaskOutput};
 use crate::util::{Site, sys};
 
 /// Room for a `String` and an `Arc`, or a literal name and two words.
@@ -30,8 +30,8 @@ pub(crate) struct Closure {
 }
 
 impl Closure {
-    /// Allocates now if it must, and returns what makes the task. A position in the queue is held as
-    /// briefly as can be, since no later task can start meanwhile.
+    /// Allocates now if it must, and returns what makes the task. A position in the queue is held
+    /// as briefly as can be, since no later task can start meanwhile.
     ///
     /// # Safety
     ///
@@ -95,8 +95,9 @@ unsafe fn take<L, F>(data: &Inline) -> (L, F) {
     }
 }
 
-/// The closure is a local here and not an argument, whose borrows would have to last until the return.
-/// A scope can end, and free what they point to, as soon as it hears that the task is settled.
+/// The closure is a local here and not an argument, whose borrows would have to last until the
+/// return. A scope can end, and free what they point to, as soon as it hears that the task is
+/// settled.
 unsafe fn run<L: MaybeMeta, F: FnOnce() -> R, R: TaskOutput<M>, M>(
     data: &Inline,
     site: Site,

@@ -4,8 +4,7 @@ use std::error::Error;
 use std::time::Duration;
 use std::{fmt, io};
 
-use super::Runner;
-use super::state::State;
+use super::{Runner, State};
 use crate::registry::TaskId;
 use crate::time::Clock;
 use crate::util::{AtomicBool, Lent, Ordering, WaitList, borrow, lend, per_thread};
@@ -23,7 +22,7 @@ pub(super) fn as_runner<R>(runner: &Runner, code: impl FnOnce() -> R) -> R {
     lend(&RUNNER, Some(runner), || as_task(None, code))
 }
 
-pub(super) fn as_worker<R>(runner: &Runner, code: impl FnOnce() -> R) -> R {
+pub(crate) fn as_worker<R>(runner: &Runner, code: impl FnOnce() -> R) -> R {
     lend(&WORKER, Some(runner), || as_runner(runner, code))
 }
 

@@ -4,8 +4,7 @@
 
 use std::marker::PhantomData;
 
-use super::Outcomes;
-use super::outcomes::Outcome;
+use super::{Outcome, Outcomes};
 use crate::failure::{Cause, Failure, Origin};
 
 pub(crate) struct Discard<'a> {

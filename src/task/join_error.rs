@@ -6,7 +6,7 @@ use std::error::Error;
 use std::fmt::{self, Debug, Display, Formatter};
 use std::sync::{Arc, Mutex};
 
-use super::output::ErrorView;
+use super::ErrorView;
 use crate::failure::{Failure, FailureKind};
 use crate::report::Unread;
 use crate::util::unpoisoned;

@@ -68,14 +68,14 @@ impl Retry {
         Self { attempts, backoff, jitter: true, predicate: None }
     }
 
-    /// Waits `first` after the first failure, and twice as long after each further one, up to `cap`.
-    /// The defaults are 100 ms and 30 s. See the [example](Self).
+    /// Waits `first` after the first failure, and twice as long after each further one, up to
+    /// `cap`. The defaults are 100 ms and 30 s. See the [example](Self).
     pub fn backoff(self, first: Duration, cap: Duration) -> Self {
         Self { backoff: Backoff { first, cap }, ..self }
     }
 
-    /// Sets whether each wait is cut by a random amount of up to half, which keeps tasks that failed
-    /// together from coming back together. It is on by default. See the [example](Self).
+    /// Sets whether each wait is cut by a random amount of up to half, which keeps tasks that
+    /// failed together from coming back together. It is on by default. See the [example](Self).
     pub fn jitter(self, jitter: bool) -> Self {
         Self { jitter, ..self }
     }

@@ -6,12 +6,12 @@ use std::fmt::Write;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::current::{as_runner, as_worker};
-use super::join_error::Remains;
-use super::output::ErrorView;
-use super::{Cancelled, Interrupts, JoinError, Meta, Outcomes, TaskHooks, is_cancelled};
-use crate::failure::{Cause, Failure, FailureKind, TaskInfo, error_chain};
+use super::{
+    Cancelled, ErrorView, Interrupts, JoinError, Meta, Outcomes, Remains, as_runner, is_cancelled,
+};
+use crate::failure::{Cause, Failure, FailureKind, Span, TaskInfo, error_chain};
 use crate::registry::{Activity, Status, TaskId};
+use crate::report::Reporter;
 use crate::util::{PoolId, Site, unwind};
 
 /// Whose thread a runner is on, which decides what a panic does to it.
@@ -55,11 +55,6 @@ impl Runner {
 
     pub(crate) fn pool(&self) -> PoolId {
         self.env.outcomes.reporter.registry.pool
-    }
-
-    /// Makes this thread a worker while `code` takes tasks from the queue.
-    pub(crate) fn work(&self, code: impl FnOnce()) {
-        as_worker(self, code);
     }
 
     /// Lets `code` run tasks in the middle of whatever this thread is doing.
@@ -248,4 +243,36 @@ fn describe(error: ErrorView<'_>) -> Box<Cause> {
             Cause::new(kind, message).because_of(error.source())
         }
     })
+}
+
+type BeforeTask = Box<dyn Fn(&TaskInfo) + Send + Sync>;
+type AfterTask = Box<dyn Fn(&TaskInfo, Option<&Failure>) + Send + Sync>;
+
+/// Context taken on the submitter's thread. Calling it enters the context until the result drops.
+pub(crate) type Carried = Arc<dyn Fn() -> Box<dyn Any> + Send + Sync>;
+
+#[derive(Default)]
+pub(crate) struct TaskHooks {
+    pub(crate) before: Vec<BeforeTask>,
+    pub(crate) after: Vec<AfterTask>,
+    pub(crate) capture: Vec<Box<dyn Fn() -> Carried + Send + Sync>>,
+}
+
+impl TaskHooks {
+    /// Adds what the current thread has in scope to a task that it submits.
+    #[inline(never)]
+    pub(crate) fn add_context(&self, mut meta: Meta, site: Site, reporter: &Arc<Reporter>) -> Meta {
+        if let Some(span) = Span::current() {
+            meta = meta.with(|details| details.span = span);
+        }
+        for capture in &self.capture {
+            let carried = reporter.guard("the context hook of", || meta.origin(site), capture);
+            meta = meta.with(|details| details.carried.extend(carried));
+        }
+        meta
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.before.is_empty() && self.after.is_empty() && self.capture.is_empty()
+    }
 }

@@ -1,7 +1,7 @@
-//! The state word of a task that lives in a cell. Each method is one transition, and returns what its
-//! caller must do next. The cell's access rules rest on these.
+//! The state word of a task that lives in a cell. Each method is one transition, and returns what
+//! its caller must do next. The cell's access rules rest on these.
 
-use super::outcomes::Reader;
+use super::Reader;
 use crate::registry::TaskId;
 use crate::util::{AtomicUsize, Ordering};
 
@@ -57,7 +57,8 @@ pub enum TaskState {
     Finished,
 }
 
-/// Which tasks a claim takes, among those that no one has claimed. Each value is the bit that stops it.
+/// Which tasks a claim takes, among those that no one has claimed. Each value is the bit that stops
+/// it.
 #[derive(Clone, Copy)]
 #[repr(usize)]
 pub(crate) enum Claim {
@@ -66,12 +67,6 @@ pub(crate) enum Claim {
     /// One that has had no attempt, wherever it waits.
     Unstarted = RETRIED,
     Any = 0,
-}
-
-/// What is left to do after setting `DONE`.
-pub(super) struct Done {
-    pub(super) wake: bool,
-    pub(super) drop_outcome: bool,
 }
 
 #[derive(Debug)]
@@ -164,13 +159,15 @@ impl State {
         self.0.fetch_update(Ordering::Release, Ordering::Relaxed, finish).is_ok()
     }
 
-    pub(super) fn finish(&self) -> Done {
+    /// Returns whether there is a waker to wake, and whether the outcome is left to be dropped.
+    pub(super) fn finish(&self) -> (bool, bool) {
         // Release publishes the outcome; Acquire receives the waker.
         let before = self.0.fetch_or(DONE, Ordering::AcqRel);
-        Done { wake: before & WAKER != 0, drop_outcome: before & HANDLE == 0 }
+        (before & WAKER != 0, before & HANDLE == 0)
     }
 
-    /// Hands the filled waker slot to the finisher. This and the next two fail once the task is done.
+    /// Hands the filled waker slot to the finisher. This and the next two fail once the task is
+    /// done.
     pub(super) fn offer_waker(&self) -> bool {
         self.unless_done(|state| state | WAKER)
     }
@@ -193,7 +190,8 @@ impl State {
     pub(super) fn retain(&self) {
         // Relaxed: the caller's own reference keeps the cell alive.
         if self.0.fetch_add(REFERENCE, Ordering::Relaxed) > usize::MAX / 2 {
-            // That is 262,144 tokens even on a 32-bit target. Wrapping round would free a live cell.
+            // That is 262,144 tokens even on a 32-bit target. Wrapping round would free a live
+            // cell.
             std::process::abort();
         }
     }

@@ -7,10 +7,8 @@ mod wheel;
 
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
-pub(crate) use alarm::{Alarm, Timekeeper, on_clock_thread};
 pub use manual::ManualClock;
-pub(crate) use offload::{Contained, Offload};
-pub(crate) use wheel::{TimerSlot, Wheel};
+pub(crate) use {alarm::*, offload::*, wheel::*};
 
 use crate::util::Deadline;
 
@@ -59,8 +57,9 @@ pub(crate) enum Clock {
 }
 
 impl Clock {
-    pub(crate) fn real() -> Self {
-        Self::Real { began: Instant::now() }
+    /// The real one, unless a manual one is given.
+    pub(crate) fn new(manual: Option<ManualClock>) -> Self {
+        manual.map_or_else(|| Self::Real { began: Instant::now() }, Self::Manual)
     }
 
     #[inline]
@@ -87,7 +86,7 @@ impl Clock {
     pub(crate) fn deadline(&self, tick: Tick) -> Deadline {
         match self {
             Self::Real { .. } if tick != Tick::NEVER => Deadline::after(tick.since(self.now())),
-            _ => Deadline::NEVER,
+            _ => Deadline::Never,
         }
     }
 }

@@ -35,7 +35,7 @@ impl<const THREADS: usize> Offload<THREADS> {
         call();
     }
 
-    /// Waits for the calls so far, and returns whether they have ended.
+    /// Waits until no call is left, and returns whether that came in time.
     pub(crate) fn wait(&self, by: Deadline) -> bool {
         let (calls, ended) = &*self.0;
         ended.wait_for(calls.lock(), by, |calls| calls.threads == 0).threads == 0
@@ -48,7 +48,7 @@ impl<const THREADS: usize> Offload<THREADS> {
             calls.threads -= usize::from(calls.waiting.is_empty());
             calls.waiting.pop_front()
         };
-        std::iter::from_fn(next).for_each(|call| call());
+        std::iter::from_fn(next).for_each(|call| _ = unwind::contain(call));
         ended.notify_all();
     }
 }
@@ -70,7 +70,7 @@ impl<T: Send> Contained<T> {
 
 impl<T: Send> Drop for Contained<T> {
     fn drop(&mut self) {
-        static DESTRUCTORS: LazyLock<Offload> = LazyLock::new(Offload::default);
+        static DESTRUCTORS: LazyLock<Offload<16>> = LazyLock::new(Offload::default);
         let value = self.0.take();
         DESTRUCTORS.run(|| _ = unwind::contain(|| drop(value)));
     }

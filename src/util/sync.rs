@@ -75,22 +75,16 @@ impl<T> Mutex<T> {
         unpoisoned(self.0.lock())
     }
 
-    /// A poisoned lock counts as held, and is left to [`lock`](Self::lock).
-    #[inline]
-    fn try_lock(&self) -> Option<MutexGuard<'_, T>> {
-        self.0.try_lock().ok()
-    }
-
     /// For a lock that is taken for every task of some kind: threads that collide take it in runs.
     pub(crate) fn lock_or_back_off(&self) -> MutexGuard<'_, T> {
-        if LOOM { self.lock() } else { self.try_lock().unwrap_or_else(|| self.lock_contended()) }
+        if LOOM { self.lock() } else { self.0.try_lock().unwrap_or_else(|_| self.lock_contended()) }
     }
 
     #[cold]
     fn lock_contended(&self) -> MutexGuard<'_, T> {
         let try_again = |_| {
             super::wait::back_off();
-            self.try_lock()
+            self.0.try_lock().ok()
         };
         (0..BACK_OFFS_BEFORE_BLOCKING).find_map(try_again).unwrap_or_else(|| self.lock())
     }
@@ -141,31 +135,25 @@ impl Condvar {
 }
 
 /// The real time at which a wait gives up.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Deadline(Option<Instant>);
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Deadline {
+    At(Instant),
+    Never,
+}
 
 impl Deadline {
-    pub(crate) const NEVER: Self = Self(None);
-
     /// A timeout too long for `Instant` means never.
     pub(crate) fn after(timeout: Duration) -> Self {
-        Self(Instant::now().checked_add(timeout))
+        Instant::now().checked_add(timeout).map_or(Self::Never, Self::At)
     }
 
     pub(crate) fn has_passed(self) -> bool {
         self.remaining().is_some_and(|left| left.is_zero())
     }
 
-    pub(crate) fn earlier(self, other: Self) -> Self {
-        Self(self.0.into_iter().chain(other.0).min())
-    }
-
-    pub(crate) fn later(self, other: Self) -> Self {
-        Self(self.0.zip(other.0).map(|(one, other)| one.max(other)))
-    }
-
     fn remaining(self) -> Option<Duration> {
-        self.0.map(|at| at.saturating_duration_since(Instant::now()))
+        let Self::At(at) = self else { return None };
+        Some(at.saturating_duration_since(Instant::now()))
     }
 }
 

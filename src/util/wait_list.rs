@@ -65,7 +65,8 @@ impl WaitList {
         self.take(Some(topic)).for_each(Waker::wake);
     }
 
-    /// Takes out the present waiters one by one, first come first, for the caller to wake.
+    /// Takes out the present waiters one by one, each topic's in order of arrival, for the caller
+    /// to wake.
     pub(crate) fn take(&self, topic: Option<Topic>) -> impl Iterator<Item = Waker> {
         fence(Ordering::SeqCst);
         let latest = self.is_occupied().then(|| self.waiters.lock().arrivals);

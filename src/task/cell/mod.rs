@@ -6,10 +6,12 @@
 //! # Rules
 //!
 //! 1. Each `TaskRef` owns one reference in the state word. The last to be released frees the cell.
-//! 2. `stage` holds the body while `CLAIMED` is clear, and belongs to the caller that sets that bit:
-//!    the claimant. It takes the body out, and puts back either the outcome or, for a retry, the body.
+//! 2. `stage` holds the body while `CLAIMED` is clear, and belongs to the caller that sets that
+//!    bit: the claimant. It takes the body out, and puts back either the outcome or, for a retry,
+//!    the body.
 //! 3. `stage` holds the outcome once the claimant sets `DONE`. From then on it belongs to the
-//!    receiver if `HANDLE` was still set, and otherwise stays with the claimant. Its owner empties it.
+//!    receiver if `HANDLE` was still set, and otherwise stays with the claimant. Its owner empties
+//!    it.
 //! 4. `waker` belongs to the receiver while `WAKER` is clear, and to the claimant if `WAKER` was
 //!    set when it set `DONE`.
 //! 5. A `Receiver<T, E>` points to a cell whose outcome is a `Stored<T, E>`.
@@ -19,7 +21,6 @@
 
 #![allow(unsafe_code)]
 
-mod claimed;
 mod receiver;
 mod spare;
 mod task_ref;
@@ -28,18 +29,17 @@ use std::mem::{self, ManuallyDrop};
 use std::task::Waker;
 use std::time::Duration;
 
-pub(crate) use claimed::{ClaimedTask, Finished};
-pub(crate) use receiver::Receiver;
-pub(crate) use spare::free_spare_cells;
-pub(crate) use task_ref::TaskRef;
-
-use super::current::as_task;
-use super::outcomes::{Outcome, Reader};
-use super::state::State;
-use super::{Callable, Discard, JoinError, MaybeMeta, Outcomes, Runner, TaskOutput};
+use super::{
+    Callable, Discard, JoinError, MaybeMeta, Outcome, Outcomes, Reader, Runner, State, TaskOutput,
+    as_task,
+};
 use crate::failure::{FailureKind, Origin};
 use crate::time::TimerSlot;
 use crate::util::{PoolId, Site, UnsafeCell};
+
+pub(crate) use receiver::Receiver;
+pub(crate) use spare::free_spare_cells;
+pub(crate) use task_ref::{ClaimedTask, Finished, TaskRef};
 
 /// `Err(None)` is a plain cancel. Few are ever read, so the error is made only then.
 pub(crate) type Stored<T, E> = Result<T, Option<JoinError<E>>>;
@@ -64,8 +64,8 @@ impl Header {
     }
 }
 
-/// The part of a cell that does not depend on the closure. Most tasks have no name or options, and leaving those
-/// out lets a small one fit in a cache line.
+/// The part of a cell that does not depend on the closure. Most tasks have no name or options, and
+/// leaving those out lets a small one fit in a cache line.
 #[repr(C)]
 struct Front<L> {
     header: Header,
