@@ -175,10 +175,8 @@ impl<'body> TaskBuilder<'_, 'body> {
         let mut refused = None::<Once<F>>;
         // SAFETY: `submit_once` makes one task, whose callable is a `Once<F>`.
         let hand_back = unsafe { HandBack::to(&mut refused) };
-        self.submit_once(Location::caller(), task, Some(hand_back)).map_err(|refusal| Rejected {
-            task: refused.expect("a refused task is handed back").0,
-            refusal,
-        })
+        let admitted = self.submit_once(Location::caller(), task, Some(hand_back));
+        admitted.map_err(|refusal| Rejected { task: refused.expect("handed back").0, refusal })
     }
 
     /// As [`Pool::submit`](crate::Pool::submit). See the [example](Self).
@@ -280,8 +278,8 @@ impl<'a, 'body> TaskBuilder<'a, 'body> {
         let terms = Terms { is_plain: true, hand_back, ..Terms::default() };
         if !self.is_plain(&meta) || self.scope.is_some_and(|scope| scope.is_helped) {
             // SAFETY: rule 1.
-            return self
-                .admit_cell(unsafe { TaskRef::detached(core.id, site, meta, Once(body)) }, terms);
+            let task = unsafe { TaskRef::detached(core.id, site, meta, Once(body)) };
+            return self.admit_cell(task, terms);
         }
         self.scope.inspect(|scope| scope.enter());
         // SAFETY: rule 1.

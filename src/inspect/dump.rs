@@ -117,7 +117,7 @@ impl Dump {
         let (now, census) = (snapshot.now, &snapshot.census);
         let live = |thread: &View| {
             let state = thread.outermost().map(|frame| state_of(thread, frame, now));
-            let is_listed = match thread.role() {
+            let is_listed = match thread.role {
                 Role::Worker => !thread.has_left || state.is_some(),
                 _ => thread.tasks().next().is_some(),
             };

@@ -50,7 +50,7 @@ impl<'a> Snapshot<'a> {
     }
 
     pub(super) fn workers(&self) -> impl Iterator<Item = &View> {
-        self.threads.iter().filter(|thread| thread.role() == Role::Worker)
+        self.threads.iter().filter(|thread| thread.role == Role::Worker)
     }
 
     pub(super) fn findings(&self) -> Vec<Finding<'_>> {
@@ -73,7 +73,7 @@ impl<'a> Snapshot<'a> {
 
         let (age, doing) = (frame.age(self.now), doing(&state_of(thread, frame, self.now)));
         let cause = Cause::new(Stalled, format!("it began at least {age:.1?} ago{doing}"));
-        let keeps = if thread.role() == Role::Worker { "worker" } else { "thread" };
+        let keeps = if thread.role == Role::Worker { "worker" } else { "thread" };
         let next = format!("it keeps its {keeps}, and is reported again at twice the age");
         Some(self.finding(thread, frame, cause, &next))
     }

@@ -8,14 +8,14 @@ use std::mem;
 use std::sync::Arc;
 use std::task::Wake;
 
-use super::{ActiveRun, JobState, JobStatus, Jobs, NEXT_TIME, State};
+use super::{ANSWERS, ActiveRun, Answers, JobState, JobStatus, Jobs, NEXT_TIME, State};
 use crate::failure::{Failure, TaskInfo};
 use crate::pool::{Core, Event, Hold, Terms, Timer, admit, dispatch, timekeeping};
 use crate::registry::Activity;
 use crate::report::{Reporter, Unread};
 use crate::task::{Body, Meta, Observer, TaskRef};
-use crate::time::{Tick, TimerSlot};
-use crate::util::{Condvar, Deadline, Mutex, MutexGuard, Site};
+use crate::time::{Moment, Tick, TimerSlot};
+use crate::util::{Condvar, Deadline, Mutex, MutexGuard, Site, lend};
 
 /// Makes the task for one run. It owns the user's closure.
 pub(super) type Launcher = Box<dyn Fn(&Arc<JobCell>, ActiveRun) -> TaskRef + Send>;
@@ -81,7 +81,13 @@ impl JobCell {
             return self.in_place(inner, &event);
         }
         drop(inner);
-        self.off_the_clock(move |job| while !job.try_on_copy(&event) {});
+        self.off_the_clock(move |job| {
+            // A new try has the same time and the same answers, or a slow function could lose every
+            // one.
+            let (time, answers) = (job.core.clock().both(), Answers::default());
+            lend(&ANSWERS, Some(&answers), || while !job.try_on_copy(time, &event) {});
+            job.dispose(answers);
+        });
     }
 
     fn in_place<R: Default>(
@@ -95,12 +101,12 @@ impl JobCell {
     }
 
     /// Returns whether the transition was committed.
-    fn try_on_copy(self: &Arc<Self>, event: impl Fn(&mut State)) -> bool {
+    fn try_on_copy(self: &Arc<Self>, time: Moment, event: impl Fn(&mut State)) -> bool {
         let (core, inner) = (&self.core, self.inner.lock());
         let (mut copy, version) = (inner.state.copy(), inner.version);
         drop(inner);
         let activity = Activity::Callback(NEXT_TIME, Some(self.info()));
-        let result = core.registry().watch(activity, || copy.step(core.clock().both(), event));
+        let result = core.registry().watch(activity, || copy.step(time, event));
 
         let mut inner = self.inner.lock();
         let is_current = inner.version == version;

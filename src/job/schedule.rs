@@ -3,13 +3,15 @@
 //! A *slot* is a time at which a run is due. Intervals count slots on monotonic time and calendars
 //! on wall time, both as a `Tick`. A shared job counts all slots on its store's wall time.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::fmt::{self, Debug, Formatter};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use crate::task::Backoff;
 use crate::time::Tick;
-use crate::util::Error;
+use crate::util::{Error, Lent, borrow, per_thread};
 
 /// After a long gap, this many of a calendar's missed slots are counted one by one.
 const MOST_SLOTS_COUNTED: u64 = 10_000;
@@ -60,14 +62,36 @@ pub(super) enum Rhythm {
     Calendar(Calendar),
 }
 
+type NextTime = dyn Fn(SystemTime) -> Option<SystemTime> + Send + Sync;
+
+/// What next-time functions have said, by address and argument. Each is kept alive, so that no
+/// other can take its address.
+pub(super) type Answers =
+    RefCell<HashMap<(usize, SystemTime), (Option<SystemTime>, Arc<NextTime>)>>;
+
+per_thread! {
+    /// While this is lent, no function is asked the same thing twice.
+    pub(super) static ANSWERS: Lent<Answers> = Lent::nothing();
+}
+
 /// Wall times, each found from the one before.
 #[derive(Clone)]
 pub(super) struct Calendar {
-    pub(super) after: Arc<dyn Fn(SystemTime) -> Option<SystemTime> + Send + Sync>,
+    pub(super) after: Arc<NextTime>,
     /// If the wall clock goes back by less than this, slots that have run do not run again.
     pub(super) memory: Duration,
     /// `after` is the user's function, and so may block or call back.
     pub(super) is_users: bool,
+}
+
+impl Calendar {
+    fn ask(&self, time: SystemTime) -> Option<SystemTime> {
+        let key = (Arc::as_ptr(&self.after).addr(), time);
+        let known = borrow(&ANSWERS, |answers| Some(answers.borrow().get(&key)?.0)).flatten();
+        let answer = known.unwrap_or_else(|| (self.after)(time));
+        borrow(&ANSWERS, |answers| answers.borrow_mut().insert(key, (answer, self.after.clone())));
+        answer
+    }
 }
 
 impl Debug for Calendar {
@@ -314,7 +338,7 @@ impl Schedule {
             Rhythm::At(_) => Err(End::Complete),
             Rhythm::Calendar(calendar) => {
                 let Some(time) = slot.to_wall() else { return Ok(Tick::NEVER) };
-                let next = Tick::of_wall((calendar.after)(time).ok_or(End::OutOfTimes)?);
+                let next = Tick::of_wall(calendar.ask(time).ok_or(End::OutOfTimes)?);
                 if next > slot { Ok(next) } else { Err(End::WentBackwards) }
             }
         }

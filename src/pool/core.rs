@@ -135,8 +135,8 @@ impl Core {
         stats.running = views.iter().flat_map(View::tasks).count() as u64;
         stats.scheduled = self.timers.tasks();
         stats.submitted = self.capacity.submitted(&self.queue);
-        stats.queued =
-            stats.submitted.saturating_sub(stats.finished() + stats.running + stats.scheduled);
+        let elsewhere = stats.finished() + stats.running + stats.scheduled;
+        stats.queued = stats.submitted.saturating_sub(elsewhere);
         stats.blocked_submitters = self.capacity.waiters.len();
         (stats.threads, stats.peak_threads) = self.workers.count_and_peak();
         (stats, views)

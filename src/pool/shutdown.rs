@@ -21,7 +21,6 @@ const LAST_REPORTS: Duration = Duration::from_secs(1);
 pub(crate) struct Hold<C: Deref<Target = Core>>(pub(super) C);
 
 impl<C: Deref<Target = Core>> Hold<C> {
-    #[inline]
     pub(crate) fn new(core: C) -> Self {
         core.lifecycle.hold();
         Self(core)
@@ -29,7 +28,6 @@ impl<C: Deref<Target = Core>> Hold<C> {
 }
 
 impl<C: Deref<Target = Core>> Drop for Hold<C> {
-    #[inline]
     fn drop(&mut self) {
         self.0.lifecycle.release();
         review(&self.0);
@@ -168,7 +166,7 @@ pub(crate) fn take_report(core: &Core, has_waited: bool) -> ShutdownReport {
     let mut report = core.lifecycle.amend_report(std::mem::take);
     let (stats, views) = core.observe();
     for view in views.iter().filter(|view| !core.registry().is_here(view)) {
-        let is_between_tasks = view.role() == Role::Worker && view.tasks().next().is_none();
+        let is_between_tasks = view.role == Role::Worker && view.tasks().next().is_none();
         report.stuck_between_tasks += usize::from(has_waited && is_between_tasks);
         report.running.extend(view.tasks().cloned());
     }
@@ -191,7 +189,7 @@ pub(crate) fn finish(core: &Core) {
 /// Finishes what it can within `grace`, stops the rest, and leaves behind what will not stop.
 pub(crate) fn close(core: &Core, grace: Duration, ending: Ending) -> ShutdownReport {
     let (grace_ends, on_the_pools_clock) = (Deadline::after(grace), core.clock().now().plus(grace));
-    let is_alone = || others(core).iter().all(|it| it.role() != Role::Worker);
+    let is_alone = || others(core).iter().all(|it| it.role != Role::Worker);
     let has_ended = || core.lifecycle.is_terminated() || (is_in_task(core) && is_alone());
     shut_down(core, Lifecycle::ShuttingDown, ending);
     watch(core, grace_ends, || has_ended() || core.clock().now() >= on_the_pools_clock);

@@ -313,8 +313,8 @@ impl Workers {
 
     /// Called by a busy worker between tasks. Returns whether it was one too many, and has left.
     pub(super) fn resign(&self, slot: &Slot, now: Tick) -> bool {
-        self.change(|it| it.has_surplus().then(|| it.dismiss(slot, ExitReason::Surplus, now)))
-            .is_some()
+        let leave = |state: &mut State| state.dismiss(slot, ExitReason::Surplus, now);
+        self.change(|state| state.has_surplus().then(|| leave(state)).is_some())
     }
 
     /// Dismisses a worker on which `culprit` has panicked, and returns its successor if it needs

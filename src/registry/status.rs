@@ -231,6 +231,7 @@ pub(crate) struct View {
     pub(super) status: Arc<Status>,
     pub(crate) name: Arc<str>,
     pub(crate) thread: Option<OsThread>,
+    pub(crate) role: Role,
     pub(crate) has_left: bool,
     /// Outermost first, and empty if the thread is idle.
     pub(crate) frames: Vec<Frame>,
@@ -244,11 +245,7 @@ impl View {
         let (name, thread, blocked) = (stack.name.clone(), stack.thread, stack.blocked.clone());
         drop(stack);
         let has_left = status.has_left.load(Ordering::Relaxed);
-        Self { status, name, thread, has_left, frames, blocked }
-    }
-
-    pub(crate) fn role(&self) -> Role {
-        self.status.role
+        Self { role: status.role, status, name, thread, has_left, frames, blocked }
     }
 
     /// Tells the thread from any other that is listed.

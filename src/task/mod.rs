@@ -8,7 +8,6 @@ mod body;
 mod cell;
 mod closure;
 mod current;
-mod discard;
 mod join_error;
 mod meta;
 mod outcomes;
@@ -18,7 +17,7 @@ mod runner;
 mod state;
 mod worker_local;
 
-pub(crate) use {body::*, cell::*, closure::*, discard::*, runner::*};
+pub(crate) use {body::*, cell::*, closure::*, runner::*};
 pub use {
     current::*, join_error::*, meta::*, outcomes::*, output::*, retry::*, state::*, worker_local::*,
 };

@@ -138,9 +138,7 @@ impl Attempt<'_> {
         match unwind::catch(|| in_span().map_err(|error| (describe(view(&error)), error))) {
             Ok(Ok(value)) => Ok(value),
             Ok(Err((cause, error))) => Err(self.fail(*cause, Remains::Error(error, view))),
-            Err(panic) => {
-                Err(self.fail(Cause::of_panic(&panic), Remains::Payload(panic.payload.into())))
-            }
+            Err(it) => Err(self.fail(Cause::of_panic(&it), Remains::Payload(it.payload.into()))),
         }
     }
 
@@ -202,9 +200,8 @@ impl Attempt<'_> {
     /// A hook is part of its task, so the registry needs no entry for it.
     fn guard<R>(self, culprit: &'static str, code: impl FnOnce() -> R) -> Option<R> {
         let reporter = &self.runner.env.outcomes.reporter;
-        unwind::catch(code)
-            .map_err(|it| reporter.report_panic(culprit, self.meta.origin(self.site), *it))
-            .ok()
+        let origin = || self.meta.origin(self.site);
+        unwind::catch(code).map_err(|panic| reporter.report_panic(culprit, origin(), *panic)).ok()
     }
 
     #[cold]

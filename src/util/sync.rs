@@ -21,11 +21,11 @@ pub(crate) const LOOM: bool = cfg!(steadypool_loom);
 
 /// Declares const-initialised thread-locals that loom's threads do not share.
 macro_rules! per_thread {
-    ($($(#[$doc:meta])* static $name:ident: $type:ty = $init:expr;)+) => {$(
+    ($($(#[$doc:meta])* $vis:vis static $name:ident: $type:ty = $init:expr;)+) => {$(
         #[cfg(not(steadypool_loom))]
-        std::thread_local!($(#[$doc])* static $name: $type = const { $init });
+        std::thread_local!($(#[$doc])* $vis static $name: $type = const { $init });
         #[cfg(steadypool_loom)]
-        loom::thread_local!(static $name: $type = $init);
+        loom::thread_local!($vis static $name: $type = $init);
     )+};
 }
 pub(crate) use per_thread;

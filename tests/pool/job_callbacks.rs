@@ -83,6 +83,24 @@ fn a_change_made_while_the_next_time_function_runs_is_kept() {
 }
 
 #[test]
+fn a_job_that_is_changed_during_every_call_of_its_next_time_function_still_runs() {
+    let (rig, own, asked) = (rig_at(UNIX_EPOCH), Arc::new(OnceLock::<Job>::new()), Log::new());
+    let (job, log) = (Arc::clone(&own), asked.clone());
+    let schedule = Schedule::from_fn(move |after| {
+        log.push(seconds_of(after));
+        // With a limit, so that a job that asks again each time fails the test and does not hang it.
+        if let Some(job) = job.get().filter(|_| log.all().len() < 100) {
+            thread::scope(|scope| _ = scope.spawn(|| job.resume()));
+        }
+        Some(second(seconds_of(after) + 1))
+    });
+    let (job, starts) = timed_job(&rig, schedule);
+    own.set(job).unwrap();
+    pass_seconds(&rig, 3);
+    assert_eq!((starts.all(), asked.all()), (vec![1, 2, 3], vec![0, 1, 2, 3]));
+}
+
+#[test]
 fn a_next_time_function_can_read_its_own_jobs_status() {
     let (rig, own, runs) = (rig_at(UNIX_EPOCH), Arc::new(OnceLock::<Job>::new()), Log::new());
     let (job, log) = (Arc::clone(&own), runs.clone());

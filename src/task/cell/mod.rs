@@ -21,7 +21,6 @@
 
 #![allow(unsafe_code)]
 
-mod receiver;
 mod spare;
 mod task_ref;
 
@@ -37,9 +36,8 @@ use crate::failure::{FailureKind, Origin};
 use crate::time::TimerSlot;
 use crate::util::{PoolId, Site, UnsafeCell};
 
-pub(crate) use receiver::Receiver;
 pub(crate) use spare::free_spare_cells;
-pub(crate) use task_ref::{ClaimedTask, Finished, TaskRef};
+pub(crate) use task_ref::{ClaimedTask, Finished, Receiver, TaskRef};
 
 /// `Err(None)` is a plain cancel. Few are ever read, so the error is made only then.
 pub(crate) type Stored<T, E> = Result<T, Option<JoinError<E>>>;
