@@ -167,7 +167,6 @@ impl<T, E> Handle<T, E> {
     }
 
     /// Takes the outcome, or else has `waker` woken when there is one.
-    #[inline]
     fn poll_with(&mut self, waker: Option<&Waker>) -> Option<Result<T, JoinError<E>>> {
         if waker.is_some_and(|waker| self.0.register(waker)) { None } else { self.take_unread() }
     }

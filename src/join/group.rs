@@ -193,12 +193,9 @@ impl<T, E> Group<T, E> {
     pub fn first_success(mut self) -> Result<T, Failures<E>> {
         let mut failures = Vec::new();
         while let Some((_, outcome)) = self.next_unread(Deadline::Never) {
-            match outcome {
-                Ok(value) => {
-                    self.cancel_all();
-                    return Ok(value);
-                }
-                Err(error) => failures.push(error),
+            if let Ok(value) = outcome.map_err(|error| failures.push(error)) {
+                self.cancel_all();
+                return Ok(value);
             }
         }
         Err(Failures(failures))

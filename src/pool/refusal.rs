@@ -38,10 +38,8 @@ impl Display for Refusal {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         match self {
             Self::Full { queue_capacity, max_threads, waited } => {
-                match waited {
-                    Some(waited) => write!(f, "the queue stayed full for {waited:?}")?,
-                    None => f.write_str("the queue is full")?,
-                }
+                let stayed = waited.map(|waited| format!("stayed full for {waited:?}"));
+                write!(f, "the queue {}", stayed.as_deref().unwrap_or("is full"))?;
                 write!(f, " (queue_capacity is {queue_capacity}, max_threads is {max_threads})")
             }
             Self::ShutDown => f.write_str("the pool is shut down"),

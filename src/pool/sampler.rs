@@ -74,8 +74,8 @@ impl Sampler {
     pub(super) fn record(&self, sample: Sample) {
         let Samples { count, total, unpublished, .. } = &mut *self.samples.lock();
         *count += 1;
-        (total.wait, total.run) =
-            (total.wait.saturating_add(sample.wait), total.run.saturating_add(sample.run));
+        total.wait = total.wait.saturating_add(sample.wait);
+        total.run = total.run.saturating_add(sample.run);
         if unpublished.len() == MOST_UNPUBLISHED {
             unpublished.pop_front();
         }

@@ -66,9 +66,8 @@ impl ShutdownReport {
     /// Returns whether every task ran to its own end. Stopped jobs do not count against that. See
     /// the [example](Self).
     pub fn is_clean(&self) -> bool {
-        self.abandoned.is_empty()
-            && self.running.is_empty()
-            && self.asked_to_stop + self.stuck_between_tasks == 0
+        let left_running = self.running.len() + self.stuck_between_tasks;
+        self.abandoned.len() + self.asked_to_stop + left_running == 0
     }
 }
 

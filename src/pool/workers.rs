@@ -237,17 +237,17 @@ impl Workers {
     }
 
     pub(super) fn enrol(&self, need: Need) -> Option<NewWorker> {
-        self.change(|state| {
-            let limits = &state.census.limits;
-            let wanted = match need {
-                _ if state.closed => 0,
-                Need::First => 1,
-                Need::Core => limits.core_threads,
-                Need::Overflow if limits.queue_before_growing => limits.max_threads,
-                Need::Overflow => 0,
-            };
-            (state.workers < wanted).then(|| state.enrol())
-        })
+        let mut state = self.state.lock();
+        let limits = &state.census.limits;
+        let wanted = match need {
+            Need::First => 1,
+            Need::Core => limits.core_threads,
+            Need::Overflow => limits.queue_before_growing.then_some(limits.max_threads)?,
+        };
+        // A full pool is asked often, so a refusal must not write to what the workers read.
+        (state.workers < wanted && !state.closed)
+            .then(|| state.enrol())
+            .inspect(|_| self.mirror(&state))
     }
 
     /// Whether a worker can be had for an overflow alone, and queued tasks have none on its way.

@@ -189,8 +189,6 @@ impl Display for Stats {
         let unfinished =
             [("scheduled", self.scheduled), ("queued", self.queued), ("running", self.running)];
         let counts = unfinished.into_iter().chain(self.outcomes());
-        counts
-            .filter(|&(_, count)| count > 0)
-            .try_for_each(|(what, count)| write!(f, ", {count} {what}"))
+        counts.filter(|it| it.1 > 0).try_for_each(|(what, count)| write!(f, ", {count} {what}"))
     }
 }

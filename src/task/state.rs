@@ -31,8 +31,10 @@ const HAS_META: usize = 1 << 10;
 const TIMED: usize = 1 << 11;
 /// Someone has taken on the duty to report that attempt's overtime.
 const OVERTIME_REPORTED: usize = 1 << 12;
+/// The cell's memory is a block from a thread's cache.
+const IN_BLOCK: usize = 1 << 13;
 /// The remaining bits count references to the cell.
-const REFERENCE: usize = 1 << 13;
+const REFERENCE: usize = 1 << 14;
 
 /// How far a task has come.
 ///
@@ -75,14 +77,19 @@ pub(crate) struct State(AtomicUsize);
 impl State {
     /// With one reference for the pool, and one for the handle if there is one.
     #[inline]
-    pub(super) fn new(has_handle: bool, has_meta: bool) -> Self {
+    pub(super) fn new(has_handle: bool, has_meta: bool, is_in_block: bool) -> Self {
         let holders = if has_handle { HANDLE | (2 * REFERENCE) } else { DETACHED | REFERENCE };
-        Self(AtomicUsize::new(holders | if has_meta { HAS_META } else { 0 }))
+        let shape = (usize::from(has_meta) * HAS_META) | (usize::from(is_in_block) * IN_BLOCK);
+        Self(AtomicUsize::new(holders | shape))
     }
 
     /// Relaxed: it never changes.
     pub(super) fn has_meta(&self) -> bool {
         self.0.load(Ordering::Relaxed) & HAS_META != 0
+    }
+
+    pub(super) fn is_in_block(&self) -> bool {
+        self.load() & IN_BLOCK != 0
     }
 
     pub(crate) fn id(&self) -> TaskId {

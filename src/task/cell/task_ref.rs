@@ -66,12 +66,17 @@ impl TaskRef {
         L: MaybeMeta,
         B: Callable<Output: TaskOutput<M>> + Send,
     {
-        // This establishes rule 7.
-        let state = State::new(has_handle, TypeId::of::<L>() == TypeId::of::<Meta>());
-        let (timer, waker) = (Default::default(), UnsafeCell::new(None));
-        let front = Front { header: Header { state, pool, timer, site, waker }, meta };
-        let stage = UnsafeCell::new(Stage { body: ManuallyDrop::new(body) });
-        let cell = spare::allocate(Cell::<L, B, M> { front, stage });
+        let cell = spare::allocate(|is_in_block| {
+            // This establishes rule 7.
+            let state =
+                State::new(has_handle, TypeId::of::<L>() == TypeId::of::<Meta>(), is_in_block);
+            let (timer, waker) = (Default::default(), UnsafeCell::new(None));
+            let front = Front { header: Header { state, pool, timer, site, waker }, meta };
+            Cell::<L, B, M> {
+                front,
+                stage: UnsafeCell::new(Stage { body: ManuallyDrop::new(body) }),
+            }
+        });
         // SAFETY: only the lifetime changes, which rule 6 and the caller's promise cover.
         Self(unsafe { mem::transmute::<NonNull<dyn Typed + '_>, NonNull<dyn Typed>>(cell) })
     }
@@ -134,7 +139,7 @@ impl Drop for TaskRef {
     fn drop(&mut self) {
         if self.state().release() {
             // SAFETY: rule 1; the pointer came from `allocate`.
-            unsafe { spare::free(self.0) };
+            unsafe { spare::free(self.0, self.state().is_in_block()) };
         }
     }
 }
