@@ -129,7 +129,8 @@ fn accept(core: &Core, task: Task, place: Reservation<'_>) -> Result<(), (Task, 
 
 /// While it is held, a graceful shutdown waits for the task that is being accepted.
 fn hold_if_running(core: &Core) -> Option<Hold<&Core>> {
-    Some(Hold::new(core)).filter(|_| core.lifecycle.stage() == Lifecycle::Running)
+    let hold = Hold::new(core);
+    (core.lifecycle.stage() == Lifecycle::Running).then_some(hold)
 }
 
 fn run_on_submitter(core: &Core, task: Task) {

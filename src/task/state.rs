@@ -112,13 +112,13 @@ impl State {
     pub(super) fn claim(&self, which: Claim) -> bool {
         // Acquire: receives the closure from an earlier claimant's `unclaim`.
         let claim = |state| (state & (CLAIMED | which as usize) == 0).then_some(state | CLAIMED);
-        self.0.fetch_update(Ordering::Acquire, Ordering::Relaxed, claim).is_ok()
+        self.0.try_update(Ordering::Acquire, Ordering::Relaxed, claim).is_ok()
     }
 
     /// Release: hands the closure to the next claimant.
     pub(super) fn unclaim(&self) {
-        let unclaim = |state| Some((state & !CLAIMED) | HELD_BACK | RETRIED);
-        let _cannot_fail = self.0.fetch_update(Ordering::Release, Ordering::Relaxed, unclaim);
+        let unclaim = |state| (state & !CLAIMED) | HELD_BACK | RETRIED;
+        self.0.update(Ordering::Release, Ordering::Relaxed, unclaim);
     }
 
     /// Relaxed, here and in the next three: these bits publish nothing but themselves.
@@ -144,16 +144,15 @@ impl State {
 
     fn add_if(&self, condition: usize, bit: usize) -> bool {
         let add = |state| (state & condition != 0).then_some(state | bit);
-        self.0.fetch_update(Ordering::Relaxed, Ordering::Relaxed, add).is_ok()
+        self.0.try_update(Ordering::Relaxed, Ordering::Relaxed, add).is_ok()
     }
 
     /// Returns whether the caller is now the claimant, and so has been given one more reference.
     pub(super) fn cancel(&self) -> bool {
         let claim = |state| if state & CLAIMED == 0 { CLAIMED + REFERENCE } else { 0 };
         // Acquire as for a claim. Release: a task that sees the request sees what came before it.
-        let cancel = |state| Some((state | CANCEL_ASKED) + claim(state));
-        let before = self.0.fetch_update(Ordering::AcqRel, Ordering::Relaxed, cancel);
-        before.is_ok_and(|state| claim(state) != 0)
+        let cancel = |state| (state | CANCEL_ASKED) + claim(state);
+        claim(self.0.update(Ordering::AcqRel, Ordering::Relaxed, cancel)) != 0
     }
 
     /// Sets `DONE` and gives up the caller's reference in one step, if nothing else is left to do.
@@ -163,7 +162,7 @@ impl State {
         // Release: publishes the outcome, and ends the caller's use of the cell.
         let finish =
             |state| (state & (HANDLE | WAKER) == HANDLE).then(|| (state | DONE) - REFERENCE);
-        self.0.fetch_update(Ordering::Release, Ordering::Relaxed, finish).is_ok()
+        self.0.try_update(Ordering::Release, Ordering::Relaxed, finish).is_ok()
     }
 
     /// Returns whether there is a waker to wake, and whether the outcome is left to be dropped.
@@ -276,6 +275,6 @@ impl State {
     #[inline]
     fn unless_done(&self, change: impl Fn(usize) -> usize) -> bool {
         let update = |state| (state & DONE == 0).then(|| change(state));
-        self.0.fetch_update(Ordering::AcqRel, Ordering::Acquire, update).is_ok()
+        self.0.try_update(Ordering::AcqRel, Ordering::Acquire, update).is_ok()
     }
 }

@@ -74,9 +74,9 @@ impl WaitList {
         std::iter::from_fn(move || {
             let latest = latest?;
             self.change(|Waiters { wakers, .. }| {
-                let (&key, _) = wakers.range(from..=to).find(|(key, _)| key.1 <= latest)?;
+                let (key, waker) = wakers.extract_if(from..=to, |key, _| key.1 <= latest).next()?;
                 from = (key.0, key.1 + 1);
-                wakers.remove(&key)
+                Some(waker)
             })
         })
     }

@@ -1,6 +1,6 @@
 //! Finds the chain of calls in a copy of a stack.
 
-use framehop::x86_64::{CacheX86_64, UnwindRegsX86_64, UnwinderX86_64};
+use framehop::x86_64::{CacheX86_64, UnwindRegsX86_64};
 use framehop::{FrameAddress, Unwinder};
 
 use super::sys::with_module;
@@ -19,14 +19,14 @@ const NO_CALLER: &str = "the caller of the outermost frame could not be found";
 pub(super) fn unwind(snapshot: &Snapshot, addresses: &mut Vec<u64>) -> Result<(), Note> {
     let mut regs = UnwindRegsX86_64::new(snapshot.ip, snapshot.sp, snapshot.bp.unwrap_or(UNKNOWN));
     let mut cache = CacheX86_64::new();
-    // Moves `regs` to the caller and gives the return address, or `Some(None)` at the stack's end.
+    // Moves `regs` to the caller and gives its address, or `Some(None)` at the stack's end.
     let mut step = |frame: FrameAddress, regs: &mut UnwindRegsX86_64| {
         // Looking the module up afresh means that none is read after it has been unloaded.
         with_module(frame.address_for_lookup(), |module| {
-            let mut unwinder = UnwinderX86_64::new();
-            unwinder.add_module(module.unwind_tables()?);
+            let tables = module.unwind_tables()?;
             let mut read = |address| snapshot.word_at(address).ok_or(());
-            unwinder.unwind_frame(frame, regs, &mut cache, &mut read).ok()
+            Unwinder::unwind_frame_with_module(Some(&tables), frame, regs, &mut cache, &mut read)
+                .ok()
         })?
     };
     let why = if snapshot.bytes.len() == COPY_LIMIT { TOO_DEEP } else { NO_CALLER };
@@ -38,7 +38,7 @@ pub(super) fn unwind(snapshot: &Snapshot, addresses: &mut Vec<u64>) -> Result<()
             regs.set_bp(frame_pointer(snapshot, frame, regs.sp()).ok_or(why)?);
             caller = step(frame, &mut regs);
         }
-        match caller.ok_or(why)?.and_then(FrameAddress::from_return_address) {
+        match caller.ok_or(why)? {
             Some(caller) => frame = caller,
             None => return Ok(()),
         }
