@@ -184,7 +184,8 @@ impl<T, E> Handle<T, E> {
             }
             handle.poll_with(waker)
         };
-        let outcome = help_until(self, by, |handle, helper| helper.run(handle.task()), poll);
+        let topic = Some(self.task().state().id());
+        let outcome = help_until(self, by, topic, |handle, helper| helper.run(handle.task()), poll);
         has_blocked.get().then(|| registry::note_blocked(|| None));
         outcome
     }

@@ -3,28 +3,50 @@
 //! A worker that waits for a queued task of its own pool runs it, or it could wait for itself. It
 //! runs only what it waits for, since any other task might want a lock that the waiting one holds.
 
-use std::sync::Arc;
-use std::task::Waker;
+use std::collections::VecDeque;
+use std::sync::{Arc, Weak};
+use std::task::{Wake, Waker};
 
 use crate::pool::{Core, dispatch};
 use crate::task::{self, Runner, TaskRef};
-use crate::util::{Deadline, PoolId, wait};
+use crate::util::{Deadline, Mutex, PoolId, Topic, wait};
 
 /// A worker that is waiting.
 pub(crate) struct Helper<'a> {
-    core: Arc<Core>,
+    core: &'a Core,
     worker: &'a Runner,
+    /// Given if it is about to sleep.
+    waker: Option<&'a Waker>,
 }
 
 impl Helper<'_> {
-    /// Whether this thread may run a task of `pool` while it waits for it.
-    pub(crate) fn may_run(pool: PoolId) -> bool {
-        task::with_worker(Runner::pool) == Some(pool) && !task::is_worker_local_borrowed()
+    pub(crate) fn pool(&self) -> PoolId {
+        self.core.id
     }
 
     /// Runs `task` if it is queued in this worker's pool, and returns whether it was.
     pub(crate) fn run(&self, task: &TaskRef) -> bool {
-        task.header().pool == self.core.id && dispatch::run_inline(&self.core, task, self.worker)
+        task.header().pool == self.core.id && dispatch::run_inline(self.core, task, self.worker)
+    }
+
+    /// Runs one of `candidates`, and returns whether any was queued.
+    pub(crate) fn run_any(&self, candidates: &Arc<Candidates>) -> bool {
+        while let Some(task) = candidates.pop(self.waker) {
+            let (has_run, state) = (self.run(&task), task.state());
+            // It is held back, or may be retried. Looking at all such tasks again at each wake-up
+            // would take quadratic time.
+            if task.header().pool == self.core.id && !state.is_done() {
+                let recall = Arc::new(Recall(Arc::downgrade(candidates), task.clone()));
+                self.core.workers.helpers.leave_waker(state.id(), &recall.into());
+                if state.is_ready() || state.is_done() {
+                    self.core.workers.helpers.wake(state.id());
+                }
+            }
+            if has_run {
+                return true;
+            }
+        }
+        false
     }
 
     /// Whether the pool has no other worker to give a queued task to.
@@ -33,25 +55,82 @@ impl Helper<'_> {
     }
 }
 
+/// Those of a scope's or a group's tasks that may be queued, and the worker that waits for more.
+#[derive(Default)]
+pub(crate) struct Candidates(Mutex<(VecDeque<TaskRef>, Option<Waker>)>);
+
+impl Candidates {
+    pub(crate) fn push(&self, task: TaskRef) {
+        let is_done = |task: &TaskRef| task.state().is_done();
+        let (_finished, waiter) = {
+            let (tasks, waiter) = &mut *self.0.lock();
+            // Checked under the lock, or it could be left here after its scope has ended.
+            if is_done(&task) {
+                return;
+            }
+            (push_and_prune(tasks, task, is_done), waiter.take())
+        };
+        waiter.into_iter().for_each(Waker::wake);
+    }
+
+    /// If there is none, has `waker` woken by the next.
+    pub(crate) fn pop(&self, waker: Option<&Waker>) -> Option<TaskRef> {
+        let (tasks, waiter) = &mut *self.0.lock();
+        *waiter = waker.filter(|_| tasks.is_empty()).cloned();
+        tasks.pop_front()
+    }
+}
+
+/// Makes a task a candidate again when it is queued.
+struct Recall(Weak<Candidates>, TaskRef);
+
+impl Wake for Recall {
+    fn wake(self: Arc<Self>) {
+        if let Some(candidates) = self.0.upgrade() {
+            candidates.push(self.1.clone());
+        }
+    }
+}
+
+/// Pushes `item`. If `list` would have to grow, it first takes out and returns what is stale, to be
+/// dropped outside the lock.
+pub(super) fn push_and_prune<T>(
+    list: &mut VecDeque<T>,
+    item: T,
+    is_stale: impl FnMut(&T) -> bool,
+) -> VecDeque<T> {
+    let mut stale = VecDeque::new();
+    if list.len() == list.capacity() {
+        (stale, *list) = list.drain(..).partition(is_stale);
+        // Leaving room for as many again keeps this constant-time on average.
+        list.reserve(list.len().max(16));
+    }
+    list.push_back(item);
+    stale
+}
+
 /// Blocks until `poll` has a result or the deadline passes. `poll` is given a waker before each
 /// sleep.
 ///
 /// A worker with no deadline calls `help` first and before each sleep, for as long as that runs
-/// something. It is woken for that when a task that was held back is queued, or no worker is spare.
+/// something. It is also woken for `topic`, which is one of those of its pool's helpers.
 pub(crate) fn help_until<S, T>(
     state: &mut S,
     by: Deadline,
+    topic: Option<Topic>,
     help: impl Fn(&mut S, &Helper<'_>) -> bool,
     poll: impl Fn(&mut S, Option<&Waker>) -> Option<T>,
 ) -> Option<T> {
     let as_worker = |worker: &Runner| {
-        let may_help = by == Deadline::Never && Helper::may_run(worker.pool());
-        let helper = Helper { core: may_help.then(|| Core::find(worker.pool()))??, worker };
-        let mut waiter = helper.core.workers.helpers.waiter(0);
+        let may_help = by == Deadline::Never && !task::is_worker_local_borrowed();
+        let core = &may_help.then(|| Core::find(worker.pool()))??;
+        let mut waiter = topic.map(|topic| core.workers.helpers.waiter(topic));
         let mut help_all = |state: &mut S, waker: Option<&Waker>| loop {
             // Registered before the last look, so that nothing which comes after it is missed.
-            waker.inspect(|waker| waiter.register(waker));
-            if !help(state, &helper) {
+            if let Some((waiter, waker)) = waiter.as_mut().zip(waker) {
+                waiter.register(waker);
+            }
+            if !help(state, &Helper { core, worker, waker }) {
                 break;
             }
         };

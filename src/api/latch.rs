@@ -1,39 +1,47 @@
 //! Counts a scope's tasks, and keeps their failures.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::task::Waker;
 
-use super::{Helper, help_until};
-use crate::failure::{Failure, FailureKind};
+use super::{Candidates, help_until, push_and_prune};
+use crate::failure::Failure;
+use crate::pool::{Core, dispatch};
 use crate::report::{Reporter, Unread};
-use crate::task::{JoinError, Meta, Observer, TaskRef};
-use crate::util::{AtomicUsize, Deadline, Mutex, Ordering, PoolId};
+use crate::task::{self, JoinError, Meta, Observer, Parent, TaskRef};
+use crate::util::{AtomicUsize, Deadline, Mutex, Ordering, Waiter};
 
 pub(crate) struct ScopeLatch {
     /// Unsettled tasks, and one for the scope's owner until it waits.
     pending: AtomicUsize,
-    /// The owner is a worker, which may have to run the tasks itself. So each must have a cell.
+    /// The owner is a task, which may have to run or stop the scope's. So each must have a cell.
     pub(super) is_helped: bool,
+    parent: Option<Arc<Parent>>,
+    candidates: Arc<Candidates>,
     state: Mutex<State>,
 }
 
 #[derive(Default)]
 struct State {
-    failures: Vec<JoinError>,
-    /// Tasks that the owner has yet to look at, if it is a worker.
-    tasks: Vec<TaskRef>,
+    failures: VecDeque<JoinError>,
+    /// The tasks to give up on if the parent is asked to stop.
+    stoppable: VecDeque<TaskRef>,
     owner: Option<Waker>,
 }
 
 impl ScopeLatch {
-    pub(crate) fn new(pool: PoolId) -> Arc<Self> {
-        let (pending, state) = (AtomicUsize::new(1), Mutex::default());
-        Arc::new(Self { pending, is_helped: Helper::may_run(pool), state })
+    pub(crate) fn new() -> Arc<Self> {
+        let (is_helped, parent) = (task::with_runner(|_| ()).is_some(), Parent::current());
+        let (candidates, state) = Default::default();
+        Arc::new(Self { pending: AtomicUsize::new(1), is_helped, parent, candidates, state })
     }
 
-    /// Has a task with this `meta` tell the latch when it is settled.
+    /// Has a task with this `meta` tell the latch when it is settled, and stop with the parent.
     pub(crate) fn observing(self: &Arc<Self>, meta: Meta) -> Meta {
-        meta.with(|details| details.observer = Some(Arc::<Self>::clone(self)))
+        meta.with(|details| {
+            details.observer = Some(Arc::<Self>::clone(self));
+            details.parent.clone_from(&self.parent);
+        })
     }
 
     /// One more task is about to be submitted.
@@ -42,34 +50,47 @@ impl ScopeLatch {
         self.pending.fetch_add(1, Ordering::Relaxed);
     }
 
-    /// Lets the owner run `task`, which has been admitted.
+    /// Lets the owner run or stop `task`, which has been admitted.
     pub(super) fn offer(&self, task: TaskRef) {
-        let _finished =
-            push_and_prune(&mut self.state.lock().tasks, task, |it| it.state().is_done());
-        self.wake_owner();
+        if let Some(parent) = &self.parent {
+            let is_done = |task: &TaskRef| task.state().is_done();
+            let _done = push_and_prune(&mut self.state.lock().stoppable, task.clone(), is_done);
+            parent.stop().inspect(|_| self.wake_owner());
+        }
+        self.candidates.push(task);
     }
 
     /// Called by the owner, once. Returns when every task is settled.
-    pub(crate) fn wait(&self) {
+    pub(crate) fn wait(&self, core: &Core) {
         self.count_down();
-        let help = |unfinished: &mut Vec<TaskRef>, helper: &Helper<'_>| {
-            unfinished.append(&mut self.state.lock().tasks);
-            unfinished.retain(|task| !task.state().is_done());
-            unfinished.iter().filter(|task| helper.run(task)).count() > 0
-        };
-        help_until(&mut Vec::new(), Deadline::Never, help, |_, waker| {
-            waker.inspect(|&waker| self.state.lock().owner = Some(waker.clone()));
+        let mut waiters = Vec::new();
+        let poll = |waiters: &mut Vec<Waiter<'_>>, waker: Option<&Waker>| {
+            if let Some(waker) = waker {
+                waiters.iter_mut().for_each(|waiter| waiter.register(waker));
+                self.state.lock().owner = Some(waker.clone());
+                self.pass_on_stop(core);
+            }
             (self.pending.load(Ordering::Acquire) == 0).then_some(())
-        });
+        };
+        waiters.extend(self.parent.iter().flat_map(|parent| parent.waiters()));
+        help_until(&mut waiters, Deadline::Never, None, |_, it| it.run_any(&self.candidates), poll);
         // Each holds the latch as its observer.
-        let _dropped_after_the_unlock = std::mem::take(&mut self.state.lock().tasks);
+        let _dropped_after_the_unlock = std::mem::take(&mut self.state.lock().stoppable);
+        while self.candidates.pop(None).is_some() {}
+    }
+
+    /// A task that waits for a time or a key would otherwise learn of the stop only at its turn.
+    fn pass_on_stop(&self, core: &Core) {
+        if let Some(stop) = self.parent.as_ref().and_then(|parent| parent.stop()) {
+            let tasks = std::mem::take(&mut self.state.lock().stoppable);
+            tasks.into_iter().rev().for_each(|task| dispatch::give_up(core, task, &stop.cause()));
+        }
     }
 
     /// The failures that were not read from handles.
     pub(crate) fn take_failures(&self) -> Vec<JoinError> {
-        let mut failures = std::mem::take(&mut self.state.lock().failures);
-        failures.retain(JoinError::is_unread);
-        failures
+        let failures = std::mem::take(&mut self.state.lock().failures);
+        failures.into_iter().filter(JoinError::is_unread).collect()
     }
 
     /// Returns whether that was the last. Release, and Acquire in `wait`: all that a task did comes
@@ -86,12 +107,9 @@ impl ScopeLatch {
 
 impl Observer for ScopeLatch {
     fn failed(&self, failure: &Failure, unread: Option<&Arc<Unread>>, reporter: &Arc<Reporter>) {
-        if failure.kind() != FailureKind::Cancelled {
-            let unread = unread.cloned().unwrap_or_else(|| Unread::new(reporter, failure.clone()));
-            let error = JoinError::new(failure.clone()).with_unread(Some(unread));
-            let _read =
-                push_and_prune(&mut self.state.lock().failures, error, |it| !it.is_unread());
-        }
+        let unread = unread.cloned().unwrap_or_else(|| Unread::new(reporter, failure.clone()));
+        let error = JoinError::new(failure.clone()).with_unread(Some(unread));
+        let _read = push_and_prune(&mut self.state.lock().failures, error, |it| !it.is_unread());
     }
 
     fn settled(self: Arc<Self>) {
@@ -99,17 +117,4 @@ impl Observer for ScopeLatch {
             self.wake_owner();
         }
     }
-}
-
-/// Pushes `item`. If `list` would have to grow, it first takes out and returns what is stale, to be
-/// dropped outside the lock.
-fn push_and_prune<T>(list: &mut Vec<T>, item: T, is_stale: impl FnMut(&mut T) -> bool) -> Vec<T> {
-    let mut stale = Vec::new();
-    if list.len() == list.capacity() {
-        stale.extend(list.extract_if(.., is_stale));
-        // Leaving room for as many again keeps this constant-time on average.
-        list.reserve(list.len());
-    }
-    list.push(item);
-    stale
 }

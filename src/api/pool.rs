@@ -32,7 +32,7 @@ const GRACE_DURING_PANIC: Duration = Duration::from_secs(5);
 pub struct Pool(pub(crate) Spawner);
 
 impl Pool {
-    ///  Returns a handle that submits to this pool from anywhere. See the [example](Spawner).
+    /// Returns a handle that submits to this pool from anywhere. See the [example](Spawner).
     pub fn spawner(&self) -> Spawner {
         self.0.clone()
     }
@@ -104,8 +104,12 @@ impl Pool {
         shutdown::wait_idle(self.core());
     }
 
-    /// Refuses new tasks and lets the queue finish, without waiting for it. Periodic jobs stop, and
-    /// timers that are not yet due are abandoned.
+    /// Lets the queue finish, without waiting for it. Periodic jobs stop, and timers that are not
+    /// yet due are abandoned.
+    ///
+    /// New tasks are refused, except from tasks that are running. Those may go on submitting, with
+    /// no delay, for [`stall_after`](crate::Builder::stall_after), and to their scopes for as long
+    /// as they run.
     ///
     /// ```
     /// let pool = steadypool::Pool::new(2);
@@ -141,9 +145,9 @@ impl Pool {
         shutdown::await_termination(self.core(), timeout)
     }
 
-    /// Shuts down, and waits up to `grace` for the queue to finish. Then it acts as
-    /// [`shutdown_now`](Self::shutdown_now), waits 100 ms more, and detaches and reports any task
-    /// that still runs. A slow failure handler can add up to 1 s.
+    /// Shuts down, and waits up to `grace` for the queue to finish, along with whatever its tasks
+    /// submit. Then it acts as [`shutdown_now`](Self::shutdown_now), waits 100 ms more, and
+    /// detaches and reports any task that still runs. A slow failure handler can add up to 1 s.
     ///
     /// With a [`ManualClock`](crate::ManualClock), the grace ends on that clock or in real time,
     /// whichever is first. See the [example](ShutdownReport).

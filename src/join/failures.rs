@@ -1,15 +1,19 @@
 //! The error for many tasks at once.
 
 use std::convert::Infallible;
+use std::error::Error;
 use std::fmt::{self, Debug, Display, Formatter};
-use std::vec;
+use std::iter::Inspect;
+use std::{slice, vec};
 
-use crate::task::JoinError;
+use crate::failure::FailureKind;
+use crate::task::{Cancelled, JoinError};
 use crate::util::Count;
 
 /// Every failure of a scope or a group, in the order they happened.
 ///
-/// Iterating over it, or printing it, reads them. If it is dropped unread, each is reported.
+/// A failure counts as read once an iterator has yielded it, or `Display` has printed it. The rest
+/// are reported when this is dropped.
 ///
 /// ```
 /// let pool = steadypool::Pool::new(2);
@@ -23,10 +27,9 @@ use crate::util::Count;
 pub struct Failures<E = Infallible>(pub(super) Vec<JoinError<E>>);
 
 impl<E> Failures<E> {
-    /// Returns the failures, which then all count as read. See the [example](Self).
-    pub fn iter(&self) -> std::slice::Iter<'_, JoinError<E>> {
-        self.0.iter().for_each(JoinError::mark_read);
-        self.0.iter()
+    /// Returns the failures. See the [example](Self).
+    pub fn iter(&self) -> <&Self as IntoIterator>::IntoIter {
+        self.into_iter()
     }
 
     fn write(
@@ -38,33 +41,32 @@ impl<E> Failures<E> {
             return f.write_str("there was no task to succeed");
         }
         write!(f, "{} failed:", Count(self.0.len() as u64, "task"))?;
-        self.iter().try_for_each(|error| f.write_str("\n- ").and_then(|()| write(error, f)))
+        self.0.iter().try_for_each(|error| f.write_str("\n- ").and_then(|()| write(error, f)))
     }
 }
 
 impl<E> IntoIterator for Failures<E> {
     type Item = JoinError<E>;
-    type IntoIter = vec::IntoIter<JoinError<E>>;
+    type IntoIter = Inspect<vec::IntoIter<JoinError<E>>, fn(&JoinError<E>)>;
 
     fn into_iter(self) -> Self::IntoIter {
-        self.0.iter().for_each(JoinError::mark_read);
-        self.0.into_iter()
+        self.0.into_iter().inspect(JoinError::mark_read)
     }
 }
 
 impl<'a, E> IntoIterator for &'a Failures<E> {
     type Item = &'a JoinError<E>;
-    type IntoIter = std::slice::Iter<'a, JoinError<E>>;
+    type IntoIter = Inspect<slice::Iter<'a, JoinError<E>>, fn(&&'a JoinError<E>)>;
 
     fn into_iter(self) -> Self::IntoIter {
-        self.iter()
+        self.0.iter().inspect(|error| error.mark_read())
     }
 }
 
 /// A line for each failure.
 impl<E> Display for Failures<E> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        self.write(f, Display::fmt)
+        self.write(f, |error, f| Display::fmt(error, f).inspect(|()| error.mark_read()))
     }
 }
 
@@ -75,4 +77,10 @@ impl<E> Debug for Failures<E> {
     }
 }
 
-impl<E> std::error::Error for Failures<E> {}
+/// If they are all cancels the source is [`Cancelled`], so that a cancelled task can pass them on.
+impl<E> Error for Failures<E> {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        let is_cancel = |error: &JoinError<E>| error.kind() == FailureKind::Cancelled;
+        (!self.0.is_empty() && self.0.iter().all(is_cancel)).then_some(&Cancelled(()))
+    }
+}

@@ -10,10 +10,11 @@ use std::time::Duration;
 use crossbeam_utils::CachePadded;
 
 use super::Failures;
-use crate::api::{Handle, Helper, help_until};
+use crate::api::{Candidates, Handle, Helper, help_until};
 use crate::failure::{Cause, FailureKind};
+use crate::pool::ANY_TASK;
 use crate::task::JoinError;
-use crate::util::{Deadline, Mutex};
+use crate::util::{Deadline, Mutex, PoolId};
 
 pub(crate) type Outcome<T, E> = Result<T, JoinError<E>>;
 
@@ -49,6 +50,8 @@ pub struct Group<T, E = std::convert::Infallible> {
     timeout: Duration,
     /// The deadline has passed, and every task has been cancelled.
     expired: bool,
+    /// For a worker of this pool that waits: the tasks up to this index that it may yet run.
+    candidates: Option<(PoolId, usize, Arc<Candidates>)>,
 }
 
 #[derive(Default)]
@@ -73,9 +76,9 @@ impl Wake for MemberWaker {
 impl<T, E> Group<T, E> {
     /// Makes an empty group. See the example of [`push`](Self::push).
     pub fn new() -> Self {
-        let (handles, pushed, fetched, finishers, expired) = Default::default();
+        let (handles, pushed, fetched, finishers, expired, candidates) = Default::default();
         let (deadline, timeout) = (Deadline::Never, Duration::MAX);
-        Self { handles, pushed, fetched, finishers, deadline, timeout, expired }
+        Self { handles, pushed, fetched, finishers, deadline, timeout, expired, candidates }
     }
 
     /// Adds a task, and returns its index: 0 for the first, and so on.
@@ -227,11 +230,19 @@ impl<T, E> Group<T, E> {
         // While it runs a task this thread sees no other finish, so that is a last resort.
         let help = |group: &mut Self, helper: &Helper<'_>| {
             let has_news = !group.fetched.is_empty() || !group.finishers.lock().indices.is_empty();
-            !has_news
-                && helper.is_last_resort()
-                && group.handles.values().any(|(it, _)| helper.run(it.task()))
+            !has_news && helper.is_last_resort() && helper.run_any(group.candidates(helper.pool()))
         };
-        help_until(self, by, help, Self::take_finished)
+        help_until(self, by, Some(ANY_TASK), help, Self::take_finished)
+    }
+
+    /// Made only when a worker needs them, since most groups never do.
+    fn candidates(&mut self, pool: PoolId) -> &Arc<Candidates> {
+        self.candidates.take_if(|(other, ..)| *other != pool);
+        let (_, seen, candidates) =
+            self.candidates.get_or_insert_with(|| (pool, 0, Arc::default()));
+        self.handles.range(*seen..).for_each(|(_, (it, _))| candidates.push(it.task().clone()));
+        *seen = self.pushed;
+        candidates
     }
 
     fn take_finished(&mut self, waker: Option<&Waker>) -> Option<(usize, Outcome<T, E>)> {

@@ -82,10 +82,13 @@ pool_and_spawner! {
     /// It waits even if `body` panics or a handle is leaked. Called inside a task of this
     /// pool, it runs the scope's queued tasks itself, so scopes nest on a pool of any size.
     ///
+    /// A cancel or a time limit of the calling task reaches the scope's tasks: those that have not
+    /// started are skipped, and the rest see [`is_cancelled`](crate::is_cancelled).
+    ///
     /// # Errors
     ///
     /// Every failure of the scope's tasks that was not read from a handle, rejections and
-    /// evictions included.
+    /// evictions included, and every task that was skipped or cut short.
     ///
     /// ```
     /// let pool = steadypool::Pool::new(4);
@@ -111,12 +114,12 @@ fn run<'env, R>(
     core: &'env Core,
     body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> R,
 ) -> Result<R, Failures> {
-    let latch = ScopeLatch::new(core.id);
+    let latch = ScopeLatch::new();
     let meta = latch.observing(Meta::BLANK);
     let scope = Scope { core, latch, meta, lifetimes: PhantomData };
     // No user code runs there outside a catch, but rule 1 should not rest on that.
     let waits = Defer(|| {
-        if !unwind::contain(|| scope.latch.wait()) {
+        if !unwind::contain(|| scope.latch.wait(core)) {
             std::process::abort()
         }
     });

@@ -1,8 +1,7 @@
 //! The one way into a pool.
 
 use super::{
-    Core, Hold, Lifecycle, Refusal, Reservation, WhenFull, dispatch, scaling, timekeeping,
-    when_full,
+    Core, Hold, Refusal, Reservation, WhenFull, dispatch, scaling, shutdown, timekeeping, when_full,
 };
 use crate::failure::{Cause, FailureKind};
 use crate::queue::Place;
@@ -77,7 +76,7 @@ fn admit_slowly(core: &Core, mut task: Task, terms: Terms<'_>) -> Admitted {
         timekeeping::watch_start(core, deadline);
         return Ok(());
     }
-    let reserve = || when_full::reserve(core, policy, priority);
+    let reserve = || when_full::reserve(core, policy, task.meta());
     let reservation = needs_room.then(|| reservation.map_or_else(reserve, Ok));
     core.capacity.offered.bump();
     let accepted = match reservation {
@@ -88,7 +87,7 @@ fn admit_slowly(core: &Core, mut task: Task, terms: Terms<'_>) -> Admitted {
     let Err((task, mut refusal)) = accepted else { return Ok(()) };
 
     if matches!(refusal, Refusal::Full { .. }) && policy == WhenFull::CallerRuns {
-        if let Some(_hold) = hold_if_running(core) {
+        if let Some(_hold) = hold_if_accepted(core, &task) {
             run_on_submitter(core, task);
             return Ok(());
         }
@@ -121,21 +120,21 @@ fn hold_until(core: &Core, task: Task, due: Option<Tick>) -> Result<(), (Task, R
 }
 
 fn accept(core: &Core, task: Task, place: Reservation<'_>) -> Result<(), (Task, Refusal)> {
-    let Some(_hold) = hold_if_running(core) else { return Err((task, Refusal::ShutDown)) };
+    let Some(_hold) = hold_if_accepted(core, &task) else { return Err((task, Refusal::ShutDown)) };
     place.fill();
     task.cell().inspect(|task| task.state().hold_back());
     dispatch::line_up(core, task).map_err(|task| (task, Refusal::ShutDown))
 }
 
 /// While it is held, a graceful shutdown waits for the task that is being accepted.
-fn hold_if_running(core: &Core) -> Option<Hold<&Core>> {
+fn hold_if_accepted<'a>(core: &'a Core, task: &Task) -> Option<Hold<&'a Core>> {
     let hold = Hold::new(core);
-    (core.lifecycle.stage() == Lifecycle::Running).then_some(hold)
+    shutdown::accepts(core, task.meta().is_scoped()).then_some(hold)
 }
 
 fn run_on_submitter(core: &Core, task: Task) {
     let runner = Runner::new(&core.env, Host::Submitter);
-    runner.inline(|| {
+    dispatch::inline(core, &runner, || {
         if let Some(finished) = dispatch::run(core, task, &runner) {
             dispatch::publish(core, finished);
         }

@@ -3,10 +3,14 @@
 
 use std::time::Duration;
 
-use super::{Core, Hold, Sample, Timer, scaling, timekeeping};
+use super::{ANY_TASK, Core, Hold, Sample, Timer, scaling, timekeeping};
 use crate::failure::{Cause, FailureKind};
 use crate::task::{Body, Claim, ClaimedTask, Discard, Finished, HandBack, Runner, Task, TaskRef};
 use crate::time::on_clock_thread;
+use crate::util::LOOM;
+
+/// What std gives a thread.
+const DEFAULT_STACK: usize = 2 << 20;
 
 /// Lets in a task whose time has come. It was accepted earlier, so it queues even if the pool is
 /// full.
@@ -34,12 +38,12 @@ pub(super) fn requeue(core: &Core, task: TaskRef) {
 }
 
 fn enqueue(core: &Core, mut task: Task) -> Result<(), Task> {
-    task.cell().inspect(|task| task.state().make_ready());
+    let id = task.cell().inspect(|task| task.state().make_ready()).map(|task| task.state().id());
     sample(core, &mut task);
     core.capacity.enqueue(&core.queue, task)?;
     scaling::grow_if_overfull(core);
     scaling::wake_if_needed(core);
-    core.workers.helpers.wake_all_if_any();
+    core.workers.helpers.wake_if_any(id.into_iter().chain([ANY_TASK]));
     Ok(())
 }
 
@@ -75,13 +79,24 @@ pub(super) fn run(core: &Core, task: Task, runner: &Runner) -> Option<Finished> 
     finished
 }
 
+/// Lets `code` run a task in the middle of another. Those can nest without limit, as when each
+/// joins the one before, so each gets at least half of a worker's stack.
+pub(super) fn inline(core: &Core, runner: &Runner, code: impl FnOnce()) {
+    with_stack(core.settings.stack_size.unwrap_or(DEFAULT_STACK) / 2, || runner.inline(code));
+}
+
+/// Runs `code` with at least `bytes` of stack, on a new one if need be.
+fn with_stack(bytes: usize, code: impl FnOnce()) {
+    if LOOM { code() } else { stacker::maybe_grow(bytes, bytes.saturating_mul(4), code) }
+}
+
 /// Runs a queued task out of turn, on a worker that waits for it. Returns whether it was ready.
 pub(crate) fn run_inline(core: &Core, task: &TaskRef, worker: &Runner) -> bool {
     let is_ready = task.state().is_ready();
     if is_ready && let Some(task) = task.clone().claim(Claim::Ready) {
         // Before the run: a retry would make the task's old entries look live again.
         note_tombstone(core, task.task());
-        worker.inline(|| {
+        inline(core, worker, || {
             let finished = attempt(core, task, worker);
             core.capacity.release(1);
             if let Some(finished) = finished {
@@ -94,12 +109,18 @@ pub(crate) fn run_inline(core: &Core, task: &TaskRef, worker: &Runner) -> bool {
 
 #[inline(always)]
 fn attempt(core: &Core, task: ClaimedTask, runner: &Runner) -> Option<Finished> {
-    let has_options = task.task().meta().options().is_some();
-    if has_options && let Err(cause) = timekeeping::begin_attempt(core, task.task()) {
+    let has_details = task.task().meta().details().is_some();
+    if has_details && let Err(cause) = begin_attempt(core, task.task()) {
         runner.skip();
         return Some(settle_unrun(core, task, &cause));
     }
     task.run(runner).map_or_else(|(task, delay)| retry(core, task, delay), Some)
+}
+
+/// An error says why the task must not start.
+fn begin_attempt(core: &Core, task: &TaskRef) -> Result<(), Cause> {
+    let stop = task.meta().inherited_stop();
+    stop.map_or_else(|| timekeeping::begin_attempt(core, task), |stop| Err(stop.cause()))
 }
 
 #[inline(never)]
@@ -118,6 +139,8 @@ fn retry(core: &Core, task: ClaimedTask, delay: Duration) -> Option<Finished> {
     // A cancel may have come after the attempt was judged, and found the task still claimed.
     if again.state().cancel_asked() {
         cancel(core, &again);
+    } else if let Some(stop) = again.meta().inherited_stop() {
+        give_up(core, again, &stop.cause());
     }
     timekeeping::catch_up(core);
     None
@@ -131,7 +154,9 @@ pub(super) fn publish(core: &Core, finished: Finished) {
     if let Some(next) = core.keys.release(finished.task()) {
         requeue(core, next);
     }
+    let id = finished.task().state().id();
     finished.publish(&core.env.outcomes);
+    core.workers.helpers.wake(id);
 }
 
 /// Settles a task without running it. Returns false for a tombstone.
@@ -154,8 +179,17 @@ pub(crate) fn cancel(core: &Core, task: &TaskRef) -> bool {
         core.env.interrupts.sleepers.wake(task.state().id());
         return false;
     };
-    withdraw(core, claimed, &cancel_cause());
+    // Dropping the closure may cancel another task, and so on.
+    with_stack(DEFAULT_STACK / 16, || withdraw(core, claimed, &cancel_cause()));
     true
+}
+
+/// Settles a task for `cause`, unless it is running or has ended.
+pub(crate) fn give_up(core: &Core, task: TaskRef, cause: &Cause) {
+    let _hold = Hold::new(core);
+    if let Some(task) = task.claim(Claim::Any) {
+        withdraw(core, task, cause);
+    }
 }
 
 pub(crate) fn cancel_cause() -> Cause {

@@ -1,6 +1,7 @@
 //! How far a pool is in its life, and who waits for that to change.
 
 use std::fmt::{self, Display, Formatter};
+use std::sync::Arc;
 
 use crossbeam_utils::CachePadded;
 
@@ -22,7 +23,7 @@ use crate::util::{AtomicUsize, Deadline, Mutex, Ordering, WaitList, fence, fence
 pub enum Lifecycle {
     /// It takes new tasks.
     Running,
-    /// It refuses new tasks, and is finishing the queue.
+    /// It is finishing the queue, and takes new tasks only from those that are running.
     ShuttingDown,
     /// It has abandoned the queue, and asked running tasks to stop.
     Stopping,
@@ -65,13 +66,16 @@ pub(crate) struct LifecycleState {
     /// Written under the lock.
     watchers: AtomicUsize,
     /// Woken when the pool may have gone idle or ended.
-    pub(super) changed: WaitList,
+    pub(super) changed: Arc<WaitList>,
     state: Mutex<State>,
 }
 
 #[derive(Default)]
 struct State {
     shutdown_began: Option<Tick>,
+    /// Until when running tasks may submit during a shutdown: on the pool's clock, and in real
+    /// time.
+    open_to_tasks: Option<(Tick, Deadline)>,
     watching_workers: usize,
 
     /// Someone has taken on the last steps.
@@ -106,6 +110,16 @@ impl LifecycleState {
         state.shutdown_began.get_or_insert(now);
         self.stage.store(self.stage().max(stage) as usize, Ordering::Release);
         fence(Ordering::SeqCst);
+    }
+
+    /// The first call counts, unless this one `overrides` it.
+    pub(super) fn stay_open_to_tasks(&self, until: (Tick, Deadline), overrides: bool) {
+        let open = &mut self.state.lock().open_to_tasks;
+        *open = open.filter(|_| !overrides).or(Some(until));
+    }
+
+    pub(super) fn is_open_to_tasks(&self, now: Tick) -> bool {
+        self.state.lock().open_to_tasks.is_some_and(|(until, by)| now < until && !by.has_passed())
     }
 
     /// Returns true once, to the caller who must then [`terminate`](Self::terminate).

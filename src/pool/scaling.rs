@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use super::{Core, Hold, Limits, Need, NewWorker, Refusal, dispatch, worker};
 use crate::failure::{Cause, FailureKind};
-use crate::registry::Role;
+use crate::registry::{Role, View};
 use crate::time::{Offload, Tick, on_clock_thread};
-use crate::util::{Count, Error, Ordering, fence};
+use crate::util::{Count, Defer, Error, Ordering, fence};
 
 const OTHERS_CARRY_ON: &str = "queued tasks wait for those, and the pool tries again";
 
@@ -61,13 +61,19 @@ pub(super) fn launch(core: &Core, NewWorker(number): NewWorker) -> io::Result<()
     let (pool, own_status) = (core.to_arc(), Arc::clone(&status));
     let body = move |thread: io::Result<()>| match thread {
         Ok(()) => worker::run(&pool, own_status),
-        Err(error) => {
-            pool.registry().remove(&own_status);
-            undo_start(&pool, &error, true);
-        }
+        Err(error) => undo_start(&pool, &error, true),
     };
-    let spawned = core.threads.spawn(&core.settings, core.reporter(), number, body);
-    spawned.inspect_err(|_| core.registry().remove(&status))
+    // Its thread is listed for as long as users' code can run on it.
+    let (registry, changed) = (core.reporter().registry.clone(), core.lifecycle.changed.clone());
+    let last = Defer(move || {
+        // A task that calls `exit` has its thread's thread-locals dropped, and is still to be
+        // named.
+        if View::of(Arc::clone(&status)).tasks().next().is_none() {
+            registry.remove(&status);
+        }
+        changed.wake_all();
+    });
+    core.threads.spawn(&core.settings, core.reporter(), number, Arc::new(last), body)
 }
 
 /// Submitters have counted on the worker that never came, so its duties fall to this call.

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::{Core, Ending, Lifecycle, ShutdownReport, dispatch, timekeeping};
 use crate::failure::{Cause, FailureKind};
-use crate::registry::{Role, View};
+use crate::registry::{Activity, Role, View};
 use crate::task::free_spare_cells;
 use crate::time::{Offload, Timekeeper};
 use crate::util::Deadline;
@@ -15,6 +15,9 @@ use crate::util::Deadline;
 const WIND_DOWN: Duration = Duration::from_millis(100);
 /// How long `close` gives the handler, however short the grace was.
 const LAST_REPORTS: Duration = Duration::from_secs(1);
+
+/// How long running tasks may submit during a shutdown with no grace and no `stall_after`.
+const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Keeps the pool from counting as idle or terminated. A thread other than a worker takes one
 /// before it moves or settles a task, since meanwhile that task is in none of the pool's parts.
@@ -133,6 +136,9 @@ pub(crate) fn shut_down(core: &Core, stage: Lifecycle, ending: Ending) {
     }
     let scheduled = core.timers.close(keeps_timers);
 
+    // With no grace, a task that renews itself must not keep the pool from ending.
+    let patience = Some(core.registry().stall_after).filter(|&it| it < Duration::MAX);
+    stay_open_to_tasks(core, patience.unwrap_or(PATIENCE), false);
     core.queue.normal().close();
     core.lifecycle.advance(stage, core.clock().now());
     let (mut queued, mut keyed) = (Vec::new(), Vec::new());
@@ -140,8 +146,6 @@ pub(crate) fn shut_down(core: &Core, stage: Lifecycle, ending: Ending) {
         keyed = core.keys.drain(|_| true);
         core.capacity.seal();
         queued = core.queue.drain();
-        let running = others(core).iter().flat_map(View::tasks).count();
-        core.lifecycle.amend_report(|it| it.asked_to_stop = it.asked_to_stop.max(running));
         // After the drain, or tasks that obey would make way for queued ones.
         core.env.interrupts.stop_all();
     }
@@ -155,9 +159,31 @@ pub(crate) fn shut_down(core: &Core, stage: Lifecycle, ending: Ending) {
     dispatch::discard_held_back(core, scheduled, &cause("before its time came"));
 }
 
+fn stay_open_to_tasks(core: &Core, span: Duration, overrides: bool) {
+    let until = (core.clock().now().plus(span), Deadline::after(span));
+    core.lifecycle.stay_open_to_tasks(until, overrides);
+}
+
+/// Whether the pool takes a task from this thread. A graceful shutdown finishes accepted work with
+/// its parts, so it takes what running tasks submit.
+pub(super) fn accepts(core: &Core, is_scoped: bool) -> bool {
+    let is_task = |activity: &Activity| matches!(activity, Activity::Task(..));
+    match core.lifecycle.stage() {
+        Lifecycle::Running => true,
+        Lifecycle::ShuttingDown if core.registry().is_inside(is_task) => {
+            is_scoped || core.lifecycle.is_open_to_tasks(core.clock().now())
+        }
+        _ => false,
+    }
+}
+
 /// The registry's views, but for the current thread's.
 fn others(core: &Core) -> Vec<View> {
     core.registry().views().into_iter().filter(|view| !core.registry().is_here(view)).collect()
+}
+
+fn is_alone(core: &Core) -> bool {
+    others(core).iter().all(|it| it.role != Role::Worker)
 }
 
 /// What the shutdown has left undone since the last report. With `has_waited`, a worker that is
@@ -182,6 +208,7 @@ pub(crate) fn finish(core: &Core) {
     shut_down(core, Lifecycle::ShuttingDown, Ending::Dropped);
     if core.registry().role_here().is_none() {
         watch(core, Deadline::Never, || core.lifecycle.is_terminated());
+        core.threads.join_all();
     }
     disown(core, Deadline::Never);
 }
@@ -189,8 +216,9 @@ pub(crate) fn finish(core: &Core) {
 /// Finishes what it can within `grace`, stops the rest, and leaves behind what will not stop.
 pub(crate) fn close(core: &Core, grace: Duration, ending: Ending) -> ShutdownReport {
     let (grace_ends, on_the_pools_clock) = (Deadline::after(grace), core.clock().now().plus(grace));
-    let is_alone = || others(core).iter().all(|it| it.role != Role::Worker);
-    let has_ended = || core.lifecycle.is_terminated() || (is_in_task(core) && is_alone());
+
+    let has_ended = || (core.lifecycle.is_terminated() || is_in_task(core)) && is_alone(core);
+    stay_open_to_tasks(core, grace, true);
     shut_down(core, Lifecycle::ShuttingDown, ending);
     watch(core, grace_ends, || has_ended() || core.clock().now() >= on_the_pools_clock);
 
@@ -198,6 +226,9 @@ pub(crate) fn close(core: &Core, grace: Duration, ending: Ending) -> ShutdownRep
     watch(core, Deadline::after(WIND_DOWN), has_ended);
     let report = take_report(core, true);
     report_left_behind(core, &report, grace);
+    if core.registry().role_here().is_none() && has_ended() {
+        core.threads.join_all();
+    }
     disown(core, grace_ends.max(Deadline::after(LAST_REPORTS)));
     report
 }
@@ -217,9 +248,6 @@ fn report_left_behind(core: &Core, report: &ShutdownReport, grace: Duration) {
 /// with the last worker.
 fn disown(core: &Core, reports_by: Deadline) {
     if core.registry().role_here().is_none() {
-        if core.lifecycle.is_terminated() {
-            core.threads.join(|_| true);
-        }
         core.reporter().flush();
         core.reporter().finish(reports_by);
         core.timers.alarm.stop();

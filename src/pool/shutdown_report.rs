@@ -35,15 +35,14 @@ pub struct ShutdownReport {
     pub(super) abandoned: Vec<TaskInfo>,
     pub(super) stopped_jobs: Vec<TaskInfo>,
     pub(super) running: Vec<TaskInfo>,
-    /// How many tasks were running when they were asked to stop.
-    pub(super) asked_to_stop: usize,
+
     /// Threads that `close` left behind in user code other than a task.
     pub(super) stuck_between_tasks: usize,
 }
 
 impl ShutdownReport {
-    /// Returns the tasks that never started, the queued ones in their order. See the
-    /// [example](Self).
+    /// Returns the tasks that never started, the queued ones in their order, and those that were
+    /// cut short. See the [example](Self).
     pub fn abandoned(&self) -> &[TaskInfo] {
         &self.abandoned
     }
@@ -66,18 +65,13 @@ impl ShutdownReport {
     /// Returns whether every task ran to its own end. Stopped jobs do not count against that. See
     /// the [example](Self).
     pub fn is_clean(&self) -> bool {
-        let left_running = self.running.len() + self.stuck_between_tasks;
-        self.abandoned.len() + self.asked_to_stop + left_running == 0
+        self.abandoned.len() + self.running.len() + self.stuck_between_tasks == 0
     }
 }
 
 impl Display for ShutdownReport {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         f.write_str(if self.is_clean() { "every task finished" } else { "work was left undone" })?;
-        let obeyed = self.asked_to_stop.saturating_sub(self.running.len());
-        if obeyed > 0 {
-            write!(f, "\n  ended when asked to stop: {}", Count(obeyed as u64, "task"))?;
-        }
         if self.stuck_between_tasks > 0 {
             let threads = Count(self.stuck_between_tasks as u64, "thread");
             write!(f, "\n  stuck between tasks: {threads}")?;

@@ -1,15 +1,24 @@
 //! Starting worker threads, and joining them.
 
+use std::cell::Cell;
 use std::io;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use super::Settings;
 use crate::report::Reporter;
 use crate::util::thread::{Builder, JoinHandle};
-use crate::util::{Mutex, unpoisoned, unwind};
+use crate::util::{LOOM, Mutex, unpoisoned, unwind};
 
 #[derive(Default)]
-pub(super) struct Threads(Mutex<Vec<JoinHandle<()>>>);
+pub(super) struct Threads(Mutex<Vec<(JoinHandle<()>, Weak<Last>)>>);
+
+/// Dropped as the last thing that a thread does, after the destructors of its thread-locals.
+pub(super) type Last = dyn Send + Sync;
+
+thread_local! {
+/// Thread-locals are destroyed in the reverse order of their first use, and this is used first.
+static LAST: Cell<Option<Arc<Last>>> = const { Cell::new(None) };
+}
 
 /// What a new thread is for. It is told whether it has got a thread.
 struct Main(Option<Box<dyn FnOnce(io::Result<()>) + Send>>);
@@ -30,13 +39,19 @@ impl Threads {
         settings: &Settings,
         reporter: &Arc<Reporter>,
         number: u64,
+        last: Arc<Last>,
         main: impl FnOnce(io::Result<()>) + Send + 'static,
     ) -> io::Result<()> {
         // The user's spawner may start the thread and still fail; whoever takes `main` decides.
         let main = Arc::new(std::sync::Mutex::new(Main(Some(Box::new(main)))));
         let take_main = move || unpoisoned(main.lock()).0.take();
         let take_back = take_main.clone();
-        let body = Box::new(move || take_main().into_iter().for_each(|main| main(Ok(()))));
+        let is_alive = Arc::downgrade(&last);
+        let body = Box::new(move || {
+            // Loom's threads share the thread-locals of std.
+            let _kept_meanwhile = if LOOM { Some(last) } else { LAST.replace(Some(last)) };
+            take_main().into_iter().for_each(|main| main(Ok(())));
+        });
 
         let spawned = reporter.call("the thread spawner", || {
             let name = settings.thread_name.as_ref().map(|name| name(number));
@@ -49,14 +64,23 @@ impl Threads {
             }
         });
         let spawned = spawned.unwrap_or_else(|| Err(io::Error::other("the spawner panicked")));
-        let stored = spawned.map(|handle| self.0.lock().push(handle));
+        let stored = spawned.map(|handle| self.0.lock().push((handle, is_alive)));
         stored.or_else(|error| take_back().map_or(Ok(()), |_unrun| Err(error)))
     }
 
-    /// Waits for the threads that are `chosen`, thread-local destructors included.
-    pub(super) fn join(&self, chosen: impl FnMut(&mut JoinHandle<()>) -> bool) {
-        let handles = Vec::from_iter(self.0.lock().extract_if(.., chosen));
+    /// Waits for every thread, thread-local destructors included.
+    pub(super) fn join_all(&self) {
+        self.join(|_| true);
+    }
+
+    /// Joins the threads that have ended, so that their handles do not pile up.
+    pub(super) fn reap(&self) {
+        self.join(|last| !LOOM && last.strong_count() == 0);
+    }
+
+    fn join(&self, chosen: impl Fn(&Weak<Last>) -> bool) {
+        let handles = Vec::from_iter(self.0.lock().extract_if(.., |(_, last)| chosen(last)));
         // Only code that the user's spawner wrapped round the worker can have panicked.
-        handles.into_iter().for_each(|handle| _ = unwind::contain(|| drop(handle.join())));
+        handles.into_iter().for_each(|(handle, _)| _ = unwind::contain(|| drop(handle.join())));
     }
 }

@@ -6,26 +6,27 @@ use std::task::{Poll, Waker};
 use std::time::Duration;
 
 use super::{
-    Core, Hold, Lifecycle, Limits, Need, Refusal, Reservation, WhenFull, dispatch, scaling,
+    Core, Hold, Limits, Need, Refusal, Reservation, WhenFull, dispatch, scaling, shutdown,
 };
 use crate::failure::{Cause, FailureKind};
 use crate::registry::{self, Activity, Blocked};
-use crate::task::Priority;
+use crate::task::Meta;
 use crate::util::{Deadline, Waiter, thread, wait};
 
 type Reserved<'a> = Result<Reservation<'a>, Refusal>;
 
-pub(super) fn reserve(core: &Core, policy: WhenFull, priority: Priority) -> Reserved<'_> {
+pub(super) fn reserve<'a>(core: &'a Core, policy: WhenFull, task: &Meta) -> Reserved<'a> {
+    let is_scoped = task.is_scoped();
     // Starting the first worker beforehand lets a task be refused while the caller still has it.
     if core.workers.idle.has_no_worker()
         && let Some(first) = core.workers.enrol(Need::First)
     {
         scaling::start(core, first).map_err(|error| Refusal::no_thread(&error))?;
     }
-    let reserved = try_reserve(core).or_else(|| match policy {
+    let reserved = try_reserve(core, is_scoped).or_else(|| match policy {
         WhenFull::Block => wait_for_room(core, Duration::MAX),
         WhenFull::BlockFor(timeout) => wait_for_room(core, timeout),
-        WhenFull::EvictOldest => evict(core, priority),
+        WhenFull::EvictOldest => evict(core, task),
         WhenFull::Reject | WhenFull::CallerRuns => None,
     });
     reserved.unwrap_or_else(|| {
@@ -46,9 +47,9 @@ pub(crate) async fn reserve_async(core: &Core) -> Option<Reservation<'_>> {
 }
 
 /// Here and below, `None` means that the pool is full.
-fn try_reserve(core: &Core) -> Option<Reserved<'_>> {
+fn try_reserve(core: &Core, is_scoped: bool) -> Option<Reserved<'_>> {
     let mut may_grow = true;
-    while core.lifecycle.stage() == Lifecycle::Running {
+    while shutdown::accepts(core, is_scoped) {
         if let Some(reservation) = core.capacity.reserve(&core.queue, &core.workers.places) {
             return Some(Ok(reservation));
         }
@@ -70,7 +71,8 @@ fn wait_for_room(core: &Core, timeout: Duration) -> Option<Reserved<'_>> {
     reserved
 }
 
-fn evict(core: &Core, priority: Priority) -> Option<Reserved<'_>> {
+fn evict<'a>(core: &'a Core, task: &Meta) -> Option<Reserved<'a>> {
+    let priority = task.priority();
     // What an eviction sets off, such as a destructor or a report, must not evict in turn.
     if core.registry().is_inside(|activity| matches!(activity, Activity::Callback(..))) {
         return Some(Ok(core.capacity.force()));
@@ -79,7 +81,7 @@ fn evict(core: &Core, priority: Priority) -> Option<Reserved<'_>> {
     let (_hold, has_queue) = (Hold::new(core), core.workers.limits().queue_capacity > 0);
     loop {
         let can_evict = has_queue && core.queue.can_evict(priority);
-        if let reserved @ Some(_) = try_reserve(core) {
+        if let reserved @ Some(_) = try_reserve(core, task.is_scoped()) {
             return reserved;
         }
         can_evict.then_some(())?;
@@ -101,7 +103,7 @@ impl<'a> InLine<'a> {
     /// Has `waker` woken when the pool may no longer be full.
     fn poll(&mut self, waker: Option<&Waker>) -> Option<Reserved<'a>> {
         waker.inspect(|waker| self.1.register(waker));
-        try_reserve(self.0)
+        try_reserve(self.0, false)
     }
 }
 

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::{Core, Rest, Slot, dispatch, scaling, shutdown};
+use super::{ANY_TASK, Core, Rest, Slot, dispatch, scaling, shutdown};
 use crate::queue::Cursors;
-use crate::registry::{Status, View};
+use crate::registry::{Activity, Status, View};
 use crate::task::{self, Finished, Host, Runner};
 use crate::util::{Deadline, Line, Ordering, Parker, Spinner, fence, thread, unwind};
 
@@ -42,12 +42,11 @@ pub(super) fn run(core: &Core, status: Arc<Status>) {
     for hook in &settings.on_thread_stop {
         reporter.call("the `on_thread_stop` hook", hook);
     }
-    core.registry().remove(&slot.status);
+    slot.status.set_parked(true);
     core.workers.thread_ended();
     shutdown::review(core);
-    // So that handles do not pile up.
-    #[cfg(not(steadypool_loom))]
-    core.threads.join(|thread| thread.is_finished());
+    core.threads.reap();
+    core.registry().push(&slot.status, Activity::Callback("a thread-local's destructor", None));
 }
 
 struct Worker<'a> {
@@ -182,7 +181,7 @@ impl Worker<'_> {
         self.searching = false;
         if workers.idle.stop_searching() && !queue.is_empty() {
             scaling::wake_if_needed(self.core);
-            workers.helpers.wake_all_if_any();
+            workers.helpers.wake_if_any([ANY_TASK]);
         }
     }
 }

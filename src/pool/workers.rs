@@ -18,7 +18,10 @@ use crate::queue::{Idle, Lanes};
 use crate::registry::Status;
 use crate::task::Task;
 use crate::time::Tick;
-use crate::util::{Defer, Error, Mutex, Ordering, Parker, WaitList, fence};
+use crate::util::{Defer, Error, Mutex, Ordering, Parker, Topic, WaitList, fence};
+
+/// The topic of helpers that wait until no other worker is left for a queued task.
+pub(crate) const ANY_TASK: Topic = 0;
 
 /// How many ended workers a dump remembers.
 const DEPARTURES_KEPT: usize = 8;
@@ -96,7 +99,7 @@ impl Default for Census {
 #[derive(Default)]
 pub(crate) struct Workers {
     pub(super) idle: CachePadded<Idle>,
-    /// Workers that wait for tasks, to be woken when they may have to run one themselves.
+    /// Workers that wait for a task, by its id. They are woken when it is queued, or has ended.
     pub(crate) helpers: WaitList,
     /// These mirror the state. Relaxed: the flags are checked again under the lock, and a stale
     /// number of places is mended by the next `Capacity::resize`.

@@ -113,6 +113,7 @@ impl<'a> HandBack<'a> {
 impl Discard<'_> {
     pub(super) fn failure(&self, origin: Origin) -> Failure {
         let failure = self.outcomes.reporter.failure(origin, self.cause.clone());
+        self.outcomes.note_if_abandoned(&failure);
         failure.followed_by("the task will never run")
     }
 

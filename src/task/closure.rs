@@ -108,7 +108,9 @@ unsafe fn run<L: MaybeMeta, F: FnOnce() -> R, R: TaskOutput<M>, M>(
     let (meta, outcomes) = (meta.get(), &runner.env.outcomes);
     let attempt = runner.begin(site, meta, 0);
     let result = attempt.call(R::view, || body().into_result().map(drop));
-    let failure = result.as_ref().err().map(|error| error.failure());
+    let own = result.as_ref().err().map(|error| error.failure());
+    let cut = attempt.cut_short(own);
+    let failure = cut.as_ref().or(own);
     attempt.end(failure);
     outcomes.settle(meta, Outcome::of_run(runner, failure), Reader::Nobody);
     if let Err(error) = result {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::Carried;
+use super::{Carried, Parent};
 use crate::failure::{Failure, Name, Origin, Span, TaskInfo};
 use crate::report::{Reporter, Unread};
 use crate::time::{Tick, TimerSlot};
@@ -26,6 +26,8 @@ pub(crate) struct Details {
     pub(crate) stall_after: Option<Duration>,
     pub(crate) carried: Vec<Carried>,
     pub(crate) observer: Option<Arc<dyn Observer>>,
+    /// The task that opened its scope, if anything can stop that.
+    pub(crate) parent: Option<Arc<Parent>>,
     /// A task with options lives in a cell, even if it has no handle.
     pub(crate) options: Option<Options>,
 }
@@ -82,6 +84,10 @@ impl Meta {
 
     pub(crate) fn priority(&self) -> Priority {
         self.options().map_or(Priority::Normal, |options| options.priority)
+    }
+
+    pub(crate) fn is_scoped(&self) -> bool {
+        self.details().is_some_and(|details| details.observer.is_some() && !details.periodic)
     }
 
     pub(super) fn observer(&self) -> Option<&Arc<dyn Observer>> {

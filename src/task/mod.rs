@@ -15,9 +15,10 @@ mod output;
 mod retry;
 mod runner;
 mod state;
+mod stop;
 mod worker_local;
 
-pub(crate) use {body::*, cell::*, closure::*, runner::*};
+pub(crate) use {body::*, cell::*, closure::*, current::*, runner::*};
 pub use {
-    current::*, join_error::*, meta::*, outcomes::*, output::*, retry::*, state::*, worker_local::*,
+    join_error::*, meta::*, outcomes::*, output::*, retry::*, state::*, stop::*, worker_local::*,
 };

@@ -68,9 +68,7 @@ impl Outcomes {
     #[cold]
     fn settle_failure(&self, meta: &Meta, failure: &Failure, reader: Reader) -> Duty {
         self.failures[failure.kind() as usize].bump();
-        if failure.kind() == FailureKind::Abandoned {
-            self.abandoned.lock().push(failure.origin().task.clone());
-        }
+
         let may_go_unread = reader == Reader::Handle && failure.kind() != FailureKind::Cancelled;
         let unread = may_go_unread.then(|| Unread::new(&self.reporter, failure.clone()));
         match meta.observer() {
@@ -80,6 +78,12 @@ impl Outcomes {
             None => self.reporter.report(failure.clone()),
         }
         unread
+    }
+
+    pub(super) fn note_if_abandoned(&self, failure: &Failure) {
+        if failure.kind() == FailureKind::Abandoned {
+            self.abandoned.lock().push(failure.origin().task.clone());
+        }
     }
 
     pub(crate) fn take_abandoned(&self) -> Vec<TaskInfo> {

@@ -7,7 +7,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{
-    Cancelled, ErrorView, Interrupts, JoinError, Meta, Outcomes, Remains, as_runner, is_cancelled,
+    Cancelled, ErrorView, Interrupts, JoinError, Meta, Outcomes, Remains, Stop, as_runner,
+    is_cancelled,
 };
 use crate::failure::{Cause, Failure, FailureKind, Span, TaskInfo, error_chain};
 use crate::registry::{Activity, Status, TaskId};
@@ -43,14 +44,27 @@ pub(crate) struct Runner {
     entered: RefCell<Vec<Box<dyn Any>>>,
     /// The task whose panic may have left this thread's thread-locals broken.
     taint: RefCell<Option<TaskInfo>>,
+    /// The first stop that the running task has been told of.
+    pub(super) stop_seen: Cell<Option<Stop>>,
 }
 
 impl Runner {
     pub(crate) fn new(env: &Arc<Environment>, host: Host) -> Self {
         let (env, status) = (Arc::clone(env), env.outcomes.reporter.registry.enter());
         let (has_hooks, thread_name) = (!env.hooks.is_empty(), status.name());
-        let (is_inline, described, entered, taint) = Default::default();
-        Self { env, has_hooks, status, host, thread_name, is_inline, described, entered, taint }
+        let (is_inline, described, entered, taint, stop_seen) = Default::default();
+        Self {
+            env,
+            has_hooks,
+            status,
+            host,
+            thread_name,
+            is_inline,
+            described,
+            entered,
+            taint,
+            stop_seen,
+        }
     }
 
     pub(crate) fn pool(&self) -> PoolId {
@@ -59,9 +73,10 @@ impl Runner {
 
     /// Lets `code` run tasks in the middle of whatever this thread is doing.
     pub(crate) fn inline(&self, code: impl FnOnce()) {
-        let was_inline = self.is_inline.replace(true);
+        let (was_inline, stop_seen) = (self.is_inline.replace(true), self.stop_seen.get());
         as_runner(self, code);
         self.is_inline.set(was_inline);
+        self.stop_seen.set(stop_seen);
     }
 
     /// Whether a task has panicked here, so that the thread should be replaced.
@@ -130,6 +145,7 @@ impl Attempt<'_> {
         view: fn(&E) -> ErrorView<'_>,
         body: impl FnOnce() -> Result<T, E>,
     ) -> Result<T, JoinError<E>> {
+        self.runner.stop_seen.set(None);
         let in_span = || match self.meta.details() {
             None => body(),
             Some(details) => details.span.in_scope(body),
@@ -158,12 +174,35 @@ impl Attempt<'_> {
                 self.fail(cause, Remains::Nothing)
             }
             Err(error) if error.kind() == FailureKind::Panicked => return error,
-            Err(error) if error.kind() == FailureKind::Cancelled => {
-                error.amended(|_| self.failure(cause))
-            }
-            Err(error) => error.amended(|failure| failure.overridden_by(cause)),
+            Err(error) => error.amended(|failure| self.overrule(Some(failure), cause)),
         };
         error.amended(|failure| failure.noting(|notes| notes.was_reported = was_reported))
+    }
+
+    /// The failure that counts in place of the closure's `own`, if it has seen a stop that is
+    /// neither its own time limit nor its owner's cancel.
+    #[inline]
+    pub(super) fn cut_short(self, own: Option<&Failure>) -> Option<Failure> {
+        self.stopped_by(self.runner.stop_seen.get()?, own)
+    }
+
+    #[cold]
+    fn stopped_by(self, stop: Stop, own: Option<&Failure>) -> Option<Failure> {
+        let has_panicked = own.is_some_and(|own| own.kind() == FailureKind::Panicked);
+        let is_cut = stop > Stop::TimeLimit && !has_panicked;
+        let failure = is_cut.then(|| self.overrule(own.cloned(), stop.cause()))?;
+        // Before the task leaves the registry, so that a shutdown's report finds it somewhere.
+        self.runner.env.outcomes.note_if_abandoned(&failure);
+        Some(failure)
+    }
+
+    /// Keeps what the closure's `own` failure says, unless that is only that it was asked to stop.
+    fn overrule(self, own: Option<Failure>, cause: Cause) -> Failure {
+        match own {
+            Some(own) if own.kind() != FailureKind::Cancelled => own.overridden_by(cause),
+            Some(own) => self.failure(cause).noting(|notes| *notes = own.notes().clone()),
+            None => self.failure(cause),
+        }
     }
 
     #[inline]
@@ -232,7 +271,7 @@ fn describe(error: ErrorView<'_>) -> Box<Cause> {
         ErrorView::Text(text) => Cause::new(FailureKind::Errored, text.to_owned()),
         ErrorView::Error(error) => {
             // Another task's `Cancelled`, passed on by this one, is an error like any other.
-            let obeyed = is_cancelled() && error_chain(Some(error)).any(Cancelled::is);
+            let obeyed = error_chain(Some(error)).any(Cancelled::is) && is_cancelled();
             let kind = if obeyed { FailureKind::Cancelled } else { FailureKind::Errored };
             // Most messages then need one allocation, where `to_string` would grow them in steps.
             let mut message = String::with_capacity(64);

@@ -1,7 +1,7 @@
 //! The state word of a task that lives in a cell. Each method is one transition, and returns what
 //! its caller must do next. The cell's access rules rest on these.
 
-use super::Reader;
+use super::{Reader, Stop};
 use crate::registry::TaskId;
 use crate::util::{AtomicUsize, Ordering};
 
@@ -196,7 +196,7 @@ impl State {
     pub(super) fn retain(&self) {
         // Relaxed: the caller's own reference keeps the cell alive.
         if self.0.fetch_add(REFERENCE, Ordering::Relaxed) > usize::MAX / 2 {
-            // That is 262,144 tokens even on a 32-bit target. Wrapping round would free a live
+            // That is 131,072 tokens even on a 32-bit target. Wrapping round would free a live
             // cell.
             std::process::abort();
         }
@@ -230,8 +230,10 @@ impl State {
         self.load() & (CLAIMED | HELD_BACK) == 0
     }
 
-    pub(super) fn should_stop(&self) -> bool {
-        self.load() & (CANCEL_ASKED | OVERTIME) != 0
+    pub(super) fn stop(&self) -> Option<Stop> {
+        let state = self.load();
+        let limit = (state & OVERTIME != 0).then_some(Stop::TimeLimit);
+        (state & CANCEL_ASKED != 0).then_some(Stop::Cancel).or(limit)
     }
 
     pub(crate) fn is_claimed(&self) -> bool {

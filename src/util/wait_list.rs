@@ -32,6 +32,13 @@ impl WaitList {
         Waiter { list: self, topic, arrival: None }
     }
 
+    /// Leaves `waker` in the list until it is woken, which the caller must be sure will happen.
+    pub(crate) fn leave_waker(&self, topic: Topic, waker: &Waker) {
+        let mut waiter = self.waiter(topic);
+        waiter.register(waker);
+        waiter.arrival = None;
+    }
+
     /// Sleeps until `ready` holds or the deadline passes, and returns whether it holds.
     pub(crate) fn wait_until(&self, topic: Topic, by: Deadline, ready: impl Fn() -> bool) -> bool {
         let mut waiter = self.waiter(topic);
@@ -51,9 +58,11 @@ impl WaitList {
         self.waiters.lock().wakers.len()
     }
 
-    /// As [`wake_all`](Self::wake_all), for a caller who has fenced.
-    pub(crate) fn wake_all_if_any(&self) {
-        self.is_occupied().then(|| self.wake_all());
+    /// As [`wake`](Self::wake), for a caller who has fenced.
+    pub(crate) fn wake_if_any(&self, topics: impl IntoIterator<Item = Topic>) {
+        if self.is_occupied() {
+            topics.into_iter().for_each(|topic| self.wake(topic));
+        }
     }
 
     #[cold]

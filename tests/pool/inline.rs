@@ -131,7 +131,7 @@ fn a_joined_child_still_runs_after_a_shutdown_but_not_after_shutdown_now() {
         let outcome = parent(&rig, move |pool| {
             let child = pool.submit(|| ());
             pass();
-            (child.join().err().map(|error| error.kind()), kind_of(pool.submit(|| ())))
+            [child, pool.submit(|| ())].map(|task| task.join().err().map(|error| error.kind()))
         });
         gate.await_arrivals(1);
         if now {
@@ -140,7 +140,7 @@ fn a_joined_child_still_runs_after_a_shutdown_but_not_after_shutdown_now() {
             rig.shutdown()
         }
         gate.open();
-        assert_eq!(outcome.join().unwrap(), (now.then_some(Abandoned), Rejected));
+        assert_eq!(outcome.join().unwrap(), [now.then_some(Abandoned), now.then_some(Rejected)]);
     }
 }
 

@@ -71,8 +71,8 @@ fn shutdown_now_lists_the_queue_in_order_and_signals_the_running_task() {
     assert_eq!(names(report.abandoned()), ["b", "a"]);
     assert_eq!(names(report.still_running()), ["running"]);
     assert!(running.join().unwrap());
-    assert_eq!(rig.settle().abandoned, 2);
-    assert_eq!(rig.sink.names(), ["a", "b"]);
+    assert_eq!(rig.settle().abandoned, 3);
+    assert_eq!(rig.sink.names(), ["a", "b", "running"]);
 }
 
 #[test]

@@ -109,7 +109,7 @@ fn shutdown_now_ends_a_waiting_scope_only_when_its_running_task_has_ended() {
         });
         started.await_arrivals(2);
         rig.shutdown_now();
-        assert_eq!(owner.join().unwrap(), [Abandoned; 2]);
+        assert_eq!(owner.join().unwrap(), [Abandoned; 3]);
     });
     assert!(ended);
 }

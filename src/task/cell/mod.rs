@@ -30,9 +30,8 @@ use std::time::Duration;
 
 use super::{
     Callable, Discard, JoinError, MaybeMeta, Outcome, Outcomes, Reader, Runner, State, TaskOutput,
-    as_task,
 };
-use crate::failure::{FailureKind, Origin};
+use crate::failure::{Failure, FailureKind, Origin};
 use crate::time::TimerSlot;
 use crate::util::{PoolId, Site, UnsafeCell};
 
@@ -104,8 +103,7 @@ impl<L: MaybeMeta, B: Callable<Output = R>, R: TaskOutput<M>, M> Typed for Cell<
         // SAFETY: rule 2.
         let mut body = Some(unsafe { self.take_body() });
         let attempt = runner.begin(site, meta, state.id());
-        let mut result =
-            as_task(Some(state), || attempt.call(R::view, || B::call(&mut body).into_result()));
+        let mut result = attempt.call(R::view, || B::call(&mut body).into_result());
         if let Some(limit) = meta.options().and_then(|options| options.time_limit)
             && let Some(was_reported) = state.stop_timing()
         {
@@ -114,10 +112,13 @@ impl<L: MaybeMeta, B: Callable<Output = R>, R: TaskOutput<M>, M> Typed for Cell<
 
         let mut retry = None;
         if let Some(attempts) = body.as_mut().and_then(B::attempts) {
-            let may_retry = !state.cancel_asked() && runner.env.interrupts.allows_retries();
+            let is_wanted = !state.cancel_asked() && meta.inherited_stop().is_none();
+            let may_retry = is_wanted && runner.env.interrupts.allows_retries();
             (result, retry) = attempts.judge(result, may_retry, &outcomes.reporter);
         }
-        let failure = result.as_ref().err().map(JoinError::failure);
+        let own = result.as_ref().err().map(JoinError::failure);
+        let cut = if retry.is_none() { attempt.cut_short(own) } else { None };
+        let failure = cut.as_ref().or(own);
         attempt.end(failure);
 
         if retry.is_some() {
@@ -127,7 +128,13 @@ impl<L: MaybeMeta, B: Callable<Output = R>, R: TaskOutput<M>, M> Typed for Cell<
             // SAFETY: rule 2.
             self.stage.with_mut(|stage| unsafe { (*stage).body = body });
         } else {
-            let unread = outcomes.settle(meta, Outcome::of_run(runner, failure), state.reader());
+            // The handle of a task that was cut short gives what it returned, and so tells no one.
+            let reader = if cut.is_some() {
+                Reader::Nobody
+            } else {
+                self.reader(failure.map(Failure::kind))
+            };
+            let unread = outcomes.settle(meta, Outcome::of_run(runner, failure), reader);
             body.into_iter().for_each(|body| outcomes.reporter.dispose(body, origin));
             // SAFETY: rule 2.
             unsafe { self.put_outcome(result.map_err(|error| Some(error.with_unread(unread)))) };
@@ -136,8 +143,8 @@ impl<L: MaybeMeta, B: Callable<Output = R>, R: TaskOutput<M>, M> Typed for Cell<
     }
 
     unsafe fn discard(&self, discard: Discard<'_>) {
-        let (state, origin) = (&self.front.header.state, || self.origin());
-        let (outcomes, reader, meta) = (discard.outcomes, state.reader(), self.front.meta.get());
+        let (outcomes, origin) = (discard.outcomes, || self.origin());
+        let (reader, meta) = (self.reader(Some(discard.cause.kind)), self.front.meta.get());
         // SAFETY: rule 2.
         let mut body = unsafe { self.take_body() };
         let is_plain_cancel =
@@ -172,6 +179,15 @@ impl<L: MaybeMeta, B: Callable<Output = R>, R: TaskOutput<M>, M> Typed for Cell<
 }
 
 impl<L: MaybeMeta, B: Callable<Output = R>, R: TaskOutput<M>, M> Cell<L, B, M> {
+    /// Who may read an outcome of this kind. A cancel that came through the task's scope is for the
+    /// scope to hear of, whoever has the handle.
+    #[inline]
+    fn reader(&self, failure: Option<FailureKind>) -> Reader {
+        let state = &self.front.header.state;
+        let is_inherited = failure == Some(FailureKind::Cancelled) && !state.cancel_asked();
+        if is_inherited { Reader::Nobody } else { state.reader() }
+    }
+
     fn origin(&self) -> Origin {
         self.front.meta.get().origin(self.front.header.site)
     }

@@ -10,7 +10,7 @@ use std::cell::RefCell;
 use std::ptr::NonNull;
 
 /// What a thread may keep. A memory checker must see each cell freed.
-const MOST_BYTES: usize = if cfg!(any(steadypool_memcheck, miri)) { 0 } else { 64 << 10 };
+const MOST_BYTES: usize = if cfg!(steadypool_memcheck) { 0 } else { 64 << 10 };
 
 /// Unused blocks from the global allocator, with the block layout of the thread's latest new cell.
 /// So a worker that only frees cells keeps none.
@@ -29,7 +29,7 @@ pub(super) fn allocate<T>(make: impl FnOnce(bool) -> T) -> NonNull<T> {
         }
         spare.1.pop()
     };
-    let Some(block) = with_spare(take) else { return Box::leak(Box::new(make(false))).into() };
+    let Some(block) = with_spare(take) else { return Box::into_non_null(Box::new(make(false))) };
     // SAFETY: the block is unused, and is large and aligned enough for a `T`.
     unsafe { block.cast().write(make(true)) };
     block.cast()
@@ -40,7 +40,7 @@ pub(super) fn allocate<T>(make: impl FnOnce(bool) -> T) -> NonNull<T> {
 /// `value` must be from [`allocate`], which said whether it `is_in_block`. It must not be
 /// zero-sized, and must not be used again.
 pub(super) unsafe fn free<T: ?Sized>(value: NonNull<T>, is_in_block: bool) {
-    // SAFETY: the caller's promise. No destructor in a cell unwinds, but that would only leak it.
+    // SAFETY: the caller's promise. If the destructor unwinds, that only leaks the memory.
     let own = unsafe { (Layout::for_value(value.as_ref()), value.drop_in_place()).0 };
     let (layout, memory) = (block_for(own), value.cast().as_ptr());
     let refill = |Spare(wanted, blocks): &mut Spare| {

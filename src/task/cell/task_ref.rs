@@ -11,7 +11,9 @@ use std::time::Duration;
 
 use super::{Cell, Front, Header, Stage, Stored, Typed, spare};
 use crate::failure::{Origin, TaskInfo};
-use crate::task::{Callable, Claim, Discard, MaybeMeta, Meta, Outcomes, Runner, State, TaskOutput};
+use crate::task::{
+    Callable, Claim, Discard, MaybeMeta, Meta, Outcomes, Runner, State, TaskOutput, as_task,
+};
 use crate::util::{PoolId, Site, UnsafeCell, sys};
 
 /// One reference to a cell.
@@ -157,7 +159,7 @@ impl ClaimedTask {
     #[inline]
     pub(crate) fn run(self, runner: &Runner) -> Result<Finished, (Self, Duration)> {
         // SAFETY: only the claimant has a `ClaimedTask`.
-        match unsafe { self.0.typed().run(runner) } {
+        match as_task(Some(&self.0), || unsafe { self.0.typed().run(runner) }) {
             None => Ok(Finished(self.0)),
             Some(delay) => Err((self, delay)),
         }

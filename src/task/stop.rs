@@ -1,0 +1,213 @@
+//! Asking a running task to stop, and how it learns of that.
+
+use std::error::Error;
+use std::sync::Arc;
+use std::time::Duration;
+use std::{fmt, io, iter};
+
+use super::{Environment, Meta, Reader, TaskRef, with_runner, with_task};
+use crate::failure::{Cause, FailureKind};
+use crate::time::Clock;
+use crate::util::{AtomicBool, Ordering, WaitList, Waiter, wait};
+
+/// Why a task is asked to stop. Of several reasons, the first here counts.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Stop {
+    /// Its owner has cancelled it, or has cancelled a task whose scope it is in.
+    Cancel,
+    TimeLimit,
+    /// A task whose scope it is in has run past its time limit.
+    ParentsLimit,
+    Shutdown,
+}
+
+impl Stop {
+    /// What the task is said to have suffered.
+    pub(crate) fn cause(self) -> Cause {
+        let (kind, why) = match self {
+            Self::Cancel => {
+                (FailureKind::Cancelled, "the task that opened its scope was cancelled")
+            }
+            Self::TimeLimit | Self::ParentsLimit => {
+                (FailureKind::TimedOut, "the task that opened its scope ran past its time limit")
+            }
+            Self::Shutdown => (FailureKind::Abandoned, "it was cut short as the pool shut down"),
+        };
+        Cause::new(kind, why)
+    }
+}
+
+/// A task that has opened a scope. A cancel or a time limit of its own reaches that scope's tasks.
+pub(crate) struct Parent {
+    task: TaskRef,
+    env: Arc<Environment>,
+}
+
+impl Parent {
+    /// The running task or, if nothing could stop that, the nearest one above it.
+    pub(crate) fn current() -> Option<Arc<Self>> {
+        with_task(|task| {
+            let details = task.meta().details();
+            let is_job = details.is_some_and(|details| details.periodic);
+            let has_limit = task.meta().options().is_some_and(|it| it.time_limit.is_some());
+            if task.state().reader() == Reader::Nobody && !is_job && !has_limit {
+                return details?.parent.clone();
+            }
+            with_runner(|runner| Arc::new(Self { task: task.clone(), env: runner.env.clone() }))
+        })?
+    }
+
+    /// Why the tasks of its scopes must stop.
+    pub(crate) fn stop(&self) -> Option<Stop> {
+        let stop = self.and_above().filter_map(|parent| parent.task.state().stop()).min()?;
+        Some(if stop == Stop::TimeLimit { Stop::ParentsLimit } else { stop })
+    }
+
+    /// Places in the lists that are woken when [`stop`](Self::stop) may have changed.
+    pub(crate) fn waiters(&self) -> impl Iterator<Item = Waiter<'_>> {
+        self.and_above().map(|it| it.env.interrupts.sleepers.waiter(it.task.state().id()))
+    }
+
+    fn and_above(&self) -> impl Iterator<Item = &Self> {
+        iter::successors(Some(self), |parent| parent.task.meta().parent())
+    }
+}
+
+impl Meta {
+    pub(super) fn parent(&self) -> Option<&Parent> {
+        self.details()?.parent.as_deref()
+    }
+
+    /// Why a task of a scope must stop, or must not start.
+    #[inline]
+    pub(crate) fn inherited_stop(&self) -> Option<Stop> {
+        self.parent()?.stop()
+    }
+}
+
+/// How a pool tells its running tasks to stop.
+pub(crate) struct Interrupts {
+    clock: Clock,
+    /// Release and Acquire: a task that sees the request sees what was done before it.
+    stopping: AtomicBool,
+    /// Relaxed: a retry that misses this is refused by the timers, or is one attempt more.
+    retries_ended: AtomicBool,
+    /// Those that wait to be asked to stop, by the id of the task that would be asked.
+    pub(crate) sleepers: WaitList,
+}
+
+impl Interrupts {
+    pub(crate) fn new(clock: Clock) -> Self {
+        let (stopping, retries_ended, sleepers) = Default::default();
+        Self { clock, stopping, retries_ended, sleepers }
+    }
+
+    pub(crate) fn stop_all(&self) {
+        self.stopping.store(true, Ordering::Release);
+        self.sleepers.wake_all();
+    }
+
+    pub(crate) fn end_retries(&self) {
+        self.retries_ended.store(true, Ordering::Relaxed);
+    }
+
+    pub(crate) fn allows_retries(&self) -> bool {
+        !self.retries_ended.load(Ordering::Relaxed)
+    }
+
+    /// `task` is the running one, if it has a cell.
+    fn stop(&self, task: Option<&TaskRef>) -> Option<Stop> {
+        let own = task.into_iter().flat_map(|it| [it.state().stop(), it.meta().inherited_stop()]);
+        own.flatten().min().or(self.stopping.load(Ordering::Acquire).then_some(Stop::Shutdown))
+    }
+
+    fn sleep(&self, task: Option<&TaskRef>, span: Duration) {
+        let until = self.clock.now().plus(span);
+        let is_over = || self.stop(task).is_some() || self.clock.now() >= until;
+        if is_over() {
+            return;
+        }
+        let mut own = self.sleepers.waiter(task.map_or(0, |task| task.state().id()));
+        let parent = task.and_then(|task| task.meta().parent());
+        let mut inherited = Vec::from_iter(parent.into_iter().flat_map(Parent::waiters));
+        wait::sleep_on(self.clock.deadline(until), |waker| {
+            inherited.iter_mut().chain([&mut own]).for_each(|waiter| waiter.register(waker));
+            is_over().then_some(())
+        });
+    }
+}
+
+/// Returns whether the running task has been asked to stop: by a cancel or a time limit, its own or
+/// that of a task whose scope it is in, or by a shutdown whose grace is over. Outside a task it
+/// returns `false`.
+///
+/// Once it has returned `true` for any reason but a cancel, the task has been cut short. Whatever
+/// it returns, it counts as timed out or abandoned, and is reported. Its handle still gives what it
+/// returned, except after its own time limit.
+///
+/// ```
+/// let pool = steadypool::Pool::new(1);
+/// let crawler = pool.submit(|| while !steadypool::is_cancelled() { /* one more page */ });
+/// crawler.cancel();
+/// ```
+pub fn is_cancelled() -> bool {
+    let stop = with_runner(|runner| {
+        let interrupts = &runner.env.interrupts;
+        let stop = with_task(|task| interrupts.stop(Some(task)));
+        let stop = stop.unwrap_or_else(|| interrupts.stop(None));
+        runner.stop_seen.update(|earlier| earlier.or(stop));
+        stop
+    });
+    stop.flatten().is_some()
+}
+
+/// Sleeps on the pool's clock, and wakes early if the running task is asked to stop. Outside a task
+/// it is [`std::thread::sleep`].
+///
+/// # Errors
+///
+/// [`Cancelled`], if [`is_cancelled`] is true. After a cancel, a task that passes that on with `?`
+/// counts as cancelled, not errored.
+///
+/// ```
+/// use std::time::Duration;
+/// use steadypool::{FailureKind, Pool};
+///
+/// let pool = Pool::new(1);
+/// let nap = pool.submit(|| steadypool::sleep(Duration::MAX));
+/// nap.cancel();
+/// assert_eq!(nap.join().unwrap_err().kind(), FailureKind::Cancelled);
+/// ```
+pub fn sleep(duration: Duration) -> Result<(), Cancelled> {
+    let task = with_task(TaskRef::clone);
+    with_runner(|runner| runner.env.interrupts.sleep(task.as_ref(), duration))
+        .unwrap_or_else(|| std::thread::sleep(duration));
+    if is_cancelled() { Err(Cancelled(())) } else { Ok(()) }
+}
+
+/// The error of a task that stops because it was asked to. See the example of [`sleep`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Cancelled(pub(crate) ());
+
+impl Cancelled {
+    /// Whether `error` is this one, perhaps inside an `io::Error`, whose `source` skips it.
+    pub(super) fn is(error: &(dyn Error + 'static)) -> bool {
+        let inside_io = error.downcast_ref::<io::Error>().and_then(io::Error::get_ref);
+        error.is::<Self>() || inside_io.is_some_and(|inner| inner.is::<Self>())
+    }
+}
+
+impl fmt::Display for Cancelled {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("the task was asked to stop")
+    }
+}
+
+impl Error for Cancelled {}
+
+impl From<Cancelled> for io::Error {
+    fn from(cancelled: Cancelled) -> Self {
+        // Not `Interrupted`, which std's helpers retry.
+        Self::other(cancelled)
+    }
+}
