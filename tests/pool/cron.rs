@@ -98,7 +98,7 @@ fn a_bad_expression_is_refused_with_the_cause() {
         ("60 * * * *", "bad minute field, \"60\""),
         ("*/0 * * * *", "bad minute field, \"*/0\""),
         ("0 24 * * *", "bad hour field, \"24\""),
-        ("0 5-1 * * *", "bad hour field, \"5-1\""),
+        ("0 5-25 * * *", "bad hour field, \"5-25\""),
         ("0 0 0 * *", "bad day of month field, \"0\""),
         ("0 0 * 13 *", "bad month field, \"13\""),
         ("0 0 * * 8", "bad day of week field, \"8\""),

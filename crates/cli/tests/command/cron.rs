@@ -18,6 +18,19 @@ fn lists_local_time_and_utc_across_a_change_of_offset() {
 fn says_what_is_wrong() {
     let cron = |expression, zone| Place::new().run(&["cron", expression, "--zone", zone]);
     cron("61 * * * *", "UTC").fails_with("bad minute field");
+    cron("0 0 9 ? * 2-6", "UTC").fails_with("\"MON-FRI\" as in Quartz");
+    cron("*/90 * * * *", "UTC").fails_with("@every 90m");
     cron("@daily", "Mars/Olympus").fails_with("IANA name");
     cron("0 0 0 1 1 * 2001", "UTC").fails_with("has no times left");
+}
+
+#[test]
+fn reads_a_pasted_crontab_line() {
+    let line = "CRON_TZ=UTC 5/30 22-2 * * friday-mon /usr/bin/backup # weekends";
+    let args = ["cron", line, "--zone", "UTC", "-n2", "--after=2026-01-05T23:30Z"];
+    assert_eq!(
+        Place::new().run(&args).exits(0).stdout,
+        "Mon 2026-01-05 23:35:00 +00:00  2026-01-05T23:35:00Z\n\
+         Fri 2026-01-09 00:05:00 +00:00  2026-01-09T00:05:00Z\n"
+    );
 }

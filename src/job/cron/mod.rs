@@ -1,0 +1,91 @@
+//! Cron expressions, by way of `croner` and `jiff`.
+//!
+//! `text` finds the fields in what was pasted. `field` reads each, `dialect` refuses what
+//! schedulers disagree on, and `times` finds the times of the rest.
+
+mod dialect;
+mod field;
+mod text;
+mod times;
+
+use std::sync::Arc;
+use std::time::{Duration, UNIX_EPOCH};
+
+use jiff::SignedDuration;
+use jiff::tz::{TimeZone, TimeZoneDatabase};
+
+use self::text::Pasted;
+use self::times::Times;
+use super::schedule::{Calendar, LONG_MEMORY, Rhythm, Schedule};
+use crate::util::Error;
+
+/// A job with wildcards follows the clock back once it has gone further than this, or it would be
+/// silent for as long.
+const SHORT_MEMORY: Duration = Duration::from_secs(5 * 60);
+
+impl Schedule {
+    /// Runs at the times of a cron `expression` in an IANA time `zone`. Needs the feature `cron`.
+    ///
+    /// It reads what crontab, Kubernetes, Quartz and Spring take: five fields, or six with seconds
+    /// in front, or seven with a year behind; names, steps, ranges that wrap, `?`, `L`, `W` and
+    /// `#`; `@daily` and its kin, and `@every 90s`. Quotes, comments and a command with a path are
+    /// ignored. A zone in the expression, as after `CRON_TZ=`, must be the same as `zone`.
+    ///
+    /// Sunday is 0 or 7. As in crontab, either day field is enough unless one starts with `*`, as
+    /// `*/2` does. `+` before the day of the week asks for both.
+    ///
+    /// When daylight saving skips a fixed time, the job runs as the gap ends; when it repeats one,
+    /// the job runs on the first pass. A wildcard or step in the time of day follows real time.
+    ///
+    /// # Errors
+    ///
+    /// If a field is bad, the zone is unknown, or the date never comes. Also if schedulers disagree
+    /// on an expression with seconds, as on `0 0 9 ? * 2-6`; the error then gives each meaning's
+    /// spelling.
+    ///
+    /// ```
+    /// use std::time::{Duration, UNIX_EPOCH};
+    ///
+    /// let nightly = steadypool::Schedule::cron("30 2 * * *", "Europe/Berlin")?;
+    /// let first = nightly.upcoming(UNIX_EPOCH).next();
+    /// assert_eq!(first, Some(UNIX_EPOCH + Duration::from_secs(90 * 60)));
+    /// # Ok::<(), steadypool::Error>(())
+    /// ```
+    pub fn cron(expression: &str, zone: &str) -> Result<Self, Error> {
+        let refuse =
+            |why: String| Error::new(format_args!("the cron expression {expression:?} {why}"));
+        let (pasted, name) = (Pasted::read(expression), zone.trim());
+        let rule = "be an IANA name such as \"Europe/Berlin\" or \"UTC\"";
+        let zone = find_zone(name).ok_or_else(|| Error::setting("the time zone", zone, rule))?;
+        if let Some(own) = pasted.zones.iter().find(|own| !own.eq_ignore_ascii_case(name)) {
+            let why = format!("is in the zone {own:?}, but {name:?} was given; make them the same");
+            return Err(refuse(why));
+        }
+        if let [first, period @ ..] = &pasted.words[..]
+            && first.eq_ignore_ascii_case("@every")
+        {
+            let why = "needs a period such as 90s or 1h30m";
+            return read_period(period).map(Self::every).ok_or_else(|| refuse(why.to_owned()));
+        }
+
+        let fields = dialect::read(&pasted.words).map_err(refuse)?;
+        let times = Times::new(&fields, zone).map_err(refuse)?;
+        if times.after(UNIX_EPOCH).is_none() {
+            return Err(refuse("names a date that never comes".to_owned()));
+        }
+        let memory = if times.is_fixed() { LONG_MEMORY } else { SHORT_MEMORY };
+        let after = Arc::new(move |time| times.after(time));
+        Ok(Self::new(Rhythm::Calendar(Calendar { after, memory, is_users: false })))
+    }
+}
+
+fn read_period(words: &[String]) -> Option<Duration> {
+    let period: SignedDuration = words.join(" ").parse().ok()?;
+    Duration::try_from(period).ok().filter(|period| !period.is_zero())
+}
+
+/// The system's database comes first, being the one that gets updates, but it may be partial.
+fn find_zone(name: &str) -> Option<TimeZone> {
+    let zone = TimeZone::get(name).or_else(|_| TimeZoneDatabase::bundled().get(name));
+    zone.ok().filter(|zone| !zone.is_unknown())
+}
