@@ -63,15 +63,31 @@ impl Builder {
     /// Carries context from each submitter to its task, as is done for a `tracing` span.
     ///
     /// `capture` runs in the submitting call. `enter` runs before each attempt, and what it returns
-    /// is dropped after. Periodic jobs carry no context, since they outlive it.
+    /// is dropped after. That must put the old context back, or whatever the thread runs next would
+    /// inherit this one. Periodic jobs carry no context, since they outlive it.
     ///
     /// ```
     /// use std::cell::Cell;
     ///
     /// thread_local!(static TENANT: Cell<u32> = const { Cell::new(0) });
-    /// let pool = steadypool::Pool::builder().carry_context(|| TENANT.get(), |&id| TENANT.set(id)).build()?;
+    ///
+    /// struct Restore(u32);
+    /// impl Drop for Restore {
+    ///     fn drop(&mut self) {
+    ///         TENANT.set(self.0);
+    ///     }
+    /// }
+    ///
+    /// let pool = steadypool::Pool::builder()
+    ///     .threads(1)
+    ///     .carry_context(|| TENANT.get(), |&id| Restore(TENANT.replace(id)))
+    ///     .build()?;
     /// TENANT.set(7);
     /// assert_eq!(pool.compute(|| TENANT.get()).join()?, 7);
+    /// # let (sender, seen) = std::sync::mpsc::channel();
+    /// # let now = steadypool::Schedule::once_after(std::time::Duration::ZERO);
+    /// # pool.schedule("job", now, move || sender.send(TENANT.get()))?;
+    /// # assert_eq!(seen.recv()?, 0);
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn carry_context<C: Send + Sync + 'static, Guard: 'static>(
