@@ -46,8 +46,8 @@ pub use join::{Failures, Group, Map, Scope};
 pub use pool::{ExitReason, Lifecycle, Limits, RejectReason, Rejected, ShutdownReport, WhenFull};
 pub use stack::{Stack, StackFrame};
 pub use task::{
-    Cancelled, FailedAttempt, JoinError, PlainValueUseSubmitForResult, Priority, Retry, Stats,
-    TaskError, TaskOutput, TaskResult, TaskState, WorkerLocal, is_cancelled, sleep,
+    Cancelled, DebugError, FailedAttempt, JoinError, PlainValueUseSubmitForResult, Priority, Retry,
+    Stats, TaskError, TaskOutput, TaskResult, TaskState, WorkerLocal, is_cancelled, sleep,
 };
 pub use time::ManualClock;
 pub use util::{Error, PanicLocation, record_panic};

@@ -2,6 +2,7 @@
 
 mod handle;
 mod help;
+mod key;
 mod latch;
 mod pool;
 mod task_builder;

@@ -10,13 +10,12 @@
 
 use std::convert::Infallible;
 use std::fmt::{self, Debug, Formatter};
-use std::hash::{BuildHasher, Hash, RandomState};
+use std::hash::Hash;
 use std::marker::PhantomData;
 use std::panic::Location;
-use std::sync::LazyLock;
 use std::time::Duration;
 
-use super::{Handle, ScopeLatch};
+use super::{Handle, ScopeLatch, key};
 use crate::failure::Span;
 use crate::pool::{Admitted, Core, Rejected, Reservation, Terms, admit, reserve_async};
 use crate::task::{
@@ -65,11 +64,14 @@ impl<'a, 'body> TaskBuilder<'a, 'body> {
 
     /// Runs the task only after every earlier one with an equal key has its outcome, good or bad.
     ///
-    /// No worker waits for a key, and an idle key takes no memory. Keys are told apart by a 64-bit
-    /// hash. A delayed task joins the line when it comes due. See the [example](Self).
+    /// No worker waits for a key, and an idle key takes no memory. A delayed task joins the line
+    /// when it comes due. See the [example](Self).
+    ///
+    /// Keys are told apart by a 64-bit hash of their values, not by their types: `7_u64` and `7`
+    /// are one key, as are `("user", 7)` and `(String::from("user"), 7_u8)`, or an array and a
+    /// `Vec`. `Hash` hides the sign of the integers in a slice, so `[-1]` and `[255]` are one too.
     pub fn key(self, key: impl Hash) -> Self {
-        static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
-        self.with(|options| options.key = Some(HASHER.hash_one(key)))
+        self.with(|options| options.key = Some(key::fingerprint(key)))
     }
 
     /// Times the task out, unrun, if it has not started this long after it was admitted or came
@@ -153,10 +155,11 @@ impl<'body> TaskBuilder<'_, 'body> {
     /// As [`Pool::execute`](crate::Pool::execute). See the [example](Self).
     #[inline]
     #[track_caller]
-    pub fn execute<F, R, M>(self, task: F)
+    pub fn execute<F, R, UseSpawnForFuture, UseSubmitOrSpawn>(self, task: F)
     where
         F: FnOnce() -> R + Send + 'body,
-        R: TaskOutput<M>,
+        R: TaskOutput<UseSpawnForFuture>,
+        R::Value: PlainValueUseSubmitForResult<UseSubmitOrSpawn>,
     {
         let _never_handed_back = self.submit_once(Location::caller(), task, None);
     }
@@ -167,10 +170,14 @@ impl<'body> TaskBuilder<'_, 'body> {
     ///
     /// Hands the task back if the pool is full, is shut down, or can start no thread.
     #[track_caller]
-    pub fn try_execute<F, R, M>(self, task: F) -> Result<(), Rejected<F>>
+    pub fn try_execute<F, R, UseSpawnForFuture, UseSubmitOrSpawn>(
+        self,
+        task: F,
+    ) -> Result<(), Rejected<F>>
     where
         F: FnOnce() -> R + Send + 'body,
-        R: TaskOutput<M>,
+        R: TaskOutput<UseSpawnForFuture>,
+        R::Value: PlainValueUseSubmitForResult<UseSubmitOrSpawn>,
     {
         let mut refused = None::<Once<F>>;
         // SAFETY: `submit_once` makes one task, whose callable is a `Once<F>`.
@@ -182,30 +189,34 @@ impl<'body> TaskBuilder<'_, 'body> {
     /// As [`Pool::submit`](crate::Pool::submit). See the [example](Self).
     #[inline]
     #[track_caller]
-    pub fn submit<F, R, M>(self, task: F) -> Handle<R::Value, R::Error>
+    pub fn submit<F, R, UseSpawnForFuture>(self, task: F) -> Handle<R::Value, R::Error>
     where
         F: FnOnce() -> R + Send + 'body,
-        R: TaskOutput<M, Value: Send, Error: Send> + 'body,
+        R: TaskOutput<UseSpawnForFuture, Value: Send, Error: Send> + 'body,
     {
         self.submit_with_handle(Location::caller(), None, Once(task))
     }
 
     /// As [`Pool::compute`](crate::Pool::compute). See the [example](Self).
     #[track_caller]
-    pub fn compute<F, T, M>(self, task: F) -> Handle<T>
+    pub fn compute<F, T, UseSubmitOrSpawn>(self, task: F) -> Handle<T>
     where
         F: FnOnce() -> T + Send + 'body,
-        T: PlainValueUseSubmitForResult<M> + Send + 'body,
+        T: PlainValueUseSubmitForResult<UseSubmitOrSpawn> + Send + 'body,
     {
         self.submit(move || Ok::<T, Infallible>(task()))
     }
 
     /// As [`Pool::after`](crate::Pool::after). See the [example](Self).
     #[track_caller]
-    pub fn after<F, R, M>(self, delay: Duration, task: F) -> Handle<R::Value, R::Error>
+    pub fn after<F, R, UseSpawnForFuture>(
+        self,
+        delay: Duration,
+        task: F,
+    ) -> Handle<R::Value, R::Error>
     where
         F: FnOnce() -> R + Send + 'body,
-        R: TaskOutput<M, Value: Send, Error: Send> + 'body,
+        R: TaskOutput<UseSpawnForFuture, Value: Send, Error: Send> + 'body,
     {
         self.submit_with_handle(Location::caller(), Some(delay), Once(task))
     }
@@ -355,10 +366,11 @@ impl<'body> Retrying<'_, 'body> {
     /// Pool::new(1).task("sync").retry(Retry::attempts(5)).execute(|| ());
     /// ```
     #[track_caller]
-    pub fn execute<F, R, M>(self, task: F)
+    pub fn execute<F, R, UseSpawnForFuture, UseSubmitOrSpawn>(self, task: F)
     where
         F: FnMut() -> R + Send + 'body,
-        R: TaskOutput<M>,
+        R: TaskOutput<UseSpawnForFuture>,
+        R::Value: PlainValueUseSubmitForResult<UseSubmitOrSpawn>,
     {
         let (site, mut builder) = (Location::caller(), self.task);
         let (meta, body) = (builder.take_meta(site), Repeated(task, Attempts::new(self.retry)));
@@ -369,10 +381,10 @@ impl<'body> Retrying<'_, 'body> {
 
     /// As [`Pool::submit`](crate::Pool::submit). See the example of [`Retry`].
     #[track_caller]
-    pub fn submit<F, R, M>(self, task: F) -> Handle<R::Value, R::Error>
+    pub fn submit<F, R, UseSpawnForFuture>(self, task: F) -> Handle<R::Value, R::Error>
     where
         F: FnMut() -> R + Send + 'body,
-        R: TaskOutput<M, Value: Send, Error: Send> + 'body,
+        R: TaskOutput<UseSpawnForFuture, Value: Send, Error: Send> + 'body,
     {
         let body = Repeated(task, Attempts::new(self.retry));
         self.task.submit_with_handle(Location::caller(), None, body)
@@ -387,10 +399,14 @@ impl<'body> Retrying<'_, 'body> {
     /// # Ok::<(), steadypool::JoinError>(())
     /// ```
     #[track_caller]
-    pub fn after<F, R, M>(self, delay: Duration, task: F) -> Handle<R::Value, R::Error>
+    pub fn after<F, R, UseSpawnForFuture>(
+        self,
+        delay: Duration,
+        task: F,
+    ) -> Handle<R::Value, R::Error>
     where
         F: FnMut() -> R + Send + 'body,
-        R: TaskOutput<M, Value: Send, Error: Send> + 'body,
+        R: TaskOutput<UseSpawnForFuture, Value: Send, Error: Send> + 'body,
     {
         let body = Repeated(task, Attempts::new(self.retry));
         self.task.submit_with_handle(Location::caller(), Some(delay), body)

@@ -12,7 +12,7 @@ macro_rules! verbs {
     ($($life:lifetime),*; $type:ty, $body:lifetime) => {
         impl<$($life),*> $type {
             /// Runs `task` on a worker. If it returns `Err`, panics or never runs, that is
-            /// reported.
+            /// reported. See [`TaskOutput`] for what it may return.
             ///
             /// If the pool is full, it waits for room, or does as [`WhenFull`](crate::WhenFull)
             /// says.
@@ -31,10 +31,11 @@ macro_rules! verbs {
             /// ```
             #[inline]
             #[track_caller]
-            pub fn execute<F, R, M>(&self, task: F)
+            pub fn execute<F, R, UseSpawnForFuture, UseSubmitOrSpawn>(&self, task: F)
             where
                 F: FnOnce() -> R + Send + $body,
-                R: TaskOutput<M>,
+                R: TaskOutput<UseSpawnForFuture>,
+                R::Value: PlainValueUseSubmitForResult<UseSubmitOrSpawn>,
             {
                 self.task("").execute(task);
             }
@@ -46,10 +47,14 @@ macro_rules! verbs {
             /// Hands the task back if the pool is full, is shut down, or can start no thread. That
             /// is counted as a rejection, and not reported.
             #[track_caller]
-            pub fn try_execute<F, R, M>(&self, task: F) -> Result<(), Rejected<F>>
+            pub fn try_execute<F, R, UseSpawnForFuture, UseSubmitOrSpawn>(
+                &self,
+                task: F,
+            ) -> Result<(), Rejected<F>>
             where
                 F: FnOnce() -> R + Send + $body,
-                R: TaskOutput<M>,
+                R: TaskOutput<UseSpawnForFuture>,
+                R::Value: PlainValueUseSubmitForResult<UseSubmitOrSpawn>,
             {
                 self.task("").try_execute(task)
             }
@@ -68,26 +73,27 @@ macro_rules! verbs {
             /// ```
             #[inline]
             #[track_caller]
-            pub fn submit<F, R, M>(&self, task: F) -> Handle<R::Value, R::Error>
+            pub fn submit<F, R, UseSpawnForFuture>(&self, task: F) -> Handle<R::Value, R::Error>
             where
                 F: FnOnce() -> R + Send + $body,
-                R: TaskOutput<M, Value: Send, Error: Send> + $body,
+                R: TaskOutput<UseSpawnForFuture, Value: Send, Error: Send> + $body,
             {
                 self.task("").submit(task)
             }
 
             /// Like [`submit`](Self::submit), for a task that returns a plain value. One that
-            /// returns a `Result` does not compile here, since its `Err` would go unseen.
+            /// returns a `Result` does not compile here, since its `Err` would go unseen. Nor
+            /// does one that returns a [future](TaskOutput#futures), which would never run.
             ///
             /// ```
             /// assert_eq!(steadypool::Pool::new(2).compute(|| 6 * 7).join()?, 42);
             /// # Ok::<(), steadypool::JoinError>(())
             /// ```
             #[track_caller]
-            pub fn compute<F, T, M>(&self, task: F) -> Handle<T>
+            pub fn compute<F, T, UseSubmitOrSpawn>(&self, task: F) -> Handle<T>
             where
                 F: FnOnce() -> T + Send + $body,
-                T: PlainValueUseSubmitForResult<M> + Send + $body,
+                T: PlainValueUseSubmitForResult<UseSubmitOrSpawn> + Send + $body,
             {
                 self.task("").compute(task)
             }
@@ -101,14 +107,14 @@ macro_rules! verbs {
             /// # Ok::<(), steadypool::JoinError>(())
             /// ```
             #[track_caller]
-            pub fn after<F, R, M>(
+            pub fn after<F, R, UseSpawnForFuture>(
                 &self,
                 delay: Duration,
                 task: F,
             ) -> Handle<R::Value, R::Error>
             where
                 F: FnOnce() -> R + Send + $body,
-                R: TaskOutput<M, Value: Send, Error: Send> + $body,
+                R: TaskOutput<UseSpawnForFuture, Value: Send, Error: Send> + $body,
             {
                 self.task("").after(delay, task)
             }

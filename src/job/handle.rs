@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use super::{JobCell, JobState, JobStatus, Jobs, Machine, Schedule, State, current_run, run};
 use crate::api::{Retrying, TaskBuilder, pool_and_spawner};
-use crate::task::{Retry, TaskOutput};
+use crate::task::{PlainValueUseSubmitForResult, Retry, TaskOutput};
 use crate::time::Tick;
 use crate::util::{Deadline, Error};
 
@@ -145,7 +145,7 @@ pool_and_spawner! {
     /// # Ok::<(), steadypool::Error>(())
     /// ```
     #[track_caller]
-    pub fn schedule<F, R, M>(
+    pub fn schedule<F, R, UseSpawnForFuture, UseSubmitOrSpawn>(
         &self,
         name: impl Into<Cow<'static, str>>,
         schedule: Schedule,
@@ -153,7 +153,8 @@ pool_and_spawner! {
     ) -> Result<Job, Error>
     where
         F: FnMut() -> R + Send + 'static,
-        R: TaskOutput<M> + 'static,
+        R: TaskOutput<UseSpawnForFuture> + 'static,
+        R::Value: PlainValueUseSubmitForResult<UseSubmitOrSpawn>,
     {
         self.task(name).schedule(schedule, body)
     }
@@ -176,10 +177,15 @@ impl TaskBuilder<'_, 'static> {
     /// # Ok::<(), steadypool::Error>(())
     /// ```
     #[track_caller]
-    pub fn schedule<F, R, M>(self, schedule: Schedule, body: F) -> Result<Job, Error>
+    pub fn schedule<F, R, UseSpawnForFuture, UseSubmitOrSpawn>(
+        self,
+        schedule: Schedule,
+        body: F,
+    ) -> Result<Job, Error>
     where
         F: FnMut() -> R + Send + 'static,
-        R: TaskOutput<M> + 'static,
+        R: TaskOutput<UseSpawnForFuture> + 'static,
+        R::Value: PlainValueUseSubmitForResult<UseSubmitOrSpawn>,
     {
         self.retry(Retry::attempts(1)).schedule(schedule, body)
     }
@@ -192,10 +198,15 @@ impl Retrying<'_, 'static> {
     ///
     /// As [`Pool::schedule`].
     #[track_caller]
-    pub fn schedule<F, R, M>(self, schedule: Schedule, body: F) -> Result<Job, Error>
+    pub fn schedule<F, R, UseSpawnForFuture, UseSubmitOrSpawn>(
+        self,
+        schedule: Schedule,
+        body: F,
+    ) -> Result<Job, Error>
     where
         F: FnMut() -> R + Send + 'static,
-        R: TaskOutput<M> + 'static,
+        R: TaskOutput<UseSpawnForFuture> + 'static,
+        R::Value: PlainValueUseSubmitForResult<UseSubmitOrSpawn>,
     {
         let (site, launcher) = (Location::caller(), run::launcher(self.retry, body));
         let TaskBuilder { core, meta, .. } = self.task;

@@ -97,11 +97,11 @@ impl<I: Iterator, T, E> Debug for Map<'_, I, T, E> {
 impl<'a, 'body: 'a> TaskBuilder<'a, 'body> {
     /// As [`Pool::map`], with this name and these options for each task. See the [example](Map).
     #[track_caller]
-    pub fn map<I, F, T, M>(self, items: I, task: F) -> Map<'a, I::IntoIter, T>
+    pub fn map<I, F, T, UseSubmitOrSpawn>(self, items: I, task: F) -> Map<'a, I::IntoIter, T>
     where
         I: IntoIterator<Item: Send + 'body>,
         F: Fn(I::Item) -> T + Send + Sync + 'body,
-        T: PlainValueUseSubmitForResult<M> + Send + 'body,
+        T: PlainValueUseSubmitForResult<UseSubmitOrSpawn> + Send + 'body,
     {
         self.try_map(items, move |item| Ok::<T, Infallible>(task(item)))
     }
@@ -109,11 +109,15 @@ impl<'a, 'body: 'a> TaskBuilder<'a, 'body> {
     /// As [`Pool::try_map`], with this name and these options for each task. See the
     /// [example](Map).
     #[track_caller]
-    pub fn try_map<I, F, R, M>(self, items: I, task: F) -> Map<'a, I::IntoIter, R::Value, R::Error>
+    pub fn try_map<I, F, R, UseSpawnForFuture>(
+        self,
+        items: I,
+        task: F,
+    ) -> Map<'a, I::IntoIter, R::Value, R::Error>
     where
         I: IntoIterator<Item: Send + 'body>,
         F: Fn(I::Item) -> R + Send + Sync + 'body,
-        R: TaskOutput<M, Value: Send, Error: Send> + 'body,
+        R: TaskOutput<UseSpawnForFuture, Value: Send, Error: Send> + 'body,
     {
         let (site, task, template) = (Location::caller(), Arc::new(task), self.duplicate());
         let window = self.core.workers.limits().max_threads.saturating_mul(4).clamp(64, 1 << 16);
@@ -131,11 +135,15 @@ macro_rules! map {
         impl<$($life),*> $type {
             /// Runs `task`, which returns a plain value, on each item. See the [example](Map).
             #[track_caller]
-            pub fn map<I, F, T, M>(&self, items: I, task: F) -> Map<'_, I::IntoIter, T>
+            pub fn map<I, F, T, UseSubmitOrSpawn>(
+                &self,
+                items: I,
+                task: F,
+            ) -> Map<'_, I::IntoIter, T>
             where
                 I: IntoIterator<Item: Send + $body>,
                 F: Fn(I::Item) -> T + Send + Sync + $body,
-                T: PlainValueUseSubmitForResult<M> + Send + $body,
+                T: PlainValueUseSubmitForResult<UseSubmitOrSpawn> + Send + $body,
             {
                 self.task("").map(items, task)
             }
@@ -143,11 +151,15 @@ macro_rules! map {
             /// Runs `task`, which returns a `Result`, on each item. A failure does not stop the
             /// others. See the [example](Map).
             #[track_caller]
-            pub fn try_map<I, F, R, M>(&self, items: I, task: F) -> Map<'_, I::IntoIter, R::Value, R::Error>
+            pub fn try_map<I, F, R, UseSpawnForFuture>(
+                &self,
+                items: I,
+                task: F,
+            ) -> Map<'_, I::IntoIter, R::Value, R::Error>
             where
                 I: IntoIterator<Item: Send + $body>,
                 F: Fn(I::Item) -> R + Send + Sync + $body,
-                R: TaskOutput<M, Value: Send, Error: Send> + $body,
+                R: TaskOutput<UseSpawnForFuture, Value: Send, Error: Send> + $body,
             {
                 self.task("").try_map(items, task)
             }

@@ -8,6 +8,7 @@ mod body;
 mod cell;
 mod closure;
 mod current;
+mod error;
 mod join_error;
 mod meta;
 mod outcomes;
@@ -20,5 +21,6 @@ mod worker_local;
 
 pub(crate) use {body::*, cell::*, closure::*, current::*, runner::*};
 pub use {
-    join_error::*, meta::*, outcomes::*, output::*, retry::*, state::*, stop::*, worker_local::*,
+    error::*, join_error::*, meta::*, outcomes::*, output::*, retry::*, state::*, stop::*,
+    worker_local::*,
 };

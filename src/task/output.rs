@@ -1,12 +1,16 @@
 //! What a task may return.
 //!
-//! Each trait has a `Marker` parameter that the compiler infers. It exists only to keep apart
-//! impls that would otherwise overlap.
+//! Each trait has a `Marker` parameter that the compiler infers. It keeps apart impls that would
+//! otherwise overlap. It also stands in for negative bounds: a type that is to be refused gets a
+//! second impl, which makes its marker ambiguous. The compiler then shows no note of ours, only the
+//! trait's name, so the name has to give the advice. For an `async` block it shows only the name
+//! of the verb's marker parameter, which therefore gives it too.
 
-use std::borrow::Cow;
 use std::convert::Infallible;
 use std::error::Error;
-use std::ops::Deref;
+
+use self::sealed::NotAFutureSpawnItOnYourAsyncRuntime;
+use super::{ErrorView, TaskError};
 
 /// A result that takes any error, for using `?` in a task.
 ///
@@ -29,9 +33,70 @@ pub type TaskResult<T = ()> = Result<T, Box<dyn Error + Send + Sync>>;
 /// pool.execute(|| ());
 /// pool.execute(|| "7".parse::<u8>());
 /// ```
+///
+/// # Futures
+///
+/// The pool polls no future, so no verb takes a task that returns one, bare or inside `Ok`. Spawn
+/// the future on your async runtime, as with `tokio::spawn`.
+///
+/// ```compile_fail,E0283
+/// async fn send_mail() {}
+/// steadypool::Pool::new(1).compute(|| send_mail());
+/// ```
+///
+/// Handles and some receivers are futures too. To return one on purpose, wrap it in a tuple:
+///
+/// ```
+/// let pool = steadypool::Pool::new(2);
+/// let spawner = pool.spawner();
+/// let (inner,) = pool.compute(move || (spawner.compute(|| 42),)).join()?;
+/// assert_eq!(inner.join()?, 42);
+/// # Ok::<(), steadypool::JoinError>(())
+/// ```
+///
+/// # A `Result` inside `Ok`
+///
+/// `Ok(Err(..))`, as from a call under a timeout, is a success to the pool. So `execute`,
+/// `try_execute` and `schedule`, which give no handle to read it from, refuse it. Unwrap one layer
+/// with `?` or [`Result::flatten`].
+///
+/// ```compile_fail,E0283
+/// steadypool::Pool::new(1).execute(|| Ok::<_, String>("7".parse::<u8>()));
+/// ```
+///
+/// # Generic wrappers
+///
+/// The pool looks no deeper than that, as into a `Vec<Result>`, and cannot look behind a type
+/// parameter. A generic function keeps these checks for its callers by repeating its verb's bound:
+///
+/// ```
+/// use steadypool::{Handle, PlainValueUseSubmitForResult, Pool, TaskOutput};
+///
+/// fn execute<R, M, N>(pool: &Pool, task: impl FnOnce() -> R + Send + 'static)
+/// where
+///     R: TaskOutput<M, Value: PlainValueUseSubmitForResult<N>>,
+/// {
+///     pool.execute(task);
+/// }
+///
+/// fn submit<R, M>(pool: &Pool, task: fn() -> R) -> Handle<R::Value, R::Error>
+/// where
+///     R: TaskOutput<M, Value: Send, Error: Send> + 'static,
+/// {
+///     pool.submit(task)
+/// }
+///
+/// fn compute<T, M>(pool: &Pool, task: fn() -> T) -> Handle<T>
+/// where
+///     T: PlainValueUseSubmitForResult<M> + Send + 'static,
+/// {
+///     pool.compute(task)
+/// }
+/// ```
 #[diagnostic::on_unimplemented(
     message = "a task returns `()` or a `Result`, not `{Self}`",
-    note = "for a plain value use `compute`, or end the closure with `;` to discard it"
+    note = "the pool polls no future: `spawn` one on your async runtime, as with `tokio::spawn`",
+    note = "for a plain value use `compute`, or `map` in place of `try_map`"
 )]
 pub trait TaskOutput<Marker>: sealed::Output<Marker> {
     /// What the task's handle yields on success.
@@ -45,68 +110,33 @@ pub trait TaskOutput<Marker>: sealed::Output<Marker> {
     fn view(error: &Self::Error) -> ErrorView<'_>;
 }
 
-/// An error that a task may return: any [`Error`], a pointer to one such as `anyhow::Error` or
-/// `Box<dyn Error>`, or a string. It is sealed.
+/// Any type but a `Result`, whose `Err` would go unseen, or a future, which would never run.
 ///
-/// ```
-/// let pool = steadypool::Pool::new(1);
-/// let error = pool.submit(|| Err::<(), _>("no route")).join().unwrap_err();
-/// assert_eq!(error.into_error(), Some("no route"));
-/// ```
-#[diagnostic::on_unimplemented(
-    message = "a report cannot describe the error type `{Self}`",
-    note = "implement `std::error::Error` for it, or turn it into a string with `map_err`"
-)]
-pub trait TaskError<Marker>: sealed::Viewable<Marker> {}
-
-impl<E: sealed::Viewable<M>, M> TaskError<M> for E {}
-
-/// Any type but a `Result`, whose `Err` would go unseen in [`compute`](crate::Pool::compute).
-///
-/// The compiler quotes this trait's name when it refuses one.
+/// It is what [`compute`](crate::Pool::compute) and [`map`](crate::Pool::map) may return, and what
+/// a task with no handle may have inside `Ok`. The compiler quotes this trait's name when it
+/// refuses a `Result`. See [`TaskOutput`] for what to do instead. It is sealed.
 ///
 /// ```compile_fail,E0283
 /// steadypool::Pool::new(1).compute(|| "7".parse::<u8>());
 /// ```
 pub trait PlainValueUseSubmitForResult<Marker>: sealed::Plain<Marker> {}
 
-impl<T> sealed::Plain<()> for T {}
-impl<T> PlainValueUseSubmitForResult<()> for T {}
-// A second candidate makes the marker of a `Result`, and of nothing else, ambiguous.
-impl<T, E> sealed::Plain<sealed::Fallible<()>> for Result<T, E> {}
-impl<T, E> PlainValueUseSubmitForResult<sealed::Fallible<()>> for Result<T, E> {}
+impl<T: NotAFutureSpawnItOnYourAsyncRuntime<M>, M> sealed::Plain<M> for T {}
+impl<T: NotAFutureSpawnItOnYourAsyncRuntime<M>, M> PlainValueUseSubmitForResult<M> for T {}
+impl<T, E> sealed::Plain<sealed::Fallible<(), ()>> for Result<T, E> {}
+impl<T, E> PlainValueUseSubmitForResult<sealed::Fallible<(), ()>> for Result<T, E> {}
 
-pub(crate) use sealed::ErrorView;
+impl<T> NotAFutureSpawnItOnYourAsyncRuntime<()> for T {}
+impl<T: IntoFuture> NotAFutureSpawnItOnYourAsyncRuntime<sealed::UseTokioSpawn> for T {}
 
 #[allow(missing_debug_implementations, reason = "users never hold one of these")]
 mod sealed {
-    use super::Error;
-
     pub trait Output<Marker> {}
     pub trait Plain<Marker> {}
-    pub trait Viewable<Marker> {
-        fn view(&self) -> ErrorView<'_>;
-    }
+    pub trait NotAFutureSpawnItOnYourAsyncRuntime<Marker> {}
 
-    pub enum ErrorView<'a> {
-        Error(&'a (dyn Error + 'static)),
-        Text(&'a str),
-    }
-
-    pub struct Fallible<M>(M);
-    pub struct Itself;
-    pub struct Pointer;
-    pub struct LocalPointer;
-    pub struct Text;
-
-    /// Names `!`, which stable Rust allows only as a return type.
-    pub trait Returns {
-        type Output;
-    }
-    impl<R> Returns for fn() -> R {
-        type Output = R;
-    }
-    pub type Never = <fn() -> ! as Returns>::Output;
+    pub struct Fallible<ValueMarker, ErrorMarker>(ValueMarker, ErrorMarker);
+    pub struct UseTokioSpawn;
 }
 
 /// Implements `TaskOutput` for a type that cannot fail.
@@ -128,10 +158,14 @@ macro_rules! infallible_output {
     };
 }
 infallible_output!((), ());
-infallible_output!(sealed::Never, Infallible);
+infallible_output!(!, Infallible);
 
-impl<T, E, M> sealed::Output<sealed::Fallible<M>> for Result<T, E> {}
-impl<T, E: TaskError<M>, M> TaskOutput<sealed::Fallible<M>> for Result<T, E> {
+impl<T, E, V, M> sealed::Output<sealed::Fallible<V, M>> for Result<T, E> {}
+impl<T, E, V, M> TaskOutput<sealed::Fallible<V, M>> for Result<T, E>
+where
+    T: NotAFutureSpawnItOnYourAsyncRuntime<V>,
+    E: TaskError<M>,
+{
     type Value = T;
     type Error = E;
 
@@ -143,32 +177,3 @@ impl<T, E: TaskError<M>, M> TaskOutput<sealed::Fallible<M>> for Result<T, E> {
         error.view()
     }
 }
-
-impl<E: Error + 'static> sealed::Viewable<sealed::Itself> for E {
-    fn view(&self) -> ErrorView<'_> {
-        ErrorView::Error(self)
-    }
-}
-
-impl<E: Deref<Target = dyn Error + Send + Sync>> sealed::Viewable<sealed::Pointer> for E {
-    fn view(&self) -> ErrorView<'_> {
-        ErrorView::Error(&**self)
-    }
-}
-
-impl sealed::Viewable<sealed::LocalPointer> for Box<dyn Error> {
-    fn view(&self) -> ErrorView<'_> {
-        ErrorView::Error(&**self)
-    }
-}
-
-macro_rules! text_error {
-    ($($type:ty),+) => {$(
-        impl sealed::Viewable<sealed::Text> for $type {
-            fn view(&self) -> ErrorView<'_> {
-                ErrorView::Text(self)
-            }
-        }
-    )+};
-}
-text_error!(String, &str, Cow<'_, str>);

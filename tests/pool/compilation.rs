@@ -41,6 +41,23 @@ fn the_wrong_verb_does_not_compile_and_the_error_names_the_right_one() {
 }
 
 #[test]
+fn no_verb_takes_a_task_whose_work_or_error_would_be_lost() {
+    let stderr = String::from_utf8(cargo_run("lost_work").stderr).unwrap();
+    let mut advice = None;
+    for (index, line) in include_str!("programs/lost_work.rs").lines().enumerate() {
+        advice = line.strip_prefix("// expect: ").or(advice);
+        if let Some(advice) = advice.filter(|_| line.starts_with("fn ")) {
+            let place = format!("lost_work.rs:{}:", index + 1);
+            let error = stderr.split("\nerror").find(|error| error.contains(&place));
+            assert_contains(
+                error.unwrap_or_else(|| panic!("{line} compiles:\n{stderr}")),
+                &[advice],
+            );
+        }
+    }
+}
+
+#[test]
 fn with_panic_abort_a_panic_is_reported_and_then_the_process_ends() {
     let output = cargo_run("panic_abort");
     assert_contains(

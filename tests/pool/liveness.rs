@@ -130,9 +130,9 @@ fn a_worker_that_joins_runs_no_unrelated_task_under_its_lock() {
         let (_held, lock) = (lock.lock().unwrap(), Arc::clone(&lock));
         let unrelated = spawner.compute(move || lock.try_lock().is_ok());
         spawner.after(HOUR, || ()).join_timeout(5 * MILLISECOND).unwrap_err().cancel();
-        unrelated
+        (unrelated,)
     });
-    assert!(parent.join().unwrap().join().unwrap());
+    assert!(parent.join().unwrap().0.join().unwrap());
 }
 
 #[test]

@@ -13,6 +13,8 @@ mod cron;
 #[cfg(feature = "cron")]
 mod cron_clocks;
 #[cfg(feature = "cron")]
+mod cron_dialects;
+#[cfg(feature = "cron")]
 mod cron_zones;
 mod deadlines;
 mod default_reporter;
@@ -32,11 +34,13 @@ mod job_control;
 mod job_options;
 mod job_reports;
 mod jobs;
+mod key_equality;
 mod keys;
 mod lifecycle;
 mod liveness;
 mod map;
 mod mixed;
+mod outputs;
 mod panic_hook;
 mod priorities;
 mod races;
