@@ -1,14 +1,14 @@
 //! A job behind its lock: commits each transition, and then carries out its effects.
 //!
-//! No code of the user's runs under the lock. A transition that may call the user's next-time
-//! function is made on a copy of the state with the lock released, and is made again if another was
+//! No code of the user's runs under the lock. Only a poll calls the user's next-time function. It is
+//! made on a copy of the state with the lock released, and is made again if another transition was
 //! committed meanwhile. Under the lock, a job only sets its timer and takes a hold on the pool.
 
 use std::mem;
 use std::sync::Arc;
 use std::task::Wake;
 
-use super::{ANSWERS, ActiveRun, Answers, JobState, JobStatus, Jobs, NEXT_TIME, State};
+use super::{ANSWERS, ActiveRun, Answers, JobState, JobStatus, Jobs, NEXT_TIME, State, wall_step};
 use crate::failure::{Failure, TaskInfo};
 use crate::pool::{Core, Event, Hold, Terms, Timer, admit, dispatch, timekeeping};
 use crate::registry::Activity;
@@ -69,25 +69,22 @@ impl JobCell {
         self.run_ended.wait_for(self.inner.lock(), by, |inner| inner.task.is_none()).task.is_none()
     }
 
-    /// Makes a transition for an `event` that never calls the user's next-time function.
+    /// Makes a transition. Its `event` must not call the user's next-time function.
     pub(super) fn update<R: Default>(self: &Arc<Self>, event: impl FnOnce(&mut State) -> R) -> R {
         self.in_place(self.inner.lock(), event)
     }
 
-    /// Makes a transition for an `event` that may call the user's next-time function.
-    pub(super) fn replan(self: &Arc<Self>, event: impl Fn(&mut State) + Send + 'static) {
-        let inner = self.inner.lock();
-        if !inner.state.machine.schedule.has_function() {
-            return self.in_place(inner, &event);
-        }
-        drop(inner);
-        self.off_the_clock(move |job| {
-            // A new try has the same time and the same answers, or a slow function could lose every
-            // one.
-            let (time, answers) = (job.core.clock().both(), Answers::default());
-            lend(&ANSWERS, Some(&answers), || while !job.try_on_copy(time, &event) {});
-            job.dispose(answers);
+    /// Polls a job whose schedule is a function of the user's.
+    fn poll_unlocked(self: &Arc<Self>) {
+        // A new try has the same time and the same answers, or a slow function could lose every one.
+        let (clock, answers) = (self.core.clock(), Answers::default());
+        let mut time = clock.both();
+        lend(&ANSWERS, Some(&answers), || {
+            while !self.try_on_copy(time) {
+                time = wall_step(clock, time).map_or(time, |(now, _)| now);
+            }
         });
+        self.dispose(answers);
     }
 
     fn in_place<R: Default>(
@@ -100,28 +97,28 @@ impl JobCell {
         result.map_err(|panic| self.dispose(panic)).unwrap_or_default()
     }
 
-    /// Returns whether the transition was committed.
-    fn try_on_copy(self: &Arc<Self>, time: Moment, event: impl Fn(&mut State)) -> bool {
+    /// Returns whether the poll was committed.
+    fn try_on_copy(self: &Arc<Self>, time: Moment) -> bool {
         let (core, inner) = (&self.core, self.inner.lock());
         let (mut copy, version) = (inner.state.copy(), inner.version);
         drop(inner);
+        let asked = copy.machine.schedule.rhythm.clone();
         let activity = Activity::Callback(NEXT_TIME, Some(self.info()));
-        let result = core.registry().watch(activity, || copy.step(time, event));
+        let result = core.registry().watch(activity, || copy.step(time, State::poll));
 
         let mut inner = self.inner.lock();
         let is_current = inner.version == version;
         if is_current {
             mem::swap(&mut inner.state, &mut copy);
-            self.commit(inner);
+            // The call may have been long: leases and the timer go by the clock as it is now.
+            self.in_place(inner, |_| ());
+        } else if let Err(panic) = &result {
+            // The poll is void, but the function has panicked all the same.
+            self.in_place(inner, |state| state.machine.function_panicked(&asked, panic));
         } else {
             drop(inner);
-            // The transition is void, but a panic in it has happened all the same.
-            let reports = &copy.machine.effects.reports;
-            for panic in reports.iter().filter(|it| it.notes().culprit == Some(NEXT_TIME)) {
-                core.reporter().report(panic.clone().followed_by("the call is void"));
-            }
         }
-        self.dispose((copy, result));
+        self.dispose((copy, asked, result));
         is_current
     }
 
@@ -206,7 +203,7 @@ impl Event for JobCell {
         let mut inner = self.inner.lock();
         inner.timer_due = None;
         if self.in_place(inner, State::timer_fired) {
-            self.replan(State::poll);
+            self.off_the_clock(Self::poll_unlocked);
         }
     }
 }
@@ -226,6 +223,6 @@ impl Observer for JobCell {
 
     fn settled(self: Arc<Self>) {
         let failure = self.inner.lock().failure.take();
-        self.replan(move |state| state.run_ended(failure.clone()));
+        self.update(|state| state.run_ended(failure));
     }
 }

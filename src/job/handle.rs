@@ -60,7 +60,7 @@ impl Job {
     /// Returns to the schedule. Ticks that passed meanwhile are neither run nor counted, but a
     /// fixed delay or single run that is overdue runs now. See the [example](Self).
     pub fn resume(&self) {
-        self.0.replan(State::resume);
+        self.0.update(State::resume);
     }
 
     /// Asks for one extra run, even while paused, and leaves the schedule as it is. If a run is

@@ -5,17 +5,15 @@ use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Change, Job, JobCell, JobState, JobStatus, State};
+use super::{Change, Job, JobCell, JobState, JobStatus, State, WallStep, wall_step};
 use crate::failure::TaskInfo;
 use crate::pool::{Core, Ending, Extension};
-use crate::time::Tick;
+use crate::time::{Moment, Tick};
 use crate::util::{Error, Mutex};
 
 /// Timers run on monotonic time, which a step of the wall clock or a suspend leaves behind. While a
 /// job follows the wall clock, the two are compared this often.
 const COMPARE_CLOCKS_EVERY: Duration = Duration::from_secs(30);
-/// The real clocks cannot be read at one instant, so a smaller difference is noise.
-const LEAST_STEP: Duration = Duration::from_millis(20);
 const LEAST_STEP_LOGGED: Duration = Duration::from_secs(1);
 const CASUALTIES_KEPT: usize = 16;
 
@@ -32,39 +30,31 @@ struct List {
     closed: bool,
     /// The live jobs that follow the wall clock, or have done.
     followers: BTreeSet<usize>,
-    /// Wall time less monotonic time, in nanoseconds, when the two were last found to differ.
-    wall_offset: i128,
+    /// When they began to, or were last told of a step.
+    compared_at: Option<Moment>,
 }
 
 fn id(job: &Arc<JobCell>) -> usize {
     Arc::as_ptr(job).addr()
 }
 
-/// Wall time less monotonic time, in nanoseconds.
-fn wall_offset(core: &Core) -> i128 {
-    let (now, wall) = core.clock().both();
-    i128::from(Tick::of_wall(wall).0) - i128::from(now.0)
-}
-
 impl Extension for Jobs {
     /// Tells the jobs if the wall clock has stepped, and returns when to look again.
     fn keep_time(&self, core: &Core, now: Tick) -> Tick {
         let mut list = self.0.lock();
-        if list.followers.is_empty() {
+        let Some(then) = list.compared_at.filter(|_| !list.followers.is_empty()) else {
             return Tick::NEVER;
-        }
-        let step = wall_offset(core) - list.wall_offset;
-        let size = Duration::from_nanos(step.unsigned_abs().try_into().unwrap_or(u64::MAX));
-        if size > if core.clock().is_manual() { Duration::ZERO } else { LEAST_STEP } {
-            list.wall_offset += step;
+        };
+        if let Some((moment, WallStep { size, is_back })) = wall_step(core.clock(), then) {
+            list.compared_at = Some(moment);
             let followers = Vec::from_iter(list.followers.iter().map(|id| list.live[id].clone()));
             drop(list);
             if size >= LEAST_STEP_LOGGED {
-                let way = if step < 0 { "back" } else { "forward" };
+                let way = if is_back { "back" } else { "forward" };
                 let news = || format!("saw the wall clock step {way} by {size:.1?}");
                 core.reporter().notice(&core.reporter().own_origin(), news);
             }
-            let change = if step < 0 { Change::WallWentBack } else { Change::WallWentForward };
+            let change = if is_back { Change::WallWentBack } else { Change::WallWentForward };
             followers.iter().for_each(|job| job.update(|state| state.notify(change)));
         }
         now.plus(COMPARE_CLOCKS_EVERY)
@@ -126,7 +116,7 @@ impl Jobs {
         let mut list = core.extension::<Self>().0.lock();
         let is_new = list.live.contains_key(&id(job)) && list.followers.insert(id(job));
         if is_new && list.followers.len() == 1 {
-            list.wall_offset = wall_offset(core);
+            list.compared_at = Some(core.clock().both());
             drop(list);
             let _the_jobs_timer_will_fail_too =
                 core.timers.alarm.ring_by(core.clock().now().plus(COMPARE_CLOCKS_EVERY));

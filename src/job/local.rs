@@ -4,9 +4,12 @@
 //! and reported with every worker stuck.
 
 use std::mem;
+use std::time::Duration;
 
 use super::{Change, End, JobState, Machine, MissedTicks, Needs, Rhythm, Source};
 use crate::time::Tick;
+
+const NANOSECOND: Duration = Duration::from_nanos(1);
 
 #[derive(Clone, Default)]
 pub(super) struct LocalTicks {
@@ -16,44 +19,59 @@ pub(super) struct LocalTicks {
     launched: u64,
     /// The wall clock has gone back since the latest poll.
     stepped_back: bool,
+    /// The backlog's slot has had its run, and the one after it has yet to be found.
+    head_is_spent: bool,
 }
 
 impl Source for LocalTicks {
     fn changed(&mut self, machine: &mut Machine, change: Change) {
-        match (change, machine.next) {
-            (Change::Rescheduled, _) => *self = Self::default(),
-            (Change::Resumed, Ok((slot, _))) => {
-                machine.plan(machine.schedule.not_before(slot, machine.time()))
+        match change {
+            Change::Rescheduled => *self = Self::default(),
+            // What had come due before the pause is still owed.
+            Change::Resumed => {
+                machine.pass_over(machine.paused_at.plus(NANOSECOND)..machine.time());
             }
-            (Change::WallWentBack, _) => self.stepped_back = true,
-            _ => {}
+            Change::WallWentBack => {
+                self.stepped_back = true;
+                machine.paused_at = machine.paused_at.min(machine.time());
+            }
+            Change::WallWentForward | Change::RunRequested => {}
         }
     }
 
     fn poll(&mut self, machine: &mut Machine) {
+        self.find_head(machine);
+        machine.cross_gap();
         if mem::take(&mut self.stepped_back) {
             self.follow_clock_back(machine);
         }
         if let Some((slot, jitter)) = machine.next.ok().filter(|_| tick_at(machine) <= machine.now)
         {
             // Slots that pass during the jitter are not missed, and none comes after the end.
-            self.tick(machine, slot, machine.time().minus(jitter).min(machine.until()));
+            let end = machine.gap.as_ref().map_or(Tick::NEVER, |gap| gap.start.minus(NANOSECOND));
+            let time = machine.time().minus(jitter).min(machine.until()).min(end);
+            self.tick(machine, slot, time);
+            machine.cross_gap();
         }
+        // So that one poll does not call for another.
+        self.advance(machine);
+        self.find_head(machine);
     }
 
     fn advance(&mut self, machine: &mut Machine) {
-        if machine.run.is_some() || !machine.is_live() {
+        if machine.run.is_some() || !machine.is_live() || self.head_is_spent {
             return;
         }
-        // Only a tick, a resume or the end of a run can make this true, and those may consult the
-        // schedule.
         let is_active = machine.is(JobState::Active);
         if let Some((slot, count)) = machine.backlog.take_if(|_| is_active) {
             self.launched += 1;
             if machine.schedule.times == Some(self.launched) {
                 machine.plan(Err(End::Complete));
             } else if count > 1 {
-                machine.backlog = machine.schedule.after(slot).ok().map(|next| (next, count - 1));
+                (machine.backlog, self.head_is_spent) = (Some((slot, count - 1)), true);
+                if !machine.schedule.has_function() {
+                    self.find_head(machine);
+                }
             }
             machine.launch(slot, None);
         } else if machine.run_requested {
@@ -64,7 +82,8 @@ impl Source for LocalTicks {
     }
 
     fn needs(&self, machine: &Machine) -> Needs {
-        let poll_at = if self.stepped_back { Tick(0) } else { tick_at(machine) };
+        let lacks_slot = machine.is_live() && (self.head_is_spent || machine.is_in_gap());
+        let poll_at = if self.stepped_back || lacks_slot { Tick(0) } else { tick_at(machine) };
         Needs { poll_at, advance_at: Tick::NEVER, awaits_reply: false, holds_pool: false }
     }
 
@@ -78,6 +97,14 @@ impl Source for LocalTicks {
 }
 
 impl LocalTicks {
+    fn find_head(&mut self, machine: &mut Machine) {
+        if mem::take(&mut self.head_is_spent)
+            && let Some((spent, count)) = machine.backlog
+        {
+            machine.backlog = machine.schedule.after(spent).ok().map(|slot| (slot, count));
+        }
+    }
+
     /// Adds the slots from `slot` up to `time` to the backlog, or counts them as missed.
     fn tick(&mut self, machine: &mut Machine, slot: Tick, time: Tick) {
         let due = machine.schedule.due(slot, time);

@@ -5,16 +5,17 @@
 //! elsewhere, by the job's source of ticks. A *slot* is the time for which a run is scheduled.
 
 use std::mem;
+use std::ops::Range;
 use std::sync::Arc;
 use std::task::Waker;
 use std::time::{Duration, SystemTime};
 
-use super::{End, JobState, JobStatus, Next, Rhythm, Schedule};
+use super::{End, JobState, JobStatus, NEXT_TIME, Next, Rhythm, Schedule};
 use crate::failure::{Cause, Failure, FailureKind, Origin};
 use crate::report::Reporter;
 use crate::task::random_part_of;
 use crate::time::{Moment, Tick};
-use crate::util::Count;
+use crate::util::{Count, Panic};
 
 /// Falling behind is reported on this many occasions without recovering, and at each tenfold after.
 const BEHIND_REPORTED_AT: u64 = 3;
@@ -36,6 +37,10 @@ pub(super) struct Machine {
     pub(super) next: Result<(Tick, Duration), End>,
     /// The first slot that is due and has no run yet, and how many there are.
     pub(super) backlog: Option<(Tick, u64)>,
+    /// Slots that a pause or a back-off passes over, until `next` is beyond them.
+    pub(super) gap: Option<Range<Tick>>,
+    /// When the latest pause began, on the clock of slots.
+    pub(super) paused_at: Tick,
     /// When the initial delay or the back-off ends, in monotonic time.
     pub(super) quiet_until: Tick,
     /// `run_now` has been called since the latest run was launched.
@@ -58,6 +63,8 @@ pub(super) struct ActiveRun {
     pub(super) scheduled_at: SystemTime,
     pub(super) fencing_token: Option<u64>,
     pub(super) has_started: bool,
+    #[cfg(feature = "shared")]
+    was_requested: bool,
     launched_at: Tick,
     /// How late it was by then. After a suspend, that can be more than the age of the pool's clock.
     launched_late: Duration,
@@ -97,6 +104,8 @@ impl Machine {
             remote_clock: None,
             next: Err(End::Undecided),
             backlog: None,
+            gap: None,
+            paused_at: Tick(0),
             quiet_until: now,
             run_requested: false,
             run: None,
@@ -112,7 +121,7 @@ impl Machine {
     /// Starts afresh on `schedule`, whose first slot is `first`.
     pub(super) fn adopt(&mut self, schedule: Schedule, first: Tick) {
         self.effects.old_rhythms.push(mem::replace(&mut self.schedule, schedule).rhythm);
-        self.backlog = None;
+        (self.backlog, self.gap, self.paused_at) = (None, None, Tick(0));
         self.quiet_until = self.now.plus(self.schedule.initial_delay.unwrap_or_default());
         self.expect_success(Duration::ZERO);
         self.plan(Ok(first));
@@ -126,9 +135,32 @@ impl Machine {
         };
     }
 
+    /// Passes over the slots in `gap`. With a function of the user's, that waits for a poll.
+    pub(super) fn pass_over(&mut self, gap: Range<Tick>) {
+        // Two seldom meet. The slots of the shorter then run, or count as missed.
+        self.gap = self.gap.take().into_iter().chain([gap]).max_by_key(|it| it.end.since(it.start));
+        if !self.schedule.has_function() {
+            self.cross_gap();
+        }
+    }
+
+    /// Moves the next slot beyond the gap, if it has come to that. Consults the schedule.
+    pub(super) fn cross_gap(&mut self) {
+        if let Ok((slot, _)) = self.next
+            && let Some(gap) = self.gap.take_if(|gap| slot >= gap.start)
+            && slot < gap.end
+        {
+            self.plan(self.schedule.not_before(slot, gap.end));
+        }
+    }
+
+    pub(super) fn is_in_gap(&self) -> bool {
+        matches!((&self.gap, self.next), (Some(gap), Ok((slot, _))) if gap.contains(&slot))
+    }
+
     pub(super) fn pause(&mut self) {
         if self.is(JobState::Active) {
-            self.status.state = JobState::Paused;
+            (self.status.state, self.paused_at) = (JobState::Paused, self.time());
             // Without a grid no other slot would come, so the one that is due waits for `resume`.
             self.backlog.take_if(|_| self.schedule.has_grid());
         }
@@ -152,6 +184,17 @@ impl Machine {
             self.report(FailureKind::JobStopped, why.to_owned(), "the job will not run again");
         }
         was_live
+    }
+
+    /// Stops the job, unless it has had a new schedule since `culprit` was asked.
+    pub(super) fn function_panicked(&mut self, culprit: &Rhythm, panic: &Panic) {
+        let stops = self.schedule.rhythm == *culprit;
+        let next = if stops { "the job will not run again" } else { "the call is void" };
+        let failure = self.failure(Cause::of_panic(panic)).blaming(NEXT_TIME);
+        self.effects.reports.push(failure.followed_by(next));
+        if stops {
+            self.stop(JobState::Stopped, "its next-time function panicked");
+        }
     }
 
     pub(super) fn stop_if_schedule_has_ended(&mut self) {
@@ -196,11 +239,20 @@ impl Machine {
             scheduled_at: scheduled_at.unwrap_or(self.wall),
             fencing_token,
             has_started: false,
+            #[cfg(feature = "shared")]
+            was_requested: self.run_requested,
             launched_at: self.now,
             launched_late: self.time().since(slot),
             late: self.time().since(slot).saturating_sub(self.schedule.jitter),
         });
         (self.effects.launch, self.run_requested) = (self.run, false);
+    }
+
+    /// Undoes a launch that has yet to be committed.
+    #[cfg(feature = "shared")]
+    pub(super) fn recall(&mut self) {
+        self.effects.launch = None;
+        self.run_requested |= self.run.take().is_some_and(|run| run.was_requested);
     }
 
     /// Called for each attempt, of which the first counts.
@@ -255,15 +307,13 @@ impl Machine {
         // only if it adds something.
         let says_more = failure.causes().next().is_some() || !failure.earlier_attempts().is_empty();
         let is_news = !failure.notes().was_reported || says_more;
-        // Added before the back-off, in which the user's next-time function may panic.
-        self.effects.reports.extend(is_news.then_some(failure));
-        if let (Some(backoff), Ok((slot, _))) = (self.schedule.backoff, self.next) {
+        if let (Some(backoff), Ok(_)) = (self.schedule.backoff, self.next) {
             let delay = backoff.after(streak);
             (self.backlog, self.quiet_until) = (None, self.now.plus(delay));
-            self.plan(self.schedule.not_before(slot, self.time().plus(delay)));
+            self.pass_over(Tick(0)..self.time().plus(delay));
         }
-        if let Some(report) = self.effects.reports.pop_if(|_| is_news) {
-            self.effects.reports.push(report.followed_by(self.outlook(gives_up)));
+        if is_news {
+            self.effects.reports.push(failure.followed_by(self.outlook(gives_up)));
         }
         if gives_up {
             let why = format!("it has had {} in a row", Count(streak, "failure"));
@@ -277,6 +327,12 @@ impl Machine {
             _ if gives_up || !self.is_live() => "the job is stopping".to_owned(),
             _ if self.is(JobState::Paused) => "the job stays paused".to_owned(),
             _ if self.backlog.is_some() => "the job goes on; its next run is due now".to_owned(),
+            _ if self.is_in_gap() => {
+                format!(
+                    "the job goes on; it backs off for {:.1?}",
+                    self.quiet_until.since(self.now)
+                )
+            }
             Err(_) | Ok((Tick::NEVER, _)) => "the job has no further run".to_owned(),
             Ok((slot, _)) => {
                 format!("the job goes on; its next run is in {:.1?}", slot.since(self.time()))

@@ -18,7 +18,8 @@ mod schedule;
 pub(crate) mod shared;
 mod state;
 mod status;
+mod wall;
 
 pub(crate) use list::Jobs;
-use {cell::*, machine::*, state::*};
+use {cell::*, machine::*, state::*, wall::*};
 pub use {handle::*, run::*, schedule::*, status::*};

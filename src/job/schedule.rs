@@ -54,7 +54,7 @@ pub struct Schedule {
     pub(super) sharing: super::shared::Sharing,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(super) enum Rhythm {
     FixedRate(Duration),
     FixedDelay(Duration),
@@ -91,6 +91,12 @@ impl Calendar {
         let answer = known.unwrap_or_else(|| (self.after)(time));
         borrow(&ANSWERS, |answers| answers.borrow_mut().insert(key, (answer, self.after.clone())));
         answer
+    }
+}
+
+impl PartialEq for Calendar {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.after, &other.after)
     }
 }
 

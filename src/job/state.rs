@@ -2,7 +2,7 @@
 
 use super::local::LocalTicks;
 use super::{JobState, JobStatus, Machine, MissedTicks, Schedule};
-use crate::failure::{Cause, Failure};
+use crate::failure::Failure;
 use crate::time::{Moment, Tick};
 use crate::util::{Caught, Error, unwind};
 
@@ -12,7 +12,7 @@ pub(super) const NEXT_TIME: &str = "the next-time function of";
 /// Decides when a job runs, and drives its [`Machine`] accordingly.
 ///
 /// The schedule may be a function of the user's, which must not be called under the job's lock. So
-/// a source consults it only in [`poll`](Self::poll), after a resume, and after the end of a run.
+/// a source consults it only in [`poll`](Self::poll), and asks for one when it needs to.
 pub(super) trait Source: Send {
     /// Hears of a change that the machine has just made.
     fn changed(&mut self, machine: &mut Machine, change: Change);
@@ -91,9 +91,7 @@ impl State {
         (self.machine.now, self.machine.wall) = time;
         let result = unwind::catch(|| (event(self), self.source.advance(&mut self.machine)).0);
         result.inspect_err(|panic| {
-            let failure = self.machine.failure(Cause::of_panic(panic)).blaming(NEXT_TIME);
-            self.machine.effects.reports.push(failure.followed_by("the job will not run again"));
-            self.machine.stop(JobState::Stopped, "its next-time function panicked");
+            self.machine.function_panicked(&self.machine.schedule.rhythm.clone(), panic);
             self.source.advance(&mut self.machine);
         })
     }
@@ -112,14 +110,15 @@ impl State {
         (self.machine.now, self.machine.wall) = time;
         let machine = &self.machine;
         let mut status = JobStatus { in_flight: machine.run.is_some(), ..machine.status.clone() };
-        let next = machine.next.ok().filter(|_| machine.is(JobState::Active));
+        let next =
+            machine.next.ok().filter(|_| machine.is(JobState::Active) && !machine.is_in_gap());
         status.next_run = next.and_then(|(slot, _)| machine.wall_time_of(slot));
         self.source.describe(&mut status);
         status
     }
 }
 
-/// Events that never call the user's next-time function.
+/// Events.
 impl State {
     /// The timer has fired. Returns whether the caller is left to [`poll`](Self::poll).
     pub(super) fn timer_fired(&mut self) -> bool {
@@ -156,10 +155,8 @@ impl State {
     pub(super) fn notify(&mut self, change: Change) {
         self.source.changed(&mut self.machine, change);
     }
-}
 
-/// Events that may call the user's next-time function.
-impl State {
+    /// The only event that calls the user's next-time function.
     pub(super) fn poll(&mut self) {
         self.is_polling = false;
         self.source.poll(&mut self.machine);

@@ -111,7 +111,8 @@ fn a_calendar_that_panics_during_a_backoff_does_not_hide_the_failed_run() {
     let rig = rig_at(UNIX_EPOCH);
     rig.schedule("poll", breaking_calendar().backoff(HOUR, HOUR), fail).unwrap();
     rig.step(SECOND);
-    assert_eq!(rig.sink.kinds(), [Errored, Panicked]);
+    // Either thread may call the function, so the reports have no order.
+    assert!(matches!(rig.sink.kinds()[..], [Errored, Panicked] | [Panicked, Errored]));
 }
 
 #[test]

@@ -33,6 +33,9 @@ mod job_clocks;
 mod job_control;
 mod job_options;
 mod job_reports;
+#[cfg(feature = "shared")]
+mod job_shared;
+mod job_slow_function;
 mod jobs;
 mod key_equality;
 mod keys;

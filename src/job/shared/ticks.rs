@@ -113,8 +113,12 @@ impl Source for StoreTicks {
     }
 
     fn advance(&mut self, machine: &mut Machine) {
-        if self.lease.as_ref().is_some_and(|lease| machine.now >= lease.cancel_at) {
-            self.lose_own_run(machine, "its lease could not be renewed in time");
+        match &self.lease {
+            Some(lease) if machine.now < lease.cancel_at => {}
+            Some(Lease { token, .. }) if machine.effects.launch.is_some() => {
+                self.give_back(machine, *token);
+            }
+            _ => self.lose_own_run(machine, "its lease could not be renewed in time"),
         }
         let has_just_stopped = !machine.is_live() && !mem::replace(&mut self.had_stopped, true);
         if has_just_stopped && self.unrecorded.is_some() {
@@ -266,14 +270,19 @@ impl StoreTicks {
         self.last_granted = Some(lease.token);
         if !machine.is_live() {
             self.finish(lease.token, RunOutcome::Released);
-        } else if machine.now >= lease.cancel_at {
-            let why = "the answer to a claim came too late for the run to start under its lease";
-            machine.report(FailureKind::StoreFailed, why.to_owned(), "the tick is given back");
-            self.finish(lease.token, RunOutcome::Released);
         } else {
             machine.launch(Tick::of_wall(lease.scheduled_at), Some(lease.token));
             self.lease = Some(lease);
         }
+    }
+
+    /// Gives up a run whose lease has run low before it could be submitted.
+    fn give_back(&mut self, machine: &mut Machine, token: u64) {
+        let why = "the answer to a claim came too late for the run to start under its lease";
+        machine.report(FailureKind::StoreFailed, why.to_owned(), "the tick is given back");
+        machine.recall();
+        self.lease = None;
+        self.finish(token, RunOutcome::Released);
     }
 
     fn lose_own_run(&mut self, machine: &mut Machine, why: &str) {
@@ -357,6 +366,8 @@ impl StoreTicks {
         }
         let (now, time) = (machine.now, machine.time());
         let next = due::next_slot(&machine.schedule, record, *self.joined.get_or_insert(time));
+        // Here a back-off goes by `quiet_until` alone, since other replicas may take the slots.
+        machine.gap = None;
         // A slot that is planned already keeps the jitter that was drawn for it.
         if next != machine.next.map(|(slot, _)| slot) {
             machine.plan(next);
