@@ -16,7 +16,7 @@ const FAILING_AFTER: u64 = 3;
 ///
 /// A pool is unhealthy while a task is stalled or deadlocked, its queue does not move, the system
 /// refuses it threads, its failure handler is stuck, or it is shut down. So it is while a job is
-/// overdue, has failed three times in a row, cannot use its store, or has stopped by itself.
+/// overdue, is behind, has failed three times in a row, cannot use its store, or has stopped by itself.
 ///
 /// ```
 /// let pool = steadypool::Pool::new(2);
@@ -70,7 +70,10 @@ impl Health {
             add(failure.kind(), format!("{}{}", failure.headline(), from.unwrap_or_default()));
         }
         for job in jobs {
-            if let Some((kind, what)) = trouble_of(job) {
+            let is_behind = job.behind && job.state == JobState::Active;
+            let behind =
+                is_behind.then(|| (FailureKind::JobBehind, "is falling behind".to_owned()));
+            for (kind, what) in trouble_of(job).into_iter().chain(behind) {
                 add(kind, format!("{} in {pool} {what}", job.job));
             }
         }

@@ -64,6 +64,10 @@ impl JobCell {
         self.inner.lock().state.status(self.core.clock().both())
     }
 
+    pub(super) fn read<R>(&self, look: impl FnOnce(&State) -> R) -> R {
+        look(&self.inner.lock().state)
+    }
+
     /// Returns whether the job is without an active run by the deadline.
     pub(super) fn await_run(&self, by: Deadline) -> bool {
         self.run_ended.wait_for(self.inner.lock(), by, |inner| inner.task.is_none()).task.is_none()

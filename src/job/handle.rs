@@ -6,10 +6,11 @@ use std::panic::Location;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{JobCell, JobState, JobStatus, Jobs, Machine, Schedule, State, current_run, run};
+use super::{
+    First, JobCell, JobState, JobStatus, Jobs, Machine, Schedule, State, current_run, run,
+};
 use crate::api::{Retrying, TaskBuilder, pool_and_spawner};
 use crate::task::{PlainValueUseSubmitForResult, Retry, TaskOutput};
-use crate::time::Tick;
 use crate::util::{Deadline, Error};
 
 /// A scheduled job. Clones refer to the same job, and dropping them does not stop it.
@@ -44,7 +45,7 @@ pub struct Job(pub(super) Arc<JobCell>);
 
 impl Job {
     /// Returns whether the job was still live.
-    fn adopt(&self, schedule: &Schedule, first: Tick) -> bool {
+    fn adopt(&self, schedule: &Schedule, first: First) -> bool {
         if schedule.follows_wall_clock() {
             Jobs::follow_wall_clock(&self.0);
         }
@@ -57,8 +58,8 @@ impl Job {
         self.0.update(|state| state.machine.pause());
     }
 
-    /// Returns to the schedule. Ticks that passed meanwhile are neither run nor counted, but a
-    /// fixed delay or single run that is overdue runs now. See the [example](Self).
+    /// Returns to the schedule. Ticks that passed meanwhile are neither run nor counted, but one
+    /// that was owed before the pause runs now, as does an overdue fixed delay or single run. See the [example](Self).
     pub fn resume(&self) {
         self.0.update(State::resume);
     }
@@ -72,8 +73,10 @@ impl Job {
         self.0.update(State::run_now)
     }
 
-    /// Replaces the schedule, as if the job were scheduled now. A shared job stays shared. See the
-    /// [example](Self).
+    /// Replaces the schedule. One with the same times goes on from where the job is; any other
+    /// counts from now. Further calls before the next tick do not put off a recurring job again, a
+    /// tick that is owed still runs, and an overdue alarm stays set. A shared job stays shared. See
+    /// the [example](Self).
     ///
     /// # Errors
     ///
@@ -84,9 +87,12 @@ impl Job {
         let refuse = |why: &str| Error::new(format!("{job} cannot be rescheduled: {why}"));
         #[cfg(feature = "shared")]
         let schedule = schedule
-            .shared_as_before(self.0.update(|state| state.machine.schedule.sharing.replica.clone()))
+            .shared_as_before(self.0.read(|state| state.machine.schedule.sharing.replica.clone()))
             .map_err(refuse)?;
-        if self.adopt(&schedule, schedule.first_slot(self.0.core.clock().both())?) {
+        let changed_at = self.0.read(|state| state.machine.changed_at);
+        let time = self.0.core.clock().both();
+        let waited = changed_at.map_or(Duration::ZERO, |then| time.0.since(then));
+        if self.adopt(&schedule, schedule.first_slot(time, waited)?) {
             return Ok(());
         }
         Err(refuse(&format!("it is {}", self.status().state)))
@@ -211,7 +217,7 @@ impl Retrying<'_, 'static> {
         let (site, launcher) = (Location::caller(), run::launcher(self.retry, body));
         let TaskBuilder { core, meta, .. } = self.task;
         let meta = meta.with(|details| details.periodic = true);
-        let first = schedule.first_slot(core.clock().both())?;
+        let first = schedule.first_slot(core.clock().both(), Duration::ZERO)?;
         let subject = (Arc::clone(core.reporter()), meta.origin(site));
         let state = State::new(Machine::new(subject, schedule.clone(), core.clock().both()))?;
         let job = Job(Arc::new(JobCell::new(core, site, meta, state, launcher)));

@@ -19,6 +19,7 @@ use crate::util::{Count, Panic};
 
 /// Falling behind is reported on this many occasions without recovering, and at each tenfold after.
 const BEHIND_REPORTED_AT: u64 = 3;
+const LEAST_REPEAT: Duration = Duration::from_millis(100);
 
 /// For making failures that name the job and its pool.
 type Subject = (Arc<Reporter>, Origin);
@@ -41,6 +42,8 @@ pub(super) struct Machine {
     pub(super) gap: Option<Range<Tick>>,
     /// When the latest pause began, on the clock of slots.
     pub(super) paused_at: Tick,
+    /// When the schedule was first changed since the latest tick, in monotonic time.
+    pub(super) changed_at: Option<Tick>,
     /// When the initial delay or the back-off ends, in monotonic time.
     pub(super) quiet_until: Tick,
     /// `run_now` has been called since the latest run was launched.
@@ -51,8 +54,8 @@ pub(super) struct Machine {
     was_on_time: bool,
     /// When the latest success became known, and how old it was by then.
     last_success: (Tick, Duration),
-    /// Never, once the job has stopped.
-    pub(super) overdue_at: Tick,
+    /// Likewise, the start of the span within which a success is expected.
+    expected_since: Option<(Tick, Duration)>,
     subject: Subject,
     pub(super) effects: Effects,
 }
@@ -66,6 +69,8 @@ pub(super) struct ActiveRun {
     #[cfg(feature = "shared")]
     was_requested: bool,
     launched_at: Tick,
+    /// How long it had waited to start when that was last reported.
+    reported_wait: Option<Duration>,
     /// How late it was by then. After a suspend, that can be more than the age of the pool's clock.
     launched_late: Duration,
     /// The same, not counting the schedule's jitter.
@@ -106,13 +111,14 @@ impl Machine {
             backlog: None,
             gap: None,
             paused_at: Tick(0),
+            changed_at: None,
             quiet_until: now,
             run_requested: false,
             run: None,
             times_behind: 0,
             was_on_time: true,
             last_success: (now, Duration::ZERO),
-            overdue_at: Tick::NEVER,
+            expected_since: None,
             subject,
             effects: Effects::default(),
         }
@@ -120,11 +126,44 @@ impl Machine {
 
     /// Starts afresh on `schedule`, whose first slot is `first`.
     pub(super) fn adopt(&mut self, schedule: Schedule, first: Tick) {
-        self.effects.old_rhythms.push(mem::replace(&mut self.schedule, schedule).rhythm);
+        self.replace_schedule(schedule);
         (self.backlog, self.gap, self.paused_at) = (None, None, Tick(0));
-        self.quiet_until = self.now.plus(self.schedule.initial_delay.unwrap_or_default());
-        self.expect_success(Duration::ZERO);
+        // A wait that is under way is not made longer, or new schedules could keep the job quiet.
+        let latest = if self.quiet_until > self.now { self.quiet_until } else { Tick::NEVER };
+        self.quiet_until =
+            self.now.plus(self.schedule.initial_delay.unwrap_or_default()).min(latest);
         self.plan(Ok(first));
+    }
+
+    /// Takes `schedule` and goes on from where the job is, if it has the same times. Returns whether
+    /// it has.
+    pub(super) fn carry_on_with(&mut self, schedule: &Schedule) -> bool {
+        let has_more = match self.next {
+            Ok(_) => true,
+            Err(End::Undecided) => self.has_begun(),
+            Err(_) => self.backlog.is_some() && schedule.until == self.schedule.until,
+        };
+        let carries_on = has_more && schedule.continues(&self.schedule);
+        if carries_on {
+            self.replace_schedule(schedule.clone());
+            self.next = match self.next {
+                Ok((slot, _)) if slot > self.until() => Err(End::Complete),
+                next => next.map(|(slot, jitter)| (slot, jitter.min(schedule.jitter))),
+            };
+        }
+        carries_on
+    }
+
+    fn replace_schedule(&mut self, schedule: Schedule) {
+        self.effects.old_rhythms.push(mem::replace(&mut self.schedule, schedule).rhythm);
+        if self.expected_since.is_none() {
+            self.expect_success(Duration::ZERO);
+        }
+    }
+
+    /// Whether it has adopted a schedule.
+    pub(super) fn has_begun(&self) -> bool {
+        self.next != Err(End::Undecided) || self.run.is_some() || self.backlog.is_some()
     }
 
     /// Sets the next slot, or notes why there is none.
@@ -161,8 +200,6 @@ impl Machine {
     pub(super) fn pause(&mut self) {
         if self.is(JobState::Active) {
             (self.status.state, self.paused_at) = (JobState::Paused, self.time());
-            // Without a grid no other slot would come, so the one that is due waits for `resume`.
-            self.backlog.take_if(|_| self.schedule.has_grid());
         }
     }
 
@@ -171,7 +208,6 @@ impl Machine {
         let was_live = self.is_live();
         if was_live {
             (self.status.state, self.status.stop_reason) = (state, Some(why.to_owned()));
-            self.overdue_at = Tick::NEVER;
             self.effects.old_rhythms.extend(self.schedule.take_function());
         }
         was_live
@@ -242,6 +278,7 @@ impl Machine {
             #[cfg(feature = "shared")]
             was_requested: self.run_requested,
             launched_at: self.now,
+            reported_wait: None,
             launched_late: self.time().since(slot),
             late: self.time().since(slot).saturating_sub(self.schedule.jitter),
         });
@@ -343,8 +380,24 @@ impl Machine {
 
 /// Being overdue or behind. Each `idle` says why no run is active, should a report need that.
 impl Machine {
-    pub(super) fn check_overdue(&mut self, idle: impl FnOnce() -> String) {
-        if self.now >= self.overdue_at {
+    /// When [`check_alarms`](Self::check_alarms) will next have something to report.
+    pub(super) fn next_alarm(&self) -> Tick {
+        self.overdue_at().min(self.held_up_at())
+    }
+
+    pub(super) fn check_alarms(&mut self, idle: impl FnOnce() -> String) {
+        if self.now >= self.held_up_at()
+            && let Some(run) = &mut self.run
+        {
+            let waited = *run.reported_wait.insert(self.now.since(run.launched_at));
+            // The ticks that it misses tell the same story.
+            if !(self.status.behind && self.schedule.has_grid()) {
+                let why = format!("its run has waited {waited:.1?} for a worker or its key");
+                let next = "the run waits on, and is reported again at twice the age";
+                self.report(FailureKind::JobBehind, why, next);
+            }
+        }
+        if self.now >= self.overdue_at() {
             let silence = self.now.since(self.last_success.0) + self.last_success.1;
             let why = format!("it has had no success for {silence:.1?}, and {}", self.doing(idle));
             self.report(FailureKind::JobOverdue, why, "the job goes on");
@@ -358,15 +411,38 @@ impl Machine {
     pub(super) fn never_succeeded_in(&mut self, age: Duration) {
         let (since, ago) = &mut self.last_success;
         *ago = age.saturating_sub(self.now.since(*since));
-        if self.overdue_at != Tick::NEVER && !self.status.overdue {
-            self.overdue_at = self.overdue_at.minus(*ago);
+        if self.expected_since.is_some() && !self.status.overdue {
+            self.expected_since = Some(self.last_success);
         }
+    }
+
+    pub(super) fn is_behind(&self) -> bool {
+        let is_held_up = |run: ActiveRun| !run.has_started && run.reported_wait.is_some();
+        self.status.behind || self.run.is_some_and(is_held_up)
+    }
+
+    /// How long a run may be kept from starting.
+    pub(super) fn patience(&self) -> Duration {
+        self.subject.0.registry.stall_after
+    }
+
+    fn held_up_at(&self) -> Tick {
+        self.run.filter(|run| !run.has_started && self.is_live()).map_or(Tick::NEVER, |run| {
+            let doubled = |wait: Duration| wait.saturating_mul(2).max(LEAST_REPEAT);
+            run.launched_at.plus(run.reported_wait.map_or(self.patience(), doubled))
+        })
+    }
+
+    fn overdue_at(&self) -> Tick {
+        let span = self.expected_since.zip(self.schedule.success_within).filter(|_| self.is_live());
+        span.map_or(Tick::NEVER, |((since, ago), within)| since.plus(within.saturating_sub(ago)))
     }
 
     pub(super) fn note_punctuality(&mut self, is_behind: bool, idle: impl FnOnce() -> String) {
         let was_on_time = mem::replace(&mut self.was_on_time, !is_behind);
         if is_behind {
             self.times_behind += 1;
+            self.status.behind = self.times_behind >= BEHIND_REPORTED_AT;
             let (behind, missed) = (self.times_behind, Count(self.status.missed_ticks, "tick"));
             if behind == BEHIND_REPORTED_AT * 10_u64.pow(behind.ilog10()) {
                 let doing = self.doing(idle);
@@ -376,15 +452,14 @@ impl Machine {
                 self.report(FailureKind::JobBehind, why, "the job goes on; runs never overlap");
             }
         } else if was_on_time && mem::take(&mut self.times_behind) >= BEHIND_REPORTED_AT {
+            self.status.behind = false;
             self.effects.notices.push("has recovered, and is on time again".to_owned());
         }
     }
 
     /// Starts the span within which a success is expected, as of `ago`.
     fn expect_success(&mut self, ago: Duration) {
-        let within =
-            self.schedule.success_within.filter(|_| self.is_live()).unwrap_or(Duration::MAX);
-        self.overdue_at = self.now.plus(within.saturating_sub(ago));
+        self.expected_since = self.schedule.success_within.map(|_| (self.now, ago));
     }
 
     /// What keeps the job from succeeding, for a report.

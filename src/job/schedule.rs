@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use crate::task::Backoff;
-use crate::time::Tick;
+use crate::time::{Moment, Tick};
 use crate::util::{Error, Lent, borrow, per_thread};
 
 /// After a long gap, this many of a calendar's missed slots are counted one by one.
@@ -140,6 +140,15 @@ pub(super) struct Due {
     pub(super) next: Next,
 }
 
+/// Where a job begins on a schedule.
+#[derive(Clone, Copy)]
+pub(super) struct First {
+    /// Counted from now.
+    pub(super) slot: Tick,
+    /// Counted from the earliest change of schedule since the job's latest tick.
+    pub(super) sooner: Tick,
+}
+
 impl Schedule {
     /// Runs at a fixed rate, without drift, starting one period from now. See the [example](Self).
     pub fn every(period: Duration) -> Self {
@@ -222,7 +231,7 @@ impl Schedule {
     }
 
     /// Reports the job each time it has gone this long without a success, whether it fails, hangs,
-    /// gets no worker or is paused. See the [example](Self).
+    /// gets no worker or is paused. Only a success starts the span afresh. See the [example](Self).
     pub fn expect_success_within(self, span: Duration) -> Self {
         Self { success_within: Some(span), ..self }
     }
@@ -271,18 +280,41 @@ impl Schedule {
         }
     }
 
-    /// The first slot of a job that starts now, or why it cannot.
-    pub(super) fn first_slot(&self, (now, wall): (Tick, SystemTime)) -> Result<Tick, Error> {
+    /// Where a job begins that has `waited` since its schedule was first changed, or why it cannot.
+    pub(super) fn first_slot(&self, (now, wall): Moment, waited: Duration) -> Result<First, Error> {
         self.validate()?;
-        match self.first(self.time(now, wall)) {
-            Ok(slot) if slot <= self.last_time(now, wall) => Ok(slot),
+        let time = self.time(now, wall);
+        let slot = match self.first(time) {
+            Ok(slot) if slot <= self.last_time(now, wall) => slot,
             Err(End::WentBackwards) => {
-                Err(Error::new("the schedule gave a first time that is not in the future"))
+                return Err(Error::new("the schedule gave a first time that is not in the future"));
             }
             // Its store may still owe it ticks, and a restart after its end is no mistake.
-            _ if self.is_shared() => Ok(Tick::NEVER),
-            _ => Err(Error::new("the schedule has no time in the future")),
-        }
+            _ if self.is_shared() => Tick::NEVER,
+            _ => return Err(Error::new("the schedule has no time in the future")),
+        };
+        let counts_back = !waited.is_zero() && !self.is_single();
+        let sooner = counts_back.then(|| self.first(time.minus(waited)).ok()).flatten();
+        // A calendar's times in the past were never this job's.
+        let sooner = sooner.filter(|&sooner| sooner > time || !self.is_calendar());
+        Ok(First { slot, sooner: sooner.unwrap_or(slot) })
+    }
+
+    /// Whether a job that is part of the way through `other` can go on from there.
+    pub(super) fn continues(&self, other: &Self) -> bool {
+        // Such a delay is from the call, whatever came before.
+        self.rhythm != Rhythm::FixedDelay(Duration::MAX)
+            && self.rhythm == other.rhythm
+            && (self.initial_delay, self.times) == (other.initial_delay, other.times)
+    }
+
+    /// Whether it names the time of one run, which must not come early.
+    fn is_single(&self) -> bool {
+        matches!(self.rhythm, Rhythm::At(_) | Rhythm::FixedDelay(Duration::MAX))
+    }
+
+    pub(super) fn is_calendar(&self) -> bool {
+        matches!(self.rhythm, Rhythm::Calendar(_))
     }
 
     /// The present, on the clock that slots are counted on.

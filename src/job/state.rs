@@ -1,7 +1,7 @@
 //! A job's machine and its source of ticks, and the transitions that involve both.
 
 use super::local::LocalTicks;
-use super::{JobState, JobStatus, Machine, MissedTicks, Schedule};
+use super::{First, JobState, JobStatus, Machine, MissedTicks, Schedule};
 use crate::failure::Failure;
 use crate::time::{Moment, Tick};
 use crate::util::{Caught, Error, unwind};
@@ -14,6 +14,9 @@ pub(super) const NEXT_TIME: &str = "the next-time function of";
 /// The schedule may be a function of the user's, which must not be called under the job's lock. So
 /// a source consults it only in [`poll`](Self::poll), and asks for one when it needs to.
 pub(super) trait Source: Send {
+    /// Has the machine adopt a schedule with other times, or its first.
+    fn adopt(&mut self, machine: &mut Machine, schedule: Schedule, first: First);
+
     /// Hears of a change that the machine has just made.
     fn changed(&mut self, machine: &mut Machine, change: Change);
 
@@ -41,7 +44,8 @@ pub(super) trait Source: Send {
 
 #[derive(Clone, Copy)]
 pub(super) enum Change {
-    Rescheduled,
+    /// The schedule has new options, and the same times.
+    Retuned,
     Resumed,
     RunRequested,
     /// The wall clock has moved against monotonic time.
@@ -102,14 +106,15 @@ impl State {
         if self.is_polling && self.machine.schedule.has_function() {
             needs.poll_at = Tick::NEVER;
         }
-        let wake_at = needs.poll_at.min(needs.advance_at).min(self.machine.overdue_at);
+        let wake_at = needs.poll_at.min(needs.advance_at).min(self.machine.next_alarm());
         (needs, wake_at)
     }
 
     pub(super) fn status(&mut self, time: Moment) -> JobStatus {
         (self.machine.now, self.machine.wall) = time;
         let machine = &self.machine;
-        let mut status = JobStatus { in_flight: machine.run.is_some(), ..machine.status.clone() };
+        let (in_flight, behind) = (machine.run.is_some(), machine.is_behind());
+        let mut status = JobStatus { in_flight, behind, ..machine.status.clone() };
         let next =
             machine.next.ok().filter(|_| machine.is(JobState::Active) && !machine.is_in_gap());
         status.next_run = next.and_then(|(slot, _)| machine.wall_time_of(slot));
@@ -122,7 +127,7 @@ impl State {
 impl State {
     /// The timer has fired. Returns whether the caller is left to [`poll`](Self::poll).
     pub(super) fn timer_fired(&mut self) -> bool {
-        self.machine.check_overdue(|| self.source.why_idle());
+        self.machine.check_alarms(|| self.source.why_idle());
         if self.needs().0.poll_at > self.machine.now {
             return false;
         }
@@ -134,13 +139,17 @@ impl State {
     }
 
     /// Returns whether the job was still live.
-    pub(super) fn adopt(&mut self, schedule: &Schedule, first: Tick) -> bool {
-        if self.machine.is_live() {
-            self.machine.adopt(schedule.clone(), first);
-            self.notify(Change::Rescheduled);
-            self.is_polling = false;
+    pub(super) fn adopt(&mut self, schedule: &Schedule, first: First) -> bool {
+        if !self.machine.is_live() {
+            return false;
         }
-        self.machine.is_live()
+        if self.machine.carry_on_with(schedule) {
+            self.notify(Change::Retuned);
+        } else {
+            self.is_polling &= schedule.rhythm == self.machine.schedule.rhythm;
+            self.source.adopt(&mut self.machine, schedule.clone(), first);
+        }
+        true
     }
 
     /// Returns whether the run will be made.

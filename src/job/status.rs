@@ -50,6 +50,8 @@ pub struct JobStatus {
     pub in_flight: bool,
     /// Whether it has gone longer without a success than its schedule allows.
     pub overdue: bool,
+    /// Whether it keeps missing its ticks, or its run has waited for `stall_after` to start.
+    pub behind: bool,
     /// Runs that have ended, well or badly.
     pub runs: u64,
     /// Runs that have ended badly.
@@ -84,6 +86,7 @@ impl JobStatus {
             stop_reason: None,
             in_flight: false,
             overdue: false,
+            behind: false,
             runs: 0,
             failures: 0,
             failures_in_a_row: 0,

@@ -79,7 +79,7 @@ fn a_change_made_while_the_next_time_function_runs_is_kept() {
         gate.open();
     });
     pass_seconds(&rig, 6);
-    assert_eq!(starts.all(), [4, 7]);
+    assert_eq!(starts.all(), [1, 4, 7]);
 }
 
 #[test]

@@ -28,6 +28,7 @@ mod handle;
 mod handler;
 mod hooks;
 mod inline;
+mod job_behind;
 mod job_callbacks;
 mod job_clocks;
 mod job_control;

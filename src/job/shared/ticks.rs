@@ -13,7 +13,7 @@ use super::due::{self, Step};
 use super::replica::{Exchange, Replica, SharedStatus, Write, check_name};
 use super::store::{Claim, Finish, Record, Renewal, Run, RunOutcome, Start};
 use crate::failure::{Cause, Failure, FailureKind, TaskInfo};
-use crate::job::{Change, JobState, JobStatus, Machine, Needs, Source};
+use crate::job::{Change, First, JobState, JobStatus, Machine, Needs, Schedule, Source};
 use crate::task::Backoff;
 use crate::time::Tick;
 use crate::util::{Count, Error};
@@ -89,16 +89,19 @@ struct Outage {
 }
 
 impl Source for StoreTicks {
-    fn changed(&mut self, machine: &mut Machine, change: Change) {
+    /// What is owed from before is on record in the store.
+    fn adopt(&mut self, machine: &mut Machine, schedule: Schedule, first: First) {
+        machine.adopt(schedule, first.slot);
+        (self.joined, self.look_at) = (None, Tick(0));
+        if !machine.schedule.has_grid() {
+            // The initial delay is counted in the store, or each restart would begin it again.
+            machine.quiet_until = machine.now;
+        }
+    }
+
+    fn changed(&mut self, _: &mut Machine, _: Change) {
         // A step of the wall clock moves no slot, but the computer may have been asleep.
         self.look_at = Tick(0);
-        if let Change::Rescheduled = change {
-            self.joined = None;
-            if !machine.schedule.has_grid() {
-                // The initial delay is counted in the store, or each restart would begin it again.
-                machine.quiet_until = machine.now;
-            }
-        }
     }
 
     fn poll(&mut self, machine: &mut Machine) {
