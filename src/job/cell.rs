@@ -56,6 +56,10 @@ impl JobCell {
         Self { core: core.to_arc(), site, meta, timer, inner, run_ended }
     }
 
+    pub(super) fn id(&self) -> usize {
+        std::ptr::from_ref(self).addr()
+    }
+
     pub(super) fn info(&self) -> TaskInfo {
         self.meta.info(self.site)
     }

@@ -11,7 +11,12 @@ use super::{
 };
 use crate::api::{Retrying, TaskBuilder, pool_and_spawner};
 use crate::task::{PlainValueUseSubmitForResult, Retry, TaskOutput};
-use crate::util::{Deadline, Error};
+use crate::util::{Deadline, Error, Lent, borrow, lend, per_thread};
+
+per_thread! {
+    /// The jobs whose new schedules this thread is asking for their first times, by address.
+    static RESCHEDULING: Lent<Vec<usize>> = Lent::nothing();
+}
 
 /// A scheduled job. Clones refer to the same job, and dropping them does not stop it.
 ///
@@ -89,10 +94,17 @@ impl Job {
         let schedule = schedule
             .shared_as_before(self.0.read(|state| state.machine.schedule.sharing.replica.clone()))
             .map_err(refuse)?;
+        let mut outer = borrow(&RESCHEDULING, Vec::clone).unwrap_or_default();
+        // The call further up would replace this schedule, and asking it could recurse without end.
+        if schedule.has_function() && outer.contains(&self.0.id()) {
+            return Ok(());
+        }
+        outer.push(self.0.id());
         let changed_at = self.0.read(|state| state.machine.changed_at);
         let time = self.0.core.clock().both();
         let waited = changed_at.map_or(Duration::ZERO, |then| time.0.since(then));
-        if self.adopt(&schedule, schedule.first_slot(time, waited)?) {
+        let first = lend(&RESCHEDULING, Some(&outer), || schedule.first_slot(time, waited))?;
+        if self.adopt(&schedule, first) {
             return Ok(());
         }
         Err(refuse(&format!("it is {}", self.status().state)))

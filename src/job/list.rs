@@ -22,7 +22,7 @@ pub(crate) struct Jobs(Mutex<List>);
 
 #[derive(Default)]
 struct List {
-    /// By [`id`].
+    /// By [`JobCell::id`].
     live: BTreeMap<usize, Arc<JobCell>>,
     names: HashSet<Box<str>>,
     /// The latest jobs to have stopped by themselves, which dumps and `health` go on showing.
@@ -32,10 +32,6 @@ struct List {
     followers: BTreeSet<usize>,
     /// When they began to, or were last told of a step.
     compared_at: Option<Moment>,
-}
-
-fn id(job: &Arc<JobCell>) -> usize {
-    Arc::as_ptr(job).addr()
 }
 
 impl Extension for Jobs {
@@ -91,7 +87,7 @@ impl Jobs {
         } else if info.name().is_some_and(|name| !list.names.insert(name.into())) {
             "the pool has a job of that name already"
         } else {
-            list.live.insert(id(job), Arc::clone(job));
+            list.live.insert(job.id(), Arc::clone(job));
             list.casualties.retain(|casualty| casualty.info().name() != info.name());
             return Ok(());
         };
@@ -101,8 +97,8 @@ impl Jobs {
     /// Follows the job's stop in `state`.
     pub(super) fn remove(job: &Arc<JobCell>, state: JobState) {
         let mut list = job.core.extension::<Self>().0.lock();
-        list.live.remove(&id(job));
-        list.followers.remove(&id(job));
+        list.live.remove(&job.id());
+        list.followers.remove(&job.id());
         job.info().name().map(|name| list.names.remove(name));
         if state == JobState::Stopped && !list.closed {
             list.casualties.truncate(CASUALTIES_KEPT - 1);
@@ -114,7 +110,7 @@ impl Jobs {
     pub(super) fn follow_wall_clock(job: &Arc<JobCell>) {
         let core = &job.core;
         let mut list = core.extension::<Self>().0.lock();
-        let is_new = list.live.contains_key(&id(job)) && list.followers.insert(id(job));
+        let is_new = list.live.contains_key(&job.id()) && list.followers.insert(job.id());
         if is_new && list.followers.len() == 1 {
             list.compared_at = Some(core.clock().both());
             drop(list);

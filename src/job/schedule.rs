@@ -176,8 +176,8 @@ impl Schedule {
     ///
     /// The function may be called on any thread, and more than once for one time, so it must depend
     /// only on its argument. While it runs, its own job's next tick waits, but no other job or
-    /// timer does. It may read its own job's [`status`](crate::Job::status), but must not change
-    /// the job. If it returns `None`, panics or goes backwards, the job stops and that is reported.
+    /// timer does. It may call any method of its own [`Job`](crate::Job). If it returns `None`,
+    /// panics or goes backwards, the job stops and that is reported.
     ///
     /// ```
     /// # use {std::time::{Duration, UNIX_EPOCH}, steadypool::Schedule};

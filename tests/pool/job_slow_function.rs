@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 use std::thread;
-use std::time::UNIX_EPOCH;
+use std::time::{Duration, UNIX_EPOCH};
 
 use steadypool::{FailureKind::*, Job, JobState, MissedTicks, Schedule};
 
@@ -116,4 +116,59 @@ fn a_failed_run_is_reported_before_the_function_is_asked_what_to_catch_up_on() {
     gate.open();
     rig.settle();
     assert_eq!((job.status().runs, rig.sink.kinds()), (4, vec![Errored; 4]));
+}
+
+type Change = fn(&Job, &Arc<OnceLock<(Job, Schedule)>>);
+
+/// The multiples of `period`. Each call makes `change` to the job in `own`.
+fn meddling(own: &Arc<OnceLock<(Job, Schedule)>>, period: Duration, change: Change) -> Schedule {
+    let own = Arc::clone(own);
+    Schedule::from_fn(move |after| {
+        own.get().inspect(|(job, _)| change(job, &own));
+        let since_1970 = after.duration_since(UNIX_EPOCH).unwrap().as_nanos();
+        Some(after + period - Duration::from_nanos_u128(since_1970 % period.as_nanos()))
+    })
+}
+
+fn renew<const MILLISECONDS: u32>(job: &Job, own: &Arc<OnceLock<(Job, Schedule)>>) {
+    _ = job.reschedule(meddling(own, MILLISECONDS * MILLISECOND, renew::<MILLISECONDS>));
+}
+
+fn meddled_with(rig: &Rig, period: Duration, change: Change) -> (Job, Log<u64>) {
+    let own = Arc::new(OnceLock::new());
+    let schedule = meddling(&own, period, change);
+    let (job, starts) = timed_job(rig, schedule.clone());
+    own.set((job.clone(), schedule)).unwrap();
+    (job, starts)
+}
+
+const PAUSE_AND_RESUME: Change = |job, _| (job.pause(), job.resume()).1;
+const SAME_AGAIN: Change = |job, own| _ = job.reschedule(own.get().unwrap().1.clone());
+
+#[test]
+fn a_function_may_change_its_own_job_in_every_call() {
+    let cases: [(Change, &[u64]); 6] = [
+        (PAUSE_AND_RESUME, &[2, 4, 6]),
+        (SAME_AGAIN, &[2, 4, 6]),
+        (renew::<2000>, &[2, 4, 6]),
+        (|job, _| job.reschedule(Schedule::every(3 * SECOND)).unwrap(), &[2, 5]),
+        (|job, _| job.pause(), &[]),
+        (|job, _| assert!(job.cancel_and_wait(Duration::MAX)), &[]),
+    ];
+    for (change, times) in cases {
+        let rig = rig_at(UNIX_EPOCH);
+        let (_, starts) = meddled_with(&rig, 2 * SECOND, change);
+        pass_seconds(&rig, 6);
+        assert_eq!((starts.all(), rig.sink.kinds()), (times.to_vec(), vec![]));
+    }
+}
+
+#[test]
+fn in_real_time_a_job_whose_function_changes_it_goes_on_running() {
+    for change in [PAUSE_AND_RESUME, SAME_AGAIN, renew::<2>, |job, _| _ = job.run_now()] {
+        let rig = Rig::in_real_time(|pool| pool.threads(1));
+        let (job, starts) = meddled_with(&rig, 2 * MILLISECOND, change);
+        starts.await_len(starts.len() + 5);
+        job.cancel();
+    }
 }
