@@ -81,6 +81,7 @@ impl Health {
     }
 }
 
+/// Whatever this finds, [`Job::troubled`] must list.
 fn trouble_of(job: &JobStatus) -> Option<(FailureKind, String)> {
     let failing = job.last_failure.as_ref().filter(|_| job.failures_in_a_row >= FAILING_AFTER);
     match (job.state, failing) {
@@ -113,6 +114,6 @@ impl Display for Health {
 pool_and_spawner! {
     /// Returns whether the pool is healthy, for a liveness endpoint. See the [example](Health).
     pub fn health(&self) -> Health {
-        Health::of(&Snapshot::of(self.core()), &Job::statuses(self.core()))
+        Health::of(&Snapshot::of(self.core()), &Job::troubled(self.core()))
     }
 }

@@ -7,7 +7,7 @@ use metrics::{Label, counter, gauge, histogram};
 
 use super::{Snapshot, Watchdog};
 use crate::failure::FailureKind;
-use crate::job::{Job, JobState, JobStatus};
+use crate::job::{Job, JobFigures};
 use crate::pool::Core;
 use crate::time::{Offload, on_clock_thread};
 use crate::util::{Deadline, Line, Mutex};
@@ -16,8 +16,7 @@ const LAST_SUCCESS: &str = "steadypool_job_last_success_timestamp_seconds";
 const WAIT: &str = "steadypool_task_wait_seconds";
 const RUN: &str = "steadypool_task_run_seconds";
 
-/// How many job names one pool ever uses as labels. Failures of the rest count under `OTHER_JOBS`.
-const MOST_JOB_LABELS: usize = 100;
+/// The label of the jobs that have no figures of their own.
 const OTHER_JOBS: &str = "(other)";
 const LONGEST_LABEL: usize = 100;
 /// How long the end of a pool waits for a recorder that is still busy with earlier figures.
@@ -26,14 +25,8 @@ const LAST_WRITES: Duration = Duration::from_secs(1);
 #[derive(Default)]
 pub(crate) struct Publisher {
     /// Taken out while the recorder is called, so that it runs under no lock.
-    published: Mutex<Option<Published>>,
+    published: Mutex<Option<Vec<Figure>>>,
     recording: Offload,
-}
-
-#[derive(Default)]
-struct Published {
-    figures: Vec<Figure>,
-    job_labels: Vec<String>,
 }
 
 /// A metric's name, its label besides the pool's, and its value.
@@ -51,7 +44,7 @@ enum Value {
 impl Publisher {
     pub(crate) fn start(&self, core: &Core) {
         core.sampler.start();
-        *self.published.lock() = Some(Published::default());
+        *self.published.lock() = Some(Vec::new());
         self.publish(core, false);
     }
 
@@ -69,16 +62,16 @@ impl Publisher {
     }
 
     fn publish(&self, core: &Core, is_routine: bool) {
-        let Some(mut published) = self.published.lock().take() else { return };
-        let (snapshot, jobs) = (Snapshot::of(core), Job::statuses(core));
-        let mut figures = pool_figures(&snapshot, &jobs);
-        figures.extend(published.job_figures(&jobs));
+        let Some(published) = self.published.lock().take() else { return };
+        let (snapshot, (jobs, stopped)) = (Snapshot::of(core), Job::figures(core));
+        let mut figures = pool_figures(&snapshot, jobs.overdue, stopped);
+        figures.extend(job_figures(&jobs));
         // Calling the recorder wakes the watchdog, so on an idle pool the two would never rest.
-        if !is_routine || snapshot.stats.running > 0 || figures != published.figures {
-            let record = || record(core, &figures, &published.figures);
+        if !is_routine || snapshot.stats.running > 0 || figures != published {
+            let record = || record(core, &figures, &published);
             core.reporter().call("the metrics recorder", record);
         }
-        *self.published.lock() = Some(Published { figures, ..published });
+        *self.published.lock() = Some(figures);
     }
 }
 
@@ -95,9 +88,8 @@ fn record(core: &Core, figures: &[Figure], before: &[Figure]) {
         match value {
             Value::Gauge(value) => gauge!(*name, labels).set(*value),
             Value::Total(total, of) => {
-                // Less than before means a new job of the same name.
-                let rise = total.checked_sub(before.get(&(name, of)).copied().unwrap_or(0));
-                counter!(*name, labels).increment(rise.unwrap_or(*total));
+                let before = before.get(&(name, of)).copied().unwrap_or(0);
+                counter!(*name, labels).increment(total.saturating_sub(before));
             }
         }
     }
@@ -108,7 +100,7 @@ fn record(core: &Core, figures: &[Figure], before: &[Figure]) {
     }
 }
 
-fn pool_figures(snapshot: &Snapshot<'_>, jobs: &[JobStatus]) -> Vec<Figure> {
+fn pool_figures(snapshot: &Snapshot<'_>, overdue: usize, stopped: usize) -> Vec<Figure> {
     let (stats, limits, findings) = (&snapshot.stats, snapshot.census.limits, snapshot.findings());
     let found = |kind| findings.iter().filter(|finding| finding.failure.kind() == kind).count();
     let gauges = [
@@ -117,8 +109,8 @@ fn pool_figures(snapshot: &Snapshot<'_>, jobs: &[JobStatus]) -> Vec<Figure> {
         ("steadypool_max_threads", limits.max_threads),
         ("steadypool_stalled_tasks", found(FailureKind::Stalled)),
         ("steadypool_deadlocks", found(FailureKind::Deadlocked)),
-        ("steadypool_jobs_stopped", jobs.iter().filter(|it| it.state == JobState::Stopped).count()),
-        ("steadypool_jobs_overdue", jobs.iter().filter(|it| it.overdue).count()),
+        ("steadypool_jobs_stopped", stopped),
+        ("steadypool_jobs_overdue", overdue),
     ];
     let gauge = |name, label, value: usize| Figure(name, label, Value::Gauge(value as f64));
     let mut figures = Vec::from(gauges.map(|(name, value)| gauge(name, None, value)));
@@ -141,34 +133,23 @@ fn pool_figures(snapshot: &Snapshot<'_>, jobs: &[JobStatus]) -> Vec<Figure> {
     figures
 }
 
-impl Published {
-    fn job_figures(&mut self, jobs: &[JobStatus]) -> Vec<Figure> {
-        let (mut figures, mut streaks) = (Vec::new(), HashMap::new());
-        // Prometheus keeps the label `job` for the target that it scrapes.
-        let named = |name: &str| Some(Label::new("name", name.to_owned()));
-        for job in jobs {
-            let mut name = label(job.job.name().unwrap_or_default());
-            if self.job_labels.len() < MOST_JOB_LABELS && !self.job_labels.contains(&name) {
-                self.job_labels.push(name.clone());
-            }
-            if self.job_labels.contains(&name) {
-                let at = job.last_success.and_then(|at| at.duration_since(UNIX_EPOCH).ok());
-                let at = Value::Gauge(at.unwrap_or_default().as_secs_f64());
-                figures.push(Figure(LAST_SUCCESS, named(&name), at));
-                streaks.insert(name.clone(), job.failures_in_a_row);
-            } else {
-                name = OTHER_JOBS.to_owned();
-            }
-            let failures = Value::Total(job.failures, job.job.to_string());
-            figures.push(Figure("steadypool_job_failures_total", named(&name), failures));
-        }
-        // A series cannot be withdrawn, so that of a job that is gone must stop saying it fails.
-        for name in &self.job_labels {
-            let streak = Value::Gauge(streaks.get(name).copied().unwrap_or(0) as f64);
-            figures.push(Figure("steadypool_job_failures_in_a_row", named(name), streak));
-        }
-        figures
-    }
+fn job_figures(jobs: &JobFigures) -> impl Iterator<Item = Figure> {
+    // Prometheus keeps the label `job` for the target that it scrapes.
+    let figure =
+        |metric, name: &str, value| Figure(metric, Some(Label::new("name", label(name))), value);
+    let failures = move |name, total, of| {
+        figure("steadypool_job_failures_total", name, Value::Total(total, of))
+    };
+    let named = jobs.by_name.iter().flat_map(move |(name, runs)| {
+        let at = runs.last_success.and_then(|at| at.duration_since(UNIX_EPOCH).ok());
+        let streak = Value::Gauge(runs.failures_in_a_row as f64);
+        [
+            figure(LAST_SUCCESS, name, Value::Gauge(at.unwrap_or_default().as_secs_f64())),
+            figure("steadypool_job_failures_in_a_row", name, streak),
+            failures(name, runs.failures, format!("{name:?}")),
+        ]
+    });
+    named.chain(jobs.other_failures.map(|total| failures(OTHER_JOBS, total, String::new())))
 }
 
 fn label(text: &str) -> String {

@@ -2,13 +2,16 @@
 //!
 //! No code of the user's runs under the lock. Only a poll calls the user's next-time function. It is
 //! made on a copy of the state with the lock released, and is made again if another transition was
-//! committed meanwhile. Under the lock, a job only sets its timer and takes a hold on the pool.
+//! committed meanwhile. Under the lock, a job only sets its timer, takes a hold on the pool and
+//! updates the tally.
 
 use std::mem;
 use std::sync::Arc;
 use std::task::Wake;
 
-use super::{ANSWERS, ActiveRun, Answers, JobState, JobStatus, Jobs, NEXT_TIME, State, wall_step};
+use super::{
+    ANSWERS, ActiveRun, Answers, JobState, JobStatus, Jobs, NEXT_TIME, Standing, State, wall_step,
+};
 use crate::failure::{Failure, TaskInfo};
 use crate::pool::{Core, Event, Hold, Terms, Timer, admit, dispatch, timekeeping};
 use crate::registry::Activity;
@@ -44,15 +47,26 @@ struct Inner {
     /// When the timer is due. `None` if it has fired, and so must be set whatever it was.
     timer_due: Option<Tick>,
     hold: Option<Hold<Arc<Core>>>,
+    /// What the tally has of this job.
+    standing: Standing,
 }
 
 type Locked<'a> = MutexGuard<'a, Inner>;
 
 impl JobCell {
     pub(super) fn new(core: &Core, site: Site, meta: Meta, state: State, launch: Launcher) -> Self {
-        let (version, task, failure, hold, timer, run_ended) = Default::default();
+        let (version, task, failure, hold, standing, timer, run_ended) = Default::default();
         let (launcher, timer_due) = (Some(launch), Some(Tick::NEVER));
-        let inner = Mutex::new(Inner { state, version, launcher, task, failure, timer_due, hold });
+        let inner = Mutex::new(Inner {
+            state,
+            version,
+            launcher,
+            task,
+            failure,
+            timer_due,
+            hold,
+            standing,
+        });
         Self { core: core.to_arc(), site, meta, timer, inner, run_ended }
     }
 
@@ -147,7 +161,6 @@ impl JobCell {
         let (inner, core) = (&mut *guard, &self.core);
         inner.version += 1;
         let (needs, wake_at) = inner.state.needs();
-        let machine = &mut inner.state.machine;
         // With a manual clock, `wait_idle` is to wait for all that a step of it sets off.
         let mut holds = needs.holds_pool || (needs.awaits_reply && core.clock().is_manual());
         let moves_timer = inner.timer_due.replace(wake_at) != Some(wake_at);
@@ -156,7 +169,7 @@ impl JobCell {
             core.timers.set(wake_at, Timer::Event(Arc::<Self>::clone(self)))
         };
         if moves_timer && let Err(refusal) = move_timer() {
-            machine.stop_and_report(JobState::Stopped, &refusal.to_string());
+            inner.state.machine.stop_and_report(JobState::Stopped, &refusal.to_string());
             // Nothing would come to release it.
             holds = false;
         }
@@ -165,6 +178,12 @@ impl JobCell {
             inner.hold = Some(Hold::new(Arc::clone(core)));
         }
 
+        let before = mem::replace(&mut inner.standing, Standing::of(&inner.state));
+        if before != inner.standing {
+            core.extension::<Jobs>().tally.lock().note(self, before, inner.standing);
+        }
+
+        let machine = &mut inner.state.machine;
         let (effects, state) = (mem::take(&mut machine.effects), machine.status.state);
         let launched = inner.launcher.as_ref().zip(effects.launch).map(|(new, run)| new(self, run));
         let ended = inner.task.take_if(|_| machine.run.is_none() || launched.is_some());

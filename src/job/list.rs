@@ -1,11 +1,11 @@
 //! A pool's list of its jobs. It keeps their names apart, stops them with the pool, and tells them
 //! when the wall clock steps. No job is called while the list is locked.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Change, Job, JobCell, JobState, JobStatus, State, WallStep, wall_step};
+use super::{Change, Job, JobCell, JobState, JobStatus, State, Tally, WallStep, wall_step};
 use crate::failure::TaskInfo;
 use crate::pool::{Core, Ending, Extension};
 use crate::time::{Moment, Tick};
@@ -15,16 +15,22 @@ use crate::util::{Error, Mutex};
 /// job follows the wall clock, the two are compared this often.
 const COMPARE_CLOCKS_EVERY: Duration = Duration::from_secs(30);
 const LEAST_STEP_LOGGED: Duration = Duration::from_secs(1);
+/// Timers that are due fire between one batch of this many jobs and the next.
+const TOLD_AT_ONCE: usize = 256;
 const CASUALTIES_KEPT: usize = 16;
 
 #[derive(Default)]
-pub(crate) struct Jobs(Mutex<List>);
+pub(crate) struct Jobs {
+    list: Mutex<List>,
+    /// Locked under a job's lock, and never with `list`.
+    pub(super) tally: Mutex<Tally>,
+}
 
 #[derive(Default)]
 struct List {
     /// By [`JobCell::id`].
     live: BTreeMap<usize, Arc<JobCell>>,
-    names: HashSet<Box<str>>,
+    names: BTreeSet<Box<str>>,
     /// The latest jobs to have stopped by themselves, which dumps and `health` go on showing.
     casualties: VecDeque<Arc<JobCell>>,
     closed: bool,
@@ -32,33 +38,44 @@ struct List {
     followers: BTreeSet<usize>,
     /// When they began to, or were last told of a step.
     compared_at: Option<Moment>,
+    /// The followers that have yet to hear of a step.
+    untold: Vec<(usize, Change)>,
 }
 
 impl Extension for Jobs {
     /// Tells the jobs if the wall clock has stepped, and returns when to look again.
     fn keep_time(&self, core: &Core, now: Tick) -> Tick {
-        let mut list = self.0.lock();
-        let Some(then) = list.compared_at.filter(|_| !list.followers.is_empty()) else {
-            return Tick::NEVER;
-        };
-        if let Some((moment, WallStep { size, is_back })) = wall_step(core.clock(), then) {
-            list.compared_at = Some(moment);
-            let followers = Vec::from_iter(list.followers.iter().map(|id| list.live[id].clone()));
-            drop(list);
-            if size >= LEAST_STEP_LOGGED {
-                let way = if is_back { "back" } else { "forward" };
-                let news = || format!("saw the wall clock step {way} by {size:.1?}");
-                core.reporter().notice(&core.reporter().own_origin(), news);
-            }
+        let mut list = self.list.lock();
+        let then = list.compared_at.filter(|_| !list.followers.is_empty());
+        let step = then.and_then(|then| wall_step(core.clock(), then));
+        let List { live, followers, compared_at, untold, .. } = &mut *list;
+        if let Some((moment, WallStep { is_back, .. })) = step {
             let change = if is_back { Change::WallWentBack } else { Change::WallWentForward };
-            followers.iter().for_each(|job| job.update(|state| state.notify(change)));
+            *compared_at = Some(moment);
+            untold.extend(followers.iter().map(|&id| (id, change)));
         }
-        now.plus(COMPARE_CLOCKS_EVERY)
+        // A manual clock does not come back by itself.
+        let left =
+            if core.clock().is_manual() { 0 } else { untold.len().saturating_sub(TOLD_AT_ONCE) };
+        let batch = untold.drain(left..).filter_map(|(id, it)| Some((live.get(&id)?.clone(), it)));
+        let batch = Vec::from_iter(batch);
+        untold.shrink_to(2 * left);
+        drop(list);
+
+        if let Some((_, WallStep { size, is_back })) = step
+            && size >= LEAST_STEP_LOGGED
+        {
+            let way = if is_back { "back" } else { "forward" };
+            let news = || format!("saw the wall clock step {way} by {size:.1?}");
+            core.reporter().notice(&core.reporter().own_origin(), news);
+        }
+        batch.into_iter().for_each(|(job, change)| job.update(|state| state.notify(change)));
+        if left > 0 { now } else { then.map_or(Tick::NEVER, |_| now.plus(COMPARE_CLOCKS_EVERY)) }
     }
 
     /// Stops every job, and refuses new ones.
     fn shut_down(&self, _: &Core, ending: Ending) -> Vec<TaskInfo> {
-        let mut list = self.0.lock();
+        let mut list = self.list.lock();
         list.closed = true;
         // Each keeps the pool's memory alive, and with it this list.
         list.casualties.clear();
@@ -79,7 +96,7 @@ impl Jobs {
         let (core, info) = (&job.core, job.info());
         // Starts the clock's thread, so that a job which could never fire is refused here.
         let keeps_time = core.timers.alarm.ring_by(Tick(0));
-        let mut list = core.extension::<Self>().0.lock();
+        let mut list = core.extension::<Self>().list.lock();
         let why = if list.closed {
             "the pool is shut down"
         } else if let Err(error) = keeps_time {
@@ -96,7 +113,7 @@ impl Jobs {
 
     /// Follows the job's stop in `state`.
     pub(super) fn remove(job: &Arc<JobCell>, state: JobState) {
-        let mut list = job.core.extension::<Self>().0.lock();
+        let mut list = job.core.extension::<Self>().list.lock();
         list.live.remove(&job.id());
         list.followers.remove(&job.id());
         job.info().name().map(|name| list.names.remove(name));
@@ -109,7 +126,7 @@ impl Jobs {
     /// Must be called before the job turns a wall time into a timer.
     pub(super) fn follow_wall_clock(job: &Arc<JobCell>) {
         let core = &job.core;
-        let mut list = core.extension::<Self>().0.lock();
+        let mut list = core.extension::<Self>().list.lock();
         let is_new = list.live.contains_key(&job.id()) && list.followers.insert(job.id());
         if is_new && list.followers.len() == 1 {
             list.compared_at = Some(core.clock().both());
@@ -123,13 +140,36 @@ impl Jobs {
 impl Job {
     /// The live jobs, and those that have lately stopped by themselves.
     pub(crate) fn all_of(core: &Core) -> Vec<Self> {
-        let list = core.extension::<Jobs>().0.lock();
+        let list = core.extension::<Jobs>().list.lock();
         list.live.values().chain(&list.casualties).cloned().map(Self).collect()
     }
 
     /// The status of each of those, by name.
     pub(crate) fn statuses(core: &Core) -> Vec<JobStatus> {
-        let mut statuses: Vec<_> = Self::all_of(core).iter().map(Self::status).collect();
+        Self::statuses_of(&Self::all_of(core))
+    }
+
+    /// The same, of just those that may be a problem.
+    pub(crate) fn troubled(core: &Core) -> Vec<JobStatus> {
+        let jobs = core.extension::<Jobs>();
+        let ids = jobs.tally.lock().troubled.clone();
+        let list = jobs.list.lock();
+        let cells = ids.iter().filter_map(|id| list.live.get(id)).chain(&list.casualties);
+        let troubled = Vec::from_iter(cells.cloned().map(Self));
+        drop(list);
+        Self::statuses_of(&troubled)
+    }
+
+    /// With how many jobs have lately stopped by themselves.
+    #[cfg(feature = "metrics")]
+    pub(crate) fn figures(core: &Core) -> (super::JobFigures, usize) {
+        let jobs = core.extension::<Jobs>();
+        let figures = jobs.tally.lock().figures.clone();
+        (figures, jobs.list.lock().casualties.len())
+    }
+
+    fn statuses_of(jobs: &[Self]) -> Vec<JobStatus> {
+        let mut statuses = Vec::from_iter(jobs.iter().map(Self::status));
         statuses.sort_by(|one, other| one.job.name().cmp(&other.job.name()));
         statuses
     }

@@ -3,7 +3,7 @@
 //! From the bottom up: a `schedule` says when runs are due. The `machine` holds a job's status and
 //! its active run. `state` pairs it with a source that drives it with ticks, from the `local` clock
 //! or from a `shared` store, and `cell` puts the two behind a lock and carries out what they
-//! decide. `list`, `run` and `handle` hold cells.
+//! decide. `list`, `run` and `handle` hold cells, and the `tally` sums them up.
 
 mod cell;
 #[cfg(feature = "cron")]
@@ -18,8 +18,11 @@ mod schedule;
 pub(crate) mod shared;
 mod state;
 mod status;
+mod tally;
 mod wall;
 
 pub(crate) use list::Jobs;
-use {cell::*, machine::*, state::*, wall::*};
+#[cfg(feature = "metrics")]
+pub(crate) use tally::JobFigures;
+use {cell::*, machine::*, state::*, tally::*, wall::*};
 pub use {handle::*, run::*, schedule::*, status::*};

@@ -36,6 +36,10 @@ pub(super) trait Source: Send {
     /// Why no run is active, for a report.
     fn why_idle(&self) -> String;
 
+    fn is_failing(&self) -> bool {
+        false
+    }
+
     /// Adds what only the source knows.
     fn describe(&self, _status: &mut JobStatus) {}
 
@@ -108,6 +112,10 @@ impl State {
         }
         let wake_at = needs.poll_at.min(needs.advance_at).min(self.machine.next_alarm());
         (needs, wake_at)
+    }
+
+    pub(super) fn source_is_failing(&self) -> bool {
+        self.source.is_failing()
     }
 
     pub(super) fn status(&mut self, time: Moment) -> JobStatus {

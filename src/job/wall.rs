@@ -7,6 +7,7 @@ use crate::time::{Clock, Moment, Tick};
 /// The real clocks cannot be read at one instant, so a smaller difference is noise.
 const LEAST_STEP: Duration = Duration::from_millis(20);
 
+#[derive(Clone, Copy)]
 pub(super) struct WallStep {
     pub(super) size: Duration,
     pub(super) is_back: bool,

@@ -13,6 +13,8 @@ mod deadlocks;
 mod dump;
 mod escaping;
 mod health;
+#[cfg(feature = "metrics")]
+mod idle_jobs;
 #[cfg(feature = "json")]
 mod json;
 #[cfg(feature = "metrics")]

@@ -168,6 +168,10 @@ impl Source for StoreTicks {
         }
     }
 
+    fn is_failing(&self) -> bool {
+        self.outage.as_ref().is_some_and(|outage| outage.latest.is_some())
+    }
+
     fn describe(&self, status: &mut JobStatus) {
         status.shared = Some(self.status());
     }
