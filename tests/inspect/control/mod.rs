@@ -1,6 +1,7 @@
 //! The process's side of the control socket. Each test is a child process and its own client.
 
 mod commands;
+mod hangups;
 mod opening;
 mod refusals;
 
