@@ -1,8 +1,8 @@
 //! A job behind its lock: commits each transition, and then carries out its effects.
 //!
-//! No code of the user's runs under the lock. Only a poll calls the user's next-time function. It is
-//! made on a copy of the state with the lock released, and is made again if another transition was
-//! committed meanwhile. Under the lock, a job only sets its timer, takes a hold on the pool and
+//! No code of the user's runs under the lock. Only a poll calls the user's next-time function. It
+//! is made on a copy of the state with the lock released, and is made again if another transition
+//! was committed meanwhile. Under the lock, a job only sets its timer, takes a hold on the pool and
 //! updates the tally.
 
 use std::mem;
@@ -98,7 +98,8 @@ impl JobCell {
 
     /// Polls a job whose schedule is a function of the user's.
     fn poll_unlocked(self: &Arc<Self>) {
-        // A new try has the same time and the same answers, or a slow function could lose every one.
+        // A new try has the same time and the same answers, or a slow function could lose every
+        // one.
         let (clock, answers) = (self.core.clock(), Answers::default());
         let mut time = clock.both();
         lend(&ANSWERS, Some(&answers), || {

@@ -64,7 +64,8 @@ impl Job {
     }
 
     /// Returns to the schedule. Ticks that passed meanwhile are neither run nor counted, but one
-    /// that was owed before the pause runs now, as does an overdue fixed delay or single run. See the [example](Self).
+    /// that was owed before the pause runs now, as does an overdue fixed delay or single run. See
+    /// the [example](Self).
     pub fn resume(&self) {
         self.0.update(State::resume);
     }

@@ -135,8 +135,8 @@ impl Machine {
         self.plan(Ok(first));
     }
 
-    /// Takes `schedule` and goes on from where the job is, if it has the same times. Returns whether
-    /// it has.
+    /// Takes `schedule` and goes on from where the job is, if it has the same times. Returns
+    /// whether it has.
     pub(super) fn carry_on_with(&mut self, schedule: &Schedule) -> bool {
         let has_more = match self.next {
             Ok(_) => true,
