@@ -1,6 +1,8 @@
 //! What a failure is: what went wrong, with which task, and how that reads.
 
+mod likeness;
 mod origin;
+mod span;
 mod stacks;
 
 use std::backtrace::Backtrace;
@@ -8,17 +10,21 @@ use std::borrow::Cow;
 use std::error::Error;
 use std::fmt::{self, Display, Formatter};
 use std::panic::Location;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock, Weak};
 
+pub(crate) use likeness::Likeness;
 pub use origin::TaskInfo;
-pub(crate) use origin::{Name, Origin, Span};
+pub(crate) use origin::{Name, Origin};
+pub(crate) use span::Span;
 pub(crate) use stacks::LazyStack;
 
 use crate::stack::Stack;
-use crate::util::{Block, Line, Panic, PanicLocation, PoolId, Scene};
+use crate::util::{Block, LONGEST_TEXT, Line, Panic, PanicLocation, PoolId, Scene, clip};
 
 /// An error's `source` can lead back to itself.
 const MOST_CAUSES: usize = 64;
+/// In bytes, for each of an error's sources, and for a failure in brief.
+const LONGEST_DETAIL: usize = 2 << 10;
 
 const UNKNOWN_LOCATION: &str = "unknown (a resumed panic, or the panic hook was replaced)";
 
@@ -67,6 +73,8 @@ pub enum FailureKind {
     RunLost,
     /// A worker thread could not be started.
     ThreadRefused,
+    /// A task has failed its attempts for its `stall_after`, and is still being tried again.
+    KeepsFailing,
 }
 
 impl FailureKind {
@@ -95,6 +103,7 @@ impl FailureKind {
             Self::StoreFailed => "cannot use its store",
             Self::RunLost => "lost a run",
             Self::ThreadRefused => "could not be started",
+            Self::KeepsFailing => "keeps failing",
         }
     }
 }
@@ -142,6 +151,8 @@ pub(crate) struct Notes {
     /// How many attempts came before, and some of their failures.
     pub(crate) retries: u32,
     pub(crate) earlier: Vec<Failure>,
+    /// Whom to tell if it is read, since a reader seldom looks at those.
+    pub(crate) attempt_log: Option<Weak<dyn AttemptLog>>,
     pub(crate) stack: Option<LazyStack>,
     /// Why a failure that has a handle is reported.
     pub(crate) unread: Option<&'static str>,
@@ -151,6 +162,11 @@ pub(crate) struct Notes {
     pub(crate) next: Option<Cow<'static, str>>,
 }
 
+pub(crate) trait AttemptLog: Send + Sync {
+    /// Logs the errors of earlier attempts that differ from the one that was read.
+    fn outcome_was_read(&self, outcome: &Failure);
+}
+
 /// The part of a failure that says what went wrong, apart from where.
 #[derive(Clone, Debug)]
 pub(crate) struct Cause {
@@ -158,20 +174,33 @@ pub(crate) struct Cause {
     message: Cow<'static, str>,
     causes: Vec<String>,
     scene: Option<Scene>,
+    /// A digest of the texts, made when it is first asked for.
+    wording: OnceLock<u64>,
 }
 
 impl Cause {
     pub(crate) fn new(kind: FailureKind, message: impl Into<Cow<'static, str>>) -> Self {
-        Self { kind, message: message.into(), causes: Vec::new(), scene: None }
+        let (message, wording) = (clip(message, LONGEST_TEXT), OnceLock::new());
+        Self { kind, message, causes: Vec::new(), scene: None, wording }
     }
 
     pub(crate) fn of_panic(panic: &Panic) -> Self {
-        let cause = Self::new(FailureKind::Panicked, panic.message().to_owned());
+        let cause = Self::new(FailureKind::Panicked, panic.message().into_owned());
         Self { scene: panic.scene.clone(), ..cause }
     }
 
     pub(crate) fn because_of(self, source: Option<&(dyn Error + 'static)>) -> Self {
-        Self { causes: error_chain(source).map(ToString::to_string).collect(), ..self }
+        self.caused_by(error_chain(source).map(ToString::to_string))
+    }
+
+    fn caused_by(self, causes: impl Iterator<Item = String>) -> Self {
+        let causes = causes.map(|text| clip(text, LONGEST_DETAIL).into_owned()).collect();
+        Self { causes, wording: OnceLock::new(), ..self }
+    }
+
+    /// The message, and then those of its sources.
+    fn texts(&self) -> impl Iterator<Item = &str> {
+        [&*self.message].into_iter().chain(self.causes.iter().map(String::as_str))
     }
 }
 
@@ -214,18 +243,21 @@ impl Failure {
         self.notes().retries + 1
     }
 
-    /// Returns the failures of the attempts before this one, oldest first: at most the first and
-    /// the latest 99. See the example of [`Retry`](crate::Retry).
+    /// Returns the failures of the attempts before this one, oldest first. Of more than 100, the
+    /// oldest repeats are left out, but never the first. See the example of
+    /// [`Retry`](crate::Retry).
     pub fn earlier_attempts(&self) -> &[Failure] {
         &self.notes().earlier
     }
 
-    /// Returns the error's or panic's own message, unescaped. See the [example](Self).
+    /// Returns the error's or panic's own message, unescaped. Of more than 8 KiB the middle is left
+    /// out; a handle still gives the whole error. See the [example](Self).
     pub fn message(&self) -> &str {
         &self.0.cause.message
     }
 
-    /// Returns the messages of the error's sources, outermost first. See the [example](Self).
+    /// Returns the messages of the error's sources, outermost first, each cut to 2 KiB. See the
+    /// [example](Self).
     pub fn causes(&self) -> impl Iterator<Item = &str> {
         self.0.cause.causes.iter().map(String::as_str)
     }
@@ -238,7 +270,7 @@ impl Failure {
     }
 
     /// Returns a panic's backtrace, whatever `RUST_BACKTRACE` says. Symbols are looked up only
-    /// when it is displayed.
+    /// when it is displayed, which a report does unless `RUST_BACKTRACE` is `0`.
     ///
     /// ```
     /// let error = steadypool::Pool::new(1).submit(|| panic!("boom")).join().unwrap_err();
@@ -259,11 +291,6 @@ impl Failure {
         self.notes().stack.as_ref().map(LazyStack::get)
     }
 
-    pub(crate) fn is_like(&self, other: &Self) -> bool {
-        let likeness = |it: &Self| (it.kind(), it.submitted_at(), it.notes().culprit);
-        likeness(self) == likeness(other) && self.task_name() == other.task_name()
-    }
-
     /// A copy to remember it by, which keeps no span open.
     pub(crate) fn without_span(&self) -> Self {
         if self.0.origin.span.is_none() && self.notes().earlier.is_empty() {
@@ -281,7 +308,10 @@ impl Failure {
         }
     }
 
-    pub(crate) fn new(pool_id: PoolId, pool: Arc<str>, origin: Origin, cause: Cause) -> Self {
+    pub(crate) fn new(pool_id: PoolId, pool: Arc<str>, mut origin: Origin, cause: Cause) -> Self {
+        if let Some(name) = origin.task.name().filter(|name| name.len() > LONGEST_TEXT) {
+            origin.task.name = Some(Name::Owned(clip(name, LONGEST_TEXT).into()));
+        }
         Self(Arc::new(Facts { pool_id, pool, origin, cause, notes: Notes::default() }))
     }
 
@@ -295,14 +325,25 @@ impl Failure {
 
     /// Makes `cause` the failure, and what was the failure its cause.
     pub(crate) fn overridden_by(self, cause: Cause) -> Self {
-        let causes = [self.message()].into_iter().chain(self.causes()).map(String::from).collect();
-        self.amend(|facts| facts.cause = Cause { causes, ..cause })
+        let cause = cause.caused_by(self.0.cause.texts().map(String::from));
+        self.with_cause(cause)
+    }
+
+    pub(crate) fn with_cause(self, cause: Cause) -> Self {
+        self.amend(|facts| facts.cause = cause)
     }
 
     /// What happened and why, in brief, without saying to what.
     pub(crate) fn gist(&self) -> String {
-        let reasons = [self.message()].into_iter().chain(self.causes());
-        reasons.fold(self.kind().predicate().into(), |gist, why| format!("{gist}: {}", Line(why)))
+        let mut gist = self.kind().predicate().to_owned();
+        gist.extend(self.0.cause.texts().map(|why| format!(": {}", Line(why))));
+        clip(gist, LONGEST_DETAIL).into_owned()
+    }
+
+    /// The lines of a report that tell of earlier attempts.
+    pub(crate) fn earlier_lines(&self) -> String {
+        let line = |it: &Self| format!("\n  attempt {} {}", it.attempt(), it.gist());
+        String::from_iter(self.earlier_attempts().iter().map(line))
     }
 
     pub(crate) fn blaming(self, culprit: &'static str) -> Self {
@@ -351,9 +392,7 @@ impl Display for Failure {
         if let Some(worker) = self.worker() {
             write!(f, "\n  worker: {}, attempt {}", Line(worker), self.attempt())?;
         }
-        for earlier in self.earlier_attempts() {
-            write!(f, "\n  attempt {} {}", earlier.attempt(), earlier.gist())?;
-        }
+        write!(f, "{}", self.earlier_lines())?;
         detail(f, "reported because", self.notes().unread)?;
         detail(f, "next", &self.notes().next)?;
         self.notes().stack.iter().try_for_each(|stack| write!(f, "\n  stack:{stack}"))?;

@@ -2,7 +2,7 @@
 
 use std::backtrace::Backtrace;
 use std::fmt::{self, Debug, Display, Formatter};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use crate::stack::{RawStack, Stack, StackFrame};
 use crate::util::Line;
@@ -43,8 +43,14 @@ impl Debug for LazyStack {
     }
 }
 
-/// Prints the part of a backtrace that belongs to the user.
+/// Prints the part of a backtrace that belongs to the user, unless backtraces are turned off.
 pub(super) fn write_users_frames(f: &mut Formatter<'_>, backtrace: &Backtrace) -> fmt::Result {
+    // Looking up the first symbols takes tens of milliseconds and megabytes.
+    static TURNED_OFF: LazyLock<bool> =
+        LazyLock::new(|| std::env::var_os("RUST_BACKTRACE").is_some_and(|value| value == "0"));
+    if *TURNED_OFF {
+        return Ok(());
+    }
     let frames = parse(&backtrace.to_string());
     // Above this frame are the panic hooks, the application's among them.
     let raised = frames.iter().position(|frame| frame.function.contains("end_short_backtrace"));

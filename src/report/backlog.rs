@@ -1,18 +1,23 @@
 //! Every failure that has been neither read nor delivered, and the latest that were reported.
 
-use std::collections::{BTreeMap, VecDeque};
-use std::time::Duration;
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
 
-use crate::failure::Failure;
+use super::{FAILURES_SHOWN, Recent};
+use crate::failure::{Failure, Likeness};
 use crate::time::Tick;
 use crate::util::{Condvar, Deadline, Mutex, MutexGuard};
 
 /// How many reports may wait besides the one that the handler has.
 const HANDLER_CAPACITY: usize = 4096;
+/// Up to how many the clock thread adds reports that could also stay where they are.
+const DEFERRED_BEYOND: usize = 2 * HANDLER_CAPACITY;
+/// Up to how many a thread that must not wait adds to them, while the handler makes progress.
+const HANDLER_OVERDRAFT: usize = 32 * HANDLER_CAPACITY;
 /// A handler that spends this long, in real time, on one report counts as stalled.
 const HANDLER_STALL: Duration = Duration::from_secs(5);
-/// How many recent and unread failures a dump shows.
-const FAILURES_SHOWN: usize = 10;
+/// How long it may spend on one once the time to close a pool is up.
+const HANDLER_HURRIED: Duration = Duration::from_secs(1);
 
 /// Whom a failure waits for.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -20,6 +25,16 @@ pub(super) enum Stage {
     Handler,
     Logger,
     Reader,
+}
+
+/// How a report gets to the handler.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Passage {
+    Barred,
+    /// Its thread waits for room.
+    InTurn,
+    /// Its thread must not wait.
+    AtOnce,
 }
 
 /// The number is unique, and gives the order within a stage.
@@ -39,15 +54,14 @@ struct State {
     /// Each with the time of its arrival.
     entries: BTreeMap<Key, (Failure, Tick)>,
     serial: u64,
-    /// Newest first.
-    recent: VecDeque<(Failure, Tick)>,
+    recent: Recent,
     /// How many entries are at the handler's stage.
     for_handler: usize,
     handler_runs: bool,
     /// The handler is given no more.
     closed: bool,
     /// Set while the handler's code is running.
-    stalls_at: Option<Deadline>,
+    busy_since: Option<Instant>,
 }
 
 impl State {
@@ -68,8 +82,21 @@ impl State {
         self.entries.range((stage, 0)..=(stage, u64::MAX))
     }
 
+    fn handler_is_open(&self) -> bool {
+        self.handler_runs && !self.closed
+    }
+
     fn handler_has_room(&self) -> bool {
         self.for_handler <= HANDLER_CAPACITY
+    }
+
+    /// When the handler will have spent `span` on its present report, or on the next.
+    fn busy_for(&self, span: Duration) -> Deadline {
+        Deadline::At(self.busy_since.unwrap_or_else(Instant::now) + span)
+    }
+
+    fn handler_is_stalled(&self) -> bool {
+        self.busy_for(HANDLER_STALL).has_passed()
     }
 }
 
@@ -78,34 +105,39 @@ impl Backlog {
         self.state.lock_or_back_off().insert(Stage::Reader, failure, now)
     }
 
-    /// Files a report for the handler if it is `for_handler` and there is room, or else for the
-    /// logger.
-    pub(super) fn add_report(&self, failure: &Failure, for_handler: bool, now: Tick) -> Key {
+    /// Files a report for the handler, for as long as that makes progress, or else for the logger.
+    pub(super) fn add_report(
+        &self,
+        failure: &Failure,
+        likeness: Likeness,
+        passage: Passage,
+        now: Tick,
+    ) -> Key {
         let (remembered, mut state) = (failure.without_span(), self.state.lock_or_back_off());
-        if state.recent.len() == FAILURES_SHOWN {
-            // One that keeps recurring must not push out the rest.
-            let alike = state.recent.iter().rposition(|(earlier, _)| earlier.is_like(failure));
-            state.recent.remove(alike.unwrap_or(FAILURES_SHOWN - 1));
-        }
-        state.recent.push_front((remembered, now));
+        state.recent.add(remembered, likeness, now);
         let key = state.insert(Stage::Logger, failure.clone(), now);
-        if for_handler { self.pass_to_handler(state, key) } else { key }
-    }
-
-    /// Gives a report that found no room a second chance, for as long as the handler makes
-    /// progress.
-    pub(super) fn wait_for_handler(&self, key: Key) -> Key {
-        let state = self.wait_unless_stalled(Deadline::Never, State::handler_has_room);
-        self.pass_to_handler(state, key)
-    }
-
-    fn pass_to_handler(&self, mut state: Locked<'_>, key: Key) -> Key {
-        let is_taken = state.handler_runs && !state.closed && state.handler_has_room();
+        let fits = match passage {
+            Passage::Barred => false,
+            _ if state.handler_has_room() => true,
+            Passage::AtOnce => state.for_handler < HANDLER_OVERDRAFT && !state.handler_is_stalled(),
+            Passage::InTurn => {
+                let is_decided = |it: &State| it.handler_has_room() || !it.handler_is_open();
+                state = self.wait_unless_stalled(state, Deadline::Never, is_decided);
+                state.handler_has_room()
+            }
+        };
+        let is_taken = fits && state.handler_is_open();
         let Some(failure) = is_taken.then(|| state.remove(key)).flatten() else { return key };
         let key = state.insert(Stage::Handler, failure, Tick::NEVER);
         drop(state);
         self.changed.notify_all();
         key
+    }
+
+    /// Whether the handler has much to do, and is doing it.
+    pub(super) fn handler_is_catching_up(&self) -> bool {
+        let state = self.state.lock();
+        state.for_handler >= DEFERRED_BEYOND && !state.handler_is_stalled()
     }
 
     /// Whoever takes a failure out deals with it, so that happens once.
@@ -129,25 +161,24 @@ impl Backlog {
     /// The latest reports with their ages, newest first, and the oldest unread failures.
     pub(crate) fn recent_and_unread(&self, now: Tick) -> (Vec<(Failure, Duration)>, Vec<Failure>) {
         let state = self.state.lock();
-        let recent = state.recent.iter().map(|(failure, at)| (failure.clone(), now.since(*at)));
         let unread = state.at(Stage::Reader).map(|(_, (failure, _))| failure.clone());
-        (recent.collect(), unread.take(FAILURES_SHOWN).collect())
+        (state.recent.with_ages(now), unread.take(FAILURES_SHOWN).collect())
     }
 
     pub(super) fn set_handler_runs(&self, runs: bool) {
         let mut state = self.state.lock();
-        (state.handler_runs, state.stalls_at) = (runs, None);
+        (state.handler_runs, state.busy_since) = (runs, None);
         self.changed.notify_all();
     }
 
     /// Waits for the handler's next report, and returns `None` once there will be no more.
     pub(super) fn next_for_handler(&self) -> Option<(Key, Failure)> {
         let mut state = self.state.lock();
-        state.stalls_at = None;
+        state.busy_since = None;
         // The one before has just been removed.
         self.changed.notify_all();
         state = self.changed.wait_for(state, Deadline::Never, |it| it.closed || it.for_handler > 0);
-        state.stalls_at = Some(Deadline::after(HANDLER_STALL));
+        state.busy_since = Some(Instant::now());
         state.at(Stage::Handler).next().map(|(key, (failure, _))| (*key, failure.clone()))
     }
 
@@ -160,7 +191,7 @@ impl Backlog {
     }
 
     pub(crate) fn handler_is_stalled(&self) -> bool {
-        self.state.lock().stalls_at.is_some_and(Deadline::has_passed)
+        self.state.lock().handler_is_stalled()
     }
 
     /// Gives the handler no more. It deals with the rest and ends.
@@ -171,13 +202,19 @@ impl Backlog {
 
     /// Returns whether the handler has ended.
     pub(super) fn wait_until_handler_ends(&self, by: Deadline) -> bool {
-        !self.wait_unless_stalled(by, |state| !state.handler_runs).handler_runs
+        !self.wait_unless_stalled(self.state.lock(), by, |it| !it.handler_runs).handler_runs
     }
 
-    fn wait_unless_stalled(&self, by: Deadline, ready: fn(&State) -> bool) -> Locked<'_> {
-        let mut state = self.state.lock();
+    /// Waits for as long as the handler makes progress, which must be brisk once `by` has passed.
+    fn wait_unless_stalled<'a>(
+        &self,
+        mut state: Locked<'a>,
+        by: Deadline,
+        ready: fn(&State) -> bool,
+    ) -> Locked<'a> {
         loop {
-            let give_up = by.min(state.stalls_at.unwrap_or(Deadline::after(HANDLER_STALL)));
+            let give_up =
+                by.max(state.busy_for(HANDLER_HURRIED)).min(state.busy_for(HANDLER_STALL));
             if ready(&state) || give_up.has_passed() {
                 return state;
             }

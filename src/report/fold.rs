@@ -1,36 +1,29 @@
 //! Folds a flood of like failures into counted summaries.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::time::Duration;
 
-use crate::failure::{Failure, FailureKind};
+use crate::failure::{Failure, Likeness};
 use crate::time::Tick;
-use crate::util::{Count, PanicLocation, Site};
+use crate::util::Count;
 
 const WINDOW: Duration = Duration::from_secs(10);
 /// How many like failures are written in full in each window.
 const WRITTEN_IN_FULL: u64 = 5;
-/// How many notices are written in each window.
+/// How many notices are written in each window, besides those that tell of a new error.
 const MOST_NOTICES: u64 = 50;
-/// Past this many groups the name no longer counts, so that generated names cannot fill memory.
-const MOST_GROUPS: usize = 256;
+/// How many groups a source has in one window at each grade of likeness, so that generated names
+/// and texts fill neither memory nor the log. The last grade has only a few values.
+const MOST_GROUPS: [usize; Likeness::GRADES] = [256, 64, 64, usize::MAX];
 
-/// What like failures share. The string is the task's name.
-type Likeness = (Site, FailureKind, Option<PanicLocation>, Option<String>);
-
+#[derive(Default)]
 struct Group {
     seen: u64,
     /// The latest that was only counted.
     latest: Option<Failure>,
-    ends_at: Tick,
 }
 
 impl Group {
-    /// A window with nothing to sum up needs no timer, and is found to be over when next used.
-    fn has_lapsed(&self, now: Tick) -> bool {
-        self.latest.is_none() && self.ends_at <= now
-    }
-
     /// Sums up the failures that were only counted, if any were, and gives the latest of them.
     fn into_summary(self) -> Option<(String, Failure)> {
         let (latest, seen) = (self.latest?, self.seen);
@@ -41,55 +34,101 @@ impl Group {
     }
 }
 
+/// The failures of one source, by grade.
+#[derive(Default)]
+struct Groups([BTreeMap<u64, Group>; Likeness::GRADES]);
+
+impl Groups {
+    /// Counts a failure in the closest group that it has, or that there is room for.
+    fn count(&mut self, likeness: &Likeness) -> &mut Group {
+        let grades = self.0.iter_mut().zip(likeness.grades).zip(MOST_GROUPS);
+        let mut fitting =
+            grades.filter(|((it, key), most)| it.len() < *most || it.contains_key(key));
+        let ((groups, key), _) = fitting.next().expect("the last grade always has room");
+        let group = groups.entry(key).or_default();
+        group.seen += 1;
+        group
+    }
+}
+
+struct Window {
+    groups: Groups,
+    ends_at: Tick,
+    /// A window with nothing to sum up needs no timer, and is found to be over when next used.
+    has_folded: bool,
+}
+
 #[derive(Default)]
 pub(super) struct Folds {
-    groups: HashMap<Likeness, Group>,
-    notices: u64,
-    notices_end_at: Tick,
+    /// By source.
+    windows: BTreeMap<u64, Window>,
+    notices: Notices,
+}
+
+#[derive(Default)]
+struct Notices {
+    written: u64,
+    skipped: u64,
+    /// The failures that they have told of, by source.
+    told: BTreeMap<u64, Groups>,
+    end_at: Tick,
 }
 
 impl Folds {
     /// Returns `None` if `failure` should be written in full. Otherwise returns when its summary is
     /// due, and the failure that it replaces there, whose span must be closed outside the lock.
-    pub(super) fn fold(&mut self, failure: &Failure, now: Tick) -> Option<(Tick, Option<Failure>)> {
-        let (site, panic) = (failure.submitted_at(), failure.panic_location());
-        let named = |name| (site, failure.kind(), panic.cloned(), name);
-        let mut likeness = named(failure.task_name().map(str::to_owned));
-        if self.groups.len() >= MOST_GROUPS {
-            self.groups.retain(|_, group| !group.has_lapsed(now));
-            if self.groups.len() >= MOST_GROUPS && !self.groups.contains_key(&likeness) {
-                likeness = named(None);
-            }
+    pub(super) fn fold(
+        &mut self,
+        failure: &Failure,
+        likeness: &Likeness,
+        now: Tick,
+    ) -> Option<(Tick, Option<Failure>)> {
+        let ends_at = now.plus(WINDOW);
+        let fresh = || Window { groups: Groups::default(), ends_at, has_folded: false };
+        let window = self.windows.entry(likeness.source).or_insert_with(fresh);
+        if !window.has_folded && window.ends_at <= now {
+            *window = fresh();
         }
-        let fresh = || Group { seen: 0, latest: None, ends_at: now.plus(WINDOW) };
-        let group = self.groups.entry(likeness).or_insert_with(fresh);
-        if group.has_lapsed(now) {
-            *group = fresh();
-        }
-        group.seen += 1;
-        (group.seen > WRITTEN_IN_FULL)
-            .then(|| (group.ends_at, group.latest.replace(failure.clone())))
+        let group = window.groups.count(likeness);
+        let is_folded = group.seen > WRITTEN_IN_FULL;
+        window.has_folded |= is_folded;
+        is_folded.then(|| (window.ends_at, group.latest.replace(failure.clone())))
     }
 
-    /// Returns `None` if a notice should be skipped, and otherwise how many were before it.
-    pub(super) fn admit_notice(&mut self, now: Tick) -> Option<u64> {
-        if now < self.notices_end_at {
-            self.notices += 1;
-            return (self.notices <= MOST_NOTICES).then_some(0);
+    /// Returns `None` if a notice should be skipped, and otherwise how many were before it. One
+    /// that is `about` a failure is skipped only if another in its window was about the like.
+    pub(super) fn admit_notice(&mut self, about: Option<&Likeness>, now: Tick) -> Option<u64> {
+        let notices = &mut self.notices;
+        if notices.end_at <= now {
+            (notices.written, notices.end_at) = (0, now.plus(WINDOW));
+            notices.told.clear();
         }
-        self.notices_end_at = now.plus(WINDOW);
-        Some(std::mem::replace(&mut self.notices, 1).saturating_sub(MOST_NOTICES))
+        let is_news =
+            about.is_some_and(|it| notices.told.entry(it.source).or_default().count(it).seen == 1);
+        if notices.written >= MOST_NOTICES && !is_news {
+            notices.skipped += 1;
+            return None;
+        }
+        notices.written += 1;
+        Some(std::mem::take(&mut notices.skipped))
+    }
+
+    /// Ends the window of the notices, and returns whether the next has skipped ones to tell of.
+    pub(super) fn end_notices(&mut self) -> bool {
+        self.notices.end_at = Tick(0);
+        self.notices.skipped > 0
     }
 
     /// Closes the windows that end by `now`, and returns their summaries.
     pub(super) fn close(&mut self, now: Tick) -> Vec<(String, Failure)> {
-        let ended = self.groups.extract_if(|_, group| group.ends_at <= now);
-        ended.filter_map(|(_, group)| group.into_summary()).collect()
+        let ended = self.windows.extract_if(.., |_, window| window.ends_at <= now);
+        let groups = ended.flat_map(|(_, window)| window.groups.0).flat_map(BTreeMap::into_values);
+        groups.filter_map(Group::into_summary).collect()
     }
 
     pub(super) fn next_end(&self) -> Tick {
-        let folding = self.groups.values().filter(|group| group.latest.is_some());
-        folding.map(|group| group.ends_at).min().unwrap_or(Tick::NEVER)
+        let folding = self.windows.values().filter(|window| window.has_folded);
+        folding.map(|window| window.ends_at).min().unwrap_or(Tick::NEVER)
     }
 }
 
@@ -98,7 +137,7 @@ mod tests {
     use std::panic::Location;
 
     use super::*;
-    use crate::failure::{Cause, Name, Origin, TaskInfo};
+    use crate::failure::{Cause, FailureKind, Name, Origin, TaskInfo};
     use crate::util::PoolId;
 
     const START: Tick = Tick(1);
@@ -107,7 +146,8 @@ mod tests {
         let mut origin = Origin::from(TaskInfo::unnamed(Location::caller()));
         origin.task.name = Some(Name::Owned(name.to_string().into()));
         let cause = Cause::new(FailureKind::Errored, "");
-        folds.fold(&Failure::new(PoolId::fresh(), "".into(), origin, cause), now).is_some()
+        let failure = Failure::new(PoolId::fresh(), "".into(), origin, cause);
+        folds.fold(&failure, &Likeness::of(&failure), now).is_some()
     }
 
     #[test]
@@ -121,15 +161,15 @@ mod tests {
     #[test]
     fn a_name_that_has_a_group_keeps_it_when_there_are_too_many() {
         let mut folds = Folds::default();
-        assert!((0..MOST_GROUPS).all(|name| !is_folded(&mut folds, name, START)));
-        assert!((0..MOST_GROUPS).all(|name| !is_folded(&mut folds, name, START)));
+        assert!((0..MOST_GROUPS[0]).all(|name| !is_folded(&mut folds, name, START)));
+        assert!((0..MOST_GROUPS[0]).all(|name| !is_folded(&mut folds, name, START)));
     }
 
     #[test]
     fn notices_are_limited_until_the_very_end_of_their_window() {
         let mut folds = Folds::default();
-        assert!((0..MOST_NOTICES).all(|_| folds.admit_notice(START) == Some(0)));
-        assert_eq!(folds.admit_notice(START.plus(WINDOW / 2)), None);
-        assert_eq!(folds.admit_notice(START.plus(WINDOW)), Some(1));
+        assert!((0..MOST_NOTICES).all(|_| folds.admit_notice(None, START) == Some(0)));
+        assert_eq!(folds.admit_notice(None, START.plus(WINDOW / 2)), None);
+        assert_eq!(folds.admit_notice(None, START.plus(WINDOW)), Some(1));
     }
 }

@@ -11,26 +11,36 @@
 
 mod backlog;
 mod fold;
+mod handler;
+mod logging;
+mod recent;
 mod sink;
+mod streaks;
 
-use std::fmt::Display;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::thread::{self, JoinHandle};
+use std::thread::JoinHandle;
 use std::time::Duration;
 
-use backlog::{Backlog, Key, Stage};
+use backlog::{Backlog, Key, Passage, Stage};
 use fold::Folds;
+use recent::Recent;
+pub(crate) use streaks::Streak;
+use streaks::Streaks;
 
-use crate::failure::{Cause, Failure, FailureKind, Origin, TaskInfo};
+use crate::failure::{Cause, Failure, FailureKind, Likeness, Origin, TaskInfo};
 use crate::registry::{Activity, Registry, Role};
-use crate::time::{Alarm, Clock, Offload, Tick};
-use crate::util::{Count, Deadline, ExitHook, Line, Mutex, Panic, Site, exit, stderr, unwind};
+use crate::time::{Alarm, Clock, Offload, Tick, on_clock_thread, take_leftovers};
+use crate::util::{Deadline, ExitHook, Mutex, Panic, Site, exit, stderr, unwind};
 
 /// How long a handle may hold a failure before it is reported all the same.
 const UNREAD_FOR: Duration = Duration::from_secs(10);
-/// How long the end of a pool or a process waits for a logger.
+/// How long the end of a pool or a process waits for a logger or a destructor.
 const LAST_WRITES: Duration = Duration::from_secs(1);
+/// When the clock thread looks again whether the handler has room for what is due.
+const DEFERRED_FOR: Duration = Duration::from_millis(10);
+/// How many recent failures a dump shows, and how many of each other sort.
+const FAILURES_SHOWN: usize = 10;
 
 /// A report that blames one of these goes around it.
 const HANDLER: &str = "the failure handler";
@@ -52,8 +62,12 @@ pub(crate) struct Reporter {
     site: Site,
     pub(crate) backlog: Arc<Backlog>,
     handler: Option<Mutex<HandlerThread>>,
+    /// The handler's latest report blames the logger. Relaxed: a stale value is one report more.
+    handler_has_loggers_fault: AtomicBool,
     folds: Mutex<Folds>,
+    streaks: Mutex<Streaks>,
     logging: Offload,
+    destructors: Offload<16>,
 }
 
 impl Reporter {
@@ -63,9 +77,18 @@ impl Reporter {
         registry: Arc<Registry>,
         handler: Option<Handler>,
     ) -> Arc<Self> {
-        let handler = handler.map(|handler| Mutex::new((Some(handler), None)));
-        let (backlog, folds, logging) = Default::default();
-        let reporter = Arc::new(Self { name, registry, site, backlog, handler, folds, logging });
+        let reporter = Arc::new(Self {
+            name,
+            registry,
+            site,
+            backlog: Arc::default(),
+            handler: handler.map(|handler| Mutex::new((Some(handler), None))),
+            handler_has_loggers_fault: AtomicBool::new(false),
+            folds: Mutex::default(),
+            streaks: Mutex::default(),
+            logging: Offload::default(),
+            destructors: Offload::default(),
+        });
         exit::register(Arc::<Self>::downgrade(&reporter));
         // Started now, since failures often come when the process has no thread to spare.
         reporter.start_handler();
@@ -97,33 +120,11 @@ impl Reporter {
         if failure.kind() == FailureKind::Cancelled {
             return;
         }
-        let is_role = |role| self.registry.role_here() == Some(role);
-        let blames_handler = failure.notes().culprit == Some(HANDLER);
-        let for_handler = self.start_handler() && !blames_handler && !is_role(Role::Handler);
-        // Only a worker between tasks is sure to hold no lock of the user's.
-        let is_users = |activity: &Activity| !matches!(activity, Activity::BetweenTasks);
-        let may_block = || is_role(Role::Worker) && !self.registry.is_inside(is_users);
-        let mut key = self.backlog.add_report(&failure, for_handler, self.now());
-        if for_handler && key.0 == Stage::Logger && may_block() {
-            key = self.backlog.wait_for_handler(key);
-        }
+        let (likeness, passage) = (Likeness::of(&failure), self.passage(&failure));
+        let key = self.backlog.add_report(&failure, likeness, passage, self.now());
         if key.0 == Stage::Logger {
-            self.write(failure, Some(key));
+            self.write_like(failure, &likeness, Some(key));
         }
-    }
-
-    /// Logs news that is no failure, such as a recovery. In a flood most is skipped, and never
-    /// made.
-    pub(crate) fn notice<N: Display>(&self, origin: &Origin, news: impl FnOnce() -> N) {
-        let now = self.now();
-        let Some(skipped) = self.folds.lock().admit_notice(now) else { return };
-        let task = if origin.is_pool { String::new() } else { format!("{} in ", origin.task) };
-        let mut text = format!("{task}pool \"{}\" {}", Line(&self.name), news());
-        if skipped > 0 {
-            text += &format!(" ({} skipped)", Count(skipped, "earlier notice"));
-        }
-        let origin = origin.clone();
-        self.log(move || sink::write_notice(&origin, &text));
     }
 
     /// Runs users' code other than a task where the watchdog sees it, and reports its panic as one
@@ -175,24 +176,49 @@ impl Reporter {
 
     /// Reports what has waited long enough, and returns when more will have.
     pub(crate) fn keep_time(self: &Arc<Self>, now: Tick) -> Tick {
-        self.report_overdue(now, "no one read its handle for 10 s")
+        let next_unread = self.report_overdue(now, "no one read its handle for 10 s");
+        let next = next_unread.min(self.report_streaks(now));
+        self.write_summaries(now);
+        for leftover in take_leftovers() {
+            let reporter = Arc::clone(self);
+            self.destructors.run(move || _ = reporter.call("a destructor", || leftover.destroy()));
+        }
+        next.min(self.folds.lock().next_end())
     }
 
     /// Reports all that is held back, because the pool has ended.
     pub(crate) fn flush(self: &Arc<Self>) {
         self.report_overdue(Tick::NEVER, "its handle was unread at shutdown");
+        self.write_summaries(Tick::NEVER);
     }
 
     fn report_overdue(self: &Arc<Self>, now: Tick, why: &'static str) -> Tick {
-        let next_unread = loop {
-            let Some((key, since)) = self.backlog.oldest_unread() else { break Tick::NEVER };
-            if since.plus(UNREAD_FOR) > now {
-                break since.plus(UNREAD_FOR);
+        loop {
+            let Some((key, since)) = self.backlog.oldest_unread() else { return Tick::NEVER };
+            if let Some(later) = self.put_off(since.plus(UNREAD_FOR), now) {
+                return later;
             }
             self.report_unread(key, why);
-        };
-        self.write_summaries(now);
-        next_unread.min(self.folds.lock().next_end())
+        }
+    }
+
+    /// Reports the tasks that have kept failing, and returns when more will have.
+    fn report_streaks(self: &Arc<Self>, now: Tick) -> Tick {
+        loop {
+            let due = self.streaks.lock().next_due();
+            if let Some(later) = self.put_off(due, now) {
+                return later;
+            }
+            let report = self.streaks.lock().pop_due(now);
+            report.into_iter().for_each(|report| self.report(report));
+        }
+    }
+
+    /// Returns when to make a report that is `due`, if not now. The clock thread cannot wait for
+    /// the handler, so it comes back.
+    fn put_off(&self, due: Tick, now: Tick) -> Option<Tick> {
+        let must_wait = || on_clock_thread() && self.backlog.handler_is_catching_up();
+        if due > now { Some(due) } else { must_wait().then(|| now.plus(DEFERRED_FOR)) }
     }
 
     pub(crate) fn wait_until_delivered(&self, by: Deadline) {
@@ -202,70 +228,24 @@ impl Reporter {
         self.logging.wait(by.min(Deadline::after(LAST_WRITES)));
     }
 
-    /// Waits for the handler to finish. What it does not take in time goes to the logger.
+    /// Waits for the handler to finish, and past `by` for as long as it makes progress. What it
+    /// does not take goes to the logger.
     pub(crate) fn finish(&self, by: Deadline) {
         self.backlog.close();
         let ended = self.handler.as_ref().filter(|_| self.backlog.wait_until_handler_ends(by));
         let _never_panics = ended.and_then(|handler| handler.lock().1.take()).map(JoinHandle::join);
-        self.backlog.drain(Stage::Handler).into_iter().for_each(|it| self.write(it, None));
-        self.logging.wait(Deadline::after(LAST_WRITES));
+        self.backlog.drain(Stage::Handler).into_iter().for_each(|it| self.write(it));
+        self.wait_for_last_calls();
         self.write_summaries(Tick::NEVER);
-    }
-
-    /// Returns whether there is a handler. If it gets no thread, the next call tries again.
-    fn start_handler(self: &Arc<Self>) -> bool {
-        let Some(handler) = &self.handler else { return false };
-        if let (Some(_), thread @ None) = &mut *handler.lock_or_back_off() {
-            let builder = thread::Builder::new().name(format!("{}-report", self.name));
-            let reporter = Arc::clone(self);
-            *thread = builder.spawn(move || reporter.serve()).ok();
-            self.backlog.set_handler_runs(thread.is_some());
-        }
-        true
-    }
-
-    /// The body of the handler's thread.
-    fn serve(self: Arc<Self>) {
-        self.registry.adopt(&self.registry.add(Role::Handler, "".into()));
-        let handler = self.handler.as_ref().and_then(|handler| handler.lock().0.take());
-        let Some(mut handler) = handler else { return };
-        while let Some((key, failure)) = self.backlog.next_for_handler() {
-            match self.call(HANDLER, || handler(&failure)) {
-                Some(()) => drop(failure),
-                None => self.write(failure, None),
-            }
-            self.backlog.remove(key);
-        }
-        unwind::contain(|| drop(handler));
-        self.backlog.set_handler_runs(false);
-    }
-
-    /// Logs `failure`, or counts it if it is one of a flood, and then strikes `key` off the
-    /// backlog.
-    fn write(&self, failure: Failure, key: Option<Key>) {
-        let (now, alarm, backlog) = (self.now(), &self.registry.alarm, Arc::clone(&self.backlog));
-        let strike_off = move || drop(key.map(|key| backlog.remove(key)));
-        let folded = self.folds.lock().fold(&failure, now);
-        match folded {
-            None if failure.notes().culprit == Some(LOGGER) => stderr::write(failure),
-            None => return self.log(move || (sink::write(&failure, &failure), strike_off()).0),
-            // With no thread to close windows on time, each report closes those that have ended.
-            Some((due, _)) if alarm.ring_by(due).is_err() => self.write_summaries(now),
-            Some(_) => {}
-        }
-        strike_off();
-    }
-
-    fn write_summaries(&self, due_by: Tick) {
-        let summaries = self.folds.lock().close(due_by);
-        for (text, latest) in summaries {
-            self.log(move || sink::write(&latest, &text));
+        if self.folds.lock().end_notices() {
+            self.notice(&self.own_origin(), || "has ended");
         }
     }
 
-    fn log(&self, write: impl FnOnce() + Send + 'static) {
-        let registry = Arc::clone(&self.registry);
-        self.logging.run(move || registry.watch(Activity::Callback(LOGGER, None), write));
+    fn wait_for_last_calls(&self) {
+        let by = Deadline::after(LAST_WRITES);
+        self.destructors.wait(by);
+        self.logging.wait(by);
     }
 
     fn now(&self) -> Tick {
@@ -275,13 +255,21 @@ impl Reporter {
 
 impl ExitHook for Reporter {
     fn at_exit(&self) {
-        self.logging.wait(Deadline::after(LAST_WRITES));
+        self.wait_for_last_calls();
         let undelivered = "the process exits before it was dealt with";
         let unread = "the process exits with its handle unread";
         for stage in [Stage::Handler, Stage::Logger, Stage::Reader] {
             let why = if stage == Stage::Reader { unread } else { undelivered };
             for failure in self.backlog.drain(stage) {
                 stderr::write(failure.noting(|notes| notes.unread = Some(why)));
+            }
+        }
+        let now = self.now();
+        let failing = self.streaks.lock().all(now);
+        for failure in failing {
+            let folded = self.folds.lock().fold(&failure, &Likeness::of(&failure), now);
+            if folded.is_none() {
+                stderr::write(failure.followed_by("the process exits before another attempt ends"));
             }
         }
         let summaries = self.folds.lock().close(Tick::NEVER);
@@ -330,3 +318,6 @@ impl Drop for Unread {
         }
     }
 }
+
+#[cfg(all(test, not(steadypool_loom)))]
+mod tests;

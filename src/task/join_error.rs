@@ -4,7 +4,7 @@ use std::any::Any;
 use std::convert::Infallible;
 use std::error::Error;
 use std::fmt::{self, Debug, Display, Formatter};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 
 use super::ErrorView;
 use crate::failure::{Failure, FailureKind};
@@ -14,7 +14,8 @@ use crate::util::unpoisoned;
 /// Why a task gave no value, with the task's own error inside if it returned one.
 ///
 /// `Display` is one line that ends with that error's message, and [`source`](Error::source)
-/// continues with its causes. `Debug` is the whole report.
+/// continues with its causes. `Debug` is the whole report. Both shorten a
+/// [very long message](Failure::message), which [`error`](Self::error) gives whole.
 ///
 /// ```
 /// use std::{fs, io};
@@ -111,6 +112,9 @@ impl<E> JoinError<E> {
     /// Marks the error as read, on its way to the caller.
     pub(crate) fn read(self) -> Self {
         self.mark_read();
+        if let Some(log) = self.failure().notes().attempt_log.as_ref().and_then(Weak::upgrade) {
+            log.outcome_was_read(self.failure());
+        }
         self.with_unread(None)
     }
 }

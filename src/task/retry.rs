@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::JoinError;
 use crate::failure::{Failure, FailureKind, error_chain};
-use crate::report::Reporter;
+use crate::report::{Reporter, Streak};
 
 /// A delay that doubles with each failure, up to a cap.
 #[derive(Clone, Copy, Debug)]
@@ -36,6 +36,11 @@ type Predicate = Arc<dyn Fn(&FailedAttempt<'_>) -> bool + Send + Sync>;
 /// A task that waits for its next attempt holds no worker, but keeps its place in the pool and its
 /// [key](crate::TaskBuilder::key). Only the last failure is an outcome, and it
 /// [carries the others](Failure::earlier_attempts). A cancel or a shutdown ends the attempts.
+///
+/// A task that has failed more than once, and for its [`stall_after`](crate::Builder::stall_after),
+/// is reported as [`KeepsFailing`](FailureKind::KeepsFailing), and again each time that has lasted
+/// twice as long. Errors that no report shows, as after a success or a cancel, are logged as
+/// warnings.
 ///
 /// ```
 /// use std::{io, time::Duration};
@@ -173,19 +178,16 @@ impl<F: FnMut() -> R, R> Callable for Repeated<F> {
     }
 }
 
-/// How many earlier failures a task keeps, so that endless attempts take bounded memory.
-const MOST_KEPT: usize = 100;
-
 /// A task's retry policy, and its failures so far.
 pub(crate) struct Attempts {
     policy: Retry,
     failed: u32,
-    earlier: Vec<Failure>,
+    streak: Option<Streak>,
 }
 
 impl Attempts {
     pub(crate) fn new(policy: Retry) -> Self {
-        Self { policy, failed: 0, earlier: Vec::new() }
+        Self { policy, failed: 0, streak: None }
     }
 
     /// Numbers a failed attempt, and returns the delay before the next if there is to be one.
@@ -197,35 +199,31 @@ impl Attempts {
     ) -> (Result<T, JoinError<E>>, Option<Duration>) {
         let attempt = self.failed + 1;
         let Err(error) = result else {
-            if let Some(last) = self.earlier.last() {
-                let news = || format!("succeeded on attempt {attempt}, after: {}", last.gist());
-                reporter.notice(last.origin(), news);
-            }
+            self.streak.take().into_iter().for_each(|streak| streak.succeed(attempt));
             return (result, None);
         };
         self.failed = attempt;
         let error = error.amended(|failure| failure.noting(|notes| notes.retries = attempt - 1));
         let delay = may_retry.then(|| self.policy.delay_after(&error, reporter)).flatten();
         if delay.is_none() {
-            let earlier = std::mem::take(&mut self.earlier);
-            return (Err(error.amended(|it| it.noting(|notes| notes.earlier = earlier))), None);
+            return (Err(error.amended(|failure| self.end_in(failure))), None);
         }
-        if self.earlier.len() == MOST_KEPT {
-            self.earlier.remove(1);
+        match &self.streak {
+            Some(streak) => streak.add(error.failure().clone()),
+            None => self.streak = Some(Streak::begin(reporter, error.failure().clone())),
         }
-        self.earlier.push(error.failure().clone());
         (Err(error), delay)
     }
 
     /// Adds the attempts so far to the failure of a task that will get no more.
-    pub(super) fn close(&mut self, failure: Failure, reporter: &Arc<Reporter>) -> Failure {
-        // A cancel is never reported, so the failures before it would go unseen.
-        let (failed, is_cancel) = (self.failed, failure.kind() == FailureKind::Cancelled);
-        if is_cancel && let Some(last) = self.earlier.last() {
-            let text = || format!("was cancelled after attempt {failed}, which {}", last.gist());
-            reporter.notice(last.origin(), text);
+    pub(super) fn close(&mut self, failure: Failure, _: &Arc<Reporter>) -> Failure {
+        self.end_in(failure).noting(|notes| notes.retries = self.failed)
+    }
+
+    fn end_in(&mut self, outcome: Failure) -> Failure {
+        match self.streak.take() {
+            Some(streak) => streak.end_in(outcome),
+            None => outcome,
         }
-        let earlier = std::mem::take(&mut self.earlier);
-        failure.noting(|notes| (notes.retries, notes.earlier) = (self.failed, earlier))
     }
 }

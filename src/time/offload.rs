@@ -1,7 +1,8 @@
 //! Keeps users' code off the clock thread, which a slow logger or destructor must not hold up.
 
+use std::cell::RefCell;
 use std::collections::VecDeque;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 use std::thread;
 
 use super::alarm::on_clock_thread;
@@ -54,7 +55,8 @@ impl<const THREADS: usize> Offload<THREADS> {
 }
 
 /// A value of the user's that is dropped wherever its last reference is. Its destructor never runs
-/// on a clock thread, and a panic in it goes no further than the panic hook.
+/// on a clock thread, which [leaves it](take_leftovers) to another, and a panic in it goes no
+/// further.
 #[derive(Debug)]
 pub(crate) struct Contained<T: Send + 'static>(Option<T>);
 
@@ -70,8 +72,38 @@ impl<T: Send> Contained<T> {
 
 impl<T: Send> Drop for Contained<T> {
     fn drop(&mut self) {
-        static DESTRUCTORS: LazyLock<Offload<16>> = LazyLock::new(Offload::default);
         let value = self.0.take();
-        DESTRUCTORS.run(|| _ = unwind::contain(|| drop(value)));
+        if on_clock_thread() {
+            let leftover = Leftover(Some(Box::new(value)));
+            let _thread_is_ending = LEFTOVERS.try_with(|all| all.borrow_mut().push(leftover));
+        } else {
+            unwind::contain(|| drop(value));
+        }
     }
+}
+
+thread_local!(static LEFTOVERS: RefCell<Vec<Leftover>> = const { RefCell::new(Vec::new()) });
+
+/// What a clock thread has let go of, and must not drop.
+pub(crate) struct Leftover(Option<Box<dyn Send>>);
+
+impl Leftover {
+    /// Runs the user's destructor.
+    pub(crate) fn destroy(mut self) {
+        self.0 = None;
+    }
+}
+
+impl Drop for Leftover {
+    /// Only a clock thread that ends with its pool has no one to leave it to.
+    fn drop(&mut self) {
+        if let Some(value) = self.0.take() {
+            <Offload>::default().run(|| _ = unwind::contain(|| drop(value)));
+        }
+    }
+}
+
+/// Takes what the current thread has left since the last call, for its pool to drop under watch.
+pub(crate) fn take_leftovers() -> Vec<Leftover> {
+    LEFTOVERS.try_with(RefCell::take).unwrap_or_default()
 }

@@ -5,12 +5,13 @@
 
 use std::any::{Any, TypeId};
 use std::backtrace::Backtrace;
+use std::borrow::Cow;
 use std::cell::{Cell, RefCell};
 use std::fmt::{self, Display};
 use std::panic::{self, AssertUnwindSafe, PanicHookInfo};
 use std::sync::{Arc, Once};
 
-use super::{Block, LOOM, per_thread, stderr};
+use super::{Block, LONGEST_TEXT, LOOM, clip, per_thread, stderr};
 
 /// A task may catch panics of its own without end; only the latest can be the one that escapes.
 const NOTES_KEPT: usize = 8;
@@ -86,8 +87,8 @@ pub(crate) struct Panic {
 pub(crate) type Caught<R> = Result<R, Box<Panic>>;
 
 impl Panic {
-    pub(crate) fn message(&self) -> &str {
-        message_of(&*self.payload).unwrap_or("(the panic payload is not a string)")
+    pub(crate) fn message(&self) -> Cow<'_, str> {
+        message_of(&*self.payload).unwrap_or("(the panic payload is not a string)".into())
     }
 }
 
@@ -138,15 +139,18 @@ fn take_notes_below(depth: u32) -> Vec<Note> {
 fn identify(payload: Box<dyn Any + Send>, depth: u32) -> Box<Panic> {
     let mut notes = take_notes_below(depth);
     let (payload_type, message) = ((*payload).type_id(), message_of(&*payload));
-    notes.retain(|note| note.payload_type == payload_type && note.message.as_deref() == message);
+    notes.retain(|note| {
+        note.payload_type == payload_type && note.message.as_deref() == message.as_deref()
+    });
     let scene = notes.pop().map(|last| last.scene);
     let scene = scene.filter(|last| notes.iter().all(|note| note.scene.location == last.location));
     Box::new(Panic { payload, scene })
 }
 
-fn message_of(payload: &(dyn Any + Send)) -> Option<&str> {
+fn message_of(payload: &(dyn Any + Send)) -> Option<Cow<'_, str>> {
     let literal = payload.downcast_ref::<&str>().copied();
-    literal.or_else(|| payload.downcast_ref::<String>().map(String::as_str))
+    let message = literal.or_else(|| payload.downcast_ref::<String>().map(String::as_str))?;
+    Some(clip(message, LONGEST_TEXT))
 }
 
 /// Wraps the process's panic hook in ours, once.
@@ -184,10 +188,10 @@ pub fn record_panic(info: &PanicHookInfo<'_>) {
     let location = PanicLocation { file: at.file().into(), line: at.line(), column: at.column() };
     let message = message_of(info.payload());
     if cfg!(panic = "abort") {
-        return announce_abort(&location, message.unwrap_or_default());
+        return announce_abort(&location, &message.unwrap_or_default());
     }
     let scene = Scene { location, backtrace: Arc::new(Backtrace::force_capture()) };
-    let (payload_type, message) = (info.payload().type_id(), message.map(str::to_owned));
+    let (payload_type, message) = (info.payload().type_id(), message.map(Cow::into_owned));
     let _thread_is_ending = NOTES.try_with(|notes| {
         let Ok(mut notes) = notes.try_borrow_mut() else { return };
         if notes.len() == NOTES_KEPT {

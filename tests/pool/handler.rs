@@ -112,7 +112,7 @@ fn a_worker_waits_for_a_full_mailbox_and_no_report_is_lost() {
 }
 
 #[test]
-fn a_report_that_cannot_wait_for_a_full_mailbox_goes_to_the_default_reporter() {
+fn a_report_that_finds_the_mailbox_of_a_stalled_handler_full_goes_to_the_default_reporter() {
     let stderr = in_child(|| {
         let (rig, gate, sink) = with_busy_handler();
         rig.shutdown();

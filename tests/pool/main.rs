@@ -5,6 +5,7 @@
 mod support;
 
 mod asynchronous;
+mod attempts;
 mod capacity;
 mod closures;
 mod compilation;
@@ -19,10 +20,12 @@ mod cron_zones;
 mod deadlines;
 mod default_reporter;
 mod depth;
+mod delivery;
 mod destructors;
 mod dump;
 mod errors;
 mod exit;
+mod folding;
 mod group;
 mod handle;
 mod handler;
@@ -42,6 +45,7 @@ mod key_equality;
 mod keys;
 mod lifecycle;
 mod liveness;
+mod long_texts;
 mod map;
 mod mixed;
 mod outputs;
@@ -57,6 +61,8 @@ mod scope;
 mod settings;
 mod sizing;
 mod stops;
+#[cfg(feature = "tracing")]
+mod spans;
 mod timers;
 mod when_full;
 mod worker_local;

@@ -1,0 +1,145 @@
+//! The submitter's `tracing` span, which a task runs in and is reported in.
+//!
+//! A span keeps its parent open. So a task that opens one and submits its own successor from there
+//! would build a chain without end, and overflow the stack as that is closed. Such a chain is cut.
+
+#[cfg(feature = "tracing")]
+pub(crate) use traced::Span;
+#[cfg(not(feature = "tracing"))]
+pub(crate) use untraced::Span;
+
+use crate::util::Site;
+
+impl Span {
+    /// As [`current_at`](Self::current_at), with all tasks taken to come from one line.
+    pub(crate) fn current() -> Option<Self> {
+        const ANYWHERE: Site = std::panic::Location::caller();
+        Self::current_at(ANYWHERE)
+    }
+}
+
+#[cfg(feature = "tracing")]
+mod traced {
+    use std::sync::Arc;
+
+    use tracing::dispatcher::{self, DefaultGuard};
+    use tracing::metadata::LevelFilter;
+
+    use super::Site;
+    use crate::time::Contained;
+    use crate::util::{Lent, borrow, lend, per_thread};
+
+    /// Through how many tasks spans nest before a line that submits again is taken for a loop.
+    const GENERATIONS: usize = 16;
+
+    per_thread! {
+        /// That of the innermost task that runs in one on this thread.
+        static ENTERED: Lent<Span> = Lent::nothing();
+    }
+
+    /// Clones share one reference to the span, so that cloning does not call the user's subscriber.
+    #[derive(Clone, Debug, Default)]
+    pub(crate) struct Span(Option<Arc<Contained<Captured>>>);
+
+    #[derive(Debug)]
+    struct Captured {
+        span: tracing::Span,
+        /// The line that submitted a task from it.
+        site: Site,
+        /// The same for the spans of earlier tasks, inside which it was opened.
+        ancestors: Vec<Site>,
+    }
+
+    impl Captured {
+        /// Makes the span's subscriber the thread's, since it may not be the global one.
+        fn subscribe(&self) -> Option<DefaultGuard> {
+            self.span.with_subscriber(|(_, subscriber)| dispatcher::set_default(subscriber))
+        }
+
+        fn ends_chain(&self) -> bool {
+            self.ancestors.len() >= GENERATIONS && self.ancestors.contains(&self.site)
+        }
+    }
+
+    impl Drop for Captured {
+        fn drop(&mut self) {
+            // A registry closes a span's parent through the thread's subscriber.
+            let _subscribed = self.subscribe();
+            self.span = tracing::Span::none();
+        }
+    }
+
+    impl Span {
+        /// One relaxed load, which says no in a process with no subscriber.
+        #[inline]
+        pub(crate) fn may_exist() -> bool {
+            LevelFilter::current() != LevelFilter::OFF
+        }
+
+        /// The current span, for a task that is submitted at `site`.
+        pub(crate) fn current_at(site: Site) -> Option<Self> {
+            let span = Some(tracing::Span::current()).filter(|span| !span.is_disabled())?;
+            let entered = borrow(&ENTERED, Self::clone).unwrap_or_default();
+            let ancestors = match entered.captured() {
+                Some(outer) if outer.span == span => return Some(entered),
+                Some(outer) => outer.ancestors.iter().copied().chain([outer.site]).collect(),
+                None => Vec::new(),
+            };
+            Some(Self(Some(Arc::new(Contained::new(Captured { span, site, ancestors })))))
+        }
+
+        pub(crate) fn is_none(&self) -> bool {
+            self.0.is_none()
+        }
+
+        /// Runs a task's `code` under the span's subscriber and, unless the chain is cut here,
+        /// inside the span.
+        pub(crate) fn in_scope<R>(&self, code: impl FnOnce() -> R) -> R {
+            let Some(captured) = self.captured() else { return code() };
+            let _subscribed = captured.subscribe();
+            if captured.ends_chain() {
+                return code();
+            }
+            lend(&ENTERED, Some(self), || captured.span.in_scope(code))
+        }
+
+        /// Runs `log` under the span's subscriber and inside the span, however long its chain.
+        pub(crate) fn around_report<R>(&self, log: impl FnOnce() -> R) -> R {
+            let _subscribed = self.captured().map(Captured::subscribe);
+            let _entered = self.captured().map(|captured| captured.span.enter());
+            log()
+        }
+
+        fn captured(&self) -> Option<&Captured> {
+            self.0.as_deref().map(Contained::get)
+        }
+    }
+}
+
+#[cfg(not(feature = "tracing"))]
+mod untraced {
+    #[derive(Clone, Debug, Default)]
+    pub(crate) struct Span(());
+
+    impl Span {
+        pub(crate) fn may_exist() -> bool {
+            false
+        }
+
+        pub(crate) fn current_at(_: super::Site) -> Option<Self> {
+            None
+        }
+
+        pub(crate) fn is_none(&self) -> bool {
+            true
+        }
+
+        pub(crate) fn in_scope<R>(&self, code: impl FnOnce() -> R) -> R {
+            code()
+        }
+
+        pub(crate) fn around_report<R>(&self, log: impl FnOnce() -> R) -> R {
+            log()
+        }
+    }
+}

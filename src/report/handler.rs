@@ -1,0 +1,66 @@
+//! The `on_failure` handler's thread, and which reports it gets.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::thread;
+
+use super::{HANDLER, LOGGER, Passage, Reporter};
+use crate::failure::{Failure, FailureKind};
+use crate::registry::Role;
+use crate::time::on_clock_thread;
+
+impl Reporter {
+    pub(super) fn passage(self: &Arc<Self>, failure: &Failure) -> Passage {
+        if !self.start_handler() || failure.notes().culprit == Some(HANDLER) {
+            Passage::Barred
+        } else if self.registry.role_here() == Some(Role::Handler) {
+            // What the handler causes could feed it for ever, but it can shut a pool down only
+            // once.
+            let is_last = failure.kind() == FailureKind::Abandoned;
+            if is_last { Passage::AtOnce } else { Passage::Barred }
+        } else if on_clock_thread() {
+            Passage::AtOnce
+        } else {
+            Passage::InTurn
+        }
+    }
+
+    /// Returns whether there is a handler. If it gets no thread, the next call tries again.
+    pub(super) fn start_handler(self: &Arc<Self>) -> bool {
+        let Some(handler) = &self.handler else { return false };
+        if let (Some(_), thread @ None) = &mut *handler.lock_or_back_off() {
+            let builder = thread::Builder::new().name(format!("{}-report", self.name));
+            let reporter = Arc::clone(self);
+            *thread = builder.spawn(move || reporter.serve()).ok();
+            self.backlog.set_handler_runs(thread.is_some());
+        }
+        true
+    }
+
+    /// The body of the handler's thread.
+    fn serve(self: Arc<Self>) {
+        self.registry.adopt(&self.registry.add(Role::Handler, "".into()));
+        let handler = self.handler.as_ref().and_then(|handler| handler.lock().0.take());
+        let Some(mut handler) = handler else { return };
+        while let Some((key, failure)) = self.backlog.next_for_handler() {
+            let blames_logger = failure.notes().culprit == Some(LOGGER);
+            self.handler_has_loggers_fault.store(blames_logger, Ordering::Relaxed);
+            if self.call(HANDLER, || handler(&failure)).is_none() {
+                self.write(failure.clone());
+            }
+            // Closing a span calls the subscriber, which must be seen if it blocks.
+            let has_span = !failure.origin().span.is_none();
+            let strike_off = || {
+                drop(failure);
+                self.backlog.remove(key);
+            };
+            if has_span {
+                self.call(HANDLER, strike_off);
+            } else {
+                strike_off()
+            }
+        }
+        self.call(HANDLER, || drop(handler));
+        self.backlog.set_handler_runs(false);
+    }
+}
