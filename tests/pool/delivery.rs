@@ -126,7 +126,7 @@ fn a_slow_handler_and_a_slow_logger_do_not_feed_each_other() {
         let hold = handling.task();
         let rig = Rig::in_real_time(|pool| {
             pool.stall_after(20 * MILLISECOND).on_failure(move |failure| {
-                if failure.to_string().starts_with("the logger") {
+                if failure.worker() == Some("reader") {
                     hold();
                 }
             })
@@ -136,16 +136,19 @@ fn a_slow_handler_and_a_slow_logger_do_not_feed_each_other() {
         let task = rig.task("").stall_after(HOUR).retry(steadypool::Retry::attempts(2));
         let read = task.submit(move || results.next().unwrap_or(Err("other")));
         thread::scope(|scope| {
-            scope.spawn(|| read.join());
+            thread::Builder::new()
+                .name("reader".into())
+                .spawn_scoped(scope, || read.join())
+                .unwrap();
             handling.await_arrivals(1);
             logging.open();
         });
         // By the second report, the first has been written.
         wait_until("the handler is reported twice", || {
             let recent = rig.dump().recent_failures;
-            let newer = recent.iter().map(|(report, _)| report.to_string());
-            let newer = newer.take_while(|text| !text.starts_with("the logger"));
-            newer.filter(|text| text.starts_with("the failure handler")).count() >= 2
+            let newer = recent.iter().map(|(report, _)| report.worker());
+            let newer = newer.take_while(|&thread| thread != Some("reader"));
+            newer.filter(|&thread| thread == Some("pool-report")).count() >= 2
         });
         handling.open();
     });

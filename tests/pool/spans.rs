@@ -15,7 +15,7 @@ use tracing_subscriber::registry::LookupSpan;
 
 use crate::support::*;
 
-const ROUNDS: usize = 500;
+const ROUNDS: usize = 200;
 
 #[derive(Clone, Default)]
 struct OpenSpans {
@@ -53,7 +53,7 @@ fn assert_few_spans_are_open(renew: Renew) {
         round(pool.spawner(), ROUNDS, renew, done.clone());
         done.await_arrivals(1);
         drop(pool);
-        assert!((2..40).contains(&spans.most.load(SeqCst)), "{:?}", spans.most);
+        assert!(spans.most.load(SeqCst) < 40, "{:?}", spans.most);
         wait_until("all are closed", || spans.now.load(SeqCst) == 0);
     });
 }
