@@ -64,7 +64,7 @@ fn a_rare_error_in_an_earlier_attempt_is_news() {
     let stderr = in_child(|| {
         let pool = manual_pool();
         for n in 0..30 {
-            let mut first = Some("disk full").filter(|_| n == 15);
+            let mut first = (n == 15).then_some("disk full");
             let retry = Retry::attempts(2).backoff(Duration::ZERO, Duration::ZERO);
             pool.task("").retry(retry).execute(move || Err::<(), _>(first.take().unwrap_or("no")));
         }
