@@ -147,7 +147,8 @@ impl Pool {
 
     /// Shuts down, and waits up to `grace` for the queue to finish, along with whatever its tasks
     /// submit. Then it acts as [`shutdown_now`](Self::shutdown_now), waits 100 ms more, and
-    /// detaches and reports any task that still runs. A slow failure handler can add up to 1 s.
+    /// detaches and reports any task that still runs. It also waits for the failure handler, unless
+    /// that spends 1 s on one report.
     ///
     /// With a [`ManualClock`](crate::ManualClock), the grace ends on that clock or in real time,
     /// whichever is first. See the [example](ShutdownReport).

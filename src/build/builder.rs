@@ -176,9 +176,10 @@ impl Builder {
     /// Sends every report to `handler`, in place of `tracing`, `log` or stderr.
     ///
     /// The handler runs on a thread of its own, one report at a time, so never under a lock of
-    /// yours. Up to 4,096 reports wait for it. Beyond that, workers wait too, unless it has spent
-    /// 5 s on one report. Whatever cannot wait goes to the default reporter, as does a report on
-    /// which the handler panics, and any made after the pool is gone. See the [example](Failure).
+    /// yours. Up to 4,096 reports wait for it. Beyond that, whoever makes one waits too,
+    /// unless the handler has spent 5 s on one report. The report then goes to the default
+    /// reporter, as does one that the handler causes or panics on, and any made after the pool is
+    /// gone. See the [example](Failure).
     pub fn on_failure(self, handler: impl FnMut(&Failure) + Send + 'static) -> Self {
         Self { handler: Some(Box::new(handler)), ..self }
     }

@@ -8,16 +8,6 @@ pub(crate) use traced::Span;
 #[cfg(not(feature = "tracing"))]
 pub(crate) use untraced::Span;
 
-use crate::util::Site;
-
-impl Span {
-    /// As [`current_at`](Self::current_at), with all tasks taken to come from one line.
-    pub(crate) fn current() -> Option<Self> {
-        const ANYWHERE: Site = std::panic::Location::caller();
-        Self::current_at(ANYWHERE)
-    }
-}
-
 #[cfg(feature = "tracing")]
 mod traced {
     use std::sync::Arc;
@@ -25,9 +15,8 @@ mod traced {
     use tracing::dispatcher::{self, DefaultGuard};
     use tracing::metadata::LevelFilter;
 
-    use super::Site;
     use crate::time::Contained;
-    use crate::util::{Lent, borrow, lend, per_thread};
+    use crate::util::{Lent, Site, borrow, lend, per_thread};
 
     /// Through how many tasks spans nest before a line that submits again is taken for a loop.
     const GENERATIONS: usize = 16;
@@ -126,7 +115,7 @@ mod untraced {
             false
         }
 
-        pub(crate) fn current_at(_: super::Site) -> Option<Self> {
+        pub(crate) fn current_at(_: crate::util::Site) -> Option<Self> {
             None
         }
 

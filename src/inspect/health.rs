@@ -70,6 +70,12 @@ impl Health {
             let from = thread.map(|_| format!(" (from {})", failure.submitted_at()));
             add(failure.kind(), format!("{}{}", failure.headline(), from.unwrap_or_default()));
         }
+        for failure in core.reporter().failing_tasks() {
+            add(
+                failure.kind(),
+                format!("{} (from {})", failure.headline(), failure.submitted_at()),
+            );
+        }
         for job in jobs {
             let is_behind = job.behind && job.state == JobState::Active;
             let behind =

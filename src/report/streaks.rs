@@ -175,7 +175,6 @@ impl AttemptLog for Reporter {
 impl Reporter {
     /// A report for each task that has failed its attempts for its `stall_after` and is still being
     /// tried, with the latest error. If there are many, those that have failed longest.
-    #[allow(dead_code, reason = "for health")]
     pub(crate) fn failing_tasks(&self) -> Vec<Failure> {
         let (now, streaks) = (self.now(), self.streaks.lock());
         let failing = streaks.tasks.values().filter(|record| record.is_reported);

@@ -298,7 +298,7 @@ impl TaskHooks {
     /// Adds what the current thread has in scope to a task that it submits.
     #[inline(never)]
     pub(crate) fn add_context(&self, mut meta: Meta, site: Site, reporter: &Arc<Reporter>) -> Meta {
-        if let Some(span) = Span::current() {
+        if let Some(span) = Span::current_at(site) {
             meta = meta.with(|details| details.span = span);
         }
         for capture in &self.capture {

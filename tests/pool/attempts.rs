@@ -29,6 +29,9 @@ fn a_task_that_keeps_failing_is_reported_at_doubling_ages_until_it_succeeds() {
     let is_reported = |_: &u32| {
         let before = rig.sink.len();
         rig.step(SECOND);
+        let is_failing = (10..50).contains(&rig.clock.elapsed().as_secs());
+        assert_eq!(rig.health().is_healthy(), !is_failing);
+        assert_eq!(rig.dump().to_string().contains("problem: task \"sync\""), is_failing);
         rig.sink.len() > before
     };
     assert_eq!(Vec::from_iter((1..200).filter(is_reported)), [10, 20, 40]);
