@@ -1,10 +1,11 @@
 //! A pool's settings, their validation, and the presets.
 
+use std::cell::LazyCell;
 use std::fmt::{self, Debug, Formatter};
 use std::io;
 use std::num::NonZero;
 use std::panic::Location;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::control;
@@ -16,12 +17,8 @@ use crate::pool::{Core, Limits, Settings, WhenFull};
 use crate::registry::Registry;
 use crate::report::{Handler, Reporter};
 use crate::task::{Environment, Interrupts, Outcomes, TaskHooks};
-use crate::time::{Alarm, Clock, ManualClock};
+use crate::time::{Alarm, Clock, ManualClock, Tick};
 use crate::util::{Error, exit, thread, unwind};
-
-/// Asking reads files on Linux, so it is done once.
-static CPUS: LazyLock<usize> =
-    LazyLock::new(|| std::thread::available_parallelism().map_or(1, NonZero::get));
 
 /// Configures a [`Pool`]. `Duration::MAX` means never, here as everywhere.
 ///
@@ -225,6 +222,9 @@ impl Builder {
 
     /// Builds the pool. Workers start when there are tasks for them. See the [example](Self).
     ///
+    /// The CPU count is that of the calling thread. On Linux the pool's threads also take its
+    /// present CPU affinity, nice value and scheduling policy, as far as the system allows.
+    ///
     /// # Errors
     ///
     /// If `max_threads` is zero or less than `core_threads`, if it could never be reached, or if
@@ -252,11 +252,12 @@ impl Builder {
         let env = Environment { outcomes: Outcomes::new(reporter), interrupts, hooks };
         let (jobs, watchdog) = (Box::<Jobs>::default(), Box::<Watchdog>::default());
         let core = Core::new(self.settings, limits, env, vec![jobs, watchdog]);
+        Watchdog::report_refusals(&core);
         exit::register(Arc::<Core>::downgrade(&core));
         #[cfg(feature = "metrics")]
         core.extension::<Watchdog>().metrics.start(&core);
         // Nothing is in progress, so this leaves it to the first callback to start the watchdog.
-        core.registry().sample(core.clock().now(), false);
+        core.registry().sample(Tick(0), false);
         let pool = Pool(Spawner { core });
         control::open_if_asked(pool.core(), self.control_socket).map(|()| pool)
     }
@@ -266,10 +267,12 @@ impl Builder {
     }
 
     fn limits(&self) -> Limits {
+        // The answer is the calling thread's own. Asking reads files on Linux.
+        let cpus = LazyCell::new(|| std::thread::available_parallelism().map_or(1, NonZero::get));
         let max_threads =
-            self.max_threads.unwrap_or_else(|| self.core_threads.unwrap_or(0).max(*CPUS));
+            self.max_threads.unwrap_or_else(|| self.core_threads.unwrap_or(0).max(*cpus));
         Limits {
-            core_threads: self.core_threads.unwrap_or_else(|| max_threads.min(*CPUS)),
+            core_threads: self.core_threads.unwrap_or_else(|| max_threads.min(*cpus)),
             max_threads,
             keep_alive: self.keep_alive.unwrap_or(Limits::DEFAULT.keep_alive),
             core_timeout: self.core_timeout,

@@ -1,64 +1,275 @@
-//! Finds tasks that join each other, in one pool or several.
+//! Finds cycles of waits that have no timeout, in one pool or several.
+//!
+//! Sleeping threads and what they need are the nodes of a graph. Each node is stuck if enough of
+//! what it depends on is: a scope with one of its tasks, a group with all of them, a queued task
+//! with all the workers, and a submitter with as many tasks as the pool has places. All are taken
+//! to be stuck, and freed in turn by whatever can move. What remains never will.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::ops::ControlFlow::{Break, Continue};
+use std::sync::Arc;
+use std::time::Duration;
 
-use crate::pool::Core;
-use crate::registry::{Activity, Blocked, TaskId};
-use crate::util::{Line, PoolId};
+use crate::failure::TaskInfo;
+use crate::pool::{Core, Lifecycle, WhenFull};
+use crate::registry::{Activity, Need, Role, Sleep, View};
+use crate::time::on_clock_thread;
+use crate::util::{Deadline, Line, PoolId};
 
-/// A thread that is in a join with no timeout.
-#[derive(Clone, PartialEq)]
-pub(super) struct Join {
+/// How long a look waits in all for threads that were woken in vain. The clock thread has timers to
+/// fire, and will look again.
+const PATIENCE: Duration = Duration::from_millis(250);
+const CLOCKS_PATIENCE: Duration = Duration::from_millis(2);
+
+/// A thread in a cycle.
+#[derive(Clone)]
+pub(super) struct Waiter {
     pub(super) pool: PoolId,
     pub(super) thread: usize,
-    /// The innermost task, which makes the call, and its pool.
-    pub(super) task: String,
-    serial: u64,
-    awaited: TaskId,
+    /// With the count of tasks that it has run inline. While both last, it has done nothing.
+    sleep: (Sleep, u64),
+    /// The innermost task, which makes the call, and the name of its pool.
+    task: (Option<TaskInfo>, Arc<str>),
+    /// What it needs that the next thread holds, unless that is a task of that thread.
+    through: Vec<(Need, Arc<str>)>,
 }
 
-/// Every cycle of the process, each join followed by the one that it waits on.
-pub(super) fn cycles() -> Vec<Vec<Join>> {
+/// What the first thread of `cycle` waits on, and so on round to itself.
+pub(super) fn describe(cycle: &[Waiter]) -> String {
+    let step = |(index, waiter): (usize, &Waiter)| {
+        let through = waiter.through.iter().map(|(need, pool)| match need {
+            Need::Room(_) => format!("room in pool \"{}\", which waits on ", Line(pool)),
+            Need::Key(..) => "a task behind a key, which waits on ".to_owned(),
+            _ => format!("a task queued in pool \"{}\", which waits on ", Line(pool)),
+        });
+        let next = cycle.get(index + 1).map_or("this task".to_owned(), |next| {
+            let task =
+                next.task.0.as_ref().map_or("a hook or destructor".into(), |it| it.to_string());
+            format!("{task} in pool \"{}\", which waits on ", Line(&next.task.1))
+        });
+        String::from_iter(through) + &next
+    };
+    format!("it waits on {}", String::from_iter(cycle.iter().enumerate().map(step)))
+}
+
+/// Every cycle of the process, each thread followed by the one that it waits on.
+pub(super) fn cycles() -> Vec<Vec<Waiter>> {
     let mut cycles = look();
-    // Threads are looked at one by one, so only a cycle that is still the same was ever there.
+    // Things are looked at one by one, so a cycle counts only if its threads slept through both.
     let again = if cycles.is_empty() { Vec::new() } else { look() };
-    cycles.retain(|cycle| again.contains(cycle));
+    let sleeps = |cycle: &Vec<Waiter>| Vec::from_iter(cycle.iter().map(|waiter| waiter.sleep));
+    let again = HashSet::<_>::from_iter(again.iter().map(sleeps));
+    cycles.retain(|cycle| again.contains(&sleeps(cycle)));
     cycles
 }
 
 /// Each cycle begins at its thread with the lowest id.
-fn look() -> Vec<Vec<Join>> {
-    let (mut joins, mut held_up_by) = (Vec::new(), HashMap::new());
-    for core in Core::all() {
-        for view in core.registry().views() {
-            let Some(Blocked::Joining(_, Some(awaited))) = view.blocked else { continue };
-            let Some(task) = view.tasks().last() else { continue };
-            for frame in &view.frames {
-                if let Activity::Task(_, id) = frame.activity {
-                    held_up_by.insert(id, joins.len());
+fn look() -> Vec<Vec<Waiter>> {
+    let pools = Vec::from_iter(Core::all().into_iter().map(|core| (core.registry().views(), core)));
+    let mut graph = Graph { pools: &pools, nodes: Vec::new(), index: HashMap::new() };
+    graph.add_sleepers();
+    let by = Deadline::after(if on_clock_thread() { CLOCKS_PATIENCE } else { PATIENCE });
+    (0..graph.nodes.len()).for_each(|sleeper| graph.link_sleeper(sleeper, by));
+    graph.free_what_can_move();
+    graph.cycles()
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Name {
+    Thread(Sleep),
+    Need(Need),
+}
+
+struct Node<'a> {
+    core: &'a Core,
+    name: Name,
+    thread: Option<&'a View>,
+    /// The nodes that it depends on, each with a weight.
+    edges: Vec<(usize, u64)>,
+    /// It is stuck while those that are stuck weigh this much, which is more than nothing.
+    threshold: u64,
+    is_free: bool,
+}
+
+struct Graph<'a> {
+    pools: &'a [(Vec<View>, Arc<Core>)],
+    nodes: Vec<Node<'a>>,
+    /// `None` for a need that is plainly not stuck.
+    index: HashMap<Name, Option<usize>>,
+}
+
+impl<'a> Graph<'a> {
+    fn add(&mut self, core: &'a Core, name: Name, thread: Option<&'a View>) -> usize {
+        self.index.insert(name, Some(self.nodes.len()));
+        let edges = Vec::new();
+        self.nodes.push(Node { core, name, thread, edges, threshold: 1, is_free: false });
+        self.nodes.len() - 1
+    }
+
+    /// A thread is one node, however many pools know it, and so are the tasks that it is running.
+    fn add_sleepers(&mut self) {
+        for (views, core) in self.pools {
+            for view in views {
+                let Some(sleep) = view.sleep.filter(|sleep| !sleep.is_timed) else { continue };
+                let known = self.sleeper(view);
+                let node = known.unwrap_or_else(|| self.add(core, Name::Thread(sleep), Some(view)));
+                for frame in &view.frames {
+                    if let Activity::Task(_, id) = frame.activity {
+                        self.index.insert(Name::Need(Need::End(id)), Some(node));
+                    }
                 }
             }
-            let task = format!("{task} in pool \"{}\"", Line(core.name()));
-            let (pool, thread, serial) = (core.id, view.id(), view.frames[0].serial);
-            joins.push(Join { pool, thread, task, serial, awaited });
         }
     }
 
-    // Each join waits on one other at most, so following each chain once finds every cycle.
-    let (mut cycles, mut visited) = (Vec::new(), vec![false; joins.len()]);
-    for start in 0..joins.len() {
-        let (mut chain, mut next) = (Vec::new(), Some(start));
-        while let Some(index) = next.filter(|&index| !std::mem::replace(&mut visited[index], true))
-        {
-            chain.push(index);
-            next = held_up_by.get(&joins[index].awaited).copied();
-        }
-        let cycle = chain.iter().skip_while(|&&index| Some(index) != next);
-        let mut cycle = Vec::from_iter(cycle.map(|&index| joins[index].clone()));
-        if let Some(lowest) = (0..cycle.len()).min_by_key(|&index| cycle[index].thread) {
-            cycle.rotate_left(lowest);
-            cycles.push(cycle);
+    fn sleeper(&self, view: &View) -> Option<usize> {
+        *self.index.get(&Name::Thread(view.sleep?))?
+    }
+
+    fn link_sleeper(&mut self, node: usize, by: Deadline) {
+        let Node { name: Name::Thread(sleep), thread: Some(view), .. } = self.nodes[node] else {
+            return;
+        };
+        let (mut needs, mut ends_with_any, mut will_wake) = (Vec::new(), false, false);
+        view.ask_wait(by, |wait| {
+            ends_with_any = wait.ends_with_any();
+            wait.needs(&mut |need| {
+                let is_assured = match need {
+                    Need::End(_) => !self.index.contains_key(&Name::Need(need)),
+                    _ => need == Need::Assured,
+                };
+                if !is_assured && needs.last() != Some(&need) {
+                    needs.push(need);
+                }
+                let helps = sleep.helps.is_some_and(|pool| need == Need::Worker(pool));
+                will_wake = helps || (is_assured && ends_with_any);
+                if will_wake { Break(()) } else { Continue(()) }
+            });
+        });
+        if !will_wake {
+            let edges = Vec::from_iter(needs.iter().filter_map(|&it| Some((self.resolve(it)?, 1))));
+            let threshold = if ends_with_any { needs.len().max(1) as u64 } else { 1 };
+            (self.nodes[node].edges, self.nodes[node].threshold) = (edges, threshold);
         }
     }
-    cycles
+
+    /// Returns the node that stands for `need`, unless that is plainly not stuck.
+    fn resolve(&mut self, need: Need) -> Option<usize> {
+        if let Some(&known) = self.index.get(&Name::Need(need)) {
+            return known;
+        }
+        let (Need::Worker(pool) | Need::Key(pool, ..) | Need::Room(pool)) = need else {
+            return None;
+        };
+        self.index.insert(Name::Need(need), None);
+        let (views, core) = self.pools.iter().find(|(_, core)| core.id == pool)?;
+        let workers = views.iter().filter(|view| view.role == Role::Worker && !view.has_left);
+        let (edges, threshold) = match need {
+            Need::Key(_, key, task) => {
+                let (_, holder) = core.keys.holder(key).filter(|&(holder, _)| holder != task)?;
+                (vec![(self.resolve_holder(holder)?, 1)], 1)
+            }
+            Need::Room(_) => self.places(core, workers)?,
+            _ => {
+                let most = workers.clone().count().max(core.workers.limits().max_threads);
+                (workers.filter_map(|it| Some((self.sleeper(it)?, 1))).collect(), most as u64)
+            }
+        };
+        let node = self.add(core, Name::Need(need), None);
+        (self.nodes[node].edges, self.nodes[node].threshold) = (edges, threshold);
+        Some(node)
+    }
+
+    /// The holder of a key that is held back waits only for its next attempt.
+    fn resolve_holder(&mut self, need: Need) -> Option<usize> {
+        if matches!(need, Need::Key(..)) { None } else { self.resolve(need) }
+    }
+
+    /// What keeps how many of a pool's places taken, and how many it has.
+    fn places(
+        &mut self,
+        core: &Core,
+        workers: impl Iterator<Item = &'a View>,
+    ) -> Option<(Vec<(usize, u64)>, u64)> {
+        if core.lifecycle.stage() != Lifecycle::Running || core.queue.may_expire(core.clock().now())
+        {
+            return None;
+        }
+        // A task that its submitter runs has no place, and looks like any other that runs inline.
+        let most = if core.settings.when_full == WhenFull::CallerRuns { 1 } else { usize::MAX };
+        let running = |it| Some((self.sleeper(it)?, it.tasks().take(most).count() as u64));
+        let mut edges = Vec::from_iter(workers.filter_map(running));
+        let mut queued = core.observe().0.queued;
+        for (holder, behind) in core.keys.lines() {
+            queued = queued.saturating_sub(behind);
+            edges.extend(self.resolve_holder(holder).map(|holder| (holder, behind)));
+        }
+        edges.extend(self.resolve(Need::Worker(core.id)).map(|workers| (workers, queued)));
+        edges.retain(|&(_, places)| places > 0);
+        let limits = core.workers.limits();
+        Some((edges, limits.max_threads.saturating_add(limits.queue_capacity) as u64))
+    }
+
+    fn free_what_can_move(&mut self) {
+        let mut dependants = vec![Vec::new(); self.nodes.len()];
+        let mut stuck_weight = vec![0; self.nodes.len()];
+        for (index, node) in self.nodes.iter().enumerate() {
+            for &(on, weight) in &node.edges {
+                dependants[on].push((index, weight));
+                stuck_weight[index] += weight;
+            }
+        }
+        let mut to_check = Vec::from_iter(0..self.nodes.len());
+        while let Some(index) = to_check.pop() {
+            let node = &mut self.nodes[index];
+            if !node.is_free && stuck_weight[index] < node.threshold {
+                node.is_free = true;
+                for &(dependant, weight) in &dependants[index] {
+                    stuck_weight[dependant] -= weight;
+                    to_check.push(dependant);
+                }
+            }
+        }
+    }
+
+    /// Each stuck node depends on another. Following the first leads into a cycle, and gives one
+    /// report where all the workers of a pool wait for the same reason.
+    fn cycles(&self) -> Vec<Vec<Waiter>> {
+        let is_stuck = |&index: &usize| !self.nodes[index].is_free;
+        let (mut cycles, mut visited) = (Vec::new(), vec![false; self.nodes.len()]);
+        for start in (0..self.nodes.len()).filter(is_stuck) {
+            let (mut chain, mut next) = (Vec::new(), Some(start));
+            while let Some(index) = next.filter(|&it| !std::mem::replace(&mut visited[it], true)) {
+                chain.push(index);
+                next = self.nodes[index].edges.iter().map(|&(on, _)| on).find(is_stuck);
+            }
+            let cycle = chain.iter().skip_while(|&&index| Some(index) != next);
+            let mut cycle = Vec::from_iter(cycle.map(|&index| &self.nodes[index]));
+            let threads =
+                cycle.iter().enumerate().filter_map(|(at, it)| Some((it.thread?.id(), at)));
+            if let Some((_, lowest)) = threads.min() {
+                cycle.rotate_left(lowest);
+                cycles.push(waiters(&cycle));
+            }
+        }
+        cycles
+    }
+}
+
+/// The threads of a cycle that begins with one.
+fn waiters(cycle: &[&Node<'_>]) -> Vec<Waiter> {
+    let mut waiters = Vec::<Waiter>::new();
+    for node in cycle {
+        let (pool, name) = (node.core.id, Arc::clone(&node.core.reporter().name));
+        match (node.name, node.thread, waiters.last_mut()) {
+            (Name::Thread(sleep), Some(view), _) => {
+                let (task, sleep) =
+                    ((view.tasks().last().cloned(), name), (sleep, view.inline_starts));
+                waiters.push(Waiter { pool, thread: view.id(), sleep, task, through: Vec::new() });
+            }
+            (Name::Need(need), _, Some(waiter)) => waiter.through.push((need, name)),
+            _ => {}
+        }
+    }
+    waiters
 }

@@ -17,8 +17,8 @@ use crate::util::{Count, ExitHook, Line, Site, stderr};
 
 /// What a pool was doing at one moment. `Display` prints it for a person.
 ///
-/// Tasks are not timed one by one. The pool looks four times a second while it is busy, so each
-/// age is a lower bound.
+/// Tasks are not timed one by one. The pool looks up to four times a second while it is busy, so
+/// each age is a lower bound.
 ///
 /// ```
 /// use steadypool::{ExitReason, Pool, WorkerState};
@@ -116,7 +116,7 @@ impl Dump {
         let (snapshot, jobs) = (Snapshot::of(core), Job::statuses(core));
         let (now, census) = (snapshot.now, &snapshot.census);
         let live = |thread: &View| {
-            let state = thread.outermost().map(|frame| state_of(thread, frame, now));
+            let state = thread.outermost().map(|frame| state_of(thread, frame));
             let is_listed = match thread.role {
                 Role::Worker => !thread.has_left || state.is_some(),
                 _ => thread.tasks().next().is_some(),

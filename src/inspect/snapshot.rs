@@ -3,10 +3,10 @@
 
 use std::time::{Duration, SystemTime};
 
-use super::deadlock::{self, Join};
-use super::{doing, state_of};
+use super::deadlock::{self, Waiter};
+use super::{Watchdog, doing, state_of};
 use crate::failure::FailureKind::{self, Deadlocked, QueueStuck, ShutdownHeldUp, Stalled};
-use crate::failure::{Cause, Failure};
+use crate::failure::{Cause, Failure, TaskInfo};
 use crate::pool::{Census, Core, Lifecycle};
 use crate::registry::{Activity, Frame, Role, View};
 use crate::task::Stats;
@@ -21,14 +21,14 @@ pub(super) type FindingId = (FailureKind, usize, [u64; 2]);
 
 /// Something that is wrong right now. The watchdog reports it, and `health` returns it.
 pub(super) struct Finding<'a> {
-    pub(super) id: FindingId,
-    /// How long it has lasted.
-    pub(super) age: Duration,
     pub(super) failure: Failure,
-    pub(super) thread: Option<&'a View>,
-    /// False for a cycle of joins that another pool in it reports.
+    /// False if another pool, or another part of this one, reports it.
     pub(super) is_ours_to_report: bool,
+    pub(super) thread: Option<&'a View>,
 }
+
+/// Says whether a finding of this identity and age is wanted, before it is put into words.
+type Wanted<'a> = &'a mut dyn FnMut(FindingId, Duration) -> bool;
 
 /// It leaves out the jobs, since there can be very many and the watchdog needs none.
 pub(super) struct Snapshot<'a> {
@@ -54,72 +54,128 @@ impl<'a> Snapshot<'a> {
     }
 
     pub(super) fn findings(&self) -> Vec<Finding<'_>> {
-        let late = self.threads.iter().flat_map(|it| [self.stall(it), self.held_up_shutdown(it)]);
-        let may_deadlock = self.threads.iter().any(|thread| thread.blocked.is_some());
-        let cycles = if may_deadlock { deadlock::cycles() } else { Vec::new() };
-        let deadlocks = cycles.into_iter().map(|cycle| self.deadlock(cycle));
-        late.chain(deadlocks).chain([self.stuck_queue()]).flatten().collect()
+        self.findings_if(&mut |_, _| true)
+    }
+
+    pub(super) fn findings_if(&self, wanted: Wanted<'_>) -> Vec<Finding<'_>> {
+        let (shutdown, standstill) = self.core.extension::<Watchdog>().spells();
+        let mut findings = Vec::new();
+        for thread in &self.threads {
+            findings.extend(self.stall(thread, wanted));
+            findings.extend(self.held_up_shutdown(thread, shutdown, wanted));
+        }
+        if self.threads.iter().any(|thread| thread.sleep.is_some_and(|it| !it.is_timed)) {
+            findings
+                .extend(deadlock::cycles().into_iter().flat_map(|it| self.deadlock(it, wanted)));
+        }
+        findings.extend(standstill.and_then(|it| self.stuck_queue(it, wanted)));
+        findings.extend(self.refused_clock());
+        findings
+    }
+
+    /// While tasks wait, a number that changes whenever one of them starts, in turn or inline.
+    pub(super) fn queue_mark(&self) -> Option<u64> {
+        let inline = self.workers().map(|worker| worker.inline_starts).sum::<u64>();
+        let waits = self.stats.queued > 0 && !self.core.queue.is_empty();
+        waits.then(|| self.core.queue.popped() + inline)
     }
 
     /// Each frame has its own threshold. The outermost that is past it speaks for those inside.
-    fn stall<'t>(&self, thread: &'t View) -> Option<Finding<'t>> {
+    fn overdue<'t>(&self, thread: &'t View) -> Option<&'t Frame> {
         let default = self.core.registry().stall_after;
         let threshold = |it: &Frame| it.task().and_then(|task| task.stall_after).unwrap_or(default);
         // A callback inside a task is part of that task, which may have been given longer.
         let has_task = thread.tasks().next().is_some();
         let frames = thread.frames.iter().filter(|frame| frame.task().is_some() == has_task);
-        let mut frames = frames.filter(|frame| frame.is_notable());
-        let frame = frames.find(|it| it.age(self.now) >= threshold(it))?;
-
-        let (age, doing) = (frame.age(self.now), doing(&state_of(thread, frame, self.now)));
-        let cause = Cause::new(Stalled, format!("it began at least {age:.1?} ago{doing}"));
-        let keeps = if thread.role == Role::Worker { "worker" } else { "thread" };
-        let next = format!("it keeps its {keeps}, and is reported again at twice the age");
-        Some(self.finding(thread, frame, cause, &next))
+        frames.filter(|frame| frame.is_notable()).find(|it| it.age >= threshold(it))
     }
 
-    fn held_up_shutdown<'t>(&self, thread: &'t View) -> Option<Finding<'t>> {
+    fn stall<'t>(&self, thread: &'t View, wanted: Wanted<'_>) -> Option<Finding<'t>> {
+        let Some(frame) = self.overdue(thread) else { return self.overrun(thread) };
+        wanted(id_of(Stalled, thread, frame), frame.age).then(|| {
+            let (age, doing) = (frame.age, doing(&state_of(thread, frame)));
+            let cause = Cause::new(Stalled, format!("it began at least {age:.1?} ago{doing}"));
+            let keeps = if thread.role == Role::Worker { "worker" } else { "thread" };
+            let next = format!("it keeps its {keeps}, and is reported again at twice the age");
+            self.finding(thread, frame, cause, &next)
+        })
+    }
+
+    /// Its timer has reported it.
+    fn overrun<'t>(&self, thread: &'t View) -> Option<Finding<'t>> {
+        let frame = thread.frames.iter().find(|frame| frame.has_overrun)?;
+        let cause = Cause::new(Stalled, "it has run past its time limit");
+        let finding = self.finding(thread, frame, cause, "it has been asked to stop");
+        Some(Finding { is_ours_to_report: false, ..finding })
+    }
+
+    fn held_up_shutdown<'t>(
+        &self,
+        thread: &'t View,
+        shutdown: Duration,
+        wanted: Wanted<'_>,
+    ) -> Option<Finding<'t>> {
         let frame = thread.frames.iter().find(|frame| frame.task().is_some())?;
-        let waited = self.now.since(self.core.lifecycle.shutdown_began()?).min(frame.age(self.now));
-        (waited >= HOLDS_UP_AFTER && self.core.registry().stall_after != Duration::MAX).then(|| {
-            let doing = doing(&state_of(thread, frame, self.now));
+        let waited = shutdown.min(frame.age);
+        let is_long = waited >= HOLDS_UP_AFTER && self.core.registry().stall_after != Duration::MAX;
+        (is_long && wanted(id_of(ShutdownHeldUp, thread, frame), waited)).then(|| {
+            let doing = doing(&state_of(thread, frame));
             let why = format!("the pool has waited at least {waited:.1?} for it{doing}");
             let next = "the shutdown waits on; `close` would give up after its grace";
-            let finding = self.finding(thread, frame, Cause::new(ShutdownHeldUp, why), next);
-            Finding { age: waited, ..finding }
+            self.finding(thread, frame, Cause::new(ShutdownHeldUp, why), next)
         })
     }
 
     /// Each pool in a cycle finds it, so that all of them are unhealthy. Only the first reports it.
-    fn deadlock(&self, mut cycle: Vec<Join>) -> Option<Finding<'_>> {
-        let first_of_ours = cycle.iter().position(|join| join.pool == self.core.id)?;
+    fn deadlock(&self, mut cycle: Vec<Waiter>, wanted: Wanted<'_>) -> Option<Finding<'_>> {
+        let first_of_ours = cycle.iter().position(|waiter| waiter.pool == self.core.id)?;
         cycle.rotate_left(first_of_ours);
         let thread = self.threads.iter().find(|thread| thread.id() == cycle[0].thread)?;
-        let frame = thread.frames.iter().rfind(|frame| frame.task().is_some())?;
-        let others = cycle[1..].iter().map(|join| format!("{}, which waits on ", join.task));
-        let why = format!("it waits on {}this task", String::from_iter(others));
-        let next = "none of them can ever finish, and each keeps its worker";
-        let finding = self.finding(thread, frame, Cause::new(Deadlocked, why), next);
-        Some(Finding { is_ours_to_report: first_of_ours == 0, ..finding })
+        let task = thread.frames.iter().rfind(|frame| frame.task().is_some());
+        let frame = task.or(thread.frames.last())?;
+        wanted(id_of(Deadlocked, thread, frame), frame.age).then(|| {
+            let cause = Cause::new(Deadlocked, deadlock::describe(&cycle));
+            let next = "none of them can ever finish, and each keeps its worker";
+            let finding = self.finding(thread, frame, cause, next);
+            Finding { is_ours_to_report: first_of_ours == 0, ..finding }
+        })
     }
 
-    fn stuck_queue(&self) -> Option<Finding<'_>> {
-        let (popped, since) = self.core.queue.standstill()?;
-        let age =
-            Some(self.now.since(since)).filter(|&age| age >= self.core.registry().stall_after)?;
-        let tasks = Count(Some(self.stats.queued).filter(|&queued| queued > 0)?, "task");
-        let busy = Count(self.workers().filter_map(View::outermost).count() as u64, "busy worker");
-        let why = format!("none of its {tasks} has started for at least {age:.1?}, behind {busy}");
-        let next = "the tasks wait on; a dump shows what the workers are doing";
-        let failure = self.core.reporter().own_failure("the queue", Cause::new(QueueStuck, why));
-        let (id, failure) = ((QueueStuck, 0, [popped; 2]), failure.followed_by(next));
-        Some(Finding { id, age, failure, thread: None, is_ours_to_report: true })
+    fn stuck_queue(&self, (mark, age): (u64, Duration), wanted: Wanted<'_>) -> Option<Finding<'_>> {
+        let id = (QueueStuck, 0, [mark; 2]);
+        let is_stuck = age >= self.core.registry().stall_after
+            && self.queue_mark() == Some(mark)
+            && !self.expects_a_worker();
+        (is_stuck && wanted(id, age)).then(|| {
+            let tasks = Count(self.stats.queued, "task");
+            let busy = self.workers().filter_map(View::outermost).count();
+            let busy = Count(busy as u64, "busy worker");
+            let why =
+                format!("none of its {tasks} has started for at least {age:.1?}, behind {busy}");
+            let next = "the tasks wait on; a dump shows what the workers are doing";
+            let failure =
+                self.core.reporter().own_failure("the queue", Cause::new(QueueStuck, why));
+            Finding { failure: failure.followed_by(next), thread: None, is_ours_to_report: true }
+        })
     }
 
-    /// A finding that has lasted as long as `frame`.
+    /// Whether the workers are only taking the time that their tasks were given. Tasks that may all
+    /// run for ever leave the queue no hope.
+    fn expects_a_worker(&self) -> bool {
+        let will_end = |task: &TaskInfo| task.stall_after.is_some_and(|it| it != Duration::MAX);
+        self.workers().flat_map(View::tasks).any(will_end)
+            && self.workers().all(|worker| self.overdue(worker).is_none())
+    }
+
+    /// The worker that missed the clock thread has reported it.
+    fn refused_clock(&self) -> Option<Finding<'_>> {
+        let error = self.workers().next().and_then(|_| self.core.registry().alarm.try_again())?;
+        let failure = Watchdog::refusal(self.core, error.to_string());
+        Some(Finding { failure, thread: None, is_ours_to_report: false })
+    }
+
     fn finding<'t>(&self, on: &'t View, frame: &Frame, cause: Cause, next: &str) -> Finding<'t> {
-        let id = (cause.kind, on.id(), [on.frames[0].serial, frame.serial]);
-        let (reporter, age) = (self.core.reporter(), frame.age(self.now));
+        let reporter = self.core.reporter();
         let failure = match &frame.activity {
             Activity::Task(task, _) => reporter.failure(task.clone().into(), cause),
             Activity::Callback(what, Some(task)) => {
@@ -130,6 +186,10 @@ impl<'a> Snapshot<'a> {
         };
         let failure = failure.followed_by(next.to_owned());
         let failure = failure.noting(|it| it.worker = Some(on.name.clone()));
-        Finding { id, age, failure, thread: Some(on), is_ours_to_report: true }
+        Finding { failure, thread: Some(on), is_ours_to_report: true }
     }
+}
+
+fn id_of(kind: FailureKind, thread: &View, frame: &Frame) -> FindingId {
+    (kind, thread.id(), [thread.frames[0].serial, frame.serial])
 }

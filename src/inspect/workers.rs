@@ -7,7 +7,6 @@ use crate::failure::{LazyStack, TaskInfo};
 use crate::pool::ExitReason;
 use crate::registry::{Blocked, Frame, View};
 use crate::stack::Stack;
-use crate::time::Tick;
 use crate::util::Line;
 
 /// One worker in a [`Dump`](crate::Dump); see the example there.
@@ -71,15 +70,15 @@ pub enum WorkerState {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum BlockedOn {
-    /// It is joining this task.
+    /// It is joining this task, or waits for a group or scope in which this one is unfinished.
     Task(TaskInfo),
     /// It is submitting to the pool of this name, which is full.
     FullQueue(String),
 }
 
 /// What `thread` is doing, from `frame` inwards.
-pub(super) fn state_of(thread: &View, frame: &Frame, now: Tick) -> WorkerState {
-    let age = frame.age(now);
+pub(super) fn state_of(thread: &View, frame: &Frame) -> WorkerState {
+    let age = frame.age;
     let Some(task) = frame.task().cloned() else { return WorkerState::BetweenTasks { age } };
     let inner = thread.frames.iter().skip_while(|other| !std::ptr::eq(*other, frame)).skip(1);
     let inline = inner.filter_map(Frame::task).cloned().collect();

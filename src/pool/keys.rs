@@ -1,15 +1,15 @@
 //! Whose turn it is for each key. A key with no task takes no memory.
 
-use std::collections::VecDeque;
 use std::collections::hash_map::{Entry, HashMap};
+use std::collections::{BTreeMap, VecDeque};
 
-use crate::registry::TaskId;
+use crate::registry::{Need, TaskId};
 use crate::task::TaskRef;
 use crate::util::{Mutex, Site};
 
 struct Line {
     /// The task that is queued, running or between attempts.
-    holder: TaskId,
+    holder: TaskRef,
     waiting: VecDeque<TaskRef>,
 }
 
@@ -46,7 +46,7 @@ impl Keys {
                 return None;
             }
             Entry::Vacant(line) if is_live(&task) => {
-                line.insert(Line { holder: task.state().id(), waiting: VecDeque::new() });
+                line.insert(Line { holder: task.clone(), waiting: VecDeque::new() });
             }
             Entry::Vacant(_) => {}
         }
@@ -57,10 +57,11 @@ impl Keys {
     pub(super) fn release(&self, task: &TaskRef) -> Option<TaskRef> {
         let (key, mut dead) = (key_of(task)?, Vec::new());
         let mut lines = self.0.lock_or_back_off();
-        let line = lines.get_mut(&key).filter(|line| line.holder == task.state().id())?;
+        // The caller's reference to `task` outlasts the one that is dropped here.
+        let line = lines.get_mut(&key).filter(|it| it.holder.state().id() == task.state().id())?;
         while let Some(next) = line.waiting.pop_front() {
             if is_live(&next) {
-                line.holder = next.state().id();
+                line.holder = next.clone();
                 return Some(next);
             }
             dead.push(next);
@@ -71,6 +72,21 @@ impl Keys {
             lines.shrink_to(room);
         }
         None
+    }
+
+    /// The task that holds `key`, and what that needs.
+    pub(crate) fn holder(&self, key: u64) -> Option<(TaskId, Need)> {
+        self.0.lock().get(&key).map(|line| (line.holder.state().id(), line.holder.need()))
+    }
+
+    /// For each key that tasks wait for, in a fixed order: what its holder needs, and their number.
+    pub(crate) fn lines(&self) -> impl Iterator<Item = (Need, u64)> + use<> {
+        let summary = |(&key, line): (&u64, &Line)| {
+            let behind = line.waiting.iter().filter(|task| is_live(task)).count() as u64;
+            (behind > 0).then(|| (key, (line.holder.need(), behind)))
+        };
+        let lines = Vec::from_iter(self.0.lock().iter().filter_map(summary));
+        BTreeMap::from_iter(lines).into_values()
     }
 
     /// The call sites of the tasks that wait.

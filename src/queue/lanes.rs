@@ -1,7 +1,10 @@
 //! One queue for each priority. A pool that uses none but the normal one never looks at the others.
 
 use std::collections::VecDeque;
+use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::time::Duration;
+
+use crossbeam_utils::CachePadded;
 
 use super::segments::{Cursor, Queue};
 use crate::task::{Priority, Task};
@@ -10,9 +13,11 @@ use crate::util::{AtomicBool, Mutex, Ordering, Site};
 
 const LANES: usize = 3;
 const NORMAL: usize = Priority::Normal as usize;
-/// A worker serves a lane once it has passed it over this many times, or once more if another lane
-/// has waited as long.
+/// A lane is served once it has been passed over this many times, or once more if another lane has
+/// waited as long.
 const MOST_PASSED_OVER: u32 = 31;
+/// A task that has missed its time to start has left the pool this much later.
+const EXPIRY_TAKES: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub(crate) struct Lanes {
@@ -20,22 +25,18 @@ pub(crate) struct Lanes {
     queues: [Queue; LANES],
     /// Set before the first push to another lane, so the fence of that push publishes it too.
     prioritised: AtomicBool,
-    samples: Mutex<Samples>,
-}
-
-/// What the watchdog has seen of the lanes.
-#[derive(Clone, Default)]
-struct Samples {
-    ages: [Ages; LANES],
-    /// How many tasks had been popped, and since when that has not changed although more waited.
-    standstill: Option<(u64, Tick)>,
+    /// Shared, since a worker may not live long enough to count. Relaxed: any order is a valid one.
+    passed_over: CachePadded<[AtomicU32; LANES]>,
+    /// Until when a waiting task may give up its place by itself. Relaxed: it is set before that
+    /// task is counted.
+    expiries_end: CachePadded<AtomicU64>,
+    ages: Mutex<[Ages; LANES]>,
 }
 
 /// A worker's view of the lanes.
 #[derive(Default)]
 pub(crate) struct Cursors {
     lanes: [Cursor; LANES],
-    passed_over: [u32; LANES],
 }
 
 impl Lanes {
@@ -61,7 +62,11 @@ impl Lanes {
     #[inline]
     pub(crate) fn pop(&self, cursors: &mut Cursors) -> Option<Task> {
         let lane = if self.is_prioritised() { self.choose(cursors)? } else { NORMAL };
-        self.queues[lane].pop(&mut cursors.lanes[lane])
+        let task = self.queues[lane].pop(&mut cursors.lanes[lane]);
+        if self.is_prioritised() {
+            task.as_ref().inspect(|task| self.count_turn(lane, task, cursors));
+        }
+        task
     }
 
     pub(crate) fn has_next(&self, cursors: &mut Cursors) -> bool {
@@ -98,26 +103,33 @@ impl Lanes {
         self.iter().map(|(_, queue)| queue.pushed()).sum()
     }
 
-    fn popped(&self) -> u64 {
+    pub(crate) fn popped(&self) -> u64 {
         self.iter().map(|(_, queue)| queue.popped()).sum()
     }
 
     /// Notes how far each lane has come, which is where the ages of queued tasks come from.
     pub(crate) fn sample(&self, now: Tick) {
-        let (mut samples, popped) = (self.samples.lock(), self.popped());
-        self.iter().for_each(|(lane, queue)| samples.ages[lane].note(queue, now));
-        let ongoing = samples.standstill.filter(|&(before, _)| before == popped);
-        samples.standstill = ongoing.or(Some((popped, now))).filter(|_| !self.is_empty());
+        let mut ages = self.ages.lock();
+        self.iter().for_each(|(lane, queue)| ages[lane].note(queue, now));
     }
 
-    /// If tasks wait and none has been taken since a sample: how many ever were, and when that was.
-    pub(crate) fn standstill(&self) -> Option<(u64, Tick)> {
-        self.samples.lock().standstill.filter(|&(popped, _)| popped == self.popped())
+    /// A task that is about to wait must start by `deadline`.
+    pub(crate) fn note_deadline(&self, deadline: Tick) {
+        // Noting twice the margin spares most tasks the write.
+        let ends = deadline.plus(EXPIRY_TAKES);
+        if deadline != Tick::NEVER && self.expiries_end.load(Ordering::Relaxed) < ends.0 {
+            self.expiries_end.fetch_max(ends.plus(EXPIRY_TAKES).0, Ordering::Relaxed);
+        }
+    }
+
+    /// Whether time alone may yet make room.
+    pub(crate) fn may_expire(&self, now: Tick) -> bool {
+        now.0 < self.expiries_end.load(Ordering::Relaxed)
     }
 
     /// Shows each task's call site and a way to find its age, next to run first.
     pub(crate) fn inspect(&self, now: Tick, mut visit: impl FnMut(Site, &dyn Fn() -> Duration)) {
-        let ages = self.samples.lock().ages.clone();
+        let ages = self.ages.lock().clone();
         for (lane, queue) in self.iter() {
             queue.inspect(|position, site| visit(site, &|| ages[lane].age(position, now)));
         }
@@ -129,16 +141,29 @@ impl Lanes {
 
     #[inline(never)]
     fn choose(&self, cursors: &mut Cursors) -> Option<usize> {
-        let mut chosen = None;
+        let mut waiting = self.iter().filter(|(lane, it)| it.has_next(&mut cursors.lanes[*lane]));
+        let is_due =
+            |lane: usize| self.passed_over[lane].load(Ordering::Relaxed) >= MOST_PASSED_OVER;
+        let (highest, _) = waiting.next()?;
+        Some(waiting.fold(highest, |chosen, (lane, _)| if is_due(lane) { lane } else { chosen }))
+    }
+
+    /// `task` has been taken from the lane `served`. A tombstone does not use up that lane's turn.
+    #[inline(never)]
+    fn count_turn(&self, served: usize, task: &Task, cursors: &mut Cursors) {
+        if task.cell().is_some_and(|task| !task.state().is_ready()) {
+            return;
+        }
         for (lane, queue) in self.iter() {
-            let waits = queue.has_next(&mut cursors.lanes[lane]);
-            let passed_over = &mut cursors.passed_over[lane];
-            *passed_over = if waits { *passed_over + 1 } else { 0 };
-            if waits && (chosen.is_none() || *passed_over > MOST_PASSED_OVER) {
-                chosen = Some(lane);
+            let count = &self.passed_over[lane];
+            let before = count.load(Ordering::Relaxed);
+            if lane != served && queue.has_next(&mut cursors.lanes[lane]) {
+                count.fetch_add(1, Ordering::Relaxed);
+            } else if before > 0 {
+                // What others have counted meanwhile may be for the next task.
+                count.update(Ordering::Relaxed, Ordering::Relaxed, |it| it.saturating_sub(before));
             }
         }
-        chosen.inspect(|&lane| cursors.passed_over[lane] = 0)
     }
 }
 

@@ -5,12 +5,14 @@
 //! of. No task reads a clock for this. The watchdog samples the stacks, and ages count from then.
 
 mod status;
+mod waiting;
 
 use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use status::{Activity, Blocked, Frame, Role, Status, TaskId, View};
+pub(crate) use waiting::{Need, Sleep, Wait, block_on};
 
 use crate::time::{Alarm, Tick};
 use crate::util::{AtomicBool, Mutex, Ordering, PoolId, per_thread};
@@ -91,6 +93,9 @@ impl Registry {
     /// Makes `status` the current thread's.
     pub(crate) fn adopt(&self, status: &Arc<Status>) {
         status.attach_to_thread();
+        if status.role == Role::Handler {
+            self.alarm.scheduling.adopt();
+        }
         if status.role != Role::Guest {
             HOME.with(|home| home.set(Some((self.pool, status.role))));
         }
@@ -124,26 +129,38 @@ impl Registry {
     pub(crate) fn push(&self, status: &Status, activity: Activity) {
         status.push(activity);
         if self.paused.load(Ordering::Relaxed) {
-            self.resume_sampling();
+            self.try_to_resume();
         }
     }
 
-    /// Called when a thread becomes active.
+    /// Called when a worker becomes active, with no lock held.
     pub(crate) fn resume_sampling(&self) {
-        // Without a clock thread only ages wait, and the next call tries again.
-        let refused = self.alarm.ring_by(self.next_sample(self.alarm.clock.now())).is_err();
-        self.paused.store(refused, Ordering::Relaxed);
+        if !self.try_to_resume() {
+            self.alarm.report_refusal();
+        }
     }
 
-    /// Notes the time on whatever is new, and returns whether anything is in progress. If not, the
-    /// next callback has sampling resumed, unless the pool `has_ended`.
-    pub(crate) fn sample(&self, now: Tick, has_ended: bool) -> bool {
+    /// Returns false if there is no clock thread. The next callback then tries again.
+    fn try_to_resume(&self) -> bool {
+        let refused = self.alarm.ring_by(self.next_sample(self.alarm.clock.now())).is_err();
+        self.paused.store(refused, Ordering::Relaxed);
+        !refused
+    }
+
+    /// Ages what is in progress up to the time `watched`, and returns whether there is any. If not,
+    /// the next callback has sampling resumed, unless the pool `has_ended`.
+    pub(crate) fn sample(&self, watched: Tick, has_ended: bool) -> bool {
         self.paused.store(!has_ended, Ordering::Relaxed);
         // A manual clock can jump while a thread is merely passing through the pool's own code.
         let tasks_only = self.alarm.clock.is_manual();
-        let active = self.statuses().iter().filter(|it| it.sample(now, tasks_only)).count();
+        let active = self.statuses().iter().filter(|it| it.sample(watched, tasks_only)).count();
         self.paused.fetch_and(active == 0, Ordering::Relaxed);
         active > 0
+    }
+
+    /// Has a running task count as stalled whatever its age, until its attempt ends.
+    pub(crate) fn note_overrun(&self, task: TaskId) {
+        self.statuses().iter().for_each(|status| status.note_overrun(task));
     }
 
     /// Every worker, and every other thread that is in the middle of something for the pool.
@@ -192,6 +209,11 @@ impl Registry {
 /// that it has stopped.
 pub(crate) fn note_blocked(on: impl Fn() -> Option<Blocked>) {
     with_statuses(|statuses| statuses.iter().for_each(|(_, status)| status.set_blocked(on())));
+}
+
+/// Whether the current thread is in the middle of something for any pool.
+pub(crate) fn is_in_any() -> bool {
+    with_statuses(|all| all.iter().any(|(_, status)| status.is_inside(|_| true))) == Some(true)
 }
 
 /// Returns `None` if the thread is ending.

@@ -9,10 +9,11 @@ use std::time::{Duration, Instant};
 
 use crossbeam_utils::CachePadded;
 
+use super::waiting::{Loan, Sleep, Wait};
 use crate::failure::TaskInfo;
 use crate::stack::OsThread;
 use crate::time::Tick;
-use crate::util::{AtomicSite, Counter, Mutex, MutexGuard, Ordering, Site};
+use crate::util::{AtomicSite, Counter, Deadline, Mutex, MutexGuard, Ordering, Site};
 
 const STARTING: Activity = Activity::Callback("the start of a worker's thread", None);
 /// Over a shorter time, a share of a CPU means nothing.
@@ -48,29 +49,35 @@ pub(crate) struct Frame {
     pub(crate) serial: u64,
     /// The first sample that saw it.
     since: Option<Tick>,
+    /// It had lasted at least this long by the latest sample.
+    pub(crate) age: Duration,
+    /// It is a task that has been reported for ignoring its time limit.
+    pub(crate) has_overrun: bool,
     /// The real time and the thread's CPU time at the second, so a short task costs no system call.
     confirmed: Option<(Instant, Option<Duration>)>,
 }
 
 impl Frame {
     fn new(activity: Activity, serial: u64) -> Self {
-        Self { activity, serial, since: None, confirmed: None }
+        Self {
+            activity,
+            serial,
+            since: None,
+            age: Duration::ZERO,
+            has_overrun: false,
+            confirmed: None,
+        }
     }
 
     fn sample(&mut self, now: Tick, thread: Option<OsThread>) {
         if self.since.is_some() && self.confirmed.is_none() {
             self.confirmed = Some((Instant::now(), thread.and_then(|it| it.cpu_time())));
         }
-        self.since.get_or_insert(now);
+        self.age = self.age.max(now.since(*self.since.get_or_insert(now)));
     }
 
     pub(crate) fn task(&self) -> Option<&TaskInfo> {
         if let Activity::Task(task, _) = &self.activity { Some(task) } else { None }
-    }
-
-    /// It has lasted at least this long.
-    pub(crate) fn age(&self, now: Tick) -> Duration {
-        self.since.map_or(Duration::ZERO, |since| now.since(since))
     }
 
     /// Whether it is a task, or has been seen by two samples. Anything else passes in a moment.
@@ -124,7 +131,12 @@ struct Stack {
     bottom: Option<Frame>,
     nested: Vec<Frame>,
     pushes: u64,
+    /// How many of those were tasks.
+    inline_starts: u64,
     blocked: Option<Blocked>,
+    sleep: Option<Sleep>,
+    /// It is missing from a sleep while the thread looks whether its wait is over.
+    loan: Option<Loan>,
 }
 
 impl Status {
@@ -152,6 +164,27 @@ impl Status {
         self.stack.lock().blocked = blocked;
     }
 
+    pub(super) fn lend(&self, sleep: Sleep, loan: Loan) {
+        let mut stack = self.stack.lock();
+        (stack.sleep, stack.loan) = (Some(sleep), Some(loan));
+    }
+
+    pub(super) fn recall(&self) {
+        self.stack.lock().loan = None;
+    }
+
+    pub(super) fn end_sleep(&self) {
+        let mut stack = self.stack.lock();
+        (stack.sleep, stack.loan, stack.blocked) = (None, None, None);
+    }
+
+    pub(super) fn note_overrun(&self, task: TaskId) {
+        let Stack { bottom, nested, .. } = &mut *self.current_stack();
+        for frame in bottom.iter_mut().chain(nested) {
+            frame.has_overrun |= matches!(frame.activity, Activity::Task(_, id) if id == task);
+        }
+    }
+
     /// Gives the name and threshold for the tasks that `begin` as described.
     pub(crate) fn describe(&self, task: TaskInfo) {
         self.stack.lock().described = Some(task);
@@ -177,6 +210,8 @@ impl Status {
         let frame = Frame::new(activity, stack.pushes);
         // A thread that runs the task it was waiting for waits no more.
         stack.blocked.take_if(|_| frame.task().is_some());
+        stack.sleep = None;
+        stack.inline_starts += u64::from(frame.task().is_some());
         stack.nested.push(frame);
     }
 
@@ -236,16 +271,47 @@ pub(crate) struct View {
     /// Outermost first, and empty if the thread is idle.
     pub(crate) frames: Vec<Frame>,
     pub(crate) blocked: Option<Blocked>,
+    pub(crate) sleep: Option<Sleep>,
+    /// How many tasks it has ever started inside something else.
+    pub(crate) inline_starts: u64,
 }
 
 impl View {
     pub(crate) fn of(status: Arc<Status>) -> Self {
-        let stack = status.current_stack();
+        let mut stack = status.current_stack();
+        if let Some(loan) = &stack.loan {
+            stack.blocked = loan.get().shown();
+        }
         let frames = stack.bottom.iter().chain(&stack.nested).cloned().collect();
-        let (name, thread, blocked) = (stack.name.clone(), stack.thread, stack.blocked.clone());
+        let (name, thread, inline_starts) = (stack.name.clone(), stack.thread, stack.inline_starts);
+        let (blocked, sleep) = (stack.blocked.clone(), stack.sleep);
         drop(stack);
         let has_left = status.has_left.load(Ordering::Relaxed);
-        Self { role: status.role, status, name, thread, has_left, frames, blocked }
+        Self {
+            role: status.role,
+            status,
+            name,
+            thread,
+            has_left,
+            frames,
+            blocked,
+            sleep,
+            inline_starts,
+        }
+    }
+
+    /// Calls `ask`, under the status's lock, if the thread is still in the sleep that this shows.
+    /// One that has been woken has until `by` to find that it must sleep on.
+    pub(crate) fn ask_wait(&self, by: Deadline, ask: impl FnOnce(&dyn Wait)) {
+        loop {
+            match &*self.status.stack.lock() {
+                stack if stack.sleep != self.sleep => return,
+                Stack { loan: Some(loan), .. } => return ask(loan.get()),
+                _ if by.has_passed() => return,
+                _ => {}
+            }
+            std::thread::yield_now();
+        }
     }
 
     /// Tells the thread from any other that is listed.

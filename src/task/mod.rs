@@ -4,6 +4,7 @@
 //! knows of queues, keys or timers: the pool frees those between the steps that a cell goes
 //! through.
 
+mod awaited;
 mod body;
 mod cell;
 mod closure;
@@ -19,7 +20,7 @@ mod state;
 mod stop;
 mod worker_local;
 
-pub(crate) use {body::*, cell::*, closure::*, current::*, runner::*};
+pub(crate) use {awaited::*, body::*, cell::*, closure::*, current::*, runner::*};
 pub use {
     error::*, join_error::*, meta::*, outcomes::*, output::*, retry::*, state::*, stop::*,
     worker_local::*,

@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock, Weak};
 use std::thread::{self, JoinHandle};
 
 use super::{Clock, Tick};
-use crate::util::{AtomicU64, Condvar, Mutex, Ordering, sys};
+use crate::util::{AtomicBool, AtomicU64, Condvar, Mutex, Ordering, Scheduling, chores, sys};
 
 pub(crate) trait Timekeeper: Send + Sync {
     /// Does whatever is due, and returns when something next will be.
@@ -23,7 +23,12 @@ pub(crate) fn on_clock_thread() -> bool {
 /// Calls a [`Timekeeper`] back on time, from a thread that starts at first need.
 pub(crate) struct Alarm {
     pub(crate) clock: Clock,
+    /// That of the thread which built the pool, for each of the pool's own to take.
+    pub(crate) scheduling: Scheduling,
     thread_name: String,
+    on_refusal: OnceLock<Box<dyn Fn(String) + Send + Sync>>,
+    /// Mirrors `Setting::refusal`. Relaxed: whoever acts on it takes the lock.
+    is_refused: AtomicBool,
     keeper: OnceLock<Weak<dyn Timekeeper>>,
     /// Written under the lock. Relaxed: a stale, early time is that of a call which the timekeeper
     /// has yet to finish, and the lock on whatever is due makes that call see the reader's
@@ -38,13 +43,28 @@ struct Setting {
     thread: Option<JoinHandle<()>>,
     /// The pool is gone, so the thread ends as soon as nothing is pending.
     released: bool,
+    /// Why there is no thread although one is wanted, and whether that has been reported.
+    refusal: Option<(String, bool)>,
+    /// A chore will try again for one.
+    has_chore: bool,
 }
 
 impl Alarm {
     pub(crate) fn new(clock: Clock, pool_name: &str) -> Arc<Self> {
-        let (keeper, setting, reset) = Default::default();
+        let (keeper, setting, reset, on_refusal, is_refused) = Default::default();
+        let scheduling = Scheduling::current();
         let (thread_name, rings_at) = (format!("{pool_name}-clock"), AtomicU64::new(Tick::NEVER.0));
-        Arc::new(Self { clock, thread_name, keeper, rings_at, setting, reset })
+        Arc::new(Self {
+            clock,
+            scheduling,
+            thread_name,
+            on_refusal,
+            is_refused,
+            keeper,
+            rings_at,
+            setting,
+            reset,
+        })
     }
 
     /// Sets whom to call. A manual clock calls `keeper` whenever it moves, and needs no thread.
@@ -55,7 +75,8 @@ impl Alarm {
         self.keeper.get_or_init(|| keeper);
     }
 
-    /// Has the timekeeper called no later than `tick`. Fails if no thread can be had for that.
+    /// Has the timekeeper called no later than `tick`. Fails if no thread can be had for that,
+    /// and then calls it as soon as one can.
     #[inline]
     pub(crate) fn ring_by(self: &Arc<Self>, tick: Tick) -> io::Result<()> {
         if self.clock.is_manual() || tick >= self.rings_at() {
@@ -70,12 +91,62 @@ impl Alarm {
             let keeper = self.keeper.get().and_then(Weak::upgrade);
             let (alarm, keeper) = (Arc::clone(self), keeper.ok_or(io::ErrorKind::NotFound)?);
             let builder = thread::Builder::new().name(self.thread_name.clone());
-            setting.thread = Some(builder.spawn(move || alarm.run(&*keeper))?);
+            let spawned = builder.spawn(move || alarm.run(&*keeper));
+            setting.thread = Some(spawned.inspect_err(|it| self.note_refusal(&mut setting, it))?);
+            if self.end_refusal(&mut setting) {
+                self.set(&mut setting, Tick(0));
+            }
         }
         self.set(&mut setting, tick.min(self.rings_at()));
         drop(setting);
         self.reset.notify_all();
         Ok(())
+    }
+
+    fn note_refusal(self: &Arc<Self>, setting: &mut Setting, error: &io::Error) {
+        setting.refusal.get_or_insert_with(|| (error.to_string(), false));
+        self.is_refused.store(true, Ordering::Relaxed);
+        if !std::mem::replace(&mut setting.has_chore, true) {
+            let alarm = Arc::downgrade(self);
+            chores::add(move || {
+                let Some(alarm) = alarm.upgrade() else { return };
+                alarm.setting.lock().has_chore = false;
+                alarm.try_again();
+            });
+        }
+    }
+
+    /// Returns whether there was one.
+    fn end_refusal(&self, setting: &mut Setting) -> bool {
+        self.is_refused.store(false, Ordering::Relaxed);
+        setting.refusal.take().is_some()
+    }
+
+    /// Whether the thread is wanted, and the system has refused it.
+    #[inline]
+    pub(crate) fn is_refused(&self) -> bool {
+        self.is_refused.load(Ordering::Relaxed)
+    }
+
+    /// Tries for a thread that was refused, and returns why if there still is none.
+    pub(crate) fn try_again(self: &Arc<Self>) -> Option<io::Error> {
+        self.is_refused().then(|| self.ring_by(Tick(0)).err())?
+    }
+
+    /// Sets whom [`report_refusal`](Self::report_refusal) tells.
+    pub(crate) fn on_refusal(&self, report: impl Fn(String) + Send + Sync + 'static) {
+        self.on_refusal.get_or_init(|| Box::new(report));
+    }
+
+    /// Reports once each spell without a thread. The caller holds no lock.
+    pub(crate) fn report_refusal(&self) {
+        let is_news = |(why, was_reported): &mut (String, bool)| {
+            (!std::mem::replace(was_reported, true)).then(|| why.clone())
+        };
+        let news = self.setting.lock().refusal.as_mut().and_then(is_news);
+        if let Some((why, report)) = news.zip(self.on_refusal.get()) {
+            report(why);
+        }
     }
 
     /// Lets the thread end once nothing is pending. A later `ring_by` starts another.
@@ -94,6 +165,7 @@ impl Alarm {
         let mut setting = self.setting.lock();
         setting.released = true;
         self.set(&mut setting, Tick::NEVER);
+        self.end_refusal(&mut setting);
         let thread = setting.thread.take();
         drop(setting);
         self.reset.notify_all();
@@ -110,6 +182,7 @@ impl Alarm {
 
     fn run(&self, keeper: &dyn Timekeeper) {
         IS_CLOCK_THREAD.set(true);
+        self.scheduling.adopt();
         let (me, mut next) = (thread::current().id(), Tick::NEVER);
         let mut setting = self.setting.lock();
         while setting.thread.as_ref().is_some_and(|thread| thread.thread().id() == me) {

@@ -64,6 +64,7 @@ mod stops;
 #[cfg(feature = "tracing")]
 mod spans;
 mod timers;
+mod turns;
 mod when_full;
 mod worker_local;
 mod workers;

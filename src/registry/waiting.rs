@@ -1,0 +1,110 @@
+//! What a thread waits for while it sleeps in a call of this crate.
+//!
+//! A wait may be for a million tasks, so nothing is copied: the sleeper lends its own state to its
+//! statuses, and whoever wants to know asks that.
+//!
+//! # Rule
+//!
+//! 1. A [`Loan`] is made only by [`block_on`], lives only in the statuses of that thread, and is
+//!    used only under their locks. `block_on` takes it out of each before it touches the state
+//!    again, returns or unwinds.
+
+#![allow(unsafe_code)]
+
+use std::cell::{Cell, LazyCell, RefCell};
+use std::mem;
+use std::ops::ControlFlow;
+use std::ptr::NonNull;
+use std::sync::Arc;
+use std::task::Waker;
+use std::thread::{self, ThreadId};
+
+use super::{Blocked, Status, TaskId, with_statuses};
+use crate::util::{Deadline, Defer, PoolId, per_thread, wait};
+
+/// Where a thing stands that a thread waits for.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Need {
+    /// It has come, or time alone will bring it.
+    Assured,
+    /// The end of a task that has started.
+    End(TaskId),
+    /// A worker of this pool, for a task in its queue.
+    Worker(PoolId),
+    /// This key of that pool, for the task that is given.
+    Key(PoolId, u64, TaskId),
+    Room(PoolId),
+}
+
+/// The state of a wait. Other threads call it, under `Status::stack`.
+pub(crate) trait Wait: Sync {
+    /// Whether the wait ends with the first of its needs to be met, and not with the last.
+    fn ends_with_any(&self) -> bool {
+        false
+    }
+
+    /// Shows each need until `visit` breaks.
+    fn needs(&self, visit: &mut dyn FnMut(Need) -> ControlFlow<()>);
+
+    /// What a dump shows of it.
+    fn shown(&self) -> Option<Blocked>;
+}
+
+/// One wait of one thread, from when it first sleeps. Being woken in vain does not end it.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Sleep {
+    thread: ThreadId,
+    serial: u64,
+    pub(crate) is_timed: bool,
+    /// The pool whose queued tasks it would wake to run, if it waits for them.
+    pub(crate) helps: Option<PoolId>,
+}
+
+pub(super) struct Loan(NonNull<dyn Wait>);
+
+// SAFETY: it stands for a shared reference to something that is `Sync`.
+unsafe impl Send for Loan {}
+
+impl Loan {
+    pub(super) fn get(&self) -> &dyn Wait {
+        // SAFETY: rule 1.
+        unsafe { self.0.as_ref() }
+    }
+}
+
+per_thread! {
+    static SLEEPS: Cell<u64> = Cell::new(0);
+}
+
+/// As [`wait::block_on`], and shows `state` during each sleep to every pool that knows the thread.
+pub(crate) fn block_on<S: Wait, T>(
+    state: &mut S,
+    by: Deadline,
+    helps: Option<PoolId>,
+    mut poll: impl FnMut(&mut S, Option<&Waker>) -> Option<T>,
+) -> Option<T> {
+    let sleep = LazyCell::new(|| {
+        let serial = SLEEPS.with(|sleeps| sleeps.replace(sleeps.get() + 1));
+        Sleep { thread: thread::current().id(), serial, is_timed: by != Deadline::Never, helps }
+    });
+    let borrowers = RefCell::new(Vec::<Arc<Status>>::new());
+    let _at_the_end = Defer(|| borrowers.borrow().iter().for_each(|status| status.end_sleep()));
+    // Every use goes through this one pointer, so none invalidates a loan.
+    let mut state = NonNull::from_mut(state);
+    wait::block_on(by, |waker| {
+        borrowers.borrow().iter().for_each(|status| status.recall());
+        // SAFETY: it came from a `&mut` that outlives this call, and no loan is out.
+        let found = poll(unsafe { state.as_mut() }, waker);
+        if found.is_none() && waker.is_some() {
+            // SAFETY: only the lifetime changes, which rule 1 covers.
+            let lent =
+                unsafe { mem::transmute::<NonNull<dyn Wait + '_>, NonNull<dyn Wait>>(state) };
+            let borrowers = &mut *borrowers.borrow_mut();
+            if borrowers.is_empty() {
+                with_statuses(|all| borrowers.extend(all.iter().map(|(_, it)| Arc::clone(it))));
+            }
+            borrowers.iter().for_each(|status| status.lend(*sleep, Loan(lent)));
+        }
+        found
+    })
+}
