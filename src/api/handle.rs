@@ -1,8 +1,8 @@
 //! The submitter's side of a task.
 
-use std::cell::Cell;
 use std::convert::Infallible;
 use std::fmt::{self, Debug, Formatter};
+use std::ops::ControlFlow;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
@@ -11,9 +11,8 @@ use std::time::Duration;
 use super::help_until;
 use crate::failure::{Cause, Failure};
 use crate::pool::{Core, dispatch};
-use crate::registry::{self, Blocked};
 use crate::report::{Reporter, Unread};
-use crate::task::{JoinError, Receiver, TaskRef, TaskState};
+use crate::task::{Awaited, JoinError, Receiver, TaskRef, TaskState};
 use crate::util::{Deadline, PoolId, Site, unwind};
 
 /// The right to a task's outcome: [`join`](Self::join) it, or `.await` it on any runtime.
@@ -173,21 +172,20 @@ impl<T, E> Handle<T, E> {
 
     #[inline(never)]
     fn wait(&mut self, by: Deadline) -> Option<Result<T, JoinError<E>>> {
-        let has_blocked = Cell::new(false);
         let poll = |handle: &mut Self, waker: Option<&Waker>| {
-            if waker.is_some() {
-                let task = handle.task();
-                let awaited = (by == Deadline::Never).then(|| task.state().id());
-                awaited.inspect(|_| task.state().promise_to_join());
-                registry::note_blocked(|| Some(Blocked::Joining(task.info(), awaited)));
-                has_blocked.set(true);
+            if waker.is_some() && by == Deadline::Never {
+                handle.task().state().promise_to_join();
             }
             handle.poll_with(waker)
         };
         let topic = Some(self.task().state().id());
-        let outcome = help_until(self, by, topic, |handle, helper| helper.run(handle.task()), poll);
-        has_blocked.get().then(|| registry::note_blocked(|| None));
-        outcome
+        help_until(self, by, topic, |handle, helper| helper.run(handle.task()), poll)
+    }
+}
+
+impl<T, E> Awaited for Handle<T, E> {
+    fn tasks(&self, mut visit: impl FnMut(&TaskRef) -> ControlFlow<()>) -> ControlFlow<()> {
+        visit(self.task())
     }
 }
 

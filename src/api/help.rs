@@ -8,8 +8,9 @@ use std::sync::{Arc, Weak};
 use std::task::{Wake, Waker};
 
 use crate::pool::{Core, dispatch};
-use crate::task::{self, Runner, TaskRef};
-use crate::util::{Deadline, Mutex, PoolId, Topic, wait};
+use crate::registry;
+use crate::task::{self, Awaited, Runner, TaskRef};
+use crate::util::{Deadline, Mutex, PoolId, Topic};
 
 /// A worker that is waiting.
 pub(crate) struct Helper<'a> {
@@ -114,7 +115,7 @@ pub(super) fn push_and_prune<T>(
 ///
 /// A worker with no deadline calls `help` first and before each sleep, for as long as that runs
 /// something. It is also woken for `topic`, which is one of those of its pool's helpers.
-pub(crate) fn help_until<S, T>(
+pub(crate) fn help_until<S: Awaited, T>(
     state: &mut S,
     by: Deadline,
     topic: Option<Topic>,
@@ -136,7 +137,7 @@ pub(crate) fn help_until<S, T>(
         };
         help_all(state, None);
         poll(state, None).or_else(|| {
-            wait::block_on(by, |waker| {
+            registry::block_on(state, by, Some(worker.pool()), |state, waker| {
                 poll(state, waker).or_else(|| {
                     help_all(state, Some(waker?));
                     poll(state, waker)
@@ -145,5 +146,5 @@ pub(crate) fn help_until<S, T>(
         })
     };
     let found = task::with_worker(as_worker).flatten();
-    found.or_else(|| wait::block_on(by, |waker| poll(state, waker)))
+    found.or_else(|| registry::block_on(state, by, None, poll))
 }

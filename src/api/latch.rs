@@ -1,20 +1,23 @@
 //! Counts a scope's tasks, and keeps their failures.
 
 use std::collections::VecDeque;
+use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::task::Waker;
 
 use super::{Candidates, help_until, push_and_prune};
 use crate::failure::Failure;
 use crate::pool::{Core, dispatch};
+use crate::registry;
 use crate::report::{Reporter, Unread};
-use crate::task::{self, JoinError, Meta, Observer, Parent, TaskRef};
+use crate::task::{Awaited, JoinError, Meta, Observer, Parent, TaskRef};
 use crate::util::{AtomicUsize, Deadline, Mutex, Ordering, Waiter};
 
 pub(crate) struct ScopeLatch {
     /// Unsettled tasks, and one for the scope's owner until it waits.
     pending: AtomicUsize,
-    /// The owner is a task, which may have to run or stop the scope's. So each must have a cell.
+    /// The owner works for a pool, so it may have to run or stop the tasks, or be in a deadlock with
+    /// them. Each must then have a cell.
     pub(super) is_helped: bool,
     parent: Option<Arc<Parent>>,
     candidates: Arc<Candidates>,
@@ -24,14 +27,16 @@ pub(crate) struct ScopeLatch {
 #[derive(Default)]
 struct State {
     failures: VecDeque<JoinError>,
-    /// The tasks to give up on if the parent is asked to stop.
-    stoppable: VecDeque<TaskRef>,
+    /// The unfinished tasks that have cells, and some finished ones.
+    tasks: VecDeque<TaskRef>,
+    /// The parent's stop has been passed on to all of those.
+    are_stopped: bool,
     owner: Option<Waker>,
 }
 
 impl ScopeLatch {
     pub(crate) fn new() -> Arc<Self> {
-        let (is_helped, parent) = (task::with_runner(|_| ()).is_some(), Parent::current());
+        let (is_helped, parent) = (registry::is_in_any(), Parent::current());
         let (candidates, state) = Default::default();
         Arc::new(Self { pending: AtomicUsize::new(1), is_helped, parent, candidates, state })
     }
@@ -52,19 +57,18 @@ impl ScopeLatch {
 
     /// Lets the owner run or stop `task`, which has been admitted.
     pub(super) fn offer(&self, task: TaskRef) {
-        if let Some(parent) = &self.parent {
-            let is_done = |task: &TaskRef| task.state().is_done();
-            let _done = push_and_prune(&mut self.state.lock().stoppable, task.clone(), is_done);
-            parent.stop().inspect(|_| self.wake_owner());
-        }
+        let mut state = self.state.lock();
+        let _finished = push_and_prune(&mut state.tasks, task.clone(), |it| it.state().is_done());
+        let owner = std::mem::take(&mut state.are_stopped).then(|| state.owner.take());
+        drop(state);
+        owner.flatten().into_iter().for_each(Waker::wake);
         self.candidates.push(task);
     }
 
     /// Called by the owner, once. Returns when every task is settled.
     pub(crate) fn wait(&self, core: &Core) {
         self.count_down();
-        let mut waiters = Vec::new();
-        let poll = |waiters: &mut Vec<Waiter<'_>>, waker: Option<&Waker>| {
+        let poll = |Owner(_, waiters): &mut Owner<'_>, waker: Option<&Waker>| {
             if let Some(waker) = waker {
                 waiters.iter_mut().for_each(|waiter| waiter.register(waker));
                 self.state.lock().owner = Some(waker.clone());
@@ -72,17 +76,20 @@ impl ScopeLatch {
             }
             (self.pending.load(Ordering::Acquire) == 0).then_some(())
         };
-        waiters.extend(self.parent.iter().flat_map(|parent| parent.waiters()));
-        help_until(&mut waiters, Deadline::Never, None, |_, it| it.run_any(&self.candidates), poll);
+        let mut owner = Owner(self, self.parent.iter().flat_map(|it| it.waiters()).collect());
+        help_until(&mut owner, Deadline::Never, None, |_, it| it.run_any(&self.candidates), poll);
         // Each holds the latch as its observer.
-        let _dropped_after_the_unlock = std::mem::take(&mut self.state.lock().stoppable);
+        let _dropped_after_the_unlock = std::mem::take(&mut self.state.lock().tasks);
         while self.candidates.pop(None).is_some() {}
     }
 
     /// A task that waits for a time or a key would otherwise learn of the stop only at its turn.
     fn pass_on_stop(&self, core: &Core) {
-        if let Some(stop) = self.parent.as_ref().and_then(|parent| parent.stop()) {
-            let tasks = std::mem::take(&mut self.state.lock().stoppable);
+        let Some(stop) = self.parent.as_ref().and_then(|parent| parent.stop()) else { return };
+        let mut state = self.state.lock();
+        if !std::mem::replace(&mut state.are_stopped, true) {
+            let tasks = state.tasks.clone();
+            drop(state);
             tasks.into_iter().rev().for_each(|task| dispatch::give_up(core, task, &stop.cause()));
         }
     }
@@ -102,6 +109,15 @@ impl ScopeLatch {
     fn wake_owner(&self) {
         let owner = self.state.lock().owner.take();
         owner.into_iter().for_each(Waker::wake);
+    }
+}
+
+/// A scope's owner while it waits, with its places in the lists that tell of a stop.
+struct Owner<'a>(&'a ScopeLatch, Vec<Waiter<'a>>);
+
+impl Awaited for Owner<'_> {
+    fn tasks(&self, visit: impl FnMut(&TaskRef) -> ControlFlow<()>) -> ControlFlow<()> {
+        self.0.state.lock().tasks.iter().try_for_each(visit)
     }
 }
 

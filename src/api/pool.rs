@@ -242,6 +242,7 @@ impl Pool {
     ) -> impl Future<Output = ShutdownReport> + Send + 'static {
         self.shutdown();
         let builder = thread::Builder::new().name(format!("{}-close", self.core().name()));
+        let alarm = Arc::clone(&self.core().registry().alarm);
         let closing = Arc::new(Mutex::new(Closing { pool: Some(self), ..Closing::default() }));
         let ours = Arc::clone(&closing);
         let close = move || {
@@ -251,7 +252,8 @@ impl Pool {
             let waker = ours.lock().waker.take();
             waker.into_iter().for_each(Waker::wake);
         };
-        if builder.spawn(close.clone()).is_err() {
+        let elsewhere = close.clone();
+        if builder.spawn(move || (alarm.scheduling.adopt(), elsewhere()).1).is_err() {
             // Blocking is better than losing the queue.
             close();
         }

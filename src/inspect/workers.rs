@@ -83,7 +83,7 @@ pub(super) fn state_of(thread: &View, frame: &Frame) -> WorkerState {
     let inner = thread.frames.iter().skip_while(|other| !std::ptr::eq(*other, frame)).skip(1);
     let inline = inner.filter_map(Frame::task).cloned().collect();
     let blocked_on = thread.blocked.clone().map(|blocked| match blocked {
-        Blocked::Joining(task, _) => BlockedOn::Task(task),
+        Blocked::Joining(task) => BlockedOn::Task(task),
         Blocked::Submitting(pool) => BlockedOn::FullQueue(pool.to_string()),
     });
     let cpu = thread.thread.and_then(|thread| frame.cpu_share(thread));

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::fmt::{self, Debug, Formatter};
 use std::future::poll_fn;
+use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::task::{Poll, Wake, Waker};
 use std::time::Duration;
@@ -13,7 +14,7 @@ use super::Failures;
 use crate::api::{Candidates, Handle, Helper, help_until};
 use crate::failure::{Cause, FailureKind};
 use crate::pool::ANY_TASK;
-use crate::task::JoinError;
+use crate::task::{Awaited, JoinError, TaskRef};
 use crate::util::{Deadline, Mutex, PoolId};
 
 pub(crate) type Outcome<T, E> = Result<T, JoinError<E>>;
@@ -281,6 +282,14 @@ impl<T, E> Iterator for Group<T, E> {
 
     fn size_hint(&self) -> (usize, Option<usize>) {
         (self.len(), Some(self.len()))
+    }
+}
+
+impl<T, E> Awaited for Group<T, E> {
+    const ANY: bool = true;
+
+    fn tasks(&self, visit: impl FnMut(&TaskRef) -> ControlFlow<()>) -> ControlFlow<()> {
+        self.handles.values().map(|(handle, _)| handle.task()).try_for_each(visit)
     }
 }
 

@@ -53,16 +53,23 @@ impl Threads {
             take_main().into_iter().for_each(|main| main(Ok(())));
         });
 
-        let spawned = reporter.call("the thread spawner", || {
-            let name = settings.thread_name.as_ref().map(|name| name(number));
-            let builder =
-                Builder::new().name(name.unwrap_or(format!("{}-{number}", reporter.name)));
-            let builder = settings.stack_size.into_iter().fold(builder, Builder::stack_size);
-            match &settings.thread_spawner {
-                Some(spawner) => spawner(builder, body),
-                None => builder.spawn(body),
-            }
-        });
+        let alarm = Arc::clone(&reporter.registry.alarm);
+        let spawn = || {
+            reporter.call("the thread spawner", || {
+                let name = settings.thread_name.as_ref().map(|name| name(number));
+                let builder =
+                    Builder::new().name(name.unwrap_or(format!("{}-{number}", reporter.name)));
+                let builder = settings.stack_size.into_iter().fold(builder, Builder::stack_size);
+                match &settings.thread_spawner {
+                    Some(spawner) => spawner(builder, body),
+                    None => builder.spawn(move || (alarm.scheduling.adopt(), body()).1),
+                }
+            })
+        };
+        // What the user's spawner sets on the new thread must not be overridden.
+        let scheduling =
+            settings.thread_spawner.as_ref().map(|_| &reporter.registry.alarm.scheduling);
+        let spawned = if let Some(it) = scheduling { it.pass_on(spawn) } else { spawn() };
         let spawned = spawned.unwrap_or_else(|| Err(io::Error::other("the spawner panicked")));
         let stored = spawned.map(|handle| self.0.lock().push((handle, is_alive)));
         stored.or_else(|error| take_back().map_or(Ok(()), |_unrun| Err(error)))

@@ -65,6 +65,7 @@ pub(super) fn start_deadline(core: &Core, task: &TaskRef) -> Option<(Tick, TaskR
     let within = options.start_within?.saturating_sub(options.late);
     let deadline = core.clock().now().plus(within);
     options.deadline.set_start_by(deadline);
+    core.queue.note_deadline(deadline);
     Some((deadline, task.clone()))
 }
 
@@ -113,6 +114,9 @@ fn missed_start(task: &TaskRef) -> Cause {
 fn report_overrun(core: &Core, task: &TaskRef) {
     let limit = task.meta().options().and_then(|options| options.time_limit).unwrap_or_default();
     let kind = if task.info().periodic { FailureKind::TimedOut } else { FailureKind::Stalled };
+    if kind == FailureKind::Stalled {
+        core.registry().note_overrun(task.state().id());
+    }
     let cause = Cause::new(kind, format!("it has run past its time limit of {limit:?}"));
     let next = "it has been asked to stop, and holds its worker until it does";
     core.reporter().report(core.reporter().failure(task.origin(), cause).followed_by(next));

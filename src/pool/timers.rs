@@ -111,7 +111,11 @@ impl Timers {
     /// Sets a deadline or an event, which a shutdown does not end.
     pub(crate) fn set(&self, due: Tick, timer: Timer) -> Result<(), Refusal> {
         if due != Tick::NEVER {
-            let mut pending = self.open(due, |_| true)?;
+            let mut pending = match self.open(due, |_| true) {
+                // A task goes on without a clock thread, so its deadline waits for one.
+                Err(_) if !matches!(timer, Timer::Event(_)) => self.pending.lock(),
+                opened => opened?,
+            };
             // Whoever has claimed the task may have looked for this timer already.
             if !matches!(&timer, Timer::StartBy(task) if !task.state().is_unstarted()) {
                 self.insert(&mut pending, due, || timer);
@@ -196,7 +200,7 @@ impl Timers {
         if !accepts(&pending) {
             return Err(Refusal::ShutDown);
         }
-        if due < pending.wheel.next_due() {
+        if due < pending.wheel.next_due() || self.alarm.is_refused() {
             self.alarm.ring_by(due).map_err(|error| Refusal::no_thread(&error))?;
         }
         Ok(pending)

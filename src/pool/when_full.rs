@@ -1,6 +1,7 @@
 //! Getting a place in a pool, and what a submitter does at a full one.
 
 use std::future::poll_fn;
+use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::task::{Poll, Waker};
 use std::time::Duration;
@@ -9,9 +10,9 @@ use super::{
     Core, Hold, Limits, Need, Refusal, Reservation, WhenFull, dispatch, scaling, shutdown,
 };
 use crate::failure::{Cause, FailureKind};
-use crate::registry::{self, Activity, Blocked};
+use crate::registry::{self, Activity, Blocked, Wait};
 use crate::task::Meta;
-use crate::util::{Deadline, Waiter, thread, wait};
+use crate::util::{Deadline, Waiter, thread};
 
 type Reserved<'a> = Result<Reservation<'a>, Refusal>;
 
@@ -65,10 +66,7 @@ fn wait_for_room(core: &Core, timeout: Duration) -> Option<Reserved<'_>> {
         return Some(Ok(core.capacity.force()));
     }
     let mut in_line = InLine(core, core.capacity.waiters.waiter(0));
-    registry::note_blocked(|| Some(Blocked::Submitting(Arc::clone(&core.reporter().name))));
-    let reserved = wait::block_on(Deadline::after(timeout), |waker| in_line.poll(waker));
-    registry::note_blocked(|| None);
-    reserved
+    registry::block_on(&mut in_line, Deadline::after(timeout), None, InLine::poll)
 }
 
 fn evict<'a>(core: &'a Core, task: &Meta) -> Option<Reserved<'a>> {
@@ -104,6 +102,16 @@ impl<'a> InLine<'a> {
     fn poll(&mut self, waker: Option<&Waker>) -> Option<Reserved<'a>> {
         waker.inspect(|waker| self.1.register(waker));
         try_reserve(self.0, false)
+    }
+}
+
+impl Wait for InLine<'_> {
+    fn needs(&self, visit: &mut dyn FnMut(registry::Need) -> ControlFlow<()>) {
+        _ = visit(registry::Need::Room(self.0.id));
+    }
+
+    fn shown(&self) -> Option<Blocked> {
+        Some(Blocked::Submitting(Arc::clone(&self.0.reporter().name)))
     }
 }
 

@@ -205,12 +205,6 @@ impl Registry {
     }
 }
 
-/// Shows in every pool that knows the current thread what it is about to wait for, or with `None`
-/// that it has stopped.
-pub(crate) fn note_blocked(on: impl Fn() -> Option<Blocked>) {
-    with_statuses(|statuses| statuses.iter().for_each(|(_, status)| status.set_blocked(on())));
-}
-
 /// Whether the current thread is in the middle of something for any pool.
 pub(crate) fn is_in_any() -> bool {
     with_statuses(|all| all.iter().any(|(_, status)| status.is_inside(|_| true))) == Some(true)

@@ -35,8 +35,7 @@ pub(crate) enum Activity {
 /// What a thread waits for in a call of this crate.
 #[derive(Clone)]
 pub(crate) enum Blocked {
-    /// The id is given if the join has no timeout.
-    Joining(TaskInfo, Option<TaskId>),
+    Joining(TaskInfo),
     /// For room in the pool of this name.
     Submitting(Arc<str>),
 }
@@ -133,6 +132,7 @@ struct Stack {
     pushes: u64,
     /// How many of those were tasks.
     inline_starts: u64,
+    /// What the loan last showed.
     blocked: Option<Blocked>,
     sleep: Option<Sleep>,
     /// It is missing from a sleep while the thread looks whether its wait is over.
@@ -158,10 +158,6 @@ impl Status {
     pub(crate) fn set_parked(&self, parked: bool) {
         let mut stack = self.stack.lock();
         (stack.parked, stack.bottom) = (parked, None);
-    }
-
-    pub(super) fn set_blocked(&self, blocked: Option<Blocked>) {
-        self.stack.lock().blocked = blocked;
     }
 
     pub(super) fn lend(&self, sleep: Sleep, loan: Loan) {

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 use std::time::Duration;
 
-use super::{TaskRef, TaskState};
+use super::{Parent, TaskRef, TaskState};
 use crate::registry::{Blocked, Need, Wait};
 
 /// The state of a thread that waits for tasks.
@@ -27,7 +27,7 @@ impl<A: Awaited> Wait for A {
     fn shown(&self) -> Option<Blocked> {
         let mut first = None;
         _ = self.tasks(|task| {
-            first = (!task.state().is_done()).then(|| Blocked::Joining(task.info(), None));
+            first = (!task.state().is_done()).then(|| Blocked::Joining(task.info()));
             if first.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         });
         first
@@ -43,6 +43,9 @@ impl TaskRef {
             TaskState::Finished => Need::Assured,
             TaskState::Running | TaskState::Cancelling => Need::End(state.id()),
             TaskState::Waiting if expires && state.is_unstarted() => Need::Assured,
+            TaskState::Waiting if self.meta().parent().is_some_and(Parent::has_limit) => {
+                Need::Assured
+            }
             TaskState::Waiting if state.is_ready() => Need::Worker(pool),
             TaskState::Waiting => match options.and_then(|it| it.key) {
                 Some(key) => Need::Key(pool, key, state.id()),

@@ -49,8 +49,8 @@ impl Parent {
         with_task(|task| {
             let details = task.meta().details();
             let is_job = details.is_some_and(|details| details.periodic);
-            let has_limit = task.meta().options().is_some_and(|it| it.time_limit.is_some());
-            if task.state().reader() == Reader::Nobody && !is_job && !has_limit {
+
+            if task.state().reader() == Reader::Nobody && !is_job && !has_limit(task) {
                 return details?.parent.clone();
             }
             with_runner(|runner| Arc::new(Self { task: task.clone(), env: runner.env.clone() }))
@@ -63,6 +63,11 @@ impl Parent {
         Some(if stop == Stop::TimeLimit { Stop::ParentsLimit } else { stop })
     }
 
+    /// Whether time alone will stop the tasks of its scopes.
+    pub(super) fn has_limit(&self) -> bool {
+        self.and_above().any(|it| has_limit(&it.task))
+    }
+
     /// Places in the lists that are woken when [`stop`](Self::stop) may have changed.
     pub(crate) fn waiters(&self) -> impl Iterator<Item = Waiter<'_>> {
         self.and_above().map(|it| it.env.interrupts.sleepers.waiter(it.task.state().id()))
@@ -71,6 +76,10 @@ impl Parent {
     fn and_above(&self) -> impl Iterator<Item = &Self> {
         iter::successors(Some(self), |parent| parent.task.meta().parent())
     }
+}
+
+fn has_limit(task: &TaskRef) -> bool {
+    task.meta().options().and_then(|it| it.time_limit).is_some_and(|limit| limit < Duration::MAX)
 }
 
 impl Meta {

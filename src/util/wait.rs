@@ -106,7 +106,13 @@ pub(crate) struct Parker(Mutex<bool>, Condvar);
 impl Parker {
     /// Returns false only if the deadline has passed.
     pub(crate) fn park(&self, by: Deadline) -> bool {
-        std::mem::take(&mut self.1.wait_for(self.0.lock(), by, |is_woken| *is_woken))
+        loop {
+            let until = by.min(super::chores::attend());
+            let is_woken = std::mem::take(&mut *self.1.wait_for(self.0.lock(), until, |it| *it));
+            if is_woken || until == by {
+                return is_woken;
+            }
+        }
     }
 
     pub(crate) fn unpark(&self) {

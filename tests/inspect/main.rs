@@ -6,9 +6,11 @@
 #[path = "../pool/support/mod.rs"]
 mod support;
 
+mod agreement;
 mod callbacks;
 #[cfg(all(feature = "control", unix))]
 mod control;
+mod cycles;
 mod deadlocks;
 mod dump;
 mod escaping;

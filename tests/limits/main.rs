@@ -8,8 +8,10 @@
 mod support;
 
 mod burst;
+mod clock;
 mod handler;
 mod one_cpu;
 mod os;
+mod scheduling;
 mod stderr;
 mod threads;
