@@ -53,15 +53,41 @@ pub(crate) fn wait_for_stderr(timeout: Duration) -> bool {
 /// bypasses std's lock, which a thread that is stuck on stderr may hold.
 #[cfg(unix)]
 pub(crate) fn write_to_stderr(bytes: &[u8]) -> io::Result<usize> {
-    // SAFETY: it reads no more than `bytes` holds.
-    let written = unsafe {
-        libc::write(libc::STDERR_FILENO, bytes.as_ptr().cast(), bytes.len().min(libc::PIPE_BUF))
-    };
-    usize::try_from(written).or_else(|_| {
-        let error = io::Error::last_os_error();
+    let written = without_sigpipe(|| {
+        let length = bytes.len().min(libc::PIPE_BUF);
+        // SAFETY: it reads no more than `bytes` holds.
+        let written = unsafe { libc::write(libc::STDERR_FILENO, bytes.as_ptr().cast(), length) };
+        usize::try_from(written).map_err(|_| io::Error::last_os_error())
+    });
+    written.or_else(|error| {
         let retry = matches!(error.kind(), io::ErrorKind::Interrupted | io::ErrorKind::WouldBlock);
         if retry { Ok(0) } else { Err(error) }
     })
+}
+
+/// Makes a write to a closed pipe an error, even where SIGPIPE would end the process.
+#[cfg(unix)]
+fn without_sigpipe(write: impl FnOnce() -> io::Result<usize>) -> io::Result<usize> {
+    if cfg!(miri) {
+        return write();
+    }
+    // SAFETY: all zeros is a valid `sigset_t`, and each pointer is to a local. The mask is this
+    // thread's own, and is put back. `sigwait` takes a signal that is pending, so it does not wait.
+    unsafe {
+        let [mut pipe, mut before, mut pending] = std::mem::zeroed::<[libc::sigset_t; 3]>();
+        libc::sigemptyset(&mut pipe);
+        libc::sigaddset(&mut pipe, libc::SIGPIPE);
+        libc::pthread_sigmask(libc::SIG_BLOCK, &pipe, &mut before);
+        let written = write();
+        if written.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+            && libc::sigpending(&mut pending) == 0
+            && libc::sigismember(&pending, libc::SIGPIPE) == 1
+        {
+            libc::sigwait(&pipe, &mut 0);
+        }
+        libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut());
+        written
+    }
 }
 
 #[cfg(not(unix))]

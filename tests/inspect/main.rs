@@ -23,6 +23,8 @@ mod json;
 mod metrics;
 mod nested;
 mod scenes;
+#[cfg(unix)]
+mod sigpipe;
 #[cfg(all(feature = "stacks", target_os = "linux", target_arch = "x86_64"))]
 mod stacks;
 mod watchdog;
