@@ -9,7 +9,7 @@ use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use super::help_until;
-use crate::failure::{Cause, Failure};
+use crate::failure::{Cause, Failure, FailureKind};
 use crate::pool::{Core, dispatch};
 use crate::report::{Reporter, Unread};
 use crate::task::{Awaited, JoinError, Receiver, TaskRef, TaskState};
@@ -137,7 +137,7 @@ impl<T, E> Handle<T, E> {
 
     /// Has `waker` woken when the task is done, which may be at once.
     pub(crate) fn notify(&mut self, waker: &Waker) {
-        if !self.0.register(waker) {
+        if !self.register(waker) {
             waker.wake_by_ref();
         }
     }
@@ -146,7 +146,8 @@ impl<T, E> Handle<T, E> {
     #[inline]
     pub(crate) fn take_unread(&mut self) -> Option<Result<T, JoinError<E>>> {
         let taken = "a `Handle` was used after it had given its outcome to `.await`";
-        let outcome = self.0.take_if_done()?.expect(taken);
+        let Some(outcome) = self.0.take_if_done() else { return self.lost_in_fork().map(Err) };
+        let outcome = outcome.expect(taken);
         let cancelled = || JoinError::new(self.failure(dispatch::cancel_cause()).1);
         Some(outcome.map_err(|error| error.unwrap_or_else(cancelled)))
     }
@@ -158,6 +159,19 @@ impl<T, E> Handle<T, E> {
         JoinError::new(failure.clone()).with_unread(Some(Unread::new(&reporter, failure)))
     }
 
+    /// Returns false if there is no outcome to wait for.
+    fn register(&mut self, waker: &Waker) -> bool {
+        !self.task().header().pool.is_inherited() && self.0.register(waker)
+    }
+
+    /// A task that was unfinished at a `fork` ends only in the parent.
+    #[inline]
+    fn lost_in_fork(&self) -> Option<JoinError<E>> {
+        let cause =
+            || Cause::new(FailureKind::Abandoned, "it belongs to the process that forked this one");
+        self.task().header().pool.is_inherited().then(|| JoinError::new(self.failure(cause()).1))
+    }
+
     #[cold]
     fn failure(&self, cause: Cause) -> (Arc<Reporter>, Failure) {
         let reporter = reporter_of(self.task().header().pool, self.task().header().site);
@@ -167,7 +181,7 @@ impl<T, E> Handle<T, E> {
 
     /// Takes the outcome, or else has `waker` woken when there is one.
     fn poll_with(&mut self, waker: Option<&Waker>) -> Option<Result<T, JoinError<E>>> {
-        if waker.is_some_and(|waker| self.0.register(waker)) { None } else { self.take_unread() }
+        if waker.is_some_and(|waker| self.register(waker)) { None } else { self.take_unread() }
     }
 
     #[inline(never)]
@@ -279,7 +293,8 @@ fn cancel(task: &TaskRef) -> bool {
 }
 
 fn reporter_of(pool: PoolId, site: Site) -> Arc<Reporter> {
-    Core::find(pool).map_or_else(|| Reporter::of_no_pool(site), |core| Arc::clone(core.reporter()))
+    Core::find(pool)
+        .map_or_else(|| Reporter::stand_in(None, site), |core| Arc::clone(core.reporter()))
 }
 
 fn describe(f: &mut Formatter<'_>, name: &str, cell: &TaskRef) -> fmt::Result {

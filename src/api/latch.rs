@@ -16,8 +16,8 @@ use crate::util::{AtomicUsize, Deadline, Mutex, Ordering, Waiter};
 pub(crate) struct ScopeLatch {
     /// Unsettled tasks, and one for the scope's owner until it waits.
     pending: AtomicUsize,
-    /// The owner works for a pool, so it may have to run or stop the tasks, or be in a deadlock with
-    /// them. Each must then have a cell.
+    /// The owner works for a pool, so it may have to run or stop the tasks, or be in a deadlock
+    /// with them. Each must then have a cell.
     pub(super) is_helped: bool,
     parent: Option<Arc<Parent>>,
     candidates: Arc<Candidates>,

@@ -21,6 +21,8 @@ const GRACE_DURING_PANIC: Duration = Duration::from_secs(5);
 /// jobs end with it, and are reported. During a panic it waits 5 s at most, and on one of its own
 /// threads not at all.
 ///
+/// A pool does not survive `fork`: in the child it rejects every task. Build another there.
+///
 /// ```
 /// let pool = steadypool::Pool::new(4);
 /// let squares: Vec<_> = (1..=3).map(|n| pool.compute(move || n * n)).collect();
@@ -86,7 +88,8 @@ impl Pool {
 
     /// Returns how far the pool is in its life. See the [example](Lifecycle).
     pub fn lifecycle(&self) -> Lifecycle {
-        self.core().lifecycle.stage()
+        let core = self.core();
+        if core.id.is_inherited() { Lifecycle::Terminated } else { core.lifecycle.stage() }
     }
 
     /// Waits until no task was queued or running at some moment since the call, and the reports
@@ -172,6 +175,10 @@ pool_and_spawner! {
 impl Drop for Pool {
     fn drop(&mut self) {
         let core = self.core();
+        // What it has queued is for the process that built it to run.
+        if core.id.is_inherited() {
+            return std::mem::forget(core.to_arc());
+        }
         if core.lifecycle.is_disowned() {
             return;
         }

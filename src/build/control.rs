@@ -5,11 +5,14 @@ use crate::util::Error;
 
 #[cfg(all(feature = "control", unix))]
 pub(super) fn open_if_asked(core: &Core, asked: Option<bool>) -> Result<(), Error> {
+    use std::sync::OnceLock;
+
     use crate::failure::{Cause, FailureKind};
     use crate::inspect::control::{is_open, open};
+    use crate::util::PerProcess;
 
     const VARIABLE: &str = "STEADYPOOL_CONTROL";
-    static ENVIRONMENT_READ: std::sync::Once = std::sync::Once::new();
+    static ENVIRONMENT_READ: PerProcess<OnceLock<()>> = PerProcess::new();
 
     let open_by_environment = || {
         let value = std::env::var_os(VARIABLE).unwrap_or_default();
@@ -24,7 +27,7 @@ pub(super) fn open_if_asked(core: &Core, asked: Option<bool>) -> Result<(), Erro
         Some(true) => open()
             .map_err(|it| Error::new(format_args!("the control socket cannot be opened {it}")))?,
         Some(false) => {}
-        None => ENVIRONMENT_READ.call_once(|| outcome = open_by_environment()),
+        None => *ENVIRONMENT_READ.get_or_init(|| outcome = open_by_environment()),
     }
     // An operator's slip must not keep a service from starting, so it is reported instead.
     if let Err(why) = outcome {

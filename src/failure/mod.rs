@@ -51,7 +51,7 @@ pub enum FailureKind {
     Rejected,
     /// The task was pushed out of a full queue by a newer one.
     Evicted,
-    /// The pool shut down before the task could start.
+    /// The pool shut down before the task could start, or cut it short.
     Abandoned,
     /// The task has not ended when it should have.
     Stalled,
@@ -75,6 +75,8 @@ pub enum FailureKind {
     ThreadRefused,
     /// A task has failed its attempts for its `stall_after`, and is still being tried again.
     KeepsFailing,
+    /// The pool's own threads, which cannot wait for room, have filled it far beyond its capacity.
+    QueueOverfull,
 }
 
 impl FailureKind {
@@ -102,6 +104,7 @@ impl FailureKind {
             Self::JobStopped => "stopped",
             Self::StoreFailed => "cannot use its store",
             Self::RunLost => "lost a run",
+            Self::QueueOverfull => "is overfull",
             Self::ThreadRefused => "could not be started",
             Self::KeepsFailing => "keeps failing",
         }

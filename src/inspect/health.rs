@@ -6,7 +6,7 @@ use super::{Finding, Snapshot};
 use crate::api::pool_and_spawner;
 use crate::failure::FailureKind;
 use crate::job::{Job, JobState, JobStatus};
-use crate::pool::Lifecycle;
+use crate::pool::{Lifecycle, Refusal};
 use crate::util::{Count, Line};
 
 /// One failed run is routine; this many in a row are a problem.
@@ -57,7 +57,9 @@ impl Health {
         let (pool, mut problems) = (format!("pool \"{}\"", Line(core.name())), Vec::new());
         let mut add = |kind, description| problems.push(Problem { kind, description });
 
-        if *lifecycle != Lifecycle::Running {
+        if core.id.is_inherited() {
+            add(FailureKind::Rejected, format!("{pool} rejects tasks: {}", Refusal::Inherited));
+        } else if *lifecycle != Lifecycle::Running {
             add(FailureKind::Rejected, format!("{pool} is {lifecycle}, and rejects tasks"));
         } else if census.threads_refused && !core.queue.is_empty() {
             let why = format!("{pool} needs another thread, and cannot start one");

@@ -180,6 +180,7 @@ objects! {
         stop_reason: Option<Text> = status.stop_reason.as_ref().map(text),
         in_flight: bool = status.in_flight,
         overdue: bool = status.overdue,
+        #[default] behind: bool = status.behind,
         runs: u64 = status.runs,
         failures: u64 = status.failures,
         failures_in_a_row: u64 = status.failures_in_a_row,

@@ -7,7 +7,7 @@ use super::deadlock::{self, Waiter};
 use super::{Watchdog, doing, state_of};
 use crate::failure::FailureKind::{self, Deadlocked, QueueStuck, ShutdownHeldUp, Stalled};
 use crate::failure::{Cause, Failure, TaskInfo};
-use crate::pool::{Census, Core, Lifecycle};
+use crate::pool::{Census, Core, Lifecycle, overfull};
 use crate::registry::{Activity, Frame, Role, View};
 use crate::task::Stats;
 use crate::time::Tick;
@@ -70,6 +70,9 @@ impl<'a> Snapshot<'a> {
         }
         findings.extend(standstill.and_then(|it| self.stuck_queue(it, wanted)));
         findings.extend(self.refused_clock());
+        let is_reported_already =
+            |failure| Finding { failure, thread: None, is_ours_to_report: false };
+        findings.extend(overfull(self.core).map(is_reported_already));
         findings
     }
 

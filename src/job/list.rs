@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::{Change, Job, JobCell, JobState, JobStatus, State, Tally, WallStep, wall_step};
 use crate::failure::TaskInfo;
-use crate::pool::{Core, Ending, Extension};
+use crate::pool::{Core, Ending, Extension, Refusal};
 use crate::time::{Moment, Tick};
 use crate::util::{Error, Mutex};
 
@@ -94,6 +94,11 @@ impl Extension for Jobs {
 impl Jobs {
     pub(super) fn add(job: &Arc<JobCell>) -> Result<(), Error> {
         let (core, info) = (&job.core, job.info());
+        let refuse =
+            |why: &str| Error::new(format!("{} cannot be scheduled: {why}", info.subject()));
+        if core.id.is_inherited() {
+            return Err(refuse(&Refusal::Inherited.to_string()));
+        }
         // Starts the clock's thread, so that a job which could never fire is refused here.
         let keeps_time = core.timers.alarm.ring_by(Tick(0));
         let mut list = core.extension::<Self>().list.lock();
@@ -108,7 +113,7 @@ impl Jobs {
             list.casualties.retain(|casualty| casualty.info().name() != info.name());
             return Ok(());
         };
-        Err(Error::new(format_args!("{} cannot be scheduled: {why}", info.subject())))
+        Err(refuse(why))
     }
 
     /// Follows the job's stop in `state`.

@@ -5,7 +5,8 @@ use super::{
 };
 use crate::failure::{Cause, FailureKind};
 use crate::queue::Place;
-use crate::task::{Body, HandBack, Host, Priority, Runner, Task, with_worker};
+use crate::report::Reporter;
+use crate::task::{Body, Discard, HandBack, Host, Outcomes, Priority, Runner, Task, with_worker};
 use crate::time::Tick;
 use crate::util::Site;
 
@@ -50,13 +51,17 @@ pub(crate) fn admit(
 /// A position in the queue, with no lock, if there is known to be room. It also does the counting.
 #[inline(always)]
 fn place_at_once(core: &Core) -> Option<Place<'_>> {
-    let limit = if core.workers.idle.has_no_worker() { 0 } else { core.capacity.limit() };
+    let is_unmanned = core.workers.idle.has_no_worker() || core.id.is_inherited();
+    let limit = if is_unmanned { 0 } else { core.capacity.limit() };
     core.queue.normal().reserve(limit)
 }
 
 #[inline(never)]
 fn admit_slowly(core: &Core, mut task: Task, terms: Terms<'_>) -> Admitted {
     let Terms { due, reservation, is_owed, hand_back, .. } = terms;
+    if core.id.is_inherited() {
+        return refuse_inherited(core, task, hand_back);
+    }
     let (priority, options) = (task.meta().priority(), task.meta().options());
     let has_key = options.is_some_and(|options| options.key.is_some());
     let policy = match core.settings.when_full {
@@ -99,6 +104,17 @@ fn admit_slowly(core: &Core, mut task: Task, terms: Terms<'_>) -> Admitted {
         if is_handed_back { Cause::new(FailureKind::Rejected, "") } else { refusal.cause() };
     dispatch::discard(core, task, &cause, hand_back);
     if is_handed_back { Err(refusal) } else { Ok(()) }
+}
+
+/// Touches nothing of the pool's: its handler has no thread here, and its locks may be held for
+/// good.
+#[cold]
+fn refuse_inherited(core: &Core, task: Task, hand_back: Option<HandBack<'_>>) -> Admitted {
+    let admitted = if hand_back.is_some() { Err(Refusal::Inherited) } else { Ok(()) };
+    let outcomes = &Outcomes::new(Reporter::stand_in(Some(core.name()), task.site));
+    let discard = Discard { outcomes, cause: &Refusal::Inherited.cause(), hand_back };
+    task.discard(discard, |finished| finished.publish(outcomes));
+    admitted
 }
 
 /// Takes in a task that needs no room: one that is delayed, or with no time the run of a job.

@@ -21,6 +21,8 @@ use crate::util::{AtomicI64, Counter, Mutex, Ordering, WaitList};
 
 /// More places than can ever be taken, and few enough for sums with them not to overflow.
 const UNBOUNDED: u64 = 1 << 61;
+/// Recursive work goes a little over the bound as a matter of course. This much is reported.
+const GREAT_EXCESS: u64 = 10_000;
 
 pub(super) struct Capacity {
     /// Relaxed: a submitter that reads it just before it is lowered may get one task past the
@@ -30,6 +32,8 @@ pub(super) struct Capacity {
     pub(super) waiters: CachePadded<WaitList>,
     /// Submitted tasks that did not go straight to the normal lane.
     pub(super) offered: Counter,
+    /// The greatest excess that has been reported in this spell. Relaxed: it guards no data.
+    reported_excess: AtomicU64,
     entrance: Mutex<Entrance>,
     reporter: Arc<Reporter>,
 }
@@ -63,8 +67,8 @@ impl Drop for Reservation<'_> {
 
 impl Capacity {
     pub(super) fn new(reporter: Arc<Reporter>) -> Self {
-        let (limit, waiters, offered, entrance) = Default::default();
-        Self { limit, waiters, offered, entrance, reporter }
+        let (limit, waiters, offered, reported_excess, entrance) = Default::default();
+        Self { limit, waiters, offered, reported_excess, entrance, reporter }
     }
 
     /// The normal lane is known to have room below this position.
@@ -152,6 +156,30 @@ impl Capacity {
     pub(super) fn submitted(&self, queue: &Lanes) -> u64 {
         let entrance = self.entrance.lock();
         queue.pushed() - entrance.enqueued + self.offered.get()
+    }
+}
+
+/// Being far over the bound.
+impl Capacity {
+    /// How many tasks too many there are, if that is news. The caller has just found it full.
+    pub(super) fn take_on_excess_report(&self, queue: &Lanes) -> Option<u64> {
+        let excess = self.excess(queue);
+        let is_news = |reported: u64| excess >= GREAT_EXCESS.max(reported.saturating_mul(10));
+        let note = |reported| is_news(reported).then_some(excess).or((excess <= 1).then_some(0));
+        self.reported_excess.try_update(Ordering::Relaxed, Ordering::Relaxed, note).ok()?;
+        (excess > 1).then_some(excess)
+    }
+
+    /// How many tasks too many there are, if that has been reported and is still great.
+    pub(super) fn great_excess(&self, queue: &Lanes, places: &AtomicU64) -> Option<u64> {
+        let was_reported = self.reported_excess.load(Ordering::Relaxed) > 0;
+        (was_reported && self.resize(queue, places))
+            .then(|| self.excess(queue))
+            .filter(|&excess| excess >= GREAT_EXCESS)
+    }
+
+    fn excess(&self, queue: &Lanes) -> u64 {
+        (queue.normal().pushed() as i64 - self.limit.load(Ordering::Relaxed)).max(0) as u64
     }
 }
 

@@ -15,7 +15,7 @@ use crate::registry::{Registry, View};
 use crate::report::Reporter;
 use crate::task::{Environment, Stats};
 use crate::time::{Clock, Offload, Tick};
-use crate::util::{PoolId, per_thread, unpoisoned};
+use crate::util::{PerProcess, PoolId, per_thread, unpoisoned};
 
 /// What a higher layer keeps in each pool, such as its jobs or its watchdog.
 pub(crate) trait Extension: Any + Send + Sync {
@@ -50,7 +50,7 @@ pub(crate) struct Core {
 
 /// A task holds only its pool's id. An `Arc` in each would put two more writes to a shared cache
 /// line on every submission, for the sake of the few tasks that are cancelled.
-static POOLS: RwLock<BTreeMap<PoolId, Weak<Core>>> = RwLock::new(BTreeMap::new());
+static POOLS: PerProcess<RwLock<BTreeMap<PoolId, Weak<Core>>>> = PerProcess::new();
 
 per_thread! {
     /// Spares a thread that cancels many tasks the lock that all pools share.
@@ -97,7 +97,7 @@ impl Core {
     pub(crate) fn find(pool: PoolId) -> Option<Arc<Self>> {
         let look_up = || unpoisoned(POOLS.read()).get(&pool).cloned();
         let remembered = LAST_FOUND.try_with(|last| match &mut *last.borrow_mut() {
-            Some((id, core)) if *id == pool => core.upgrade(),
+            Some((id, core)) if *id == pool && !pool.is_inherited() => core.upgrade(),
             other => other.insert((pool, look_up()?)).1.upgrade(),
         });
         remembered.unwrap_or_else(|_thread_is_ending| look_up()?.upgrade())

@@ -31,4 +31,4 @@ pub(crate) use self::core::{Core, Extension};
 use threads::Threads;
 pub(crate) use {admit::*, capacity::*, keys::*, sampler::*, timers::*};
 pub use {lifecycle::*, refusal::*, settings::*, shutdown_report::*, workers::*};
-pub(crate) use {shutdown::Hold, when_full::reserve_async};
+pub(crate) use {shutdown::Hold, when_full::overfull, when_full::reserve_async};

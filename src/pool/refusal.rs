@@ -22,6 +22,7 @@ pub(crate) enum Refusal {
     Full { queue_capacity: usize, max_threads: usize, waited: Option<Duration> },
     ShutDown,
     NoThread(String),
+    Inherited,
 }
 
 impl Refusal {
@@ -43,6 +44,9 @@ impl Display for Refusal {
                 write!(f, " (queue_capacity is {queue_capacity}, max_threads is {max_threads})")
             }
             Self::ShutDown => f.write_str("the pool is shut down"),
+            Self::Inherited => f.write_str(
+                "the pool was built before a `fork`, and has no threads in this process",
+            ),
             Self::NoThread(error) => write!(f, "no thread could be started for it: {error}"),
         }
     }
@@ -70,7 +74,7 @@ impl<F> Rejected<F> {
         match self.refusal {
             Refusal::Full { .. } => RejectReason::Full,
             Refusal::ShutDown => RejectReason::ShutDown,
-            Refusal::NoThread(_) => RejectReason::NoThread,
+            Refusal::NoThread(_) | Refusal::Inherited => RejectReason::NoThread,
         }
     }
 

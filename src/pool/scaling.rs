@@ -106,6 +106,9 @@ pub(super) fn report_refusal(core: &Core, error: &io::Error, next: &str) {
 }
 
 pub(crate) fn prestart(core: &Core) -> io::Result<usize> {
+    if core.id.is_inherited() {
+        return Err(io::Error::other(Refusal::Inherited.to_string()));
+    }
     // A worker may retire while the next starts, so the most is fixed beforehand.
     let wanted =
         (0..core.workers.limits().core_threads).map_while(|_| core.workers.enrol(Need::Core));
@@ -113,6 +116,9 @@ pub(crate) fn prestart(core: &Core) -> io::Result<usize> {
 }
 
 pub(crate) fn reconfigure(core: &Core, change: impl FnOnce(&mut Limits)) -> Result<(), Error> {
+    if core.id.is_inherited() {
+        return Err(Error::new(Refusal::Inherited));
+    }
     core.workers.reconfigure(change)?;
     retire(core, core.clock().now());
     resize(core);

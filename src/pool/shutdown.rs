@@ -104,6 +104,9 @@ fn watch(core: &Core, by: Deadline, done: impl Fn() -> bool) -> bool {
 }
 
 pub(crate) fn wait_idle(core: &Core) {
+    if core.id.is_inherited() {
+        return;
+    }
     let (is_in_task, lifecycle) = (is_in_task(core), &core.lifecycle);
     // Taken at the first look, by when this thread counts as a watcher.
     let before = OnceCell::new();
@@ -116,6 +119,9 @@ pub(crate) fn wait_idle(core: &Core) {
 }
 
 pub(crate) fn await_termination(core: &Core, timeout: Duration) -> bool {
+    if core.id.is_inherited() {
+        return true;
+    }
     let by = Deadline::after(if is_in_task(core) { Duration::ZERO } else { timeout });
     let terminated = watch(core, by, || core.lifecycle.is_terminated());
     if terminated {
@@ -126,6 +132,9 @@ pub(crate) fn await_termination(core: &Core, timeout: Duration) -> bool {
 
 /// Moves the pool on to `ShuttingDown` or `Stopping`.
 pub(crate) fn shut_down(core: &Core, stage: Lifecycle, ending: Ending) {
+    if core.id.is_inherited() {
+        return;
+    }
     let (_hold, stops) = (Hold::new(core), stage == Lifecycle::Stopping);
     let jobs = Vec::from_iter(core.extensions.iter().flat_map(|it| it.shut_down(core, ending)));
     core.lifecycle.amend_report(|report| report.stopped_jobs.extend(jobs));
@@ -189,6 +198,9 @@ fn is_alone(core: &Core) -> bool {
 /// What the shutdown has left undone since the last report. With `has_waited`, a worker that is
 /// still there counts as stuck.
 pub(crate) fn take_report(core: &Core, has_waited: bool) -> ShutdownReport {
+    if core.id.is_inherited() {
+        return ShutdownReport::default();
+    }
     let mut report = core.lifecycle.amend_report(std::mem::take);
     let (stats, views) = core.observe();
     for view in views.iter().filter(|view| !core.registry().is_here(view)) {
@@ -215,6 +227,9 @@ pub(crate) fn finish(core: &Core) {
 
 /// Finishes what it can within `grace`, stops the rest, and leaves behind what will not stop.
 pub(crate) fn close(core: &Core, grace: Duration, ending: Ending) -> ShutdownReport {
+    if core.id.is_inherited() {
+        return ShutdownReport::default();
+    }
     let (grace_ends, on_the_pools_clock) = (Deadline::after(grace), core.clock().now().plus(grace));
 
     let has_ended = || (core.lifecycle.is_terminated() || is_in_task(core)) && is_alone(core);

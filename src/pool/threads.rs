@@ -47,7 +47,7 @@ impl Threads {
         let take_main = move || unpoisoned(main.lock()).0.take();
         let take_back = take_main.clone();
         let is_alive = Arc::downgrade(&last);
-        let body = Box::new(move || {
+        let body: Box<dyn FnOnce() + Send> = Box::new(move || {
             // Loom's threads share the thread-locals of std.
             let _kept_meanwhile = if LOOM { Some(last) } else { LAST.replace(Some(last)) };
             take_main().into_iter().for_each(|main| main(Ok(())));

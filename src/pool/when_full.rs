@@ -9,7 +9,7 @@ use std::time::Duration;
 use super::{
     Core, Hold, Limits, Need, Refusal, Reservation, WhenFull, dispatch, scaling, shutdown,
 };
-use crate::failure::{Cause, FailureKind};
+use crate::failure::{Cause, Failure, FailureKind};
 use crate::registry::{self, Activity, Blocked, Wait};
 use crate::task::Meta;
 use crate::util::{Deadline, Waiter, thread};
@@ -39,6 +39,9 @@ pub(super) fn reserve<'a>(core: &'a Core, policy: WhenFull, task: &Meta) -> Rese
 
 /// Waits for room without blocking the thread. Returns `None` if the pool has shut down.
 pub(crate) async fn reserve_async(core: &Core) -> Option<Reservation<'_>> {
+    if core.id.is_inherited() {
+        return None;
+    }
     let mut in_line = InLine(core, core.capacity.waiters.waiter(0));
     poll_fn(|context| {
         let reserved = in_line.poll(None).or_else(|| in_line.poll(Some(context.waker())));
@@ -63,7 +66,7 @@ fn try_reserve(core: &Core, is_scoped: bool) -> Option<Reserved<'_>> {
 fn wait_for_room(core: &Core, timeout: Duration) -> Option<Reserved<'_>> {
     // A pool's own thread would be waiting for itself.
     if core.registry().role_here().is_some() {
-        return Some(Ok(core.capacity.force()));
+        return Some(Ok(overfill(core)));
     }
     let mut in_line = InLine(core, core.capacity.waiters.waiter(0));
     registry::block_on(&mut in_line, Deadline::after(timeout), None, InLine::poll)
@@ -73,7 +76,7 @@ fn evict<'a>(core: &'a Core, task: &Meta) -> Option<Reserved<'a>> {
     let priority = task.priority();
     // What an eviction sets off, such as a destructor or a report, must not evict in turn.
     if core.registry().is_inside(|activity| matches!(activity, Activity::Callback(..))) {
-        return Some(Ok(core.capacity.force()));
+        return Some(Ok(overfill(core)));
     }
     // With no queue, a task that seems to wait has been handed to a worker.
     let (_hold, has_queue) = (Hold::new(core), core.workers.limits().queue_capacity > 0);
@@ -92,6 +95,32 @@ fn evict<'a>(core: &'a Core, task: &Meta) -> Option<Reserved<'a>> {
             None => thread::yield_now(),
         }
     }
+}
+
+/// Takes a place beyond the pool's bound, and reports that once it has gone far.
+fn overfill(core: &Core) -> Reservation<'_> {
+    let place = core.capacity.force();
+    if let Some(excess) = core.capacity.take_on_excess_report(&core.queue) {
+        core.reporter().report(excess_failure(core, excess));
+    }
+    place
+}
+
+/// Says so if the pool's own threads have taken its queue far beyond its capacity.
+pub(crate) fn overfull(core: &Core) -> Option<Failure> {
+    core.capacity
+        .great_excess(&core.queue, &core.workers.places)
+        .map(|excess| excess_failure(core, excess))
+}
+
+fn excess_failure(core: &Core, excess: u64) -> Failure {
+    let why = format!(
+        "it holds {excess} tasks beyond its queue_capacity of {}",
+        core.workers.limits().queue_capacity
+    );
+    let next = "they stay queued, since the pool's own threads cannot wait for room in it";
+    let cause = Cause::new(FailureKind::QueueOverfull, why);
+    core.reporter().own_failure("the queue", cause).followed_by(next)
 }
 
 /// A thread or a future in line for room.

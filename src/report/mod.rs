@@ -95,11 +95,11 @@ impl Reporter {
         reporter
     }
 
-    /// For a task whose pool is gone. It reports to the logger.
+    /// For a task whose pool is gone, or is of no use in this process. It reports to the logger.
     #[cold]
-    pub(crate) fn of_no_pool(site: Site) -> Arc<Self> {
+    pub(crate) fn stand_in(name: Option<&str>, site: Site) -> Arc<Self> {
         let registry = Registry::new(Alarm::new(Clock::new(None), ""), Duration::MAX);
-        Self::new("(gone)".into(), site, registry, None)
+        Self::new(name.unwrap_or("(gone)").into(), site, registry, None)
     }
 
     pub(crate) fn failure(&self, origin: Origin, cause: Cause) -> Failure {

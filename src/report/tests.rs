@@ -26,7 +26,8 @@ impl Timekeeper for Keeper {
 
 #[test]
 fn what_the_clock_thread_lets_go_of_is_dropped_under_watch() {
-    let (reporter, (sender, is_watched)) = (Reporter::of_no_pool(Location::caller()), channel());
+    let (reporter, (sender, is_watched)) =
+        (Reporter::stand_in(None, Location::caller()), channel());
     let probe = Contained::new(Probe(Arc::clone(&reporter), sender));
     let keeper = Arc::new(Keeper(Arc::clone(&reporter), Mutex::new(Some(probe))));
     let alarm = &reporter.registry.alarm;

@@ -36,7 +36,7 @@ impl Body {
 
 /// Work that has no outcome yet. Dropping it gives it one: abandoned, and reported.
 pub(crate) struct Task {
-    site: Site,
+    pub(crate) site: Site,
     pub(crate) body: ManuallyDrop<Body>,
 }
 
@@ -84,7 +84,7 @@ impl From<TaskRef> for Task {
 impl Drop for Task {
     #[cold]
     fn drop(&mut self) {
-        let outcomes = &Outcomes::new(Reporter::of_no_pool(self.site));
+        let outcomes = &Outcomes::new(Reporter::stand_in(None, self.site));
         let cause = &Cause::new(FailureKind::Abandoned, "it was dropped before it could run");
         // SAFETY: nothing follows the destructor.
         let task = Self::new(self.site, unsafe { ManuallyDrop::take(&mut self.body) });

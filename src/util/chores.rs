@@ -5,14 +5,14 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use super::{Deadline, unpoisoned};
+use super::{Deadline, PerProcess, unpoisoned};
 
 const TRY_EVERY: Duration = Duration::from_millis(50);
 
 /// It runs no code of the user's. If it fails, it adds itself again.
 type Chore = Box<dyn FnOnce() + Send>;
 
-static CHORES: Mutex<(Vec<Chore>, Deadline)> = Mutex::new((Vec::new(), Deadline::Never));
+static CHORES: PerProcess<Mutex<(Vec<Chore>, Deadline)>> = PerProcess::new();
 /// Written under the lock. Relaxed: whoever adds a chore sees it, and any other help is a bonus.
 static ANY: AtomicBool = AtomicBool::new(false);
 
@@ -32,7 +32,7 @@ pub(super) fn attend() -> Deadline {
     if !list.1.has_passed() {
         return list.1;
     }
-    let (chores, _) = std::mem::replace(&mut *list, (Vec::new(), Deadline::Never));
+    let (chores, _) = std::mem::take(&mut *list);
     drop(list);
     chores.into_iter().for_each(|chore| chore());
     let (chores, due) = &*unpoisoned(CHORES.lock());

@@ -1,28 +1,22 @@
 //! Calls back whatever has something left to report or clean up when the process exits.
 
-use std::process;
-use std::sync::{Mutex, OnceLock, Weak};
+use std::sync::{Mutex, Once, Weak};
 
-use super::{LOOM, stderr, sys, unpoisoned};
+use super::{LOOM, PerProcess, stderr, sys, unpoisoned};
 
 pub(crate) trait ExitHook: Send + Sync {
     /// Reports go to stderr, since the logger may be gone by now.
     fn at_exit(&self);
 }
 
-static HOOKS: Mutex<Vec<Weak<dyn ExitHook>>> = Mutex::new(Vec::new());
-
-/// The process that installed `run_hooks`.
-static PROCESS: OnceLock<u32> = OnceLock::new();
+static HOOKS: PerProcess<Mutex<Vec<Weak<dyn ExitHook>>>> = PerProcess::new();
 
 pub(crate) fn register(hook: Weak<dyn ExitHook>) {
     if LOOM {
         return;
     }
-    PROCESS.get_or_init(|| {
-        sys::at_exit(run_hooks);
-        process::id()
-    });
+    static INSTALLED: Once = Once::new();
+    INSTALLED.call_once(|| sys::at_exit(run_hooks));
     let mut hooks = unpoisoned(HOOKS.lock());
     // Pruning only when the list is about to grow keeps registration constant-time on average.
     if hooks.len() == hooks.capacity() {
@@ -32,10 +26,6 @@ pub(crate) fn register(hook: Weak<dyn ExitHook>) {
 }
 
 extern "C" fn run_hooks() {
-    // A forked child has copies of its parent's pools, and of locks that no thread will release.
-    if PROCESS.get() != Some(&process::id()) {
-        return;
-    }
     let hooks = unpoisoned(HOOKS.lock()).clone();
     for hook in hooks.iter().filter_map(Weak::upgrade) {
         hook.at_exit();

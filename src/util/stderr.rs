@@ -4,19 +4,19 @@
 
 use std::collections::VecDeque;
 use std::fmt::Display;
-use std::sync::{Condvar, LazyLock, Mutex, MutexGuard};
+use std::sync::{Condvar, Mutex, MutexGuard};
 use std::thread;
 use std::time::Duration;
 
-use super::{Count, sys, unpoisoned};
+use super::{Count, PerProcess, sys, unpoisoned};
 
 /// How long stderr may accept no bytes before it counts as stuck, and callers stop waiting for it.
 const STUCK_AFTER: Duration = Duration::from_millis(500);
 const CHUNK_BYTES: usize = 4096;
 const MAX_BACKLOG_BYTES: usize = 1 << 20;
 
-static STATE: LazyLock<Mutex<State>> = LazyLock::new(Mutex::default);
-static WRITER_DONE: Condvar = Condvar::new();
+static STATE: PerProcess<Mutex<State>> = PerProcess::new();
+static WRITER_DONE: PerProcess<Condvar> = PerProcess::new();
 
 #[derive(Default)]
 struct State {

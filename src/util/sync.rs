@@ -135,9 +135,10 @@ impl Condvar {
 }
 
 /// The real time at which a wait gives up.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Deadline {
     At(Instant),
+    #[default]
     Never,
 }
 

@@ -18,6 +18,13 @@ pub(crate) fn at_exit(callback: extern "C" fn()) {
     unsafe { atexit(callback) };
 }
 
+/// Has `callback` called in the child of each `fork`, where it may use only atomics.
+pub(crate) fn after_fork(_callback: extern "C" fn()) {
+    #[cfg(all(unix, not(miri)))]
+    // SAFETY: it only stores the pointer, which is to a function of the right type.
+    let _fails_only_without_memory = unsafe { libc::pthread_atfork(None, None, Some(_callback)) };
+}
+
 #[cfg(all(feature = "control", unix))]
 pub(crate) fn user_id() -> u32 {
     // SAFETY: it takes nothing and cannot fail.

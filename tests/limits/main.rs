@@ -9,6 +9,7 @@ mod support;
 
 mod burst;
 mod clock;
+mod fork;
 mod handler;
 mod one_cpu;
 mod os;

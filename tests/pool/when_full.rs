@@ -202,3 +202,19 @@ fn with_no_queue_a_task_that_was_handed_to_a_starting_worker_is_not_evicted() {
     assert_eq!(kind_of(second), Rejected);
     first.join().unwrap();
 }
+
+#[test]
+fn a_task_that_floods_its_own_pool_loses_nothing_and_is_reported() {
+    let (rig, gate, ran) = (Rig::narrow(16, WhenFull::Block), Gate::new(), Drops::new());
+    let (pool, flooded, counter) = (rig.spawner(), gate.task(), ran.clone());
+    rig.execute(move || {
+        (0..101_000).for_each(|_| pool.execute(counter.task()));
+        flooded();
+    });
+    gate.await_arrivals(1);
+    assert_contains(rig.health(), &["beyond its queue_capacity of 16"]);
+    gate.open();
+    rig.settle();
+    assert_eq!(rig.sink.kinds(), [steadypool::FailureKind::QueueOverfull; 2]);
+    assert!(ran.count() == 101_000 && rig.health().is_healthy());
+}

@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 use self::socket_file::SocketFile;
 use crate::inspect::json::to_line;
 use crate::pool::Core;
-use crate::util::{exit, unpoisoned, unwind};
+use crate::util::{PerProcess, exit, unpoisoned, unwind};
 
 const MAX_REQUEST_BYTES: usize = 4096;
 /// The time for a whole request to arrive, and for a whole reply to be read.
@@ -25,7 +25,7 @@ const READ_TIMEOUT: Duration = Duration::from_secs(1);
 const WRITE_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_CLIENTS: usize = 8;
 
-static OPEN: Mutex<Option<Arc<SocketFile>>> = Mutex::new(None);
+static OPEN: PerProcess<Mutex<Option<Arc<SocketFile>>>> = PerProcess::new();
 
 pub(crate) fn is_open() -> bool {
     unpoisoned(OPEN.lock()).is_some()

@@ -11,8 +11,6 @@ use crate::util::{ExitHook, sys};
 /// A bound socket's name, which is removed when this is dropped or the process exits.
 pub(super) struct SocketFile {
     path: PathBuf,
-    /// A forked child must not remove its parent's socket.
-    pid: u32,
 }
 
 impl SocketFile {
@@ -31,7 +29,7 @@ impl SocketFile {
         make_private(directory)?;
         clear_stale(directory)?;
         let listener = UnixListener::bind(&path)?;
-        let file = Self { path, pid: process::id() };
+        let file = Self { path };
         fs::set_permissions(&file.path, fs::Permissions::from_mode(0o600))?;
         // Until just now the umask decided who could connect, so anyone who did is turned away.
         listener.set_nonblocking(true)?;
@@ -75,10 +73,8 @@ fn clear_stale(directory: &Path) -> io::Result<()> {
 
 impl ExitHook for SocketFile {
     fn at_exit(&self) {
-        if self.pid == process::id() {
-            // If this fails, the next process to bind removes it.
-            let _ = fs::remove_file(&self.path);
-        }
+        // If this fails, the next process to bind removes it.
+        let _ = fs::remove_file(&self.path);
     }
 }
 
