@@ -3,7 +3,6 @@
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use crate::features;
 use crate::need::Need;
 use crate::role::Role::{RustPeer, ScheduledThreadPoolExecutor};
 use crate::row::Row;
@@ -13,12 +12,13 @@ use crate::workloads::Workload;
 use crate::workloads::closures::Size;
 use crate::workloads::tasks::Tasks;
 use crate::workloads::timers::Workload as Timers;
+use crate::{features, growth};
 
 pub static ROWS: LazyLock<Vec<Row>> = LazyLock::new(|| {
     let rows = [throughput(), shapes(), waking(), footprint(), timers()];
     let features = features::all()
         .map(|(f, needs)| Row { needs, ..Row::new(f.name, f.title, Workload::Feature(f)) });
-    rows.into_iter().flatten().chain(features).collect()
+    rows.into_iter().flatten().chain(features).chain(growth::rows()).collect()
 });
 
 const FLOOD: usize = 400_000;
@@ -117,7 +117,7 @@ fn waking() -> Vec<Row> {
             unit: Unit::Micros,
             rounds: 3,
             shortlist: THRIFTIEST,
-            needs: Some(Need::Linux),
+            needs: &[Need::Linux],
             ..headline(Target::NearBestPeer(1.25), cpu)
         },
     ]
@@ -132,7 +132,7 @@ fn footprint() -> Vec<Row> {
             unit: Unit::PerSecond,
             rounds: 1,
             shortlist: &["threadpool"],
-            needs: Some(Need::Linux),
+            needs: &[Need::Linux],
             ..idle
         },
         Row { unit: Unit::Bytes, rounds: 1, ..headline(Target::AtMost(64.0), bytes) },
@@ -189,7 +189,7 @@ fn timers() -> Vec<Row> {
         late("timer-p99", "timer lateness, p99", 99, LEVEL),
         Row {
             unit: Unit::PerSecond,
-            needs: Some(Need::Linux),
+            needs: &[Need::Linux],
             ..row("timer-wakes", "wake-ups while no timer is due", waiting, Target::AtMost(0.0))
         },
     ]
@@ -207,8 +207,8 @@ mod tests {
     }
 
     #[test]
-    fn every_row_has_a_peer_and_runs_its_whole_shortlist() {
-        for row in ROWS.iter() {
+    fn every_compared_row_has_a_peer_and_runs_its_whole_shortlist() {
+        for row in ROWS.iter().filter(|row| !row.workload.group().peers().is_empty()) {
             let names: Vec<_> = row.contenders().into_iter().map(|(name, _)| name).collect();
             assert!(names.iter().filter(|name| row.shortlists(name)).count() > 1, "{}", row.name);
             assert!(row.shortlist.iter().all(|name| names.contains(name)), "{}", row.name);

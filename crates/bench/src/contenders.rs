@@ -59,6 +59,7 @@ impl Contender {
             Workload::Tasks(_) => self.tasks.is_some(),
             Workload::Timers(_) => self.timers.is_some(),
             Workload::Feature(_) => false,
+            Workload::Growth(_) => self.role == Role::Subject,
         }
     }
 }

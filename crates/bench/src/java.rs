@@ -24,7 +24,7 @@ pub fn arguments(workload: Workload) -> Option<[String; 3]> {
     let (shape, tasks, width) = match workload {
         Workload::Tasks(Tasks::Flood { tasks, producers }) => ("flood", tasks, producers),
         Workload::Tasks(Tasks::Join { tasks, batch, pause: None }) => ("join", tasks, batch),
-        Workload::Tasks(_) | Workload::Feature(_) => return None,
+        Workload::Tasks(_) | Workload::Feature(_) | Workload::Growth(_) => return None,
         Workload::Timers(workload) => match workload {
             timers::Workload::Cancel { timers } => ("cancel", timers, 0),
             timers::Workload::Shuffled { .. } => return None,

@@ -2,7 +2,7 @@
 //!
 //! To add a row, write its workload under `workloads/` and list it in `catalogue.rs`. To add a
 //! pool, write its adapter under `pools/` and list it in `contenders.rs`. A feature's row is one
-//! entry in a table under `features/`.
+//! entry in a table under `features/`, and a pair of rows at two sizes is one in `growth/`.
 
 mod alloc;
 mod busy;
@@ -13,6 +13,7 @@ mod contenders;
 mod error;
 mod features;
 mod flags;
+mod growth;
 mod hold;
 mod java;
 mod leak;

@@ -16,7 +16,7 @@ type Rows = Vec<&'static Row>;
 #[command(bin_name = "scripts/bench", args_override_self = true, after_help = after_help())]
 pub struct Options {
     /// Only the rows whose names contain A or B; a whole name picks just that one, and tasks,
-    /// timers or features picks that group
+    /// timers, features or growth picks that group
     #[arg(long, value_name = "A,B", value_parser = selection::rows)]
     rows: Option<Rows>,
     /// Only the contenders whose names contain A or B; a whole name picks just that one
@@ -58,7 +58,7 @@ pub fn count(text: &str) -> Result<usize, String> {
 
 fn after_help() -> String {
     let line =
-        |row: &Row| format!("  {:<10}{:<16}{}\n", row.workload.group().name(), row.name, row.title);
+        |row: &Row| format!("  {:<10}{:<17}{}\n", row.workload.group().name(), row.name, row.title);
     let rows: String = ROWS.iter().map(line).collect();
     let contenders = contender_names().join("\n  ");
     format!(

@@ -24,7 +24,7 @@ pub struct Row {
     pub shortlist: &'static [&'static str],
     /// Whether a full run measures all the other pools too.
     pub open_to_all: bool,
-    pub needs: Option<Need>,
+    pub needs: &'static [Need],
 }
 
 impl Row {
@@ -40,7 +40,7 @@ impl Row {
             target: Target::Level,
             shortlist: &[],
             open_to_all: false,
-            needs: None,
+            needs: &[],
         }
     }
 
@@ -70,6 +70,7 @@ impl Row {
             Workload::Tasks(tasks) => Some(pool?.tasks?(tasks, setup)),
             Workload::Timers(timers) => Some(pool?.timers?(timers, setup)),
             Workload::Feature(feature) => feature.measure(contender, setup),
+            Workload::Growth(growth) => (contender == SUBJECT).then(|| growth.measure(setup)),
         }
     }
 }

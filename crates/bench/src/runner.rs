@@ -64,10 +64,10 @@ pub fn run(options: &Options) -> Result<Results> {
 }
 
 fn unmet_need(row: &Row) -> Option<&'static str> {
-    match row.needs? {
+    row.needs.iter().find_map(|need| match need {
         Need::Linux => (!os::SUPPORTED).then_some("Linux"),
         Need::MetricsBuild => metrics_build().is_none().then_some("to be run by scripts/bench"),
-    }
+    })
 }
 
 fn metrics_build() -> Option<PathBuf> {
@@ -98,7 +98,7 @@ fn plan(options: &Options, row: &'static Row) -> Vec<Step> {
 }
 
 fn child_command(row: &Row, contender: &str, setup: Setup) -> Result<Command> {
-    let special_build = metrics_build().filter(|_| row.needs == Some(Need::MetricsBuild));
+    let special_build = metrics_build().filter(|_| row.needs.contains(&Need::MetricsBuild));
     let mut command = Command::new(special_build.map_or_else(env::current_exe, Ok)?);
     command
         // They would add a backtrace to each failure, on the side that heeds them.

@@ -58,7 +58,7 @@ mod tests {
 
     #[test]
     fn the_groups_cover_every_row() {
-        assert_eq!(names("tasks,timers,features").len(), ROWS.len());
+        assert_eq!(names("tasks,timers,features,growth").len(), ROWS.len());
     }
 
     #[test]

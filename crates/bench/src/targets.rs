@@ -19,6 +19,8 @@ pub enum Target {
         over: &'static str,
         at_most: f64,
     },
+    /// None of its own: another row's growth is judged against it.
+    Base,
     /// Each of these, with a verdict of its own.
     All(&'static [Target]),
     /// No slower than the best Rust peer.
@@ -28,7 +30,7 @@ pub enum Target {
 impl Target {
     pub fn depends_on_peers(self) -> bool {
         match self {
-            Self::AtMost(_) | Self::Growth { .. } => false,
+            Self::AtMost(_) | Self::Growth { .. } | Self::Base => false,
             Self::All(targets) => targets.iter().any(|target| target.depends_on_peers()),
             _ => true,
         }
@@ -56,6 +58,7 @@ impl Target {
             Self::All(targets) => {
                 targets.iter().map(|target| target.describe()).collect::<Vec<_>>().join("; ")
             }
+            Self::Base => "-".into(),
             Self::Level => "1x Rust".into(),
             Self::NearBestPeer(factor) => format!("at most {factor}x the best peer's cost"),
             Self::AtMost(limit) => format!("at most {limit}"),
@@ -81,6 +84,7 @@ impl Target {
                 let verdicts = targets.iter().map(|target| target.judge(row, own, results));
                 verdicts.collect::<Vec<_>>().join("; ")
             }
+            Self::Base => "-".into(),
             Self::Level => verdict([beats(Role::RustPeer, 1.0)]),
             Self::NearBestPeer(factor) => verdict([beats(Role::RustPeer, 1.0 / factor)]),
             Self::AtMost(limit) => verdict([Some(own <= limit)]),

@@ -5,7 +5,9 @@ pub enum Unit {
     Nanos,
     Micros,
     Bytes,
+    Count,
     PerSecond,
+    PercentOfCore,
     TimesPlainThreads,
 }
 
@@ -16,7 +18,10 @@ impl Unit {
             Self::Nanos => Self::Micros.show(figure / 1e3),
             Self::Micros if figure < 1e3 => format!("{} µs", three_digits(figure)),
             Self::Micros => format!("{} ms", three_digits(figure / 1e3)),
-            Self::Bytes => format!("{} B", three_digits(figure)),
+            Self::Bytes if figure < 1e6 => format!("{} B", three_digits(figure)),
+            Self::Bytes => format!("{} MB", three_digits(figure / 1e6)),
+            Self::Count => format!("{figure:.0}"),
+            Self::PercentOfCore => format!("{}% of a core", three_digits(figure)),
             Self::PerSecond => format!("{figure:.0}/s"),
             Self::TimesPlainThreads => format!("{figure:.3}x plain threads"),
         }

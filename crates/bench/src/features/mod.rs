@@ -21,20 +21,20 @@ pub use self::feature::Feature;
 pub use self::metrics::install_recorder;
 use crate::need::Need;
 
-pub fn all() -> impl Iterator<Item = (&'static Feature, Option<Need>)> {
-    let tables = [
-        (interfaces::ROWS, None),
-        (context::ROWS, None),
-        (metrics::ROWS, Some(Need::MetricsBuild)),
-        (admission::ROWS, None),
-        (overflow::ROWS, None),
-        (limits::ROWS, None),
-        (failures::ROWS, None),
-        (many::ROWS, None),
-        (periodic::ROWS, Some(Need::Linux)),
-        (dump::ROWS, None),
-        (file_hashes::ROWS, None),
-        (sqlite::ROWS, None),
+pub fn all() -> impl Iterator<Item = (&'static Feature, &'static [Need])> {
+    let tables: [(_, &[Need]); _] = [
+        (interfaces::ROWS, &[]),
+        (context::ROWS, &[]),
+        (metrics::ROWS, &[Need::MetricsBuild]),
+        (admission::ROWS, &[]),
+        (overflow::ROWS, &[]),
+        (limits::ROWS, &[]),
+        (failures::ROWS, &[]),
+        (many::ROWS, &[]),
+        (periodic::ROWS, &[Need::Linux]),
+        (dump::ROWS, &[]),
+        (file_hashes::ROWS, &[]),
+        (sqlite::ROWS, &[]),
     ];
     tables.into_iter().flat_map(|(table, needs)| table.iter().map(move |feature| (feature, needs)))
 }

@@ -13,6 +13,7 @@ mod work;
 
 use self::tasks::Tasks;
 use crate::features::Feature;
+use crate::growth::Growth;
 use crate::role::Role;
 
 #[derive(Clone, Copy)]
@@ -20,6 +21,7 @@ pub enum Workload {
     Tasks(Tasks),
     Timers(timers::Workload),
     Feature(&'static Feature),
+    Growth(Growth),
 }
 
 impl Workload {
@@ -28,6 +30,7 @@ impl Workload {
             Self::Tasks(_) => Group::Tasks,
             Self::Timers(_) => Group::Timers,
             Self::Feature(_) => Group::Features,
+            Self::Growth(_) => Group::Growth,
         }
     }
 }
@@ -38,16 +41,18 @@ pub enum Group {
     Tasks,
     Timers,
     Features,
+    Growth,
 }
 
 impl Group {
-    pub const ALL: [Self; 3] = [Self::Tasks, Self::Timers, Self::Features];
+    pub const ALL: [Self; 4] = [Self::Tasks, Self::Timers, Self::Features, Self::Growth];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Tasks => "tasks",
             Self::Timers => "timers",
             Self::Features => "features",
+            Self::Growth => "growth",
         }
     }
 
@@ -57,6 +62,7 @@ impl Group {
             Self::Tasks => &[Role::RustPeer, Role::ThreadPoolExecutor, Role::ForkJoinPool],
             Self::Timers => &[Role::RustPeer, Role::ScheduledThreadPoolExecutor],
             Self::Features => &[Role::RustPeer],
+            Self::Growth => &[],
         }
     }
 }
