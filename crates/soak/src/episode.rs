@@ -13,6 +13,7 @@ use crate::drive::{self, Driver};
 use crate::faults;
 use crate::figures::Summary;
 use crate::ledger::{self, Ledger, logger};
+use crate::observe::{control, metrics, spans};
 use crate::plan::Plan;
 use crate::process::{threads, watchdog};
 use crate::work::World;
@@ -21,13 +22,16 @@ use crate::work::World;
 pub fn run(plan: &Plan, idle_threads: usize) -> Summary {
     let ledger = Arc::new(Ledger::new(plan.symbols));
     logger::send_to(Some(Arc::clone(&ledger)));
-    let stats = live(plan, &ledger);
+    spans::switch(plan.tracing);
+    let (stats, dumps) = live(plan, &ledger);
     watchdog::wait_until("the pool's threads to end", || threads::count() <= idle_threads);
     logger::send_to(None);
 
     let mut breaches = ledger::audit(&ledger, &stats);
+    breaches.extend(metrics::audit(&ledger, &stats).into_iter().chain(spans::audit()));
     let summary = Summary {
         stats,
+        dumps,
         stray_panics: ledger.stray_panics.load(Relaxed),
         refused_threads: ledger.refused_threads.load(Relaxed),
     };
@@ -40,15 +44,16 @@ pub fn run(plan: &Plan, idle_threads: usize) -> Summary {
     summary
 }
 
-/// Returns the pool's last counters.
-fn live(plan: &Plan, ledger: &Arc<Ledger>) -> Stats {
+/// Returns the pool's last counters, and how many dumps the control socket gave.
+fn live(plan: &Plan, ledger: &Arc<Ledger>) -> (Stats, u64) {
     let clock = plan.manual_clock.then(ManualClock::new);
     let pool = faults::build_pool(plan, ledger, clock.as_ref());
     let world = Arc::new(World::new(plan, ledger, pool.spawner(), clock));
     let (pool, is_over) = (RwLock::new(Some(pool)), AtomicBool::new(false));
     let mut rng = Rng::with_seed(plan.dice);
 
-    thread::scope(|threads| {
+    let dumps = thread::scope(|threads| {
+        let client = plan.client.then(|| threads.spawn(|| control::keep_asking(&world, &is_over)));
         let ticker = threads.spawn(|| world.clock.iter().for_each(|clock| tick(clock, &is_over)));
         let drivers = Vec::from_iter((0..plan.drivers).map(|number| {
             let driver = Driver::new(&world, &pool, rng.fork());
@@ -61,9 +66,13 @@ fn live(plan: &Plan, ledger: &Arc<Ledger>) -> Stats {
         watchdog::wait_until("termination", || ledger.terminations.load(Acquire) > 0);
         is_over.store(true, Relaxed);
         ticker.join().unwrap();
-        jobs.iter().for_each(drive::Watched::check_ended);
+        // A manual clock publishes metrics when it moves, and the last tick may have come too soon.
+        world.clock.iter().for_each(|clock| clock.advance(Duration::from_micros(1)));
+        jobs.iter().for_each(|job| job.check_ended(ledger));
+        watchdog::waiting_for("the control socket");
+        client.inspect(|client| client.thread().unpark()).map_or(0, |client| client.join().unwrap())
     });
-    world.spawner.stats()
+    (world.spawner.stats(), dumps)
 }
 
 /// Keeps a manual clock moving, since drivers and tasks wait for timers.

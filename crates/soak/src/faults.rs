@@ -50,7 +50,7 @@ pub fn build_pool(plan: &Plan, ledger: &Arc<Ledger>, clock: Option<&ManualClock>
         .core_timeout(rng.bool())
         .replace_worker_after_panic(rng.bool())
         .finish_timers_at_shutdown(rng.bool())
-        .control_socket(false)
+        .control_socket(true)
         .stall_after(if plan.symbols {
             Duration::from_millis(pick(rng, [1, 60_000]))
         } else {

@@ -10,6 +10,7 @@ use crate::outcome::Outcome;
 /// What one episode adds to the totals.
 pub struct Summary {
     pub stats: Stats,
+    pub dumps: u64,
     pub stray_panics: u64,
     pub refused_threads: u64,
 }
@@ -22,6 +23,7 @@ pub struct Figures {
     pub tasks: u64,
     outcomes: [u64; Outcome::ALL.len()],
     retries: u64,
+    dumps: u64,
     stray_panics: u64,
     refused_threads: u64,
     peak_threads: usize,
@@ -38,6 +40,7 @@ impl Figures {
             tasks: 0,
             outcomes: Default::default(),
             retries: 0,
+            dumps: 0,
             stray_panics: 0,
             refused_threads: 0,
             peak_threads: 0,
@@ -45,13 +48,14 @@ impl Figures {
         }
     }
 
-    pub fn add(&mut self, Summary { stats, stray_panics, refused_threads }: Summary) {
+    pub fn add(&mut self, Summary { stats, dumps, stray_panics, refused_threads }: Summary) {
         self.episodes += 1;
         self.tasks += stats.submitted;
         for outcome in Outcome::ALL {
             self.outcomes[outcome as usize] += outcome.count_in(&stats);
         }
         self.retries += stats.retries;
+        self.dumps += dumps;
         self.stray_panics += stray_panics;
         self.refused_threads += refused_threads;
         self.peak_threads = self.peak_threads.max(stats.peak_threads);
@@ -68,6 +72,6 @@ impl Display for Figures {
         }
         write!(f, " retries={retries} stray_panics={stray_panics}")?;
         write!(f, " refused_threads={refused_threads} peak_workers={}", self.peak_threads)?;
-        write!(f, " heap_drift_bytes={}", self.drift)
+        write!(f, " socket_dumps={} heap_drift_bytes={}", self.dumps, self.drift)
     }
 }

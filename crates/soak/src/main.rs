@@ -5,6 +5,7 @@ mod episode;
 mod faults;
 mod figures;
 mod ledger;
+mod observe;
 mod options;
 mod outcome;
 mod plan;
@@ -23,7 +24,11 @@ use process::{memory, watchdog};
 fn main() {
     let options = Options::parse();
     let seed = options.seed.unwrap_or_else(|| fastrand::u32(..).into());
+    // SAFETY: no thread has been started yet.
+    let _socket_directory = unsafe { observe::control::make_directory() };
     ledger::logger::install();
+    observe::spans::install();
+    observe::metrics::install();
     process::install(Duration::from_secs(options.patience));
     // The list of time zones is read once and kept, which is no leak.
     let _zones = drive::each_second();
@@ -36,7 +41,8 @@ fn main() {
         watchdog::watch(&plan, &figures);
         let before = memory::live_bytes();
         // On a thread of its own, or what thread-locals hold would look like growth.
-        let episode = || episode::run(&plan, threads + 1);
+        // The other thread that stays is the control socket's.
+        let episode = || episode::run(&plan, threads + 2);
         figures.add(std::thread::scope(|scope| scope.spawn(episode).join().unwrap()));
         let growth = memory::live_bytes() - before;
         // Any episode may free what earlier ones left in the process's lists of pools.

@@ -33,6 +33,10 @@ pub struct Plan {
     pub manual_clock: bool,
     pub handler: bool,
     pub task_hooks: bool,
+    /// Whether tasks are submitted in spans, and reports go to the subscriber, not the logger.
+    pub tracing: bool,
+    /// Whether a client asks the control socket for dumps.
+    pub client: bool,
 
     /// Whether code other than tasks panics.
     pub stray_panics: bool,
@@ -99,6 +103,8 @@ impl Plan {
             ending: pick(rng, endings),
             ends_at: rng.usize(if is_flood { steps - 2..steps * 2 } else { 0..steps * 2 }),
             disowns_early,
+            tracing: rng.u8(..3) == 0,
+            client: rng.u8(..4) == 0,
         }
     }
 }

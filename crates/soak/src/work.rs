@@ -10,6 +10,7 @@ use fastrand::Rng;
 use steadypool::{Cancelled, Handle, JoinError, ManualClock, Retry, Spawner, WorkerLocal};
 
 use crate::ledger::{Id, Ledger, MOST_ATTEMPTS, Mark};
+use crate::observe::spans;
 use crate::outcome::Outcome;
 use crate::plan::{Plan, brief};
 use crate::process::{INJECTED, watchdog::breach};
@@ -109,11 +110,15 @@ pub struct Body {
     world: Arc<World>,
     rng: Rng,
     pub id: Id,
+    /// The span that it must run in.
+    span: u32,
     pub key: Option<u8>,
     may_nest: bool,
     /// Whether the destructors of these panic.
     pub armed: Armed,
 }
+
+const _: () = assert!(size_of::<Body>() <= 32);
 
 #[derive(Default)]
 pub struct Armed {
@@ -125,10 +130,19 @@ pub struct Armed {
 impl Body {
     pub fn new(world: &Arc<World>, rng: &mut Rng) -> Self {
         let (id, armed) = (world.ledger.issue(), Armed::default());
-        Self { world: Arc::clone(world), rng: rng.fork(), id, key: None, may_nest: true, armed }
+        Self {
+            world: Arc::clone(world),
+            rng: rng.fork(),
+            id,
+            span: 0,
+            key: None,
+            may_nest: true,
+            armed,
+        }
     }
 
     pub fn name(&self) -> String {
+        self.mark(Mark::Named);
         format!("#{}", self.id)
     }
 
@@ -149,6 +163,7 @@ impl Body {
     }
 
     pub fn once(mut self) -> impl FnOnce() -> Output + Send {
+        self.span = spans::current();
         move || {
             // A panic now would be the task's own, and not that of a destructor.
             self.armed.closure = false;
@@ -158,10 +173,14 @@ impl Body {
     }
 
     pub fn repeatedly(mut self) -> impl FnMut() -> Output + Send {
+        self.span = spans::current();
         move || self.attempt()
     }
 
     fn attempt(&mut self) -> Output {
+        if spans::current() != self.span {
+            breach(format_args!("task {} ran outside its submitter's span", self.id));
+        }
         self.hold_key(true);
         let cancelled = self.pass_time().err();
         self.hold_key(false);
@@ -199,16 +218,20 @@ impl Body {
 
     fn join_child(&mut self) {
         let (world, rng) = (&self.world, &mut self.rng);
+        let _span = rng.bool().then(spans::enter);
         let mut child = Self::new(world, rng);
         child.may_nest = false;
-        let (id, task) = (child.id, world.spawner.task(child.name()));
-        match rng.u8(..5) {
+        let (id, way) = (child.id, rng.u8(..5));
+        // The task of the scope has no name.
+        let task = world.spawner.task(if way == 2 { String::new() } else { child.name() });
+        match way {
             0 => {
                 world.read(Some(id), task.retry(child.retry(rng)).submit(child.repeatedly()).join())
             }
             1 => world.read(Some(id), task.after(brief(rng), child.once()).join()),
             2 => {
                 let outcome = world.spawner.scope(|scope| scope.execute(child.once()));
+                world.ledger.entry(id).inherit_stops(world.ledger.entry(self.id));
                 for error in outcome.err().into_iter().flatten() {
                     world.ledger.note_read_failure(Some(id), error.failure());
                 }

@@ -19,6 +19,7 @@ pub type PoolSlot = RwLock<Option<Pool>>;
 pub(super) fn end_early(world: &Arc<World>, slot: &PoolSlot) {
     let plan = &world.plan;
     if plan.disowns_early {
+        world.ledger.rejected_while_owned.get_or_init(|| world.spawner.stats().rejected);
         end(world, slot);
     } else if let Some(pool) = &*slot.read().unwrap() {
         match plan.ending {

@@ -11,8 +11,10 @@ use steadypool::{MissedTicks, Priority, Retry, Schedule};
 use super::driver::Driver;
 use super::watched::{History, Watched};
 use crate::ledger::Ledger;
+use crate::observe::spans;
+use crate::outcome::Outcome;
 use crate::plan::{brief, pick};
-use crate::process::{INJECTED, watchdog::breach};
+use crate::process::watchdog::breach;
 
 impl Driver<'_> {
     pub(super) fn tend_jobs(&mut self) {
@@ -42,23 +44,34 @@ impl Driver<'_> {
 
     fn schedule_job(&mut self) {
         let (world, rng) = (self.world, &mut self.rng);
-        world.ledger.has_jobs.store(true, Relaxed);
         let (history, mut may_end) = (Arc::<History>::default(), false);
         let body = body(Arc::clone(&world.ledger), Arc::clone(&history), rng.fork());
-        let (name, schedule) = (format!("j{}", rng.u16(..)), schedule(rng, &mut may_end));
-        let (pool, wait) = (&world.spawner, brief(rng));
-        let job = match rng.u8(..6) {
-            0 => pool
-                .task(name)
-                .retry(Retry::attempts(2).backoff(wait, wait))
-                .schedule(schedule, body),
-            1 => {
+        let ((id, name), schedule) = (world.ledger.jobs.issue(), schedule(rng, &mut may_end));
+        let (pool, wait, ledger) = (&world.spawner, brief(rng), Arc::clone(&world.ledger));
+        let job = match rng.u8(..8) {
+            0 | 1 => {
+                let retry = Retry::attempts(2).backoff(wait, wait).when(move |attempt| {
+                    ledger.jobs.note_retry(attempt.failure().message());
+                    true
+                });
+                pool.task(name).retry(retry).schedule(schedule, body)
+            }
+            2 => {
                 pool.task(name).priority(Priority::High).start_within(wait).schedule(schedule, body)
             }
-            2 => pool.task(name).key(0_u8).schedule(schedule, body),
+            3 => pool.task(name).key(0_u8).schedule(schedule, body),
+            // It only obeys, since an error on top of an overrun is rightly reported as well.
+            4 => {
+                let nap = brief(rng);
+                pool.task(name).time_limit(wait).schedule(schedule, move || {
+                    let slept = steadypool::sleep(nap);
+                    slept.inspect(|()| _ = ledger.jobs.timed_successes.fetch_add(1, Relaxed))
+                })
+            }
             _ => pool.schedule(name, schedule, body),
         };
-        self.jobs.extend(job.ok().map(|job| Watched { job, history, may_end, cancelled: false }));
+        let watch = |job| Watched { id, job, history, may_end, cancelled: false };
+        self.jobs.extend(job.ok().map(watch));
     }
 }
 
@@ -66,19 +79,32 @@ fn body(
     ledger: Arc<Ledger>,
     history: Arc<History>,
     mut rng: Rng,
-) -> impl FnMut() -> Result<(), &'static str> {
+) -> impl FnMut() -> Result<(), String> {
+    let (span, mut failed) = (spans::current(), None);
     move || {
         if history.running.swap(true, Relaxed) || history.silenced.load(Relaxed) {
             breach("a job ran beside itself, or after `cancel_and_wait`");
         }
+        if ![span, 0].contains(&spans::current()) {
+            breach("a job ran in another's span");
+        }
         std::thread::yield_now();
         history.running.store(false, Relaxed);
-        match rng.u8(..16) {
-            0 => panic::resume_unwind(Box::new(INJECTED)),
-            1..4 => return Err(INJECTED),
-            _ => ledger.job_successes.fetch_add(1, Relaxed),
+        let previous = failed.take();
+        let outcome = match rng.u8(..16) {
+            0 => Outcome::Panicked,
+            1..6 => Outcome::Errored,
+            _ => {
+                ledger.jobs.successes.fetch_add(1, Relaxed);
+                return Ok(());
+            }
         };
-        Ok(())
+        let (attempt, message) = ledger.jobs.note_failure(outcome, previous);
+        failed = Some(attempt);
+        if outcome == Outcome::Panicked {
+            panic::resume_unwind(Box::new(message));
+        }
+        Err(message)
     }
 }
 

@@ -14,6 +14,8 @@ pub use ending::end;
 pub use jobs::each_second;
 pub use watched::Watched;
 
+use crate::observe::spans;
+
 impl Driver<'_> {
     /// Returns the jobs that it has scheduled.
     pub fn run(mut self, ends_at: Option<usize>) -> Vec<Watched> {
@@ -22,7 +24,10 @@ impl Driver<'_> {
             if ends_at == Some(step) {
                 ending::end_early(self.world, self.pool);
             }
+            // Few of a flood's tasks have a span, which takes them off the fastest path.
+            let _outer = (self.rng.u8(..32) == 0).then(spans::enter);
             self.burst(plan.burst);
+            let _inner = (self.rng.u8(..4) > 0).then(spans::enter);
             match self.rng.u8(..32) {
                 0 => self.scope(),
                 1 => self.group(),

@@ -5,10 +5,12 @@ use std::sync::atomic::AtomicBool;
 
 use steadypool::{Job, JobState};
 
+use crate::ledger::{Id, Ledger};
 use crate::process::watchdog::breach;
 
 /// A job, and what was seen of it.
 pub struct Watched {
+    pub(super) id: Id,
     pub(super) job: Job,
     pub(super) history: Arc<History>,
     /// Whether it has ever had a schedule that can end.
@@ -38,10 +40,11 @@ impl Watched {
         status.state
     }
 
-    pub fn check_ended(&self) {
+    pub fn check_ended(&self, ledger: &Ledger) {
         let (state, status) = (self.check_state(), self.job.status());
         if matches!(state, JobState::Active | JobState::Paused) || status.in_flight {
             breach(format_args!("a job outlives its pool: {status:?}"));
         }
+        ledger.jobs.note_end(self.id, &status);
     }
 }

@@ -1,15 +1,18 @@
 //! Compares the ledger with itself and with the pool's counters.
 //!
 //! A failure that names its task is checked against that task. One that does not (an unnamed task
-//! that never ran, a job's run, a folded report) can only be counted.
+//! that never ran, a folded report) can only be counted. Those of a job are counted for that job.
 
+use std::fmt::Arguments;
 use std::ops::RangeInclusive;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use steadypool::Stats;
 
-use super::books::{Ledger, Tally};
-use super::entry::Verdict;
+use super::books::Ledger;
+use super::entry::{Mark, Verdict};
+use super::jobs::JobEntry;
+use super::tally::Tally;
 use crate::outcome::Outcome::{self, *};
 
 const TASKS_SHOWN: usize = 10;
@@ -21,6 +24,9 @@ pub fn audit(ledger: &Ledger, stats: &Stats) -> Vec<String> {
     audit.check_totals();
     audit.check_quiet_outcomes(&census);
     audit.check_bad_outcomes(&census);
+    audit.check_retries(&census);
+    audit.check_jobs();
+    audit.check_attempts_of_jobs();
     audit.breaches
 }
 
@@ -30,6 +36,10 @@ struct Census {
     perhaps: Tally,
     read_only: Tally,
     failed: u64,
+    /// Those of `failed` that have a name.
+    failed_by_name: u64,
+    least_retries: u64,
+    most_retries: u64,
 }
 
 struct Audit<'a> {
@@ -41,8 +51,7 @@ struct Audit<'a> {
 impl Audit<'_> {
     fn take_census(&mut self) -> Census {
         let mut census = Census::default();
-        for id in 0..self.ledger.issued.load(Relaxed) {
-            let entry = self.ledger.entry(id);
+        for (id, entry) in self.ledger.tasks.iter() {
             match entry.judge() {
                 Ok(Verdict::Known(outcome)) => census.known.add(outcome, 1),
                 Ok(Verdict::Open) => {
@@ -50,12 +59,15 @@ impl Audit<'_> {
                         census.perhaps.add(outcome, entry.allows(outcome).into());
                     }
                 }
-                Ok(Verdict::Failed) => census.failed += 1,
-                Err(why) if self.breaches.len() < TASKS_SHOWN => {
-                    self.breaches.push(format!("task {id}: {why}: {entry:?}"));
+                Ok(Verdict::Failed) => {
+                    census.failed += 1;
+                    census.failed_by_name += u64::from(entry.has(Mark::Named));
                 }
-                Err(_) => {}
+                Err(why) => self.blame(format_args!("task {id}: {why}: {entry:?}")),
             }
+            let retries = entry.retries();
+            census.least_retries += u64::from(*retries.start());
+            census.most_retries += u64::from(*retries.end());
             if let (Some(outcome), None) = (entry.read.get(), entry.reported.get()) {
                 census.read_only.add(outcome, 1);
             }
@@ -65,10 +77,10 @@ impl Audit<'_> {
 
     fn check_totals(&mut self) {
         let Self { ledger, stats, .. } = *self;
-        let (issued, started) =
-            (ledger.issued.load(Relaxed).into(), ledger.workers_started.load(Relaxed));
-        let most = if ledger.has_jobs.load(Relaxed) { u64::MAX } else { issued };
-        self.expect("tasks submitted", stats.submitted, issued..=most);
+        let started = ledger.workers_started.load(Relaxed);
+        let least = ledger.tasks.issued() + self.sum_over_jobs(|job| &job.runs);
+        // A job's status leaves out a last run that was cancelled before it started.
+        self.expect("tasks submitted", stats.submitted, least..=least + ledger.jobs.jobs.issued());
         self.expect("tasks finished", stats.finished(), stats.submitted..=stats.submitted);
         self.expect("tasks unfinished", stats.scheduled + stats.queued + stats.running, 0..=0);
         self.expect("blocked submitters", stats.blocked_submitters as u64, 0..=0);
@@ -78,12 +90,13 @@ impl Audit<'_> {
 
     fn check_quiet_outcomes(&mut self, Census { known, perhaps, .. }: &Census) {
         let Self { ledger, stats, .. } = *self;
-        let job_runs = stats.submitted.saturating_sub(ledger.issued.load(Relaxed).into());
-        for (outcome, of_jobs) in
-            [(Succeeded, ledger.job_successes.load(Relaxed)), (Cancelled, job_runs)]
-        {
-            let least = known.get(outcome);
-            let most = least + perhaps.get(outcome) + of_jobs;
+        let jobs = &ledger.jobs;
+        for (outcome, of_jobs, perhaps_of_jobs) in [
+            (Succeeded, jobs.successes.load(Relaxed), jobs.timed_successes.load(Relaxed)),
+            (Cancelled, 0, jobs.jobs.issued()),
+        ] {
+            let least = known.get(outcome) + of_jobs;
+            let most = least + perhaps.get(outcome) + perhaps_of_jobs;
             self.expect(outcome.name(), outcome.count_in(stats), least..=most);
         }
     }
@@ -117,6 +130,59 @@ impl Audit<'_> {
             nameless += sure + doubtful;
         }
         self.expect("failed tasks that no reading or report names", census.failed, 0..=nameless);
+        let folded = ledger.folded_tasks.load(Relaxed);
+        self.expect("named tasks that failed unseen", census.failed_by_name, 0..=folded);
+    }
+
+    fn check_retries(&mut self, census: &Census) {
+        let attempts = self.ledger.jobs.failed_attempts.iter();
+        let of_jobs = attempts.filter(|(_, it)| it.retried.load(Relaxed)).count() as u64;
+        let allowed = census.least_retries + of_jobs..=census.most_retries + of_jobs;
+        self.expect("retries", self.stats.retries, allowed);
+    }
+
+    /// Each failure in a job's status has one report.
+    fn check_jobs(&mut self) {
+        let (ledger, books) = (self.ledger, &self.ledger.jobs);
+        for (id, job) in books.jobs.iter() {
+            if job.reports.load(Relaxed) > job.failures.load(Relaxed) {
+                self.blame(format_args!("job {id} has more reports than failures: {job:?}"));
+            }
+        }
+        // A panic in a hook is folded with those of its job.
+        let strays = ledger.stray_panics.load(Relaxed);
+        let strays = strays.saturating_sub(ledger.stray_reports.load(Relaxed));
+        let most = self.sum_over_jobs(|job| &job.reports) + books.folded.total();
+        let least = most - strays.min(books.folded.get(Panicked));
+        self.expect("failed runs of jobs", self.sum_over_jobs(|job| &job.failures), least..=most);
+    }
+
+    /// Each attempt that a job's closure failed is in one report, unless its run then succeeded.
+    fn check_attempts_of_jobs(&mut self) {
+        let (books, unreported, mut unlisted) = (&self.ledger.jobs, Tally::default(), 0);
+        for (id, attempt) in books.failed_attempts.iter() {
+            match (attempt.judge(), attempt.outcome.get()) {
+                (Err(why), _) => self.blame(format_args!("attempt {id}: {why}: {attempt:?}")),
+                (Ok(true), _) if attempt.retried.load(Relaxed) => unlisted += 1,
+                (Ok(true), Some(outcome)) => unreported.add(outcome, 1),
+                (Ok(_), _) => {}
+            }
+        }
+        for outcome in [Errored, Panicked] {
+            let what = format!("runs of jobs that {} unseen", outcome.name());
+            self.expect(&what, unreported.get(outcome), 0..=books.folded.get(outcome));
+        }
+        self.expect("earlier attempts of jobs in no report", unlisted, 0..=books.folded.total());
+    }
+
+    fn sum_over_jobs(&self, count: impl Fn(&JobEntry) -> &AtomicU64) -> u64 {
+        self.ledger.jobs.jobs.iter().map(|(_, job)| count(job).load(Relaxed)).sum()
+    }
+
+    fn blame(&mut self, what: Arguments<'_>) {
+        if self.breaches.len() < TASKS_SHOWN {
+            self.breaches.push(what.to_string());
+        }
     }
 
     fn expect(&mut self, what: &str, found: u64, allowed: RangeInclusive<u64>) {

@@ -4,68 +4,55 @@
 //! would hide a race. They are read once every other thread has ended.
 
 use std::fmt::Display;
+use std::panic;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
-use std::{iter, panic};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use steadypool::Failure;
 
-use super::entry::{Entry, Id, Mark};
+use super::entry::{Entry, Mark};
+use super::jobs::JobBooks;
+use super::pages::{Id, Pages};
 use super::report::{Report, id_in, without_stack};
+use super::tally::Tally;
 use crate::outcome::Outcome;
 use crate::process::{INJECTED, watchdog::breach};
-
-const PAGE: usize = 8192;
-pub const CAPACITY: usize = PAGE * 2048;
-
-#[derive(Default)]
-pub(super) struct Tally([AtomicU64; Outcome::ALL.len()]);
-
-impl Tally {
-    pub(super) fn add(&self, outcome: Outcome, count: u64) {
-        self.0[outcome as usize].fetch_add(count, Relaxed);
-    }
-
-    pub(super) fn get(&self, outcome: Outcome) -> u64 {
-        self.0[outcome as usize].load(Relaxed)
-    }
-}
 
 #[derive(Default)]
 pub struct Ledger {
     symbols: bool,
-    pub(super) issued: AtomicU32,
-    pages: Vec<OnceLock<Box<[Entry]>>>,
+    pub(super) tasks: Pages<Entry>,
+    pub jobs: JobBooks,
 
     /// Failures that were read or reported, but do not say whose they are.
     pub(super) nameless_reads: Tally,
     pub(super) nameless_reports: Tally,
     /// Likewise, but they may have been read as well: folded, or reported while a handle was held.
     pub(super) doubtful_reports: Tally,
+    /// How many of those were folded, and are no job's.
+    pub(super) folded_tasks: AtomicU64,
 
     pub stray_panics: AtomicU64,
     pub(super) stray_reports: AtomicU64,
-    pub has_jobs: AtomicBool,
-    pub job_successes: AtomicU64,
     pub refused_threads: AtomicU64,
     pub workers_started: AtomicU64,
     pub workers_stopped: AtomicU64,
     pub terminations: AtomicU64,
+    /// The pool's count of rejections as the `Pool` went, if drivers were still at work then.
+    pub rejected_while_owned: OnceLock<u64>,
 }
 
 impl Ledger {
     pub fn new(symbols: bool) -> Self {
-        let pages = iter::repeat_with(OnceLock::new).take(CAPACITY / PAGE).collect();
-        Self { symbols, pages, ..Self::default() }
+        Self { symbols, ..Self::default() }
     }
 
     pub fn issue(&self) -> Id {
-        self.issued.fetch_add(1, Relaxed)
+        self.tasks.issue()
     }
 
     pub fn entry(&self, id: Id) -> &Entry {
-        let blank = || iter::repeat_with(Entry::default).take(PAGE).collect();
-        &self.pages[id as usize / PAGE].get_or_init(blank)[id as usize % PAGE]
+        &self.tasks[id]
     }
 
     /// Panics in code that is no task. The pool owes a report of it.
@@ -84,7 +71,10 @@ impl Ledger {
         let named = failure.task_name().and_then(id_in).or_else(|| id_in(failure.message()));
         let is_its_own = id.zip(named).is_none_or(|(id, named)| id == named);
         match (Outcome::of(failure.kind()).filter(|_| is_its_own), id.or(named)) {
-            (Some(outcome), Some(id)) => self.note_read(id, outcome),
+            (Some(outcome), Some(id)) => {
+                self.entry(id).note_earlier(failure.earlier_attempts().len());
+                self.note_read(id, outcome);
+            }
             (Some(outcome), None) => self.nameless_reads.add(outcome, 1),
             (None, _) => breach(format_args!("the handle of {id:?} gave this: {failure}")),
         }
@@ -93,7 +83,8 @@ impl Ledger {
     pub fn note_report(&self, report: &dyn Display) {
         let text = if self.symbols { report.to_string() } else { without_stack(report) };
         match Report::parse(&text) {
-            Some(Report::Outcome { outcome, id: Some(id), while_held }) => {
+            Some(Report::Outcome { outcome, id: Some(id), while_held, earlier }) => {
+                self.entry(id).note_earlier(earlier);
                 if while_held {
                     self.entry(id).mark(Mark::ReportedWhileHeld);
                 }
@@ -105,7 +96,18 @@ impl Ledger {
                 self.nameless_reports.add(outcome, 1)
             }
             Some(Report::Outcome { outcome, .. }) => self.doubtful_reports.add(outcome, 1),
-            Some(Report::Folded { outcome, count }) => self.doubtful_reports.add(outcome, count),
+            Some(Report::Run { outcome, run }) => {
+                self.nameless_reports.add(outcome, 1);
+                self.jobs.note_report(outcome, run);
+            }
+            Some(Report::Folded { outcome, count, of_jobs }) => {
+                self.doubtful_reports.add(outcome, count);
+                if of_jobs {
+                    self.jobs.folded.add(outcome, count);
+                } else {
+                    self.folded_tasks.fetch_add(count, Relaxed);
+                }
+            }
             Some(Report::StrayPanic) => _ = self.stray_reports.fetch_add(1, Relaxed),
             Some(Report::Other) => {}
             None => breach(format_args!("an unexpected report: {text}")),

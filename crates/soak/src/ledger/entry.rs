@@ -1,10 +1,9 @@
 //! One task's history, and whether it makes sense.
 
-use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+use std::ops::RangeInclusive;
+use std::sync::atomic::{AtomicU8, AtomicU16, Ordering::Relaxed};
 
 use crate::outcome::Outcome::{self, *};
-
-pub type Id = u32;
 
 pub const MOST_ATTEMPTS: u8 = 3;
 
@@ -19,6 +18,8 @@ pub enum Mark {
     Withdrawn = 16,
     /// It was reported while its handle was held, so it can still be read.
     ReportedWhileHeld = 32,
+    /// Any report of it says whose it is, unless it is folded.
+    Named = 64,
 }
 
 #[derive(Debug, Default)]
@@ -37,9 +38,11 @@ impl Slot {
 
 #[derive(Debug, Default)]
 pub struct Entry {
-    marks: AtomicU8,
+    marks: AtomicU16,
     attempts: AtomicU8,
     last_attempt: Slot,
+    /// One more than the earlier attempts that its failure lists, once that has been seen.
+    earlier: AtomicU8,
     pub closures_dropped: AtomicU8,
     pub results_made: AtomicU8,
     pub results_dropped: AtomicU8,
@@ -58,16 +61,52 @@ pub enum Verdict {
 
 impl Entry {
     pub fn mark(&self, mark: Mark) {
-        self.marks.fetch_or(mark as u8, Relaxed);
+        self.marks.fetch_or(mark as u16, Relaxed);
     }
 
-    fn has(&self, mark: Mark) -> bool {
-        self.marks.load(Relaxed) & mark as u8 != 0
+    /// Follows the end of the scope that `parent` had this task in. A cancel or time limit of the
+    /// parent may have skipped it or told it to stop.
+    pub fn inherit_stops(&self, parent: &Self) {
+        if parent.has(Mark::CancelAsked) || parent.has(Mark::TimeLimit) {
+            self.mark(Mark::CancelAsked);
+        }
+        if parent.has(Mark::TimeLimit) {
+            self.mark(Mark::StartWithin);
+            self.mark(Mark::TimeLimit);
+        }
+    }
+
+    pub(super) fn has(&self, mark: Mark) -> bool {
+        self.marks.load(Relaxed) & mark as u16 != 0
     }
 
     pub fn note_attempt(&self, outcome: Outcome) {
         self.attempts.fetch_add(1, Relaxed);
         self.last_attempt.fill(outcome);
+    }
+
+    pub(super) fn note_earlier(&self, attempts: usize) {
+        self.earlier.store(u8::try_from(attempts + 1).unwrap_or(u8::MAX), Relaxed);
+    }
+
+    fn earlier(&self) -> Option<u8> {
+        self.earlier.load(Relaxed).checked_sub(1)
+    }
+
+    /// How many of its attempts the pool may have counted as retries.
+    pub(super) fn retries(&self) -> RangeInclusive<u8> {
+        self.earlier().map_or_else(|| self.possible_retries(), |listed| listed..=listed)
+    }
+
+    /// Each attempt but the last, and that too if the task ended while it waited for another.
+    fn possible_retries(&self) -> RangeInclusive<u8> {
+        let all = self.attempts.load(Relaxed);
+        let but_last = all.saturating_sub(1);
+        match self.read.get().or(self.reported.get()) {
+            Some(Rejected | Evicted | Abandoned) => all..=all,
+            Some(Cancelled) | None if self.was_left_waiting() => but_last..=all,
+            _ => but_last..=but_last,
+        }
     }
 
     pub(super) fn judge(&self) -> Result<Verdict, &'static str> {
@@ -90,6 +129,9 @@ impl Entry {
             && !(read == reported && self.has(Mark::ReportedWhileHeld))
         {
             return Err("it was both read and reported");
+        }
+        if self.earlier().is_some_and(|listed| !self.possible_retries().contains(&listed)) {
+            return Err("its failure does not list exactly its earlier attempts");
         }
         Ok(match read.or(reported) {
             Some(outcome) if self.allows(outcome) => Verdict::Known(outcome),

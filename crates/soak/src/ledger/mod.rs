@@ -3,10 +3,14 @@
 mod audit;
 mod books;
 mod entry;
+mod jobs;
 pub mod logger;
+mod pages;
 mod report;
+mod tally;
 
 pub use audit::audit;
-pub use books::{CAPACITY, Ledger};
-pub use entry::{Id, MOST_ATTEMPTS, Mark};
+pub use books::Ledger;
+pub use entry::{MOST_ATTEMPTS, Mark};
+pub use pages::{CAPACITY, Id};
 pub use report::without_stack;

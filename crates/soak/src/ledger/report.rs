@@ -2,18 +2,27 @@
 
 use std::fmt::{self, Display, Write};
 
-use super::entry::Id;
+use super::pages::Id;
 use crate::outcome::Outcome;
 
 pub enum Report {
-    /// The bad outcome of a task, or of a job's run.
-    Outcome { outcome: Outcome, id: Option<Id>, while_held: bool },
+    /// The bad outcome of a task, with how many earlier attempts it lists.
+    Outcome { outcome: Outcome, id: Option<Id>, while_held: bool, earlier: usize },
+    /// The bad outcome of a job's run.
+    Run { outcome: Outcome, run: Run },
     /// A count of like failures. Those that are panics may be stray ones.
-    Folded { outcome: Outcome, count: u64 },
+    Folded { outcome: Outcome, count: u64, of_jobs: bool },
     /// A panic in a hook, a destructor, a waker or the handler.
     StrayPanic,
-    /// A stall, a stopped job, a refused thread and so on.
+    /// No task's outcome: a stall, attempts that keep failing, a job that is behind and so on.
     Other,
+}
+
+/// The job and the failed attempts that a report names.
+pub struct Run {
+    pub job: Id,
+    pub last: Option<Id>,
+    pub earlier: Vec<Id>,
 }
 
 const PREDICATES: [(&str, Outcome); 7] = [
@@ -35,15 +44,25 @@ impl Report {
         let Some(&(_, outcome)) = PREDICATES.iter().find(|it| predicate.starts_with(it.0)) else {
             return (!predicate.starts_with("is deadlocked")).then_some(Self::Other);
         };
-        let is_task = ["task ", "a task", "job "].iter().any(|noun| subject.starts_with(noun));
+        let is_task = ["task ", "a task"].iter().any(|noun| subject.starts_with(noun));
+        let job = number_after("job \"j", subject);
+        let earlier = text.lines().filter(|line| line.starts_with("  attempt "));
         if outcome == Outcome::Cancelled {
             None
         } else if let Some((count, _)) = subject.split_once(" more failure") {
-            Some(Self::Folded { outcome, count: count.parse().ok()? })
+            Some(Self::Folded { outcome, count: count.parse().ok()?, of_jobs: job.is_some() })
+        } else if subject.starts_with("job ") {
+            let earlier = earlier.map(attempt_in).collect::<Option<_>>()?;
+            Some(Self::Run { outcome, run: Run { job: job?, last: attempt_in(headline), earlier } })
         } else if is_task {
             let why = text.split_once("\n  reported because: ").map(|(_, why)| why);
             let while_held = why.is_some_and(|why| !why.starts_with("its handle was dropped"));
-            Some(Self::Outcome { outcome, id: id_in(headline), while_held })
+            Some(Self::Outcome {
+                outcome,
+                id: id_in(headline),
+                while_held,
+                earlier: earlier.count(),
+            })
         } else {
             (outcome == Outcome::Panicked).then_some(Self::StrayPanic)
         }
@@ -52,7 +71,16 @@ impl Report {
 
 /// Finds the `#123` that tasks have in their names and messages.
 pub fn id_in(text: &str) -> Option<Id> {
-    text.split_once('#')?.1.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
+    number_after("#", text)
+}
+
+/// Finds the `@123` in the message of a job's failed attempt.
+pub fn attempt_in(text: &str) -> Option<Id> {
+    number_after("@", text)
+}
+
+fn number_after(sign: &str, text: &str) -> Option<Id> {
+    text.split_once(sign)?.1.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
 }
 
 /// Formats a report up to its advice and stack, so that no symbols are looked up.
