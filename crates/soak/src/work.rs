@@ -207,13 +207,20 @@ impl Body {
 
     fn pass_time(&mut self) -> Result<(), Cancelled> {
         match self.rng.u8(..24) {
-            0 => return steadypool::sleep(brief(&mut self.rng)),
+            0 => return self.sleep(),
             1 => thread::yield_now(),
             2 => self.world.scratch.with(|scratch| scratch[0] ^= 1),
             3..6 if self.may_nest => self.join_child(),
+            // These carry on as if they had not been told.
+            6 => _ = self.sleep(),
+            7 | 8 if steadypool::is_cancelled() => self.mark(Mark::SawStop),
             _ => {}
         }
         Ok(())
+    }
+
+    fn sleep(&mut self) -> Result<(), Cancelled> {
+        steadypool::sleep(brief(&mut self.rng)).inspect_err(|_| self.mark(Mark::SawStop))
     }
 
     fn join_child(&mut self) {
@@ -233,7 +240,7 @@ impl Body {
                 let outcome = world.spawner.scope(|scope| scope.execute(child.once()));
                 world.ledger.entry(id).inherit_stops(world.ledger.entry(self.id));
                 for error in outcome.err().into_iter().flatten() {
-                    world.ledger.note_read_failure(Some(id), error.failure());
+                    world.ledger.note_scope_failure(Some(id), error.failure());
                 }
             }
             _ => world.read(Some(id), task.submit(child.once()).join()),

@@ -42,7 +42,9 @@ impl Driver<'_> {
         if let Ok(Err(failures)) = panic::catch_unwind(scope)
             && self.rng.bool()
         {
-            failures.iter().for_each(|error| world.ledger.note_read_failure(None, error.failure()));
+            failures
+                .iter()
+                .for_each(|error| world.ledger.note_scope_failure(None, error.failure()));
         }
     }
 

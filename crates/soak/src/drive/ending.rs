@@ -23,7 +23,9 @@ pub(super) fn end_early(world: &Arc<World>, slot: &PoolSlot) {
         end(world, slot);
     } else if let Some(pool) = &*slot.read().unwrap() {
         match plan.ending {
-            Ending::ShutdownNow | Ending::Close(_) => drop(pool.shutdown_now()),
+            Ending::ShutdownNow | Ending::Close(_) => {
+                world.ledger.note_shutdown(&pool.shutdown_now())
+            }
             _ => pool.shutdown(),
         }
     }
@@ -38,16 +40,18 @@ pub fn end(world: &Arc<World>, slot: &PoolSlot) {
             await_termination(pool);
         }
         (Some(pool), Ending::ShutdownNow) => {
-            pool.shutdown_now();
+            world.ledger.note_shutdown(&pool.shutdown_now());
             await_termination(pool);
+            // What has been cut short since the first.
+            world.ledger.note_shutdown(&pool.shutdown_now());
         }
         _ => {}
     }
     let Some(pool) = slot.write().unwrap().take() else { return };
     match world.plan.ending {
         Ending::Shutdown | Ending::ShutdownNow | Ending::Drop => drop(pool),
-        Ending::Close(grace) => drop(pool.close(grace)),
-        Ending::CloseAsync(grace) => drop(block_on(pool.close_async(grace))),
+        Ending::Close(grace) => world.ledger.note_shutdown(&pool.close(grace)),
+        Ending::CloseAsync(grace) => world.ledger.note_shutdown(&block_on(pool.close_async(grace))),
         Ending::DropInTask => {
             let body = Body::new(world, &mut Rng::with_seed(0));
             world.spawner.task(body.name()).execute(move || {

@@ -51,6 +51,7 @@ struct Audit<'a> {
 impl Audit<'_> {
     fn take_census(&mut self) -> Census {
         let mut census = Census::default();
+        let has_last_report = self.ledger.has_last_report.load(Relaxed);
         for (id, entry) in self.ledger.tasks.iter() {
             match entry.judge() {
                 Ok(Verdict::Known(outcome)) => census.known.add(outcome, 1),
@@ -64,6 +65,10 @@ impl Audit<'_> {
                     census.failed_by_name += u64::from(entry.has(Mark::Named));
                 }
                 Err(why) => self.blame(format_args!("task {id}: {why}: {entry:?}")),
+            }
+            let is_owed_a_line = entry.was_cut() && entry.has(Mark::Named);
+            if is_owed_a_line && has_last_report && !entry.has(Mark::InShutdownReport) {
+                self.blame(format_args!("task {id} was cut short, but is in no shutdown report"));
             }
             let retries = entry.retries();
             census.least_retries += u64::from(*retries.start());

@@ -6,9 +6,9 @@
 use std::fmt::Display;
 use std::panic;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
-use steadypool::Failure;
+use steadypool::{Failure, FailureKind, ShutdownReport};
 
 use super::entry::{Entry, Mark};
 use super::jobs::JobBooks;
@@ -38,6 +38,8 @@ pub struct Ledger {
     pub workers_started: AtomicU64,
     pub workers_stopped: AtomicU64,
     pub terminations: AtomicU64,
+    /// A shutdown report was made when no task was left, so the reports together name them all.
+    pub(super) has_last_report: AtomicBool,
     /// The pool's count of rejections as the `Pool` went, if drivers were still at work then.
     pub rejected_while_owned: OnceLock<u64>,
 }
@@ -70,6 +72,10 @@ impl Ledger {
     pub fn note_read_failure(&self, id: Option<Id>, failure: &Failure) {
         let named = failure.task_name().and_then(id_in).or_else(|| id_in(failure.message()));
         let is_its_own = id.zip(named).is_none_or(|(id, named)| id == named);
+        // Reading this from a handle does not stand in for its report.
+        if is_its_own && was_cut_short(failure) {
+            return;
+        }
         match (Outcome::of(failure.kind()).filter(|_| is_its_own), id.or(named)) {
             (Some(outcome), Some(id)) => {
                 self.entry(id).note_earlier(failure.earlier_attempts().len());
@@ -78,6 +84,26 @@ impl Ledger {
             (Some(outcome), None) => self.nameless_reads.add(outcome, 1),
             (None, _) => breach(format_args!("the handle of {id:?} gave this: {failure}")),
         }
+    }
+
+    /// Enters one of the `Failures` of a scope, which hears of a task that was cut short in place
+    /// of the handler.
+    pub fn note_scope_failure(&self, id: Option<Id>, failure: &Failure) {
+        if !was_cut_short(failure) {
+            return self.note_read_failure(id, failure);
+        }
+        match id.or_else(|| id_in(failure.task_name()?)) {
+            Some(id) if self.entry(id).reported.fill(Outcome::Abandoned) => {}
+            _ => breach(format_args!("a scope gave this once too often: {failure}")),
+        }
+    }
+
+    pub fn note_shutdown(&self, report: &ShutdownReport) {
+        let tasks = report.abandoned().iter().chain(report.still_running());
+        for id in tasks.filter_map(|task| id_in(task.name()?)) {
+            self.entry(id).mark(Mark::InShutdownReport);
+        }
+        self.has_last_report.fetch_or(report.stats().running + report.stats().queued == 0, Relaxed);
     }
 
     pub fn note_report(&self, report: &dyn Display) {
@@ -113,4 +139,9 @@ impl Ledger {
             None => breach(format_args!("an unexpected report: {text}")),
         }
     }
+}
+
+/// A task that was abandoned while it waited has no worker.
+fn was_cut_short(failure: &Failure) -> bool {
+    failure.kind() == FailureKind::Abandoned && failure.worker().is_some()
 }

@@ -20,6 +20,9 @@ pub enum Mark {
     ReportedWhileHeld = 32,
     /// Any report of it says whose it is, unless it is folded.
     Named = 64,
+    /// `is_cancelled` or `sleep` told it to stop.
+    SawStop = 128,
+    InShutdownReport = 256,
 }
 
 #[derive(Debug, Default)]
@@ -103,6 +106,7 @@ impl Entry {
         let all = self.attempts.load(Relaxed);
         let but_last = all.saturating_sub(1);
         match self.read.get().or(self.reported.get()) {
+            Some(Abandoned) if self.may_be_cut() => but_last..=all,
             Some(Rejected | Evicted | Abandoned) => all..=all,
             Some(Cancelled) | None if self.was_left_waiting() => but_last..=all,
             _ => but_last..=but_last,
@@ -124,16 +128,21 @@ impl Entry {
         if self.has(Mark::Withdrawn) && !(self.allows(Cancelled) && self.was_left_waiting()) {
             return Err("it ran, though a cancel claimed to have prevented that");
         }
+        if self.earlier().is_some_and(|listed| !self.possible_retries().contains(&listed)) {
+            return Err("its failure does not list exactly its earlier attempts");
+        }
+        if self.was_cut() {
+            return self.judge_cut();
+        }
         if read.is_some()
             && reported.is_some()
             && !(read == reported && self.has(Mark::ReportedWhileHeld))
         {
             return Err("it was both read and reported");
         }
-        if self.earlier().is_some_and(|listed| !self.possible_retries().contains(&listed)) {
-            return Err("its failure does not list exactly its earlier attempts");
-        }
         Ok(match read.or(reported) {
+            // Its handle gives its value either way, and a report may have been folded.
+            Some(Succeeded) | None if self.may_be_cut() && self.allows(Succeeded) => Verdict::Open,
             Some(outcome) if self.allows(outcome) => Verdict::Known(outcome),
             Some(_) => return Err("its outcome does not fit what it did"),
             None if self.has(Mark::Withdrawn) => Verdict::Known(Cancelled),
@@ -145,6 +154,32 @@ impl Entry {
         })
     }
 
+    /// Whether a stop that it saw can have been a shutdown's. A panic stays a panic.
+    fn may_be_cut(&self) -> bool {
+        self.has(Mark::SawStop) && self.last_attempt.get() != Some(Panicked)
+    }
+
+    /// Whether a shutdown has cut it short: nothing else can have told it to stop, or it was
+    /// reported so.
+    pub(super) fn was_cut(&self) -> bool {
+        let has_own_stop = self.has(Mark::CancelAsked) || self.has(Mark::TimeLimit);
+        let has_run_out = !self.was_left_waiting() || self.read.get() == Some(Succeeded);
+        let is_reported = self.reported.get() == Some(Abandoned) && has_run_out;
+        self.may_be_cut() && (!has_own_stop || is_reported)
+    }
+
+    /// It counts as abandoned and is reported, whatever it returned and whoever read that.
+    fn judge_cut(&self) -> Result<Verdict, &'static str> {
+        if self.read.get().is_some_and(|read| read != Succeeded || !self.allows(Succeeded)) {
+            return Err("it was cut short, but its handle gave neither its value nor that");
+        }
+        match self.reported.get() {
+            Some(Abandoned) => Ok(Verdict::Known(Abandoned)),
+            Some(_) => Err("it was cut short, but reported as something else"),
+            None => Ok(Verdict::Failed),
+        }
+    }
+
     pub(super) fn allows(&self, outcome: Outcome) -> bool {
         let (last, waited) = (self.last_attempt.get(), self.was_left_waiting());
         match outcome {
@@ -152,7 +187,8 @@ impl Entry {
             Cancelled => last == Some(Cancelled) || (waited && self.has(Mark::CancelAsked)),
             TimedOut if last.is_some() => self.has(Mark::TimeLimit),
             TimedOut => self.has(Mark::StartWithin),
-            Rejected | Evicted | Abandoned => waited,
+            Rejected | Evicted => waited,
+            Abandoned => waited || self.may_be_cut(),
         }
     }
 
