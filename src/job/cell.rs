@@ -1,9 +1,8 @@
 //! A job behind its lock: commits each transition, and then carries out its effects.
 //!
 //! No code of the user's runs under the lock. Only a poll calls the user's next-time function. It
-//! is made on a copy of the state with the lock released, and is made again if another transition
-//! was committed meanwhile. Under the lock, a job only sets its timer, takes a hold on the pool and
-//! updates the tally.
+//! is rehearsed on a copy of the state with the lock released, and then made from the answers.
+//! Under the lock, a job only sets its timer, takes a hold on the pool and updates the tally.
 
 use std::mem;
 use std::sync::Arc;
@@ -36,8 +35,7 @@ pub(super) struct JobCell {
 
 struct Inner {
     state: State,
-    /// How many transitions have been committed.
-    version: u64,
+
     /// Absent once the job has stopped.
     launcher: Option<Launcher>,
     /// The task of the active run.
@@ -55,18 +53,9 @@ type Locked<'a> = MutexGuard<'a, Inner>;
 
 impl JobCell {
     pub(super) fn new(core: &Core, site: Site, meta: Meta, state: State, launch: Launcher) -> Self {
-        let (version, task, failure, hold, standing, timer, run_ended) = Default::default();
+        let (task, failure, hold, standing, timer, run_ended) = Default::default();
         let (launcher, timer_due) = (Some(launch), Some(Tick::NEVER));
-        let inner = Mutex::new(Inner {
-            state,
-            version,
-            launcher,
-            task,
-            failure,
-            timer_due,
-            hold,
-            standing,
-        });
+        let inner = Mutex::new(Inner { state, launcher, task, failure, timer_due, hold, standing });
         Self { core: core.to_arc(), site, meta, timer, inner, run_ended }
     }
 
@@ -98,14 +87,9 @@ impl JobCell {
 
     /// Polls a job whose schedule is a function of the user's.
     fn poll_unlocked(self: &Arc<Self>) {
-        // A new try has the same time and the same answers, or a slow function could lose every
-        // one.
-        let (clock, answers) = (self.core.clock(), Answers::default());
-        let mut time = clock.both();
+        let (answers, mut time) = (Answers::default(), self.core.clock().both());
         lend(&ANSWERS, Some(&answers), || {
-            while !self.try_on_copy(time) {
-                time = wall_step(clock, time).map_or(time, |(now, _)| now);
-            }
+            while self.rehearse(time) && !self.poll_from(&answers, &mut time) {}
         });
         self.dispose(answers);
     }
@@ -120,29 +104,36 @@ impl JobCell {
         result.map_err(|panic| self.dispose(panic)).unwrap_or_default()
     }
 
-    /// Returns whether the poll was committed.
-    fn try_on_copy(self: &Arc<Self>, time: Moment) -> bool {
-        let (core, inner) = (&self.core, self.inner.lock());
-        let (mut copy, version) = (inner.state.copy(), inner.version);
-        drop(inner);
+    /// Polls a copy, only to learn the function's answers. Returns false if that has panicked.
+    fn rehearse(self: &Arc<Self>, time: Moment) -> bool {
+        let mut copy = self.inner.lock().state.copy();
         let asked = copy.machine.schedule.rhythm.clone();
         let activity = Activity::Callback(NEXT_TIME, Some(self.info()));
-        let result = core.registry().watch(activity, || copy.step(time, State::poll));
+        let result = self.core.registry().watch(activity, || copy.step(time, State::poll));
+        if let Err(panic) = &result {
+            self.update(|state| state.machine.function_panicked(&asked, panic));
+        }
+        let is_ok = result.is_ok();
+        self.dispose((copy, asked, result));
+        is_ok
+    }
 
+    /// Polls under the lock, where nothing can overtake it, and commits unless the job has changed
+    /// so that `answers` do not suffice. It keeps the rehearsal's `time`, which they are for.
+    fn poll_from(self: &Arc<Self>, answers: &Answers, time: &mut Moment) -> bool {
         let mut inner = self.inner.lock();
-        let is_current = inner.version == version;
-        if is_current {
+        *time = wall_step(self.core.clock(), *time).map_or(*time, |(now, _)| now);
+        let mut copy = inner.state.copy();
+        let is_complete = answers.suffice_for(|| _ = copy.step(*time, State::poll));
+        if is_complete {
             mem::swap(&mut inner.state, &mut copy);
             // The call may have been long: leases and the timer go by the clock as it is now.
             self.in_place(inner, |_| ());
-        } else if let Err(panic) = &result {
-            // The poll is void, but the function has panicked all the same.
-            self.in_place(inner, |state| state.machine.function_panicked(&asked, panic));
         } else {
             drop(inner);
         }
-        self.dispose((copy, asked, result));
-        is_current
+        self.dispose(copy);
+        is_complete
     }
 
     /// Drops a value of the user's, and reports a panic in its destructor.
@@ -160,7 +151,7 @@ impl JobCell {
     /// carries out the effects.
     fn commit(self: &Arc<Self>, mut guard: Locked<'_>) {
         let (inner, core) = (&mut *guard, &self.core);
-        inner.version += 1;
+
         let (needs, wake_at) = inner.state.needs();
         // With a manual clock, `wait_idle` is to wait for all that a step of it sets off.
         let mut holds = needs.holds_pool || (needs.awaits_reply && core.clock().is_manual());

@@ -3,7 +3,7 @@
 //! A *slot* is a time at which a run is due. Intervals count slots on monotonic time and calendars
 //! on wall time, both as a `Tick`. A shared job counts all slots on its store's wall time.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::fmt::{self, Debug, Formatter};
 use std::sync::Arc;
@@ -64,10 +64,39 @@ pub(super) enum Rhythm {
 
 type NextTime = dyn Fn(SystemTime) -> Option<SystemTime> + Send + Sync;
 
-/// What next-time functions have said, by address and argument. Each is kept alive, so that no
-/// other can take its address.
-pub(super) type Answers =
-    RefCell<HashMap<(usize, SystemTime), (Option<SystemTime>, Arc<NextTime>)>>;
+/// What next-time functions have said.
+#[derive(Default)]
+pub(super) struct Answers {
+    /// By address and argument. Each function is kept alive, so that no other can take its address.
+    known: RefCell<HashMap<(usize, SystemTime), Answer>>,
+    /// While this is set no function is called, and it says whether one would have had to be.
+    missed: Cell<Option<bool>>,
+}
+
+type Answer = (Option<SystemTime>, Arc<NextTime>);
+
+impl Answers {
+    /// Runs `code` on the answers so far, and returns whether it needed no other.
+    pub(super) fn suffice_for(&self, code: impl FnOnce()) -> bool {
+        self.missed.set(Some(false));
+        code();
+        self.missed.take() == Some(false)
+    }
+
+    fn get(&self, function: &Arc<NextTime>, time: SystemTime) -> Option<SystemTime> {
+        let key = (Arc::as_ptr(function).addr(), time);
+        if let Some((answer, _)) = self.known.borrow().get(&key) {
+            return *answer;
+        }
+        if self.missed.get().is_some() {
+            self.missed.set(Some(true));
+            return None;
+        }
+        let answer = function(time);
+        self.known.borrow_mut().insert(key, (answer, Arc::clone(function)));
+        answer
+    }
+}
 
 per_thread! {
     /// While this is lent, no function is asked the same thing twice.
@@ -86,11 +115,8 @@ pub(super) struct Calendar {
 
 impl Calendar {
     fn ask(&self, time: SystemTime) -> Option<SystemTime> {
-        let key = (Arc::as_ptr(&self.after).addr(), time);
-        let known = borrow(&ANSWERS, |answers| Some(answers.borrow().get(&key)?.0)).flatten();
-        let answer = known.unwrap_or_else(|| (self.after)(time));
-        borrow(&ANSWERS, |answers| answers.borrow_mut().insert(key, (answer, self.after.clone())));
-        answer
+        borrow(&ANSWERS, |answers| answers.get(&self.after, time))
+            .unwrap_or_else(|| (self.after)(time))
     }
 }
 

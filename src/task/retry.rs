@@ -216,7 +216,7 @@ impl Attempts {
     }
 
     /// Adds the attempts so far to the failure of a task that will get no more.
-    pub(super) fn close(&mut self, failure: Failure, _: &Arc<Reporter>) -> Failure {
+    pub(super) fn close(&mut self, failure: Failure) -> Failure {
         self.end_in(failure).noting(|notes| notes.retries = self.failed)
     }
 

@@ -205,10 +205,10 @@ fn with_no_queue_a_task_that_was_handed_to_a_starting_worker_is_not_evicted() {
 
 #[test]
 fn a_task_that_floods_its_own_pool_loses_nothing_and_is_reported() {
-    let (rig, gate, ran) = (Rig::narrow(16, WhenFull::Block), Gate::new(), Drops::new());
+    let (rig, gate, ran) = (Rig::narrow(16, WhenFull::Block), Gate::new(), Log::new());
     let (pool, flooded, counter) = (rig.spawner(), gate.task(), ran.clone());
     rig.execute(move || {
-        (0..101_000).for_each(|_| pool.execute(counter.task()));
+        (0..101_000).for_each(|_| pool.execute(counter.task(())));
         flooded();
     });
     gate.await_arrivals(1);
@@ -216,5 +216,5 @@ fn a_task_that_floods_its_own_pool_loses_nothing_and_is_reported() {
     gate.open();
     rig.settle();
     assert_eq!(rig.sink.kinds(), [steadypool::FailureKind::QueueOverfull; 2]);
-    assert!(ran.count() == 101_000 && rig.health().is_healthy());
+    assert!(ran.len() == 101_000 && rig.health().is_healthy());
 }

@@ -110,14 +110,18 @@ impl<L: MaybeMeta, B: Callable<Output = R>, R: TaskOutput<M>, M> Typed for Cell<
             result = Err(attempt.overran(result, limit, was_reported));
         }
 
-        let mut retry = None;
+        let (mut retry, mut cut) =
+            (None, result.is_ok().then(|| attempt.cut_short(None)).flatten());
         if let Some(attempts) = body.as_mut().and_then(B::attempts) {
             let is_wanted = !state.cancel_asked() && meta.inherited_stop().is_none();
             let may_retry = is_wanted && runner.env.interrupts.allows_retries();
-            (result, retry) = attempts.judge(result, may_retry, &outcomes.reporter);
+            match cut {
+                Some(failure) => cut = Some(attempts.close(failure)),
+                None => (result, retry) = attempts.judge(result, may_retry, &outcomes.reporter),
+            }
         }
         let own = result.as_ref().err().map(JoinError::failure);
-        let cut = if retry.is_none() { attempt.cut_short(own) } else { None };
+        let cut = cut.or_else(|| attempt.cut_short(Some(own.filter(|_| retry.is_none())?)));
         let failure = cut.as_ref().or(own);
         attempt.end(failure);
 
@@ -150,7 +154,7 @@ impl<L: MaybeMeta, B: Callable<Output = R>, R: TaskOutput<M>, M> Typed for Cell<
         let is_plain_cancel =
             discard.cause.kind == FailureKind::Cancelled && reader != Reader::Nobody;
         let failure = match body.attempts() {
-            Some(attempts) => Some(attempts.close(discard.failure(origin()), &outcomes.reporter)),
+            Some(attempts) => Some(attempts.close(discard.failure(origin()))),
             None if is_plain_cancel || discard.hand_back.is_some() => None,
             None => Some(discard.failure(origin())),
         };
