@@ -8,9 +8,9 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
-use super::help_until;
+use super::{Helper, help_until};
 use crate::failure::{Cause, Failure, FailureKind};
-use crate::pool::{Core, dispatch};
+use crate::pool::{ANY_TASK, Core, dispatch};
 use crate::report::{Reporter, Unread};
 use crate::task::{Awaited, JoinError, Receiver, TaskRef, TaskState};
 use crate::util::{Deadline, PoolId, Site, unwind};
@@ -192,8 +192,12 @@ impl<T, E> Handle<T, E> {
             }
             handle.poll_with(waker)
         };
-        let topic = Some(self.task().state().id());
-        help_until(self, by, topic, |handle, helper| helper.run(handle.task()), poll)
+        let has_key = self.task().meta().options().is_some_and(|options| options.key.is_some());
+        let topic = if has_key { ANY_TASK } else { self.task().state().id() };
+        let help = |it: &mut Self, helper: &Helper<'_>| {
+            helper.run(it.task()) || helper.make_way_for(it.task())
+        };
+        help_until(self, by, topic, help, poll)
     }
 }
 

@@ -1,9 +1,11 @@
 //! The one loop in which a thread waits for tasks: for a handle, a group or a scope.
 //!
 //! A worker that waits for a queued task of its own pool runs it, or it could wait for itself. It
-//! runs only what it waits for, since any other task might want a lock that the waiting one holds.
+//! runs only what it waits for, or what holds the key to that, since any other task might want a
+//! lock that the waiting one holds.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
+use std::mem;
 use std::sync::{Arc, Weak};
 use std::task::{Wake, Waker};
 
@@ -30,6 +32,15 @@ impl Helper<'_> {
         task.header().pool == self.core.id && dispatch::run_inline(self.core, task, self.worker)
     }
 
+    /// Runs the task that `task` waits behind for its key, if that is queued and no other worker
+    /// can.
+    pub(crate) fn make_way_for(&self, task: &TaskRef) -> bool {
+        self.core
+            .keys
+            .ahead_of(task)
+            .is_some_and(|holder| self.is_last_resort() && self.run(&holder))
+    }
+
     /// Runs one of `candidates`, and returns whether any was queued.
     pub(crate) fn run_any(&self, candidates: &Arc<Candidates>) -> bool {
         while let Some(task) = candidates.pop(self.waker) {
@@ -37,6 +48,9 @@ impl Helper<'_> {
             // It is held back, or may be retried. Looking at all such tasks again at each wake-up
             // would take quadratic time.
             if task.header().pool == self.core.id && !state.is_done() {
+                if let Some(key) = task.meta().options().and_then(|options| options.key) {
+                    candidates.0.lock().keyed.entry(key).or_default().push(task.clone());
+                }
                 let recall = Arc::new(Recall(Arc::downgrade(candidates), task.clone()));
                 self.core.workers.helpers.leave_waker(state.id(), &recall.into());
                 if state.is_ready() || state.is_done() {
@@ -47,7 +61,18 @@ impl Helper<'_> {
                 return true;
             }
         }
-        false
+        if !self.is_last_resort() {
+            return false;
+        }
+        let is_behind = |task: &TaskRef| self.core.keys.ahead_of(task).is_some();
+        let mut keyed = mem::take(&mut candidates.0.lock().keyed);
+        keyed.retain(|_, tasks| {
+            while tasks.pop_if(|task| !is_behind(task)).is_some() {}
+            !tasks.is_empty()
+        });
+        let has_run = keyed.values().flat_map(|tasks| tasks.last()).any(|it| self.make_way_for(it));
+        candidates.0.lock().keyed = keyed;
+        has_run
     }
 
     /// Whether the pool has no other worker to give a queued task to.
@@ -58,13 +83,21 @@ impl Helper<'_> {
 
 /// Those of a scope's or a group's tasks that may be queued, and the worker that waits for more.
 #[derive(Default)]
-pub(crate) struct Candidates(Mutex<(VecDeque<TaskRef>, Option<Waker>)>);
+pub(crate) struct Candidates(Mutex<Lists>);
+
+#[derive(Default)]
+struct Lists {
+    tasks: VecDeque<TaskRef>,
+    /// By key, those that were found held back. Only the waiting worker uses it.
+    keyed: BTreeMap<u64, Vec<TaskRef>>,
+    waiter: Option<Waker>,
+}
 
 impl Candidates {
     pub(crate) fn push(&self, task: TaskRef) {
         let is_done = |task: &TaskRef| task.state().is_done();
         let (_finished, waiter) = {
-            let (tasks, waiter) = &mut *self.0.lock();
+            let Lists { tasks, waiter, .. } = &mut *self.0.lock();
             // Checked under the lock, or it could be left here after its scope has ended.
             if is_done(&task) {
                 return;
@@ -74,9 +107,13 @@ impl Candidates {
         waiter.into_iter().for_each(Waker::wake);
     }
 
+    pub(super) fn clear(&self) {
+        let _dropped_after_the_unlock = mem::take(&mut *self.0.lock());
+    }
+
     /// If there is none, has `waker` woken by the next.
-    pub(crate) fn pop(&self, waker: Option<&Waker>) -> Option<TaskRef> {
-        let (tasks, waiter) = &mut *self.0.lock();
+    fn pop(&self, waker: Option<&Waker>) -> Option<TaskRef> {
+        let Lists { tasks, waiter, .. } = &mut *self.0.lock();
         *waiter = waker.filter(|_| tasks.is_empty()).cloned();
         tasks.pop_front()
     }
@@ -118,19 +155,17 @@ pub(super) fn push_and_prune<T>(
 pub(crate) fn help_until<S: Awaited, T>(
     state: &mut S,
     by: Deadline,
-    topic: Option<Topic>,
+    topic: Topic,
     help: impl Fn(&mut S, &Helper<'_>) -> bool,
     poll: impl Fn(&mut S, Option<&Waker>) -> Option<T>,
 ) -> Option<T> {
     let as_worker = |worker: &Runner| {
         let may_help = by == Deadline::Never && !task::is_worker_local_borrowed();
         let core = &may_help.then(|| Core::find(worker.pool()))??;
-        let mut waiter = topic.map(|topic| core.workers.helpers.waiter(topic));
+        let mut waiter = core.workers.helpers.waiter(topic);
         let mut help_all = |state: &mut S, waker: Option<&Waker>| loop {
             // Registered before the last look, so that nothing which comes after it is missed.
-            if let Some((waiter, waker)) = waiter.as_mut().zip(waker) {
-                waiter.register(waker);
-            }
+            waker.inspect(|waker| waiter.register(waker));
             if !help(state, &Helper { core, worker, waker }) {
                 break;
             }

@@ -7,11 +7,11 @@ use std::task::Waker;
 
 use super::{Candidates, help_until, push_and_prune};
 use crate::failure::Failure;
-use crate::pool::{Core, dispatch};
+use crate::pool::{ANY_TASK, Core, dispatch};
 use crate::registry;
 use crate::report::{Reporter, Unread};
 use crate::task::{Awaited, JoinError, Meta, Observer, Parent, TaskRef};
-use crate::util::{AtomicUsize, Deadline, Mutex, Ordering, Waiter};
+use crate::util::{AtomicUsize, Deadline, Mutex, Ordering, Waiter, fence};
 
 pub(crate) struct ScopeLatch {
     /// Unsettled tasks, and one for the scope's owner until it waits.
@@ -66,26 +66,37 @@ impl ScopeLatch {
     }
 
     /// Called by the owner, once. Returns when every task is settled.
-    pub(crate) fn wait(&self, core: &Core) {
+    pub(crate) fn wait<'a>(&'a self, core: &Core) {
         self.count_down();
-        let poll = |Owner(_, waiters): &mut Owner<'_>, waker: Option<&Waker>| {
+        let poll = |Owner(_, waiters): &mut Owner<'a>, waker: Option<&Waker>| {
             if let Some(waker) = waker {
+                if waiters.is_empty() {
+                    waiters.extend(self.parent.iter().flat_map(|parent| parent.waiters()));
+                }
                 waiters.iter_mut().for_each(|waiter| waiter.register(waker));
                 self.state.lock().owner = Some(waker.clone());
                 self.pass_on_stop(core);
             }
             (self.pending.load(Ordering::Acquire) == 0).then_some(())
         };
-        let mut owner = Owner(self, self.parent.iter().flat_map(|it| it.waiters()).collect());
-        help_until(&mut owner, Deadline::Never, None, |_, it| it.run_any(&self.candidates), poll);
+        let mut owner = Owner(self, Vec::new());
+        help_until(
+            &mut owner,
+            Deadline::Never,
+            ANY_TASK,
+            |_, it| it.run_any(&self.candidates),
+            poll,
+        );
         // Each holds the latch as its observer.
         let _dropped_after_the_unlock = std::mem::take(&mut self.state.lock().tasks);
-        while self.candidates.pop(None).is_some() {}
+        self.candidates.clear();
     }
 
     /// A task that waits for a time or a key would otherwise learn of the stop only at its turn.
     fn pass_on_stop(&self, core: &Core) {
         let Some(stop) = self.parent.as_ref().and_then(|parent| parent.stop()) else { return };
+        // Pairs with the fence of a task that is let go for a retry, and then looks for a stop.
+        fence(Ordering::SeqCst);
         let mut state = self.state.lock();
         if !std::mem::replace(&mut state.are_stopped, true) {
             let tasks = state.tasks.clone();

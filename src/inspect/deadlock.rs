@@ -146,7 +146,16 @@ impl<'a> Graph<'a> {
                 if will_wake { Break(()) } else { Continue(()) }
             });
         });
-        if !will_wake {
+        // It would also run the holder of a key that it waits behind.
+        let makes_way = |need: &Need| match *need {
+            Need::Key(pool, key, _) if sleep.helps == Some(pool) => {
+                let core = self.pools.iter().find(|(_, core)| core.id == pool);
+                core.and_then(|(_, core)| core.keys.holder(key))
+                    .is_some_and(|(_, need)| need == Need::Worker(pool))
+            }
+            _ => false,
+        };
+        if !will_wake && !needs.iter().any(makes_way) {
             let edges = Vec::from_iter(needs.iter().filter_map(|&it| Some((self.resolve(it)?, 1))));
             let threshold = if ends_with_any { needs.len().max(1) as u64 } else { 1 };
             (self.nodes[node].edges, self.nodes[node].threshold) = (edges, threshold);

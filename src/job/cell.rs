@@ -2,7 +2,8 @@
 //!
 //! No code of the user's runs under the lock. Only a poll calls the user's next-time function. It
 //! is rehearsed on a copy of the state with the lock released, and then made from the answers.
-//! Under the lock, a job only sets its timer, takes a hold on the pool and updates the tally.
+//! Under the lock, a job only reads the clock, makes a run's task, sets its timer, takes a hold on
+//! the pool and updates the tally.
 
 use std::mem;
 use std::sync::Arc;

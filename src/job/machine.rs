@@ -57,6 +57,8 @@ pub(super) struct Machine {
     /// Likewise, the start of the span within which a success is expected.
     expected_since: Option<(Tick, Duration)>,
     subject: Subject,
+    /// A copy draws the same jitter, so a poll asks what its rehearsal did.
+    random: fastrand::Rng,
     pub(super) effects: Effects,
 }
 
@@ -120,6 +122,7 @@ impl Machine {
             last_success: (now, Duration::ZERO),
             expected_since: None,
             subject,
+            random: fastrand::Rng::new(),
             effects: Effects::default(),
         }
     }
@@ -170,7 +173,7 @@ impl Machine {
     pub(super) fn plan(&mut self, next: Next) {
         self.next = match next {
             Ok(slot) if slot > self.until() => Err(End::Complete),
-            _ => next.map(|slot| (slot, random_part_of(self.schedule.jitter))),
+            _ => next.map(|slot| (slot, random_part_of(self.schedule.jitter, &mut self.random))),
         };
     }
 

@@ -233,7 +233,7 @@ impl<T, E> Group<T, E> {
             let has_news = !group.fetched.is_empty() || !group.finishers.lock().indices.is_empty();
             !has_news && helper.is_last_resort() && helper.run_any(group.candidates(helper.pool()))
         };
-        help_until(self, by, Some(ANY_TASK), help, Self::take_finished)
+        help_until(self, by, ANY_TASK, help, Self::take_finished)
     }
 
     /// Made only when a worker needs them, since most groups never do.

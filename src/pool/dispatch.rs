@@ -7,7 +7,7 @@ use super::{ANY_TASK, Core, Hold, Sample, Timer, scaling, timekeeping};
 use crate::failure::{Cause, FailureKind};
 use crate::task::{Body, Claim, ClaimedTask, Discard, Finished, HandBack, Runner, Task, TaskRef};
 use crate::time::on_clock_thread;
-use crate::util::LOOM;
+use crate::util::{ONE_STEP, Ordering, fence, with_stack};
 
 /// What std gives a thread.
 const DEFAULT_STACK: usize = 2 << 20;
@@ -27,7 +27,12 @@ pub(super) fn line_up(core: &Core, task: Task) -> Result<(), Task> {
         (site, closure) => return enqueue(core, Task::new(site, closure)),
     };
     let deadline = timekeeping::start_deadline(core, &task);
-    core.keys.acquire(task).map_or(Ok(()), |task| enqueue(core, task.into()))?;
+    let id = task.state().id();
+    match core.keys.acquire(task) {
+        Some(task) => enqueue(core, task.into())?,
+        // A worker that waits for it may now have to run the key's holder.
+        None => [id, ANY_TASK].into_iter().for_each(|topic| core.workers.helpers.wake(topic)),
+    }
     timekeeping::watch_start(core, deadline);
     Ok(())
 }
@@ -80,14 +85,9 @@ pub(super) fn run(core: &Core, task: Task, runner: &Runner) -> Option<Finished> 
 }
 
 /// Lets `code` run a task in the middle of another. Those can nest without limit, as when each
-/// joins the one before, so each gets at least half of a worker's stack.
+/// joins the one before, so each gets at least half of `stack_size`.
 pub(super) fn inline(core: &Core, runner: &Runner, code: impl FnOnce()) {
     with_stack(core.settings.stack_size.unwrap_or(DEFAULT_STACK) / 2, || runner.inline(code));
-}
-
-/// Runs `code` with at least `bytes` of stack, on a new one if need be.
-fn with_stack(bytes: usize, code: impl FnOnce()) {
-    if LOOM { code() } else { stacker::maybe_grow(bytes, bytes.saturating_mul(4), code) }
 }
 
 /// Runs a queued task out of turn, on a worker that waits for it. Returns whether it was ready.
@@ -137,6 +137,7 @@ fn retry(core: &Core, task: ClaimedTask, delay: Duration) -> Option<Finished> {
     }
     place.fill();
     // A cancel may have come after the attempt was judged, and found the task still claimed.
+    fence(Ordering::SeqCst);
     if again.state().cancel_asked() {
         cancel(core, &again);
     } else if let Some(stop) = again.meta().inherited_stop() {
@@ -180,7 +181,7 @@ pub(crate) fn cancel(core: &Core, task: &TaskRef) -> bool {
         return false;
     };
     // Dropping the closure may cancel another task, and so on.
-    with_stack(DEFAULT_STACK / 16, || withdraw(core, claimed, &cancel_cause()));
+    with_stack(ONE_STEP, || withdraw(core, claimed, &cancel_cause()));
     true
 }
 

@@ -74,6 +74,15 @@ impl Keys {
         None
     }
 
+    /// The holder of the key that `task` waits behind, if it does.
+    pub(crate) fn ahead_of(&self, task: &TaskRef) -> Option<TaskRef> {
+        let key = key_of(task).filter(|_| is_live(task))?;
+        let lines = self.0.lock();
+        let Line { holder, waiting } = lines.get(&key)?;
+        // One that is delayed has yet to join the line, and the wait for it may as well clear that.
+        (holder.state().id() != task.state().id() && !waiting.is_empty()).then(|| holder.clone())
+    }
+
     /// The task that holds `key`, and what that needs.
     pub(crate) fn holder(&self, key: u64) -> Option<(TaskId, Need)> {
         self.0.lock().get(&key).map(|line| (line.holder.state().id(), line.holder.need()))

@@ -239,11 +239,18 @@ pub(crate) fn close(core: &Core, grace: Duration, ending: Ending) -> ShutdownRep
 
     shut_down(core, Lifecycle::Stopping, ending);
     watch(core, Deadline::after(WIND_DOWN), has_ended);
-    let report = take_report(core, true);
-    report_left_behind(core, &report, grace);
+    let mut report = take_report(core, true);
     if core.registry().role_here().is_none() && has_ended() {
-        core.threads.join_all();
+        match core.settings.thread_spawner {
+            None => core.threads.join_all(),
+            Some(_) => {
+                report.stuck_between_tasks += usize::from(
+                    !core.threads.join_by(grace_ends.max(Deadline::after(LAST_REPORTS))),
+                )
+            }
+        }
     }
+    report_left_behind(core, &report, grace);
     disown(core, grace_ends.max(Deadline::after(LAST_REPORTS)));
     report
 }

@@ -20,7 +20,8 @@ use crate::task::Task;
 use crate::time::Tick;
 use crate::util::{Defer, Error, Mutex, Ordering, Parker, Topic, WaitList, fence};
 
-/// The topic of helpers that wait until no other worker is left for a queued task.
+/// The topic of helpers that are woken when any task that was held back is queued, or no worker is
+/// spare.
 pub(crate) const ANY_TASK: Topic = 0;
 
 /// How many ended workers a dump remembers.

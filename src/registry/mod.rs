@@ -212,5 +212,11 @@ pub(crate) fn is_in_any() -> bool {
 
 /// Returns `None` if the thread is ending.
 fn with_statuses<R>(code: impl FnOnce(&mut Vec<(PoolId, Arc<Status>)>) -> R) -> Option<R> {
-    STATUSES.try_with(|statuses| code(&mut statuses.borrow_mut())).ok()
+    let look = |statuses: &RefCell<Vec<(PoolId, _)>>| {
+        let statuses = &mut *statuses.borrow_mut();
+        // After a `fork`, their locks may be held for good.
+        statuses.retain(|(pool, _)| !pool.is_inherited());
+        code(statuses)
+    };
+    STATUSES.try_with(look).ok()
 }

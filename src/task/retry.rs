@@ -5,6 +5,8 @@ use std::fmt::{self, Debug, Formatter};
 use std::sync::Arc;
 use std::time::Duration;
 
+use fastrand::Rng;
+
 use super::JoinError;
 use crate::failure::{Failure, FailureKind, error_chain};
 use crate::report::{Reporter, Streak};
@@ -24,9 +26,8 @@ impl Backoff {
 }
 
 /// A random part of `span`, all parts being equally likely. Any part of never is never.
-pub(crate) fn random_part_of(span: Duration) -> Duration {
-    u64::try_from(span.as_nanos())
-        .map_or(span, |nanos| Duration::from_nanos(fastrand::u64(..=nanos)))
+pub(crate) fn random_part_of(span: Duration, random: &mut Rng) -> Duration {
+    u64::try_from(span.as_nanos()).map_or(span, |nanos| Duration::from_nanos(random.u64(..=nanos)))
 }
 
 type Predicate = Arc<dyn Fn(&FailedAttempt<'_>) -> bool + Send + Sync>;
@@ -109,7 +110,9 @@ impl Retry {
             }
         };
         let delay = self.backoff.after(failure.attempt().into());
-        wanted.then(|| if self.jitter { delay / 2 + random_part_of(delay / 2) } else { delay })
+        wanted.then(|| {
+            if self.jitter { delay / 2 + random_part_of(delay / 2, &mut Rng::new()) } else { delay }
+        })
     }
 }
 

@@ -8,7 +8,7 @@ use std::{fmt, io, iter};
 use super::{Environment, Meta, Reader, TaskRef, with_runner, with_task};
 use crate::failure::{Cause, FailureKind};
 use crate::time::Clock;
-use crate::util::{AtomicBool, Ordering, WaitList, Waiter, wait};
+use crate::util::{AtomicBool, Link, Ordering, WaitList, Waiter, wait};
 
 /// Why a task is asked to stop. Of several reasons, the first here counts.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -39,7 +39,7 @@ impl Stop {
 
 /// A task that has opened a scope. A cancel or a time limit of its own reaches that scope's tasks.
 pub(crate) struct Parent {
-    task: TaskRef,
+    task: Link<TaskRef>,
     env: Arc<Environment>,
 }
 
@@ -53,7 +53,8 @@ impl Parent {
             if task.state().reader() == Reader::Nobody && !is_job && !has_limit(task) {
                 return details?.parent.clone();
             }
-            with_runner(|runner| Arc::new(Self { task: task.clone(), env: runner.env.clone() }))
+            let task = Link::new(task.clone());
+            with_runner(|runner| Arc::new(Self { task, env: runner.env.clone() }))
         })?
     }
 

@@ -86,10 +86,12 @@ impl Alarm {
     }
 
     fn bring_forward(self: &Arc<Self>, tick: Tick) -> io::Result<()> {
+        // Declared before the lock, since it may come to hold the last reference to the pool.
+        let pool;
         let mut setting = self.setting.lock();
         if setting.thread.is_none() {
-            let keeper = self.keeper.get().and_then(Weak::upgrade);
-            let (alarm, keeper) = (Arc::clone(self), keeper.ok_or(io::ErrorKind::NotFound)?);
+            pool = self.keeper.get().and_then(Weak::upgrade).ok_or(io::ErrorKind::NotFound)?;
+            let (alarm, keeper) = (Arc::clone(self), Arc::clone(&pool));
             let builder = thread::Builder::new().name(self.thread_name.clone());
             let spawned = builder.spawn(move || alarm.run(&*keeper));
             setting.thread = Some(spawned.inspect_err(|it| self.note_refusal(&mut setting, it))?);

@@ -1,6 +1,7 @@
 //! Plumbing that knows nothing of tasks.
 
 pub(crate) mod chores;
+mod deep;
 pub(crate) mod exit;
 mod lend;
 mod process;
@@ -20,4 +21,4 @@ pub use text::Error;
 pub(crate) use unwind::{Caught, Defer, Panic, Scene};
 pub use unwind::{PanicLocation, record_panic};
 pub(crate) use wait::{Parker, Spinner};
-pub(crate) use {lend::*, process::*, site::*, sync::*, text::*, wait_list::*};
+pub(crate) use {deep::*, lend::*, process::*, site::*, sync::*, text::*, wait_list::*};

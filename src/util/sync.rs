@@ -152,7 +152,7 @@ impl Deadline {
         self.remaining().is_some_and(|left| left.is_zero())
     }
 
-    fn remaining(self) -> Option<Duration> {
+    pub(crate) fn remaining(self) -> Option<Duration> {
         let Self::At(at) = self else { return None };
         Some(at.saturating_duration_since(Instant::now()))
     }

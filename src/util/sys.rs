@@ -73,28 +73,30 @@ pub(crate) fn write_to_stderr(bytes: &[u8]) -> io::Result<usize> {
 }
 
 /// Makes a write to a closed pipe an error, even where SIGPIPE would end the process.
-#[cfg(unix)]
+#[cfg(target_os = "linux")]
 fn without_sigpipe(write: impl FnOnce() -> io::Result<usize>) -> io::Result<usize> {
     if cfg!(miri) {
         return write();
     }
     // SAFETY: all zeros is a valid `sigset_t`, and each pointer is to a local. The mask is this
-    // thread's own, and is put back. `sigwait` takes a signal that is pending, so it does not wait.
+    // thread's own, and is put back. A timeout of zero is valid too.
     unsafe {
-        let [mut pipe, mut before, mut pending] = std::mem::zeroed::<[libc::sigset_t; 3]>();
+        let [mut pipe, mut before] = std::mem::zeroed::<[libc::sigset_t; 2]>();
         libc::sigemptyset(&mut pipe);
         libc::sigaddset(&mut pipe, libc::SIGPIPE);
         libc::pthread_sigmask(libc::SIG_BLOCK, &pipe, &mut before);
         let written = write();
-        if written.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
-            && libc::sigpending(&mut pending) == 0
-            && libc::sigismember(&pending, libc::SIGPIPE) == 1
-        {
-            libc::sigwait(&pipe, &mut 0);
+        if written.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+            libc::sigtimedwait(&pipe, std::ptr::null_mut(), &std::mem::zeroed());
         }
         libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut());
         written
     }
+}
+
+#[cfg(all(unix, not(target_os = "linux")))]
+fn without_sigpipe(write: impl FnOnce() -> io::Result<usize>) -> io::Result<usize> {
+    write()
 }
 
 #[cfg(not(unix))]

@@ -42,7 +42,7 @@ fn an_inherited_pool_rejects_tasks_and_never_hangs() {
         inherited.unwrap().0.join().unwrap();
     });
     assert_contains(&stderr, &["task \"late\" in pool \"pool\" was rejected", "before a `fork`"]);
-    assert_eq!(failures_written(&stderr), 1);
+    assert_occurs(&stderr, "late", 1);
 }
 
 #[test]

@@ -51,3 +51,15 @@ fn a_cancel_runs_down_a_chain_of_any_length() {
     drop((0..LINKS).fold(None, link));
     assert_eq!(rig.settle().cancelled, LINKS as u64);
 }
+
+#[test]
+fn so_do_scopes_whose_tasks_can_each_be_cancelled() {
+    fn nest(pool: &Spawner, depth: usize) {
+        pool.scope(|scope| _ = (depth > 0).then(|| scope.submit(|| nest(pool, depth - 1))))
+            .unwrap();
+    }
+    let rig = Rig::with(|pool| pool.threads(1).stack_size(256 << 10));
+    let pool = rig.spawner();
+    rig.submit(move || nest(&pool, 3000)).join().unwrap();
+    assert_eq!(rig.settle().succeeded, 3001);
+}

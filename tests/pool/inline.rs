@@ -182,3 +182,29 @@ fn a_caller_run_task_on_the_only_worker_may_join_a_queued_task() {
     rig.shutdown_now();
     assert_eq!(outcome.expect("the worker waits for itself").unwrap(), 42);
 }
+
+#[test]
+fn the_only_worker_runs_the_tasks_that_hold_the_key_of_what_it_waits_for() {
+    let ways: [fn(&steadypool::Spawner); 4] = [
+        |pool| pool.task("").key(1).after(MILLISECOND, || ()).join().unwrap(),
+        |pool| pool.task("").key(1).submit(|| ()).join().unwrap(),
+        |pool| pool.scope(|scope| scope.task("").key(1).execute(|| ())).unwrap(),
+        |pool| {
+            let group = steadypool::Group::from_iter([pool.task("").key(1).submit(|| ())]);
+            group.try_join_all().unwrap();
+        },
+    ];
+    for wait in ways {
+        let (rig, ran) = (Rig::in_real_time(|pool| pool.threads(1)), Log::new());
+        let log = ran.clone();
+        let parent = parent(&rig, move |pool| {
+            pool.task("").key(2).execute(log.task("unrelated"));
+            for name in ["first", "second"] {
+                pool.task("").key(1).execute(log.task(name));
+            }
+            wait(&pool);
+            log.all()
+        });
+        assert_eq!(parent.join().unwrap(), ["first", "second"]);
+    }
+}

@@ -1,0 +1,36 @@
+//! Recursion whose depth is up to the user.
+
+use std::ops::Deref;
+
+use super::LOOM;
+
+/// Enough for one step of a recursion that runs none of the user's tasks.
+pub(crate) const ONE_STEP: usize = 128 << 10;
+
+/// Runs `code` with at least `bytes` of stack, on a new one if need be.
+pub(crate) fn with_stack(bytes: usize, code: impl FnOnce()) {
+    if LOOM { code() } else { stacker::maybe_grow(bytes, bytes.saturating_mul(4), code) }
+}
+
+/// A link in a chain of any length, each of which drops the next.
+pub(crate) struct Link<T>(Option<T>);
+
+impl<T> Link<T> {
+    pub(crate) fn new(value: T) -> Self {
+        Self(Some(value))
+    }
+}
+
+impl<T> Deref for Link<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        self.0.as_ref().expect("only the destructor takes it")
+    }
+}
+
+impl<T> Drop for Link<T> {
+    fn drop(&mut self) {
+        with_stack(ONE_STEP, || self.0 = None);
+    }
+}
