@@ -9,13 +9,15 @@ use super::{Snapshot, Watchdog};
 use crate::failure::FailureKind;
 use crate::job::{Job, JobFigures};
 use crate::pool::Core;
+use crate::registry::Activity;
 use crate::time::{Offload, on_clock_thread};
-use crate::util::{Deadline, Line, Mutex};
+use crate::util::{Condvar, Deadline, Line, Mutex};
 
 const LAST_SUCCESS: &str = "steadypool_job_last_success_timestamp_seconds";
 const WAIT: &str = "steadypool_task_wait_seconds";
 const RUN: &str = "steadypool_task_run_seconds";
 
+const RECORDER: &str = "the metrics recorder";
 /// The label of the jobs that have no figures of their own.
 const OTHER_JOBS: &str = "(other)";
 const LONGEST_LABEL: usize = 100;
@@ -24,9 +26,18 @@ const LAST_WRITES: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub(crate) struct Publisher {
-    /// Taken out while the recorder is called, so that it runs under no lock.
-    published: Mutex<Option<Vec<Figure>>>,
+    turn: Mutex<Turn>,
+    /// With `turn`: the figures are back.
+    turn_ended: Condvar,
     recording: Offload,
+}
+
+#[derive(Default)]
+struct Turn {
+    /// Taken out while the recorder is called, so that it runs under no lock.
+    published: Option<Vec<Figure>>,
+    /// Whoever has them must publish again, for a caller that could not wait.
+    is_owed: bool,
 }
 
 /// A metric's name, its label besides the pool's, and its value.
@@ -44,7 +55,7 @@ enum Value {
 impl Publisher {
     pub(crate) fn start(&self, core: &Core) {
         core.sampler.start();
-        *self.published.lock() = Some(Vec::new());
+        self.turn.lock().published = Some(Vec::new());
         self.publish(core, false);
     }
 
@@ -62,16 +73,36 @@ impl Publisher {
     }
 
     fn publish(&self, core: &Core, is_routine: bool) {
-        let Some(published) = self.published.lock().take() else { return };
+        let Some(published) = self.take_turn(core) else { return };
         let (snapshot, (jobs, stopped)) = (Snapshot::of(core), Job::figures(core));
         let mut figures = pool_figures(&snapshot, jobs.overdue, stopped);
         figures.extend(job_figures(&jobs));
         // Calling the recorder wakes the watchdog, so on an idle pool the two would never rest.
         if !is_routine || snapshot.stats.running > 0 || figures != published {
             let record = || record(core, &figures, &published);
-            core.reporter().call("the metrics recorder", record);
+            core.reporter().call(RECORDER, record);
         }
-        *self.published.lock() = Some(figures);
+        let ended = Turn { published: Some(figures), is_owed: false };
+        let Turn { is_owed, .. } = std::mem::replace(&mut *self.turn.lock(), ended);
+        self.turn_ended.notify_all();
+        if is_owed {
+            self.publish(core, true);
+        }
+    }
+
+    /// Returns the figures last published, unless another call has them. During a shutdown no later
+    /// call may come, so this one waits for the other, and failing that leaves its work to it.
+    fn take_turn(&self, core: &Core) -> Option<Vec<Figure>> {
+        let is_recorder = |it: &Activity| matches!(it, Activity::Callback(RECORDER, _));
+        if core.lifecycle.shutdown_began().is_none() || core.registry().is_inside(is_recorder) {
+            return self.turn.lock().published.take();
+        }
+        let by = Deadline::after(if on_clock_thread() { Duration::ZERO } else { LAST_WRITES });
+        let mut turn = self
+            .turn_ended
+            .wait_for(self.turn.lock(), by, |it| it.published.is_some() || it.is_owed);
+        turn.is_owed = turn.published.is_none();
+        turn.published.take()
     }
 }
 

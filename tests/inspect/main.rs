@@ -20,6 +20,8 @@ mod idle_jobs;
 #[cfg(feature = "json")]
 mod json;
 #[cfg(feature = "metrics")]
+mod last_metrics;
+#[cfg(feature = "metrics")]
 mod metrics;
 mod nested;
 mod scenes;
