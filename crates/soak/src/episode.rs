@@ -66,8 +66,6 @@ fn live(plan: &Plan, ledger: &Arc<Ledger>) -> (Stats, u64) {
         watchdog::wait_until("termination", || ledger.terminations.load(Acquire) > 0);
         is_over.store(true, Relaxed);
         ticker.join().unwrap();
-        // A manual clock publishes metrics when it moves, and the last tick may have come too soon.
-        world.clock.iter().for_each(|clock| clock.advance(Duration::from_micros(1)));
         jobs.iter().for_each(|job| job.check_ended(ledger));
         watchdog::waiting_for("the control socket");
         client.inspect(|client| client.thread().unpark()).map_or(0, |client| client.join().unwrap())

@@ -60,6 +60,7 @@ impl Audit<'_> {
                         census.perhaps.add(outcome, entry.allows(outcome).into());
                     }
                 }
+                Ok(Verdict::ReadOrCut(outcome)) => census.perhaps.add(outcome, 1),
                 Ok(Verdict::Failed) => {
                     census.failed += 1;
                     census.failed_by_name += u64::from(entry.has(Mark::Named));
@@ -73,7 +74,9 @@ impl Audit<'_> {
             let retries = entry.retries();
             census.least_retries += u64::from(*retries.start());
             census.most_retries += u64::from(*retries.end());
-            if let (Some(outcome), None) = (entry.read.get(), entry.reported.get()) {
+            if let (Some(outcome), None) = (entry.read.get(), entry.reported.get())
+                && !entry.was_cut()
+            {
                 census.read_only.add(outcome, 1);
             }
         }
@@ -130,7 +133,7 @@ impl Audit<'_> {
             self.expect(
                 outcome.name(),
                 outcome.count_in(stats),
-                seen + never_read..=seen + doubtful,
+                seen + never_read..=seen + doubtful + census.perhaps.get(outcome),
             );
             nameless += sure + doubtful;
         }
@@ -159,7 +162,7 @@ impl Audit<'_> {
         let strays = strays.saturating_sub(ledger.stray_reports.load(Relaxed));
         let most = self.sum_over_jobs(|job| &job.reports) + books.folded.total();
         let least = most - strays.min(books.folded.get(Panicked));
-        self.expect("failed runs of jobs", self.sum_over_jobs(|job| &job.failures), least..=most);
+        self.expect("failed runs of jobs", books.failures(), least..=most);
     }
 
     /// Each attempt that a job's closure failed is in one report, unless its run then succeeded.

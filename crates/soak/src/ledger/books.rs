@@ -71,12 +71,9 @@ impl Ledger {
 
     pub fn note_read_failure(&self, id: Option<Id>, failure: &Failure) {
         let named = failure.task_name().and_then(id_in).or_else(|| id_in(failure.message()));
-        let is_its_own = id.zip(named).is_none_or(|(id, named)| id == named);
-        // Reading this from a handle does not stand in for its report.
-        if is_its_own && was_cut_short(failure) {
-            return;
-        }
-        match (Outcome::of(failure.kind()).filter(|_| is_its_own), id.or(named)) {
+        // The handle of a task that was cut short gives what the task returned.
+        let fits = id.zip(named).is_none_or(|(id, named)| id == named) && !was_cut_short(failure);
+        match (Outcome::of(failure.kind()).filter(|_| fits), id.or(named)) {
             (Some(outcome), Some(id)) => {
                 self.entry(id).note_earlier(failure.earlier_attempts().len());
                 self.note_read(id, outcome);

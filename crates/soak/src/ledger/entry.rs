@@ -58,6 +58,8 @@ pub enum Verdict {
     Known(Outcome),
     /// It may have succeeded or been cancelled, neither of which is reported.
     Open,
+    /// It was read as this, but may have been cut short, with a report that does not name it.
+    ReadOrCut(Outcome),
     /// A report or a reading without a name must be its own.
     Failed,
 }
@@ -141,8 +143,10 @@ impl Entry {
             return Err("it was both read and reported");
         }
         Ok(match read.or(reported) {
-            // Its handle gives its value either way, and a report may have been folded.
-            Some(Succeeded) | None if self.may_be_cut() && self.allows(Succeeded) => Verdict::Open,
+            Some(read) if reported.is_none() && self.may_be_cut() && self.returned(read) => {
+                Verdict::ReadOrCut(read)
+            }
+            None if self.may_be_cut() && self.allows(Succeeded) => Verdict::Open,
             Some(outcome) if self.allows(outcome) => Verdict::Known(outcome),
             Some(_) => return Err("its outcome does not fit what it did"),
             None if self.has(Mark::Withdrawn) => Verdict::Known(Cancelled),
@@ -163,21 +167,28 @@ impl Entry {
     /// reported so.
     pub(super) fn was_cut(&self) -> bool {
         let has_own_stop = self.has(Mark::CancelAsked) || self.has(Mark::TimeLimit);
-        let has_run_out = !self.was_left_waiting() || self.read.get() == Some(Succeeded);
+        let has_run_out =
+            !self.was_left_waiting() || self.read.get().is_some_and(|read| self.returned(read));
         let is_reported = self.reported.get() == Some(Abandoned) && has_run_out;
         self.may_be_cut() && (!has_own_stop || is_reported)
     }
 
     /// It counts as abandoned and is reported, whatever it returned and whoever read that.
     fn judge_cut(&self) -> Result<Verdict, &'static str> {
-        if self.read.get().is_some_and(|read| read != Succeeded || !self.allows(Succeeded)) {
-            return Err("it was cut short, but its handle gave neither its value nor that");
+        if self.read.get().is_some_and(|read| !self.returned(read)) {
+            return Err("it was cut short, but its handle did not give what it returned");
         }
         match self.reported.get() {
             Some(Abandoned) => Ok(Verdict::Known(Abandoned)),
             Some(_) => Err("it was cut short, but reported as something else"),
             None => Ok(Verdict::Failed),
         }
+    }
+
+    /// Whether its last attempt returned this. Only its own time limit replaces what that returned.
+    fn returned(&self, outcome: Outcome) -> bool {
+        let is_late = outcome == TimedOut && self.has(Mark::TimeLimit);
+        self.last_attempt.get().is_some_and(|last| last == outcome || is_late)
     }
 
     pub(super) fn allows(&self, outcome: Outcome) -> bool {

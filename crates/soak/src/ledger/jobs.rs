@@ -69,6 +69,11 @@ impl JobBooks {
         self.jobs[job].failures.store(status.failures, Relaxed);
     }
 
+    /// The failed runs of all jobs, by their last statuses.
+    pub fn failures(&self) -> u64 {
+        self.jobs.iter().map(|(_, job)| job.failures.load(Relaxed)).sum()
+    }
+
     pub(super) fn note_report(&self, outcome: Outcome, Run { job, last, earlier }: Run) {
         self.jobs[job].reports.fetch_add(1, Relaxed);
         for id in earlier {

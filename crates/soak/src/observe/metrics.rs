@@ -11,6 +11,8 @@ use steadypool::Stats;
 use crate::ledger::Ledger;
 use crate::outcome::Outcome;
 
+const JOB_FAILURES: &str = "steadypool_job_failures_total";
+
 /// The episode's, by name and outcome. Series that differ in other labels add up.
 static COUNTERS: Mutex<BTreeMap<(String, String), Arc<AtomicU64>>> = Mutex::new(BTreeMap::new());
 
@@ -30,11 +32,20 @@ pub fn audit(ledger: &Ledger, stats: &Stats) -> Vec<String> {
         ("steadypool_tasks_total", outcome.name(), *least.unwrap_or(&all)..=all)
     });
     let retries = ("steadypool_retries_total", "", stats.retries..=stats.retries);
-    let breaches = tasks.into_iter().chain([retries]).filter_map(|(name, outcome, own)| {
-        let found = counters.get(&(name.into(), outcome.into())).map(|it| it.load(Relaxed));
-        let agrees = found.is_some_and(|found| own.contains(&found));
-        (!agrees).then(|| format!("the recorder has {found:?} for {name} {outcome}, not {own:?}"))
-    });
+    let failures = ledger.jobs.failures();
+    // There is no such series without a job.
+    let jobs = (failures > 0 || counters.keys().any(|(name, _)| name == JOB_FAILURES)).then_some((
+        JOB_FAILURES,
+        "",
+        failures..=failures,
+    ));
+    let breaches =
+        tasks.into_iter().chain([retries]).chain(jobs).filter_map(|(name, outcome, own)| {
+            let found = counters.get(&(name.into(), outcome.into())).map(|it| it.load(Relaxed));
+            let agrees = found.is_some_and(|found| own.contains(&found));
+            (!agrees)
+                .then(|| format!("the recorder has {found:?} for {name} {outcome}, not {own:?}"))
+        });
     breaches.collect()
 }
 
