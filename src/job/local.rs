@@ -35,7 +35,10 @@ impl Source for LocalTicks {
         self.claim_what_is_due(machine);
         let (before, time) = (machine.time(), schedule.time(machine.now, machine.wall));
         let carried = |slot: Tick| time.plus(slot.since(before)).minus(before.since(slot));
-        let owed = machine.backlog.map(|(slot, count)| (carried(slot), count));
+        // The backlog counts ticks, of which those past the schedule's last run are owed nothing.
+        let left = machine.schedule.times.map_or(u64::MAX, |it| it.saturating_sub(self.launched));
+        let most = left.saturating_add(self.inherited);
+        let owed = machine.backlog.map(|(slot, count)| (carried(slot), count.min(most)));
         let planned = machine.next.ok().map(|(slot, _)| carried(slot));
 
         // Or else new schedules that come often enough would keep the job from ever running.

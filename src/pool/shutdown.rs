@@ -285,4 +285,8 @@ fn disown(core: &Core, reports_by: Deadline) {
 fn release_threads(core: &Core) {
     core.reporter().backlog.close();
     core.timers.alarm.release();
+    // The last round, which a clock thread makes as it is released.
+    if core.clock().is_manual() {
+        core.keep_time();
+    }
 }

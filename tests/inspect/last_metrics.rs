@@ -91,3 +91,13 @@ fn a_jobs_last_failures_are_published_however_it_ends() {
         }
     });
 }
+
+#[test]
+fn a_pool_that_its_own_task_drops_has_that_task_counted() {
+    in_child(|| {
+        let ((scraper, _), rig) = (install(), watched(1));
+        let (spawner, pool) = (rig.spawner(), rig.pool);
+        spawner.execute(move || drop(pool));
+        wait_until("the task is published", || scraper.render().contains(ONE_SUCCESS));
+    });
+}

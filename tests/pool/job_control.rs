@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, UNIX_EPOCH};
 
-use steadypool::{FailureKind::*, Job, JobState, Schedule, current_run, sleep};
+use steadypool::{FailureKind::*, Job, JobState, MissedTicks, Schedule, current_run, sleep};
 
 use crate::jobs::{gated_job, pass_seconds, timed_job};
 use crate::schedules::{multiples_of, rig_at, second};
@@ -167,4 +167,17 @@ fn the_status_tells_the_latest_start_success_failure_and_the_next_run() {
     let times = [status.last_success, status.last_start, status.next_run];
     assert_eq!(times, [4, 8, 10].map(|count| Some(second(count))));
     assert_eq!(status.last_failure.unwrap().message(), "no route");
+}
+
+#[test]
+fn a_new_schedule_inherits_no_more_runs_than_the_old_one_had_left() {
+    let (rig, gate) = (Rig::new(1), Gate::new());
+    let catching_up = |period| Schedule::every(period).on_missed_ticks(MissedTicks::CatchUp);
+    let job = rig.schedule("sync", catching_up(SECOND).times(3), gate.task()).unwrap();
+    rig.clock.advance(100 * SECOND);
+    gate.await_arrivals(1);
+    job.reschedule(catching_up(HOUR)).unwrap();
+    gate.open();
+    rig.wait_idle();
+    assert_eq!(job.status().runs, 3);
 }

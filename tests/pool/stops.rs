@@ -220,3 +220,22 @@ fn close_leaves_behind_a_thread_local_whose_destructor_blocks() {
     assert_contains(report, &["stuck between tasks: 1 thread"]);
     assert_eq!(rig.sink.kinds(), [Stalled]);
 }
+
+#[test]
+fn a_run_that_is_cut_short_and_then_overruns_is_reported_once() {
+    let (rig, started, told) = (Rig::new(1), Gate::new(), Gate::new());
+    let (arrival, lingering) = (started.clone(), told.clone());
+    let run = move || {
+        polling(&arrival, ())();
+        lingering.pass();
+    };
+    rig.task("job").time_limit(SECOND).schedule(Schedule::once_after(Duration::ZERO), run).unwrap();
+    started.await_arrivals(1);
+    rig.shutdown_now();
+    told.await_arrivals(1);
+    rig.clock.advance(SECOND);
+    told.open();
+    assert!(rig.await_termination(PATIENCE));
+    assert_eq!(rig.sink.kinds(), [TimedOut]);
+    assert_eq!((rig.stats().timed_out, rig.stats().abandoned), (1, 0));
+}
