@@ -1,0 +1,186 @@
+//! The code that a case runs as the pool's user: the subject, and whoever submits it.
+
+use std::sync::mpsc::Receiver;
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+
+use steadypool::{
+    CancelToken, Failure, Failures, Handle, Job, Retry, Schedule, Spawner, TaskBuilder, TaskResult,
+};
+
+use crate::case::*;
+use crate::support::HOUR;
+use crate::view::View;
+
+pub const KEY: &str = "key";
+
+/// What the actors leave for the test. Clones are the same.
+#[derive(Clone, Default)]
+pub struct Shared(Arc<Mutex<Notes>>);
+
+#[derive(Default)]
+pub struct Notes {
+    /// The fields that cannot be asked of the pool.
+    pub view: View,
+    pub handle: Option<Box<dyn AnyHandle>>,
+    pub token: Option<CancelToken>,
+    pub job: Option<Job>,
+    pub failures: Option<Failures>,
+    /// The errors that the subject has returned, and the failures that were read.
+    pub errors: Vec<String>,
+    pub read: Vec<Failure>,
+}
+
+impl Shared {
+    pub fn lock(&self) -> MutexGuard<'_, Notes> {
+        self.0.lock().unwrap()
+    }
+
+    pub fn join(&self, handle: Box<dyn AnyHandle>) {
+        let result = handle.join();
+        let mut notes = self.lock();
+        notes.view.joined = Some(result.as_ref().map_err(Failure::kind).copied());
+        notes.read.extend(result.err());
+    }
+}
+
+pub trait AnyHandle: Send {
+    fn is_finished(&self) -> bool;
+    fn token(&self) -> CancelToken;
+    fn join(self: Box<Self>) -> Result<(), Failure>;
+}
+
+impl<T: Send, E: Send> AnyHandle for Handle<T, E> {
+    fn is_finished(&self) -> bool {
+        Handle::is_finished(self)
+    }
+
+    fn token(&self) -> CancelToken {
+        self.cancel_token()
+    }
+
+    fn join(self: Box<Self>) -> Result<(), Failure> {
+        Handle::join(*self).map(drop).map_err(|error| error.failure().clone())
+    }
+}
+
+pub struct Subject {
+    pub case: Case,
+    /// Tells its errors from those of other cases, in the log that they share.
+    pub id: u64,
+    pub shared: Shared,
+    /// Lets one attempt end for each message, and all once the sender is gone.
+    pub gate: Mutex<Receiver<()>>,
+}
+
+impl Subject {
+    fn attempt(&self) -> TaskResult {
+        let attempt = {
+            let view = &mut self.shared.lock().view;
+            (view.attempts, view.is_woken) = (view.attempts + 1, false);
+            view.attempts
+        };
+        let mut stop = Ok(());
+        if self.case.looks == Looks::Asleep {
+            stop = steadypool::sleep(Duration::MAX);
+            self.shared.lock().view.is_woken = true;
+        }
+        _ = self.gate.lock().unwrap().recv();
+        if self.case.looks == Looks::AsItEnds && steadypool::is_cancelled() {
+            stop = steadypool::sleep(Duration::MAX);
+        }
+        match self.case.ends {
+            Ends::FailsOnce if attempt > 1 => Ok(()),
+            Ends::Fails | Ends::FailsOnce => {
+                // Errors that differ only in numbers count as repeats.
+                let error = format!("case {}: no {}.", self.id, "route".repeat(attempt as usize));
+                self.shared.lock().errors.push(error.clone());
+                Err(error.into())
+            }
+            // Unlike `panic!`, it prints nothing.
+            Ends::Panics => std::panic::resume_unwind(Box::new("boom")),
+            Ends::PassesOnStop => Ok(stop?),
+            Ends::Succeeds => Ok(()),
+        }
+    }
+}
+
+pub enum Order {
+    Submit,
+    Join(Box<dyn AnyHandle>),
+    /// Leave the scope or, if there is none, return.
+    Leave,
+}
+
+/// The submitter, be it the holder or a plain thread.
+pub fn obey(pool: &Spawner, subject: &Arc<Subject>, orders: &Receiver<Order>) {
+    let Subject { case, shared, .. } = &**subject;
+    let serve = |submit: &dyn Fn()| loop {
+        match orders.recv() {
+            Ok(Order::Submit) => submit(),
+            Ok(Order::Join(handle)) => shared.join(handle),
+            Ok(Order::Leave) | Err(_) => break,
+        }
+    };
+    if case.has(Opt::InScope) {
+        let outcome = pool.scope(|scope| serve(&|| submit(scope.task(case.name()), subject)));
+        let mut notes = shared.lock();
+        (notes.view.scope_is_ok, notes.failures) = (Some(outcome.is_ok()), outcome.err());
+    }
+    serve(&|| match case.verb {
+        Verb::Schedule => schedule(pool.task(case.name()), subject),
+        _ => submit(pool.task(case.name()), subject),
+    });
+}
+
+fn submit(task: TaskBuilder<'_, '_>, subject: &Arc<Subject>) {
+    let (task, (retry, body)) = (with_options(task, &subject.case), retry_and_body(subject));
+    let (mut handle, mut is_taken) = (None::<Box<dyn AnyHandle>>, true);
+    match (subject.case.verb, retry) {
+        (Verb::Execute, None) => task.execute(body),
+        (Verb::Execute, Some(retry)) => task.retry(retry).execute(body),
+        (Verb::TryExecute, _) => is_taken = task.try_execute(body).is_ok(),
+        (Verb::Submit, None) => handle = Some(Box::new(task.submit(body))),
+        (Verb::Submit, Some(retry)) => handle = Some(Box::new(task.retry(retry).submit(body))),
+        (Verb::Compute, _) => handle = Some(Box::new(task.compute(move || body().is_ok()))),
+        (Verb::After, None) => handle = Some(Box::new(task.after(TICK * DELAY, body))),
+        (Verb::After, Some(retry)) => {
+            handle = Some(Box::new(task.retry(retry).after(TICK * DELAY, body)));
+        }
+        (Verb::Schedule, _) => unreachable!("a scope has no jobs"),
+    }
+    let mut notes = subject.shared.lock();
+    notes.token = handle.as_ref().map(|handle| handle.token());
+    (notes.handle, notes.view.is_taken) = (handle, Some(is_taken));
+}
+
+fn schedule(task: TaskBuilder<'_, 'static>, subject: &Arc<Subject>) {
+    let (task, (retry, body)) = (with_options(task, &subject.case), retry_and_body(subject));
+    let schedule = Schedule::every(24 * HOUR).initial_delay(TICK * DELAY);
+    let job = match retry {
+        None => task.schedule(schedule, body),
+        Some(retry) => task.retry(retry).schedule(schedule, body),
+    };
+    let mut notes = subject.shared.lock();
+    (notes.view.is_taken, notes.job) = (Some(job.is_ok()), job.ok());
+}
+
+fn with_options<'a, 'body>(task: TaskBuilder<'a, 'body>, case: &Case) -> TaskBuilder<'a, 'body> {
+    case.options.iter().fold(task, |task, option| match *option {
+        Opt::Key => task.key(KEY),
+        Opt::Priority(priority) => task.priority(priority),
+        Opt::TimeLimit => task.time_limit(TICK * TIME_LIMIT),
+        Opt::StartWithin => task.start_within(TICK * START_WITHIN),
+        Opt::StallAfter(age) => task.stall_after(age.map_or(Duration::MAX, |age| TICK * age)),
+        Opt::CancelOnDrop => task.cancel_on_drop(),
+        _ => task,
+    })
+}
+
+fn retry_and_body(subject: &Arc<Subject>) -> (Option<Retry>, impl Fn() -> TaskResult + use<>) {
+    let retry = subject.case.retry().map(|(attempts, backoff)| {
+        Retry::attempts(attempts).backoff(TICK * backoff, TICK * backoff).jitter(false)
+    });
+    let subject = Arc::clone(subject);
+    (retry, move || subject.attempt())
+}
