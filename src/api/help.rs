@@ -4,15 +4,17 @@
 //! runs only what it waits for, or what holds the key to that, since any other task might want a
 //! lock that the waiting one holds.
 
+use std::cell::{LazyCell, RefCell};
 use std::collections::{BTreeMap, VecDeque};
 use std::mem;
+use std::ops::ControlFlow;
 use std::sync::{Arc, Weak};
 use std::task::{Wake, Waker};
 
 use crate::pool::{Core, dispatch};
 use crate::registry;
-use crate::task::{self, Awaited, Runner, TaskRef};
-use crate::util::{Deadline, Mutex, PoolId, Topic};
+use crate::task::{self, Awaited, Parent, Runner, TaskRef};
+use crate::util::{Deadline, Mutex, Ordering, PoolId, Topic, Waiter, fence};
 
 /// A worker that is waiting.
 pub(crate) struct Helper<'a> {
@@ -147,6 +149,37 @@ pub(super) fn push_and_prune<T>(
     stale
 }
 
+/// Has `waker` woken when the waiting task is asked to stop, and from then on gives up on what it
+/// awaits of its scopes. A task that waits for a time or a key would learn of that only at its
+/// turn.
+fn pass_on_stop<'a>(
+    parent: &'a Parent,
+    listeners: &mut Vec<Waiter<'a>>,
+    awaited: &impl Awaited,
+    waker: &Waker,
+) {
+    if listeners.is_empty() {
+        listeners.extend(parent.waiters());
+    }
+    listeners.iter_mut().for_each(|listener| listener.register(waker));
+    if parent.stop().is_none() {
+        return;
+    }
+    // Pairs with the fence of a task that is let go for a retry, and then looks for a stop.
+    fence(Ordering::SeqCst);
+    let mut waiting = Vec::new();
+    _ = awaited.tasks(|task| {
+        waiting.extend((!task.state().is_claimed()).then(|| task.clone()));
+        ControlFlow::Continue(())
+    });
+    for task in waiting.into_iter().rev() {
+        if let Some((stop, core)) = task.meta().inherited_stop().zip(Core::find(task.header().pool))
+        {
+            dispatch::give_up(&core, task, &stop.cause());
+        }
+    }
+}
+
 /// Blocks until `poll` has a result or the deadline passes. `poll` is given a waker before each
 /// sleep.
 ///
@@ -159,6 +192,18 @@ pub(crate) fn help_until<S: Awaited, T>(
     help: impl Fn(&mut S, &Helper<'_>) -> bool,
     poll: impl Fn(&mut S, Option<&Waker>) -> Option<T>,
 ) -> Option<T> {
+    let parent = LazyCell::new(Parent::current);
+    let listeners = RefCell::new(Vec::new());
+    let poll = |state: &mut S, waker: Option<&Waker>| {
+        let found = poll(state, waker);
+        if found.is_none()
+            && let Some(waker) = waker
+            && let Some(parent) = &*parent
+        {
+            pass_on_stop(parent, &mut listeners.borrow_mut(), state, waker);
+        }
+        found
+    };
     let as_worker = |worker: &Runner| {
         let may_help = by == Deadline::Never && !task::is_worker_local_borrowed();
         let core = &may_help.then(|| Core::find(worker.pool()))??;

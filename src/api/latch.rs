@@ -5,13 +5,13 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::task::Waker;
 
-use super::{Candidates, help_until, push_and_prune};
+use super::{Candidates, Helper, help_until, push_and_prune};
 use crate::failure::Failure;
-use crate::pool::{ANY_TASK, Core, dispatch};
+use crate::pool::ANY_TASK;
 use crate::registry;
 use crate::report::{Reporter, Unread};
 use crate::task::{Awaited, JoinError, Meta, Observer, Parent, TaskRef};
-use crate::util::{AtomicUsize, Deadline, Mutex, Ordering, Waiter, fence};
+use crate::util::{AtomicUsize, Deadline, Mutex, Ordering};
 
 pub(crate) struct ScopeLatch {
     /// Unsettled tasks, and one for the scope's owner until it waits.
@@ -29,8 +29,7 @@ struct State {
     failures: VecDeque<JoinError>,
     /// The unfinished tasks that have cells, and some finished ones.
     tasks: VecDeque<TaskRef>,
-    /// The parent's stop has been passed on to all of those.
-    are_stopped: bool,
+
     owner: Option<Waker>,
 }
 
@@ -57,52 +56,23 @@ impl ScopeLatch {
 
     /// Lets the owner run or stop `task`, which has been admitted.
     pub(super) fn offer(&self, task: TaskRef) {
-        let mut state = self.state.lock();
-        let _finished = push_and_prune(&mut state.tasks, task.clone(), |it| it.state().is_done());
-        let owner = std::mem::take(&mut state.are_stopped).then(|| state.owner.take());
-        drop(state);
-        owner.flatten().into_iter().for_each(Waker::wake);
+        let is_done = |task: &TaskRef| task.state().is_done();
+        let _finished = push_and_prune(&mut self.state.lock().tasks, task.clone(), is_done);
+        task.meta().inherited_stop().inspect(|_| self.wake_owner());
         self.candidates.push(task);
     }
 
     /// Called by the owner, once. Returns when every task is settled.
-    pub(crate) fn wait<'a>(&'a self, core: &Core) {
+    pub(crate) fn wait(&self) {
         self.count_down();
-        let poll = |Owner(_, waiters): &mut Owner<'a>, waker: Option<&Waker>| {
-            if let Some(waker) = waker {
-                if waiters.is_empty() {
-                    waiters.extend(self.parent.iter().flat_map(|parent| parent.waiters()));
-                }
-                waiters.iter_mut().for_each(|waiter| waiter.register(waker));
-                self.state.lock().owner = Some(waker.clone());
-                self.pass_on_stop(core);
-            }
+        let help = |_: &mut &Self, helper: &Helper<'_>| helper.run_any(&self.candidates);
+        help_until(&mut &*self, Deadline::Never, ANY_TASK, help, |_, waker| {
+            waker.inspect(|&waker| self.state.lock().owner = Some(waker.clone()));
             (self.pending.load(Ordering::Acquire) == 0).then_some(())
-        };
-        let mut owner = Owner(self, Vec::new());
-        help_until(
-            &mut owner,
-            Deadline::Never,
-            ANY_TASK,
-            |_, it| it.run_any(&self.candidates),
-            poll,
-        );
+        });
         // Each holds the latch as its observer.
         let _dropped_after_the_unlock = std::mem::take(&mut self.state.lock().tasks);
         self.candidates.clear();
-    }
-
-    /// A task that waits for a time or a key would otherwise learn of the stop only at its turn.
-    fn pass_on_stop(&self, core: &Core) {
-        let Some(stop) = self.parent.as_ref().and_then(|parent| parent.stop()) else { return };
-        // Pairs with the fence of a task that is let go for a retry, and then looks for a stop.
-        fence(Ordering::SeqCst);
-        let mut state = self.state.lock();
-        if !std::mem::replace(&mut state.are_stopped, true) {
-            let tasks = state.tasks.clone();
-            drop(state);
-            tasks.into_iter().rev().for_each(|task| dispatch::give_up(core, task, &stop.cause()));
-        }
     }
 
     /// The failures that were not read from handles.
@@ -123,12 +93,9 @@ impl ScopeLatch {
     }
 }
 
-/// A scope's owner while it waits, with its places in the lists that tell of a stop.
-struct Owner<'a>(&'a ScopeLatch, Vec<Waiter<'a>>);
-
-impl Awaited for Owner<'_> {
+impl Awaited for &ScopeLatch {
     fn tasks(&self, visit: impl FnMut(&TaskRef) -> ControlFlow<()>) -> ControlFlow<()> {
-        self.0.state.lock().tasks.iter().try_for_each(visit)
+        self.state.lock().tasks.iter().try_for_each(visit)
     }
 }
 

@@ -119,7 +119,7 @@ fn run<'env, R>(
     let scope = Scope { core, latch, meta, lifetimes: PhantomData };
     // No user code runs there outside a catch, but rule 1 should not rest on that.
     let waits = Defer(|| {
-        if !unwind::contain(|| scope.latch.wait(core)) {
+        if !unwind::contain(|| scope.latch.wait()) {
             std::process::abort()
         }
     });

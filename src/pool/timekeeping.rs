@@ -54,6 +54,7 @@ fn fire(core: &Core, timer: Timer) {
             report_overrun(core, &task);
             core.env.interrupts.sleepers.wake(task.state().id());
         }
+        Timer::Ignored(task) => core.registry().note_overrun(task.state().id()),
         Timer::Event(event) => event.fire(),
     }
 }

@@ -33,6 +33,8 @@ pub(crate) enum Timer {
     Limit(TaskRef),
     /// The task has passed its time limit, and it is time to report that.
     Overrun(TaskRef),
+    /// A job's run, whose overrun has been reported, has had its time to obey.
+    Ignored(TaskRef),
     Event(Arc<dyn Event>),
 }
 
@@ -41,7 +43,7 @@ impl Timer {
     fn slot(&self) -> &TimerSlot {
         match self {
             Self::Delayed(task) | Self::Retry(task) => &task.header().timer,
-            Self::StartBy(task) | Self::Limit(task) | Self::Overrun(task) => {
+            Self::StartBy(task) | Self::Limit(task) | Self::Overrun(task) | Self::Ignored(task) => {
                 &task.meta().options().expect("a deadline is an option").deadline.timer
             }
             Self::Event(event) => event.timer_slot(),
@@ -166,6 +168,7 @@ impl Timers {
             Timer::Limit(task) if task.state().set_overtime() => {
                 // A job's overrun costs it ticks, so that is news at once.
                 if task.info().periodic {
+                    self.insert(pending, now.plus(TIME_TO_OBEY), || Timer::Ignored(task.clone()));
                     return self.expire(pending, Timer::Overrun(task), now);
                 }
                 self.insert(pending, now.plus(TIME_TO_OBEY), || Timer::Overrun(task.clone()));

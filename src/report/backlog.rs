@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use super::{FAILURES_SHOWN, Recent};
-use crate::failure::{Failure, Likeness};
+use crate::failure::{Failure, FailureKind, Likeness};
 use crate::time::Tick;
 use crate::util::{Condvar, Deadline, Mutex, MutexGuard};
 
@@ -162,6 +162,8 @@ impl Backlog {
     pub(crate) fn recent_and_unread(&self, now: Tick) -> (Vec<(Failure, Duration)>, Vec<Failure>) {
         let state = self.state.lock();
         let unread = state.at(Stage::Reader).map(|(_, (failure, _))| failure.clone());
+        // A scope keeps the cancels of its tasks here, and they are no failures.
+        let unread = unread.filter(|failure| failure.kind() != FailureKind::Cancelled);
         (state.recent.with_ages(now), unread.take(FAILURES_SHOWN).collect())
     }
 

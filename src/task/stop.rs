@@ -151,9 +151,9 @@ impl Interrupts {
 /// that of a task whose scope it is in, or by a shutdown whose grace is over. Outside a task it
 /// returns `false`.
 ///
-/// Once it has returned `true` for any reason but a cancel, the task has been cut short. Whatever
-/// it returns, it counts as timed out or abandoned, and is reported. Its handle still gives what it
-/// returned, except after its own time limit.
+/// Once it has returned `true` for any reason but a cancel, the task has been cut short, and counts
+/// as timed out or abandoned whatever it returns. After its own time limit its handle says so.
+/// Otherwise its handle gives what it returned, and it is reported.
 ///
 /// ```
 /// let pool = steadypool::Pool::new(1);

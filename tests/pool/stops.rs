@@ -175,6 +175,22 @@ fn a_cancel_reaches_the_tasks_of_a_scope_wherever_they_wait() {
 }
 
 #[test]
+fn a_cancel_reaches_a_task_of_a_scope_that_its_parent_joins() {
+    let (rig, started) = (Rig::new(1), Gate::new());
+    let (pool, arrival) = (rig.spawner(), started.clone());
+    let parent = rig.submit(move || {
+        pool.scope(|scope| {
+            let delayed = scope.after(HOUR, || ());
+            arrival.meet(0);
+            assert_eq!(kind_of(delayed), Cancelled);
+        })
+    });
+    started.await_arrivals(1);
+    parent.cancel();
+    assert_eq!((kind_of(parent), rig.settle().cancelled), (Cancelled, 2));
+}
+
+#[test]
 fn a_time_limit_reaches_the_tasks_of_a_scope() {
     let (rig, started, seen) = (Rig::new(1), Gate::new(), Log::new());
     let (pool, arrival, log) = (rig.spawner(), started.clone(), seen.clone());

@@ -31,7 +31,7 @@ use std::time::Duration;
 use super::{
     Callable, Discard, JoinError, MaybeMeta, Outcome, Outcomes, Reader, Runner, State, TaskOutput,
 };
-use crate::failure::{Failure, FailureKind, Origin};
+use crate::failure::{FailureKind, Origin};
 use crate::time::TimerSlot;
 use crate::util::{PoolId, Site, UnsafeCell};
 
@@ -133,11 +133,10 @@ impl<L: MaybeMeta, B: Callable<Output = R>, R: TaskOutput<M>, M> Typed for Cell<
             self.stage.with_mut(|stage| unsafe { (*stage).body = body });
         } else {
             // The handle of a task that was cut short gives what it returned, and so tells no one.
-            let reader = if cut.is_some() {
-                Reader::Nobody
-            } else {
-                self.reader(failure.map(Failure::kind))
-            };
+            // A cancel that came through its scope is for the scope to hear of.
+            let is_cancel = failure.is_some_and(|it| it.kind() == FailureKind::Cancelled);
+            let is_unread = cut.is_some() || (is_cancel && !state.cancel_asked());
+            let reader = if is_unread { Reader::Nobody } else { state.reader() };
             let unread = outcomes.settle(meta, Outcome::of_run(runner, failure), reader);
             body.into_iter().for_each(|body| outcomes.reporter.dispose(body, origin));
             // SAFETY: rule 2.
@@ -147,8 +146,12 @@ impl<L: MaybeMeta, B: Callable<Output = R>, R: TaskOutput<M>, M> Typed for Cell<
     }
 
     unsafe fn discard(&self, discard: Discard<'_>) {
+        let (state, meta) = (&self.front.header.state, self.front.meta.get());
         let (outcomes, origin) = (discard.outcomes, || self.origin());
-        let (reader, meta) = (self.reader(Some(discard.cause.kind)), self.front.meta.get());
+        // A scope hears of each task that a stop of its owner's skips, whoever has the handle.
+        let stop = meta.inherited_stop().filter(|_| !state.cancel_asked());
+        let is_skipped = stop.is_some_and(|stop| stop.cause().kind == discard.cause.kind);
+        let reader = if is_skipped { Reader::Nobody } else { state.reader() };
         // SAFETY: rule 2.
         let mut body = unsafe { self.take_body() };
         let is_plain_cancel =
@@ -183,15 +186,6 @@ impl<L: MaybeMeta, B: Callable<Output = R>, R: TaskOutput<M>, M> Typed for Cell<
 }
 
 impl<L: MaybeMeta, B: Callable<Output = R>, R: TaskOutput<M>, M> Cell<L, B, M> {
-    /// Who may read an outcome of this kind. A cancel that came through the task's scope is for the
-    /// scope to hear of, whoever has the handle.
-    #[inline]
-    fn reader(&self, failure: Option<FailureKind>) -> Reader {
-        let state = &self.front.header.state;
-        let is_inherited = failure == Some(FailureKind::Cancelled) && !state.cancel_asked();
-        if is_inherited { Reader::Nobody } else { state.reader() }
-    }
-
     fn origin(&self) -> Origin {
         self.front.meta.get().origin(self.front.header.site)
     }
