@@ -7,7 +7,7 @@
 use std::cell::{LazyCell, RefCell};
 use std::collections::{BTreeMap, VecDeque};
 use std::mem;
-use std::ops::ControlFlow;
+use std::ops::{Bound, ControlFlow};
 use std::sync::{Arc, Weak};
 use std::task::{Wake, Waker};
 
@@ -63,18 +63,24 @@ impl Helper<'_> {
                 return true;
             }
         }
-        if !self.is_last_resort() {
-            return false;
-        }
-        let is_behind = |task: &TaskRef| self.core.keys.ahead_of(task).is_some();
         let mut keyed = mem::take(&mut candidates.0.lock().keyed);
-        keyed.retain(|_, tasks| {
-            while tasks.pop_if(|task| !is_behind(task)).is_some() {}
-            !tasks.is_empty()
-        });
-        let has_run = keyed.values().flat_map(|tasks| tasks.last()).any(|it| self.make_way_for(it));
+        let holder = self.is_last_resort().then(|| self.queued_holder(&mut keyed)).flatten();
         candidates.0.lock().keyed = keyed;
-        has_run
+        holder.is_some_and(|holder| self.run(&holder))
+    }
+
+    /// Finds a queued task that one of `keyed` waits behind, and forgets those that wait no more.
+    fn queued_holder(&self, keyed: &mut Keyed) -> Option<TaskRef> {
+        let mut from = Bound::Unbounded;
+        loop {
+            let (&key, tasks) = keyed.range_mut((from, Bound::Unbounded)).next()?;
+            match tasks.last().map(|task| self.core.keys.ahead_of(task)) {
+                None => drop(keyed.remove(&key)),
+                Some(None) => drop(tasks.pop()),
+                Some(Some(holder)) if holder.state().is_ready() => return Some(holder),
+                Some(Some(_)) => from = Bound::Excluded(key),
+            }
+        }
     }
 
     /// Whether the pool has no other worker to give a queued task to.
@@ -87,11 +93,13 @@ impl Helper<'_> {
 #[derive(Default)]
 pub(crate) struct Candidates(Mutex<Lists>);
 
+type Keyed = BTreeMap<u64, Vec<TaskRef>>;
+
 #[derive(Default)]
 struct Lists {
     tasks: VecDeque<TaskRef>,
     /// By key, those that were found held back. Only the waiting worker uses it.
-    keyed: BTreeMap<u64, Vec<TaskRef>>,
+    keyed: Keyed,
     waiter: Option<Waker>,
 }
 

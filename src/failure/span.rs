@@ -21,6 +21,9 @@ mod traced {
     /// Through how many tasks spans nest before a line that submits again is taken for a loop.
     const GENERATIONS: usize = 16;
 
+    /// In case a subscriber goes on calling a span current after it has been left.
+    const MOST_LEFT: usize = 256;
+
     per_thread! {
         /// That of the innermost task that runs in one on this thread.
         static ENTERED: Lent<Span> = Lent::nothing();
@@ -92,6 +95,19 @@ mod traced {
             lend(&ENTERED, Some(self), || captured.span.in_scope(code))
         }
 
+        /// Leaves the spans that this thread is in while `code` runs.
+        pub(crate) fn outside_all(code: impl FnOnce()) {
+            let leave = || {
+                let span = Self::may_exist().then(tracing::Span::current)?;
+                span.with_subscriber(|(id, subscriber)| subscriber.exit(id)).map(|()| span)
+            };
+            let left = Vec::from_iter(std::iter::from_fn(leave).take(MOST_LEFT));
+            lend(&ENTERED, None, code);
+            for span in left.iter().rev() {
+                span.with_subscriber(|(id, subscriber)| subscriber.enter(id));
+            }
+        }
+
         /// Runs `log` under the span's subscriber and inside the span, however long its chain.
         pub(crate) fn around_report<R>(&self, log: impl FnOnce() -> R) -> R {
             let _subscribed = self.captured().map(Captured::subscribe);
@@ -125,6 +141,10 @@ mod untraced {
 
         pub(crate) fn in_scope<R>(&self, code: impl FnOnce() -> R) -> R {
             code()
+        }
+
+        pub(crate) fn outside_all(code: impl FnOnce()) {
+            code();
         }
 
         pub(crate) fn around_report<R>(&self, log: impl FnOnce() -> R) -> R {

@@ -6,9 +6,7 @@ use std::panic::Location;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{
-    First, JobCell, JobState, JobStatus, Jobs, Machine, Schedule, State, current_run, run,
-};
+use super::{First, JobCell, JobState, JobStatus, Jobs, Machine, Schedule, State, run};
 use crate::api::{Retrying, TaskBuilder, pool_and_spawner};
 use crate::task::{PlainValueUseSubmitForResult, Retry, TaskOutput};
 use crate::util::{Deadline, Error, Lent, borrow, lend, per_thread};
@@ -125,7 +123,7 @@ impl Job {
     /// whether none is left; inside that run, `false` at once. See the [example](Self).
     pub fn cancel_and_wait(&self, timeout: Duration) -> bool {
         self.cancel();
-        let is_own_run = current_run().is_some_and(|run| Arc::ptr_eq(&run.job, &self.0));
+        let is_own_run = run::is_inside(&self.0);
         self.0.await_run(Deadline::after(if is_own_run { Duration::ZERO } else { timeout }))
     }
 

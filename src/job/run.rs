@@ -6,7 +6,8 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use super::{ActiveRun, JobCell, JobState, Launcher};
-use crate::task::{Attempts, Repeated, Retry, TaskOutput, TaskRef};
+use crate::registry::TaskId;
+use crate::task::{Attempts, Repeated, Retry, TaskOutput, TaskRef, running_task};
 use crate::util::{Defer, Lent, Mutex, borrow, lend, per_thread};
 
 /// Makes each run a task that calls `body`, as often as `retry` allows.
@@ -21,7 +22,7 @@ where
         let body = Arc::clone(&body);
         let attempt = move || {
             run.job.update(|state| state.machine.run_started());
-            lend(&CURRENT, Some(&run), || call_unlocked(&body))
+            lend(&CURRENT, Some(&(run.clone(), running_task())), || call_unlocked(&body))
         };
         let meta = job.meta.clone().with(|details| {
             details.observer = Some(Arc::<JobCell>::clone(job));
@@ -42,7 +43,8 @@ fn call_unlocked<F: FnMut() -> R, R>(slot: &Mutex<Option<F>>) -> R {
 }
 
 per_thread! {
-    static CURRENT: Lent<JobRun> = Lent::nothing();
+    /// The innermost run on this thread, and its task.
+static CURRENT: Lent<(JobRun, Option<TaskId>)> = Lent::nothing();
 }
 
 /// Inside a job's closure, returns the run that is under way.
@@ -61,7 +63,13 @@ per_thread! {
 /// # Ok::<(), steadypool::Error>(())
 /// ```
 pub fn current_run() -> Option<JobRun> {
-    borrow(&CURRENT, JobRun::clone)
+    // Another task may be running inside it.
+    borrow(&CURRENT, |(run, task)| (*task == running_task()).then(|| run.clone()))?
+}
+
+/// Whether this thread is somewhere inside a run of `job`.
+pub(super) fn is_inside(job: &Arc<JobCell>) -> bool {
+    borrow(&CURRENT, |(run, _)| Arc::ptr_eq(&run.job, job)) == Some(true)
 }
 
 /// One run of a job. See the example of [`current_run`].

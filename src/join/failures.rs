@@ -8,7 +8,10 @@ use std::{slice, vec};
 
 use crate::failure::FailureKind;
 use crate::task::{Cancelled, JoinError};
-use crate::util::Count;
+use crate::util::{Count, Line};
+
+/// A task may pass this error on, and what its report would clip must not count as read.
+const MOST_DISPLAYED: usize = 6 << 10;
 
 /// Every failure of a scope or a group, in the order they happened.
 ///
@@ -32,16 +35,11 @@ impl<E> Failures<E> {
         self.into_iter()
     }
 
-    fn write(
-        &self,
-        f: &mut Formatter<'_>,
-        write: impl Fn(&JoinError<E>, &mut Formatter<'_>) -> fmt::Result,
-    ) -> fmt::Result {
-        if self.0.is_empty() {
-            return f.write_str("there was no task to succeed");
+    fn write_heading(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match self.0.len() {
+            0 => f.write_str("there was no task to succeed"),
+            count => write!(f, "{} failed:", Count(count as u64, "task")),
         }
-        write!(f, "{} failed:", Count(self.0.len() as u64, "task"))?;
-        self.0.iter().try_for_each(|error| f.write_str("\n- ").and_then(|()| write(error, f)))
     }
 }
 
@@ -63,17 +61,30 @@ impl<'a, E> IntoIterator for &'a Failures<E> {
     }
 }
 
-/// A line for each failure.
+/// A line for each failure, up to a few KiB. The rest stay unread.
 impl<E> Display for Failures<E> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        self.write(f, |error, f| Display::fmt(error, f).inspect(|()| error.mark_read()))
+        self.write_heading(f)?;
+        let mut length = 0;
+        for (index, error) in self.0.iter().enumerate() {
+            let mut line = format!("\n- {error}");
+            line.extend(error.failure().causes().map(|cause| format!(": {}", Line(cause))));
+            length += line.len();
+            if length > MOST_DISPLAYED {
+                return write!(f, "\n- {} not shown", self.0.len() - index);
+            }
+            f.write_str(&line)?;
+            error.mark_read();
+        }
+        Ok(())
     }
 }
 
 /// The whole report of each.
 impl<E> Debug for Failures<E> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        self.write(f, Debug::fmt)
+        self.write_heading(f)?;
+        self.0.iter().try_for_each(|error| write!(f, "\n- {error:?}"))
     }
 }
 

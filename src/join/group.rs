@@ -247,6 +247,13 @@ impl<T, E> Group<T, E> {
     }
 
     fn take_finished(&mut self, waker: Option<&Waker>) -> Option<(usize, Outcome<T, E>)> {
+        // Nothing would wake the group for a task from before a `fork`, and those come first.
+        if let Some(first) = self.handles.first_entry()
+            && first.get().0.task().header().pool.is_inherited()
+        {
+            let (index, (mut handle, _)) = first.remove_entry();
+            return Some((index, handle.take_unread()?));
+        }
         loop {
             if self.fetched.is_empty() {
                 let mut finishers = self.finishers.lock();

@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use super::{ANY_TASK, Core, Hold, Sample, Timer, scaling, timekeeping};
-use crate::failure::{Cause, FailureKind};
+use crate::failure::{Cause, FailureKind, Span};
 use crate::task::{Body, Claim, ClaimedTask, Discard, Finished, HandBack, Runner, Task, TaskRef};
 use crate::time::on_clock_thread;
 use crate::util::{ONE_STEP, Ordering, fence, with_stack};
@@ -96,13 +96,16 @@ pub(crate) fn run_inline(core: &Core, task: &TaskRef, worker: &Runner) -> bool {
     if is_ready && let Some(task) = task.clone().claim(Claim::Ready) {
         // Before the run: a retry would make the task's old entries look live again.
         note_tombstone(core, task.task());
-        inline(core, worker, || {
+        let has_span = task.task().meta().details().is_some_and(|details| !details.span.is_none());
+        let run = || {
             let finished = attempt(core, task, worker);
             core.capacity.release(1);
             if let Some(finished) = finished {
                 publish(core, finished);
             }
-        });
+        };
+        // It must not take the waiting task's span for its own.
+        inline(core, worker, || if has_span { run() } else { Span::outside_all(run) });
     }
     is_ready
 }

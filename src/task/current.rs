@@ -1,6 +1,7 @@
 //! What the current thread is running.
 
 use super::{Runner, TaskRef};
+use crate::registry::TaskId;
 use crate::util::{Lent, borrow, lend, per_thread};
 
 per_thread! {
@@ -33,6 +34,11 @@ pub(crate) fn with_runner<R>(code: impl FnOnce(&Runner) -> R) -> Option<R> {
 /// Calls `code` if this thread is a worker of any pool.
 pub(crate) fn with_worker<R>(code: impl FnOnce(&Runner) -> R) -> Option<R> {
     borrow(&WORKER, code)
+}
+
+/// The id of the running task, if it has a cell.
+pub(crate) fn running_task() -> Option<TaskId> {
+    with_task(|task| task.state().id())
 }
 
 pub(super) fn with_task<R>(code: impl FnOnce(&TaskRef) -> R) -> Option<R> {

@@ -192,6 +192,9 @@ impl Attempt<'_> {
         // A job's run has been reported as timed out as soon as it passed its limit.
         let is_told = |own: &Failure| own.origin().task.periodic && own.notes().was_reported;
         let is_cut = stop > Stop::TimeLimit && !has_panicked && !own.is_some_and(is_told);
+        // A cancel is never reported, so it must not take the place of an error.
+        let has_erred = own.is_some_and(|own| own.kind() != FailureKind::Cancelled);
+        let is_cut = is_cut && !(stop == Stop::ParentsCancel && has_erred);
         let failure = is_cut.then(|| self.overrule(own.cloned(), stop.cause()))?;
         // Before the task leaves the registry, so that a shutdown's report finds it somewhere.
         self.runner.env.outcomes.note_if_abandoned(&failure);

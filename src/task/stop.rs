@@ -13,9 +13,11 @@ use crate::util::{AtomicBool, Link, Ordering, WaitList, Waiter, wait};
 /// Why a task is asked to stop. Of several reasons, the first here counts.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Stop {
-    /// Its owner has cancelled it, or has cancelled a task whose scope it is in.
+    /// Its owner has cancelled it.
     Cancel,
     TimeLimit,
+    /// A task whose scope it is in has been cancelled.
+    ParentsCancel,
     /// A task whose scope it is in has run past its time limit.
     ParentsLimit,
     Shutdown,
@@ -25,7 +27,7 @@ impl Stop {
     /// What the task is said to have suffered.
     pub(crate) fn cause(self) -> Cause {
         let (kind, why) = match self {
-            Self::Cancel => {
+            Self::Cancel | Self::ParentsCancel => {
                 (FailureKind::Cancelled, "the task that opened its scope was cancelled")
             }
             Self::TimeLimit | Self::ParentsLimit => {
@@ -61,7 +63,7 @@ impl Parent {
     /// Why the tasks of its scopes must stop.
     pub(crate) fn stop(&self) -> Option<Stop> {
         let stop = self.and_above().filter_map(|parent| parent.task.state().stop()).min()?;
-        Some(if stop == Stop::TimeLimit { Stop::ParentsLimit } else { stop })
+        Some(if stop == Stop::TimeLimit { Stop::ParentsLimit } else { Stop::ParentsCancel })
     }
 
     /// Whether time alone will stop the tasks of its scopes.

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use steadypool::FailureKind::{Abandoned, Rejected};
-use steadypool::{Pool, RejectReason, Schedule};
+use steadypool::{Group, Pool, RejectReason, Schedule};
 
 use crate::support::*;
 
@@ -25,9 +25,9 @@ fn an_inherited_pool_rejects_tasks_and_never_hangs() {
     let stderr = in_child(|| {
         let rig = Rig::new(1);
         let busy = rig.occupy(1);
-        let mut inherited = Some((rig.submit(|| ()), rig));
+        let mut inherited = Some((rig.submit(|| ()), Group::from_iter([rig.submit(|| ())]), rig));
         forked(|| {
-            let (unfinished, rig) = inherited.take().unwrap();
+            let (unfinished, group, rig) = inherited.take().unwrap();
             rig.task("late").execute(|| ());
             assert_eq!(kind_of(rig.after(SECOND, || ())), Rejected);
             assert_eq!(rig.try_execute(|| ()).unwrap_err().reason(), RejectReason::NoThread);
@@ -35,6 +35,7 @@ fn an_inherited_pool_rejects_tasks_and_never_hangs() {
             assert_contains(rig.schedule("", Schedule::every(HOUR), || ()).unwrap_err(), &["fork"]);
             assert_contains(rig.health(), &["unhealthy", "fork"]);
             assert_eq!(kind_of(unfinished), Abandoned);
+            assert_eq!(group.try_join_all().unwrap_err().kind(), Abandoned);
             rig.wait_idle();
             drop(rig);
         });

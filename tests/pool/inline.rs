@@ -208,3 +208,19 @@ fn the_only_worker_runs_the_tasks_that_hold_the_key_of_what_it_waits_for() {
         assert_eq!(parent.join().unwrap(), ["first", "second"]);
     }
 }
+
+#[test]
+fn a_task_that_runs_inline_sees_neither_the_run_nor_the_span_of_its_joiner() {
+    let (rig, seen) = (Rig::new(1), Log::new());
+    let (pool, log) = (rig.spawner(), seen.clone());
+    let context = || (steadypool::current_run().is_some(), tracing::Span::current().id().is_some());
+    let run = move || {
+        let _subscribed = tracing::subscriber::set_default(tracing_subscriber::registry());
+        let child = pool.compute(context);
+        let _entered = tracing::info_span!("tenant").entered();
+        log.push([child.join().unwrap(), context()]);
+    };
+    rig.schedule("", steadypool::Schedule::once_after(SECOND), run).unwrap();
+    rig.step(SECOND);
+    assert_eq!(seen.only(), [(false, !cfg!(feature = "tracing")), (true, true)]);
+}

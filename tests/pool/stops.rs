@@ -255,3 +255,24 @@ fn a_run_that_is_cut_short_and_then_overruns_is_reported_once() {
     assert_eq!(rig.sink.kinds(), [TimedOut]);
     assert_eq!((rig.stats().timed_out, rig.stats().abandoned), (1, 0));
 }
+
+#[test]
+fn a_scope_fails_if_its_tasks_end_early_for_their_parents_cancel() {
+    let (rig, started) = (Rig::new(1), Gate::new());
+    let (pool, part) = (rig.spawner(), polling(&started, ()));
+    let parent = rig.compute(move || pool.scope(|scope| scope.execute(part)).map_err(kinds).err());
+    started.await_arrivals(1);
+    parent.cancel();
+    assert_eq!(parent.join().unwrap(), Some(vec![Cancelled]));
+    assert_eq!((rig.settle().cancelled, rig.sink.len()), (1, 0));
+}
+
+#[test]
+fn no_failure_is_lost_when_a_task_passes_on_very_many() {
+    let rig = Rig::new(1);
+    let pool = rig.spawner();
+    let part = |index| move || Err::<(), _>(if index == 140 { "disk full" } else { "timed out" });
+    rig.execute(move || pool.scope(|scope| (0..300).for_each(|index| scope.execute(part(index)))));
+    rig.settle();
+    assert!(rig.sink.all().iter().any(|report| report.to_string().contains("disk full")));
+}

@@ -133,10 +133,7 @@ impl<L: MaybeMeta, B: Callable<Output = R>, R: TaskOutput<M>, M> Typed for Cell<
             self.stage.with_mut(|stage| unsafe { (*stage).body = body });
         } else {
             // The handle of a task that was cut short gives what it returned, and so tells no one.
-            // A cancel that came through its scope is for the scope to hear of.
-            let is_cancel = failure.is_some_and(|it| it.kind() == FailureKind::Cancelled);
-            let is_unread = cut.is_some() || (is_cancel && !state.cancel_asked());
-            let reader = if is_unread { Reader::Nobody } else { state.reader() };
+            let reader = if cut.is_some() { Reader::Nobody } else { state.reader() };
             let unread = outcomes.settle(meta, Outcome::of_run(runner, failure), reader);
             body.into_iter().for_each(|body| outcomes.reporter.dispose(body, origin));
             // SAFETY: rule 2.
