@@ -86,6 +86,7 @@ impl Spell {
 enum Stop {
     Cancel,
     OwnLimit,
+    ParentsCancel,
     ParentsLimit,
     Shutdown,
 }
@@ -286,12 +287,11 @@ impl<'a> Model<'a> {
         let is_child = self.case.has(Opt::FromHolder) && self.case.has(Opt::InScope);
         let parent = self.holder.filter(|_| is_child)?;
         let limit = (self.now >= parent.limit_at).then_some(Stop::ParentsLimit);
-        self.holder_is_cancelled.then_some(Stop::Cancel).or(limit)
+        self.holder_is_cancelled.then_some(Stop::ParentsCancel).or(limit)
     }
 
     fn stop_for(&self, run: Run) -> Option<Stop> {
-        let is_cancelled = self.is_cancelled || self.parents_stop() == Some(Stop::Cancel);
-        (is_cancelled.then_some(Stop::Cancel))
+        (self.is_cancelled.then_some(Stop::Cancel))
             .or((self.now >= run.limit_at).then_some(Stop::OwnLimit))
             .or(self.parents_stop())
             .or((self.lifecycle == Lifecycle::Stopping).then_some(Stop::Shutdown))
@@ -328,6 +328,10 @@ impl<'a> Model<'a> {
         }
 
         match seen.filter(|_| returned != Err(Panicked)) {
+            // A cancel is never reported, so it must not take the place of an error.
+            Some(Stop::ParentsCancel) if matches!(result, Ok(()) | Err(Cancelled)) => {
+                self.cut_short(Cancelled, result)
+            }
             Some(Stop::ParentsLimit) => self.cut_short(TimedOut, result),
             Some(Stop::Shutdown) => self.cut_short(Abandoned, result),
             _ => self.settle(result),
@@ -362,12 +366,13 @@ impl<'a> Model<'a> {
     fn cut_short(&mut self, kind: FailureKind, returned: Result<(), FailureKind>) {
         self.settle(Err(kind));
         self.result = Some((returned, false));
-        self.scope_failure.iter_mut().for_each(|it| it.1 = true);
+        self.scope_failure = (self.scope != Scope::None).then_some((kind, true));
     }
 
     /// A scope returns every task that was skipped, as it does one that was cut short.
     fn skip(&mut self) {
-        let kind = if self.parents_stop() == Some(Stop::Cancel) { Cancelled } else { TimedOut };
+        let kind =
+            if self.parents_stop() == Some(Stop::ParentsCancel) { Cancelled } else { TimedOut };
         self.cut_short(kind, Err(kind));
     }
 
