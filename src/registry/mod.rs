@@ -5,6 +5,7 @@
 //! of. No task reads a clock for this. The watchdog samples the stacks, and ages count from then.
 
 mod status;
+mod stopwatch;
 mod waiting;
 
 use std::cell::{Cell, RefCell};
@@ -12,6 +13,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use status::{Activity, Blocked, Frame, Role, Status, TaskId, View};
+pub(crate) use stopwatch::Stopwatch;
 pub(crate) use waiting::{Need, Sleep, Wait, block_on};
 
 use crate::time::{Alarm, Tick};
@@ -70,7 +72,11 @@ impl Registry {
     }
 
     pub(crate) fn next_sample(&self, now: Tick) -> Tick {
-        now.plus((self.stall_after / 4).clamp(SHORTEST_INTERVAL, SAMPLE_EVERY))
+        now.plus(self.sample_every())
+    }
+
+    pub(crate) fn sample_every(&self) -> Duration {
+        (self.stall_after / 4).clamp(SHORTEST_INTERVAL, SAMPLE_EVERY)
     }
 
     /// Lists a thread, which need not have started.

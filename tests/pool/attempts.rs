@@ -42,13 +42,22 @@ fn a_task_that_keeps_failing_is_reported_at_doubling_ages_until_it_succeeds() {
 
 #[test]
 fn its_own_threshold_counts_and_so_does_the_time_between_attempts() {
-    let rig = Rig::new(1);
+    let rig = Rig::with(|pool| pool.threads(1).stall_after(2 * HOUR));
     let retry = Retry::attempts(9).backoff(HOUR, HOUR).jitter(false);
     rig.task("").stall_after(HOUR + SECOND).retry(retry).execute(fail);
     rig.wait_idle();
     rig.step(HOUR);
     assert_eq!(rig.sink.len(), 0);
     rig.step(SECOND);
+    assert_eq!(rig.sink.kinds(), [KeepsFailing]);
+}
+
+#[test]
+fn a_task_that_may_run_for_ever_may_not_fail_for_ever() {
+    let rig = Rig::with(|pool| pool.threads(1).stall_after(2 * SECOND));
+    rig.task("").stall_after(std::time::Duration::MAX).retry(each_second()).execute(fail);
+    rig.wait_idle();
+    (0..2).for_each(|_| rig.step(SECOND));
     assert_eq!(rig.sink.kinds(), [KeepsFailing]);
 }
 
