@@ -10,9 +10,10 @@ pub mod json;
 #[cfg(feature = "metrics")]
 mod metrics;
 mod snapshot;
+mod starvation;
 mod watchdog;
 mod workers;
 
-use snapshot::{Finding, FindingId, Snapshot};
+use snapshot::{Finding, FindingId, Snapshot, id_of};
 pub(crate) use watchdog::Watchdog;
 pub use {dump::*, health::*, workers::*};

@@ -4,14 +4,14 @@
 use std::time::{Duration, SystemTime};
 
 use super::deadlock::{self, Waiter};
+use super::starvation::Starved;
 use super::{Watchdog, doing, state_of};
 use crate::failure::FailureKind::{self, Deadlocked, QueueStuck, ShutdownHeldUp, Stalled};
-use crate::failure::{Cause, Failure, TaskInfo};
+use crate::failure::{Cause, Failure};
 use crate::pool::{Census, Core, Lifecycle, overfull};
 use crate::registry::{Activity, Frame, Role, View};
 use crate::task::Stats;
 use crate::time::Tick;
-use crate::util::Count;
 
 /// A task that a shutdown has waited this long for is holding it up.
 const HOLDS_UP_AFTER: Duration = Duration::from_secs(10);
@@ -58,17 +58,27 @@ impl<'a> Snapshot<'a> {
     }
 
     pub(super) fn findings_if(&self, wanted: Wanted<'_>) -> Vec<Finding<'_>> {
-        let (shutdown, standstill) = self.core.extension::<Watchdog>().spells();
+        let watchdog = self.core.extension::<Watchdog>();
+        let shutdown = watchdog.shutdown_age();
         let mut findings = Vec::new();
         for thread in &self.threads {
             findings.extend(self.stall(thread, wanted));
             findings.extend(self.held_up_shutdown(thread, shutdown, wanted));
         }
+        let mut deadlocked = Vec::new();
         if self.threads.iter().any(|thread| thread.sleep.is_some_and(|it| !it.is_timed)) {
-            findings
-                .extend(deadlock::cycles().into_iter().flat_map(|it| self.deadlock(it, wanted)));
+            for cycle in deadlock::cycles() {
+                deadlocked.extend(cycle.iter().map(|waiter| waiter.thread));
+                findings.extend(self.deadlock(cycle, wanted));
+            }
         }
-        findings.extend(standstill.and_then(|it| self.stuck_queue(it, wanted)));
+        let is_reported = |thread: &View| {
+            self.overdue(thread).is_some()
+                || thread.frames.iter().any(|frame| frame.has_overrun)
+                || deadlocked.contains(&thread.id())
+        };
+        let starved = watchdog.waits.lock().starved(self, is_reported);
+        findings.extend(starved.into_iter().filter_map(|it| self.stuck_queue(it, wanted)));
         findings.extend(self.refused_clock());
         let is_reported_already =
             |failure| Finding { failure, thread: None, is_ours_to_report: false };
@@ -76,15 +86,8 @@ impl<'a> Snapshot<'a> {
         findings
     }
 
-    /// While tasks wait, a number that changes whenever one of them starts, in turn or inline.
-    pub(super) fn queue_mark(&self) -> Option<u64> {
-        let inline = self.workers().map(|worker| worker.inline_starts).sum::<u64>();
-        let waits = self.stats.queued > 0 && !self.core.queue.is_empty();
-        waits.then(|| self.core.queue.popped() + inline)
-    }
-
     /// Each frame has its own threshold. The outermost that is past it speaks for those inside.
-    fn overdue<'t>(&self, thread: &'t View) -> Option<&'t Frame> {
+    pub(super) fn overdue<'t>(&self, thread: &'t View) -> Option<&'t Frame> {
         let default = self.core.registry().stall_after;
         let threshold = |it: &Frame| it.task().and_then(|task| task.stall_after).unwrap_or(default);
         // A callback inside a task is part of that task, which may have been given longer.
@@ -144,30 +147,14 @@ impl<'a> Snapshot<'a> {
         })
     }
 
-    fn stuck_queue(&self, (mark, age): (u64, Duration), wanted: Wanted<'_>) -> Option<Finding<'_>> {
-        let id = (QueueStuck, 0, [mark; 2]);
-        let is_stuck = age >= self.core.registry().stall_after
-            && self.queue_mark() == Some(mark)
-            && !self.expects_a_worker();
-        (is_stuck && wanted(id, age)).then(|| {
-            let tasks = Count(self.stats.queued, "task");
-            let busy = self.workers().filter_map(View::outermost).count();
-            let busy = Count(busy as u64, "busy worker");
-            let why =
-                format!("none of its {tasks} has started for at least {age:.1?}, behind {busy}");
+    fn stuck_queue(&self, starved: Starved, wanted: Wanted<'_>) -> Option<Finding<'_>> {
+        let Starved { id, age, why } = starved;
+        wanted(id, age).then(|| {
             let next = "the tasks wait on; a dump shows what the workers are doing";
             let failure =
                 self.core.reporter().own_failure("the queue", Cause::new(QueueStuck, why));
             Finding { failure: failure.followed_by(next), thread: None, is_ours_to_report: true }
         })
-    }
-
-    /// Whether the workers are only taking the time that their tasks were given. Tasks that may all
-    /// run for ever leave the queue no hope.
-    fn expects_a_worker(&self) -> bool {
-        let will_end = |task: &TaskInfo| task.stall_after.is_some_and(|it| it != Duration::MAX);
-        self.workers().flat_map(View::tasks).any(will_end)
-            && self.workers().all(|worker| self.overdue(worker).is_none())
     }
 
     /// The worker that missed the clock thread has reported it.
@@ -193,6 +180,6 @@ impl<'a> Snapshot<'a> {
     }
 }
 
-fn id_of(kind: FailureKind, thread: &View, frame: &Frame) -> FindingId {
+pub(super) fn id_of(kind: FailureKind, thread: &View, frame: &Frame) -> FindingId {
     (kind, thread.id(), [thread.frames[0].serial, frame.serial])
 }

@@ -7,18 +7,17 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::starvation::Waits;
 use super::{Finding, FindingId, Snapshot, Stacks, stack_of};
 use crate::failure::{Cause, Failure, FailureKind};
 use crate::pool::{Core, Extension};
-use crate::registry::View;
+use crate::registry::{Stopwatch, View};
 use crate::time::Tick;
 use crate::util::Mutex;
 
 const LEAST_REPEAT: Duration = Duration::from_millis(100);
 /// A deadlock is reported at once, and then no sooner than this.
 const LEAST_DEADLOCK_REPEAT: Duration = Duration::from_secs(60);
-/// A round that is later than this finds that the process has not been running.
-const MOST_LATE: Duration = Duration::from_millis(100);
 /// With very much to look at, it rests this many times as long as a round takes, up to a limit.
 const REST_PER_ROUND: u32 = 200;
 const LONGEST_REST: Duration = Duration::from_secs(2);
@@ -26,6 +25,7 @@ const LONGEST_REST: Duration = Duration::from_secs(2);
 #[derive(Default)]
 pub(crate) struct Watchdog {
     rounds: Mutex<Rounds>,
+    pub(super) waits: Mutex<Waits>,
     /// The age at which each finding is next reported.
     repeats: Mutex<HashMap<FindingId, Duration>>,
     #[cfg(feature = "metrics")]
@@ -34,42 +34,21 @@ pub(crate) struct Watchdog {
 
 #[derive(Default)]
 struct Rounds {
-    last: Tick,
+    stopwatch: Stopwatch,
     next: Tick,
-    /// The last round found something in progress, so the next is owed on time.
-    is_busy: bool,
-    was_late: bool,
     /// What the last round took in real time.
     cost: Duration,
-    /// The pool's time without that for which the process was stopped. Ages are measured in this.
-    watched: Tick,
     /// When a shutdown was first seen.
     shutdown: Option<Tick>,
-    /// The queue's mark, and when that was first seen.
-    standstill: Option<(u64, Tick)>,
 }
 
 impl Rounds {
-    /// Returns the watched time.
-    fn begin(&mut self, now: Tick, is_manual: bool) -> Tick {
-        let is_late = !is_manual && self.is_busy && now.since(self.next) > MOST_LATE;
-        let counts_until = match (is_late, std::mem::replace(&mut self.was_late, is_late)) {
-            (false, _) => now,
-            // The stop may have begun just after the last round.
-            (true, false) => self.last,
-            // On a machine so busy that every round is late, things must still age.
-            (true, true) => self.next,
-        };
-        self.watched = self.watched.plus(counts_until.since(self.last));
-        self.last = self.last.max(now);
-        self.watched
-    }
-
     /// Returns when the next round is due. One slow round may merely have lost its CPU.
-    fn end(&mut self, cost: Duration, is_busy: bool) -> Tick {
+    fn end(&mut self, cost: Duration, is_busy: bool, is_manual: bool) -> Tick {
         let usual = cost.min(std::mem::replace(&mut self.cost, cost));
-        self.next = self.next.max(self.last.plus(LONGEST_REST.min(usual * REST_PER_ROUND)));
-        self.is_busy = is_busy;
+        let rested = self.stopwatch.last.plus(LONGEST_REST.min(usual * REST_PER_ROUND));
+        self.next = self.next.max(rested);
+        self.stopwatch.owed = (is_busy && !is_manual).then_some(self.next);
         if is_busy { self.next } else { Tick::NEVER }
     }
 }
@@ -81,7 +60,7 @@ impl Extension for Watchdog {
         if now < rounds.next && !is_manual && !has_ended {
             return rounds.next;
         }
-        let watched = rounds.begin(now, is_manual);
+        let watched = rounds.stopwatch.read(now);
         rounds.next = core.registry().next_sample(now);
         drop(rounds);
 
@@ -98,7 +77,7 @@ impl Extension for Watchdog {
         }
         #[cfg(feature = "metrics")]
         let is_busy = !self.metrics.tick(core) || is_busy;
-        self.rounds.lock().end(cost, is_busy)
+        self.rounds.lock().end(cost, is_busy, is_manual)
     }
 }
 
@@ -117,19 +96,17 @@ impl Watchdog {
         core.reporter().own_failure("the clock thread", cause).followed_by(next)
     }
 
-    /// How long a shutdown has lasted, and the queue's mark with how long it has stood at that.
-    pub(super) fn spells(&self) -> (Duration, Option<(u64, Duration)>) {
-        let Rounds { watched, shutdown, standstill, .. } = *self.rounds.lock();
-        let standstill = standstill.map(|(mark, since)| (mark, watched.since(since)));
-        (watched.since(shutdown.unwrap_or(watched)), standstill)
+    /// How long a shutdown has lasted.
+    pub(super) fn shutdown_age(&self) -> Duration {
+        let Rounds { stopwatch, shutdown, .. } = *self.rounds.lock();
+        shutdown.map_or(Duration::ZERO, |since| stopwatch.watched.since(since))
     }
 
     fn note_spells(&self, snapshot: &Snapshot<'_>, watched: Tick) {
-        let (mark, shutdown) = (snapshot.queue_mark(), snapshot.core.lifecycle.shutdown_began());
-        let mut rounds = self.rounds.lock();
-        rounds.shutdown = rounds.shutdown.or(shutdown.map(|_| watched));
-        let ongoing = rounds.standstill.filter(|&(before, _)| Some(before) == mark);
-        rounds.standstill = ongoing.or(mark.map(|mark| (mark, watched)));
+        self.waits.lock().note(snapshot, watched);
+        if snapshot.core.lifecycle.shutdown_began().is_some() {
+            self.rounds.lock().shutdown.get_or_insert(watched);
+        }
     }
 
     /// The findings that are new, or have lasted twice as long as when they were last reported.

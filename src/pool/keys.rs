@@ -2,6 +2,7 @@
 
 use std::collections::hash_map::{Entry, HashMap};
 use std::collections::{BTreeMap, VecDeque};
+use std::time::Duration;
 
 use crate::registry::{Need, TaskId};
 use crate::task::TaskRef;
@@ -11,6 +12,15 @@ struct Line {
     /// The task that is queued, running or between attempts.
     holder: TaskRef,
     waiting: VecDeque<TaskRef>,
+    /// So many at the front are known to be claimed, which spares the watchdog another look.
+    known_dead: usize,
+}
+
+#[derive(Default)]
+struct Lines {
+    by_key: HashMap<u64, Line>,
+    /// The keys of the holders that may run for ever.
+    endless: BTreeMap<TaskId, u64>,
 }
 
 /// A task that is claimed while it waits has been cancelled or has expired. It is never made the
@@ -18,7 +28,7 @@ struct Line {
 ///
 /// Dropping the last reference to such a task drops its context, so that is done after the unlock.
 #[derive(Default)]
-pub(crate) struct Keys(Mutex<HashMap<u64, Line>>);
+pub(crate) struct Keys(Mutex<Lines>);
 
 fn key_of(task: &TaskRef) -> Option<u64> {
     task.meta().options()?.key
@@ -28,17 +38,23 @@ fn is_live(task: &TaskRef) -> bool {
     !task.state().is_claimed()
 }
 
+fn id_if_endless(task: &TaskRef) -> Option<TaskId> {
+    (task.meta().details()?.stall_after? == Duration::MAX).then(|| task.state().id())
+}
+
 impl Keys {
     /// Returns `task` if it need not wait.
     pub(super) fn acquire(&self, task: TaskRef) -> Option<TaskRef> {
         let Some(key) = key_of(&task) else { return Some(task) };
         let mut dead = Vec::new();
-        match self.0.lock_or_back_off().entry(key) {
+        let Lines { by_key, endless } = &mut *self.0.lock_or_back_off();
+        match by_key.entry(key) {
             Entry::Occupied(line) => {
-                let waiting = &mut line.into_mut().waiting;
+                let Line { waiting, known_dead, .. } = line.into_mut();
                 if waiting.len() == waiting.capacity() {
                     dead.extend(waiting.iter().filter(|task| !is_live(task)).cloned());
                     waiting.retain(is_live);
+                    *known_dead = 0;
                     // Leaving room for as many again keeps this constant-time on average.
                     waiting.reserve(waiting.len());
                 }
@@ -46,7 +62,8 @@ impl Keys {
                 return None;
             }
             Entry::Vacant(line) if is_live(&task) => {
-                line.insert(Line { holder: task.clone(), waiting: VecDeque::new() });
+                line.insert(Line { holder: task.clone(), waiting: VecDeque::new(), known_dead: 0 });
+                endless.extend(id_if_endless(&task).map(|id| (id, key)));
             }
             Entry::Vacant(_) => {}
         }
@@ -56,12 +73,15 @@ impl Keys {
     /// If `task` holds a key, returns the task that takes it over.
     pub(super) fn release(&self, task: &TaskRef) -> Option<TaskRef> {
         let (key, mut dead) = (key_of(task)?, Vec::new());
-        let mut lines = self.0.lock_or_back_off();
+        let Lines { by_key: lines, endless } = &mut *self.0.lock_or_back_off();
         // The caller's reference to `task` outlasts the one that is dropped here.
         let line = lines.get_mut(&key).filter(|it| it.holder.state().id() == task.state().id())?;
+        endless.remove(&task.state().id());
+        line.known_dead = 0;
         while let Some(next) = line.waiting.pop_front() {
             if is_live(&next) {
                 line.holder = next.clone();
+                endless.extend(id_if_endless(&next).map(|id| (id, key)));
                 return Some(next);
             }
             dead.push(next);
@@ -78,14 +98,22 @@ impl Keys {
     pub(crate) fn ahead_of(&self, task: &TaskRef) -> Option<TaskRef> {
         let key = key_of(task).filter(|_| is_live(task))?;
         let lines = self.0.lock();
-        let Line { holder, waiting } = lines.get(&key)?;
+        let Line { holder, waiting, .. } = lines.by_key.get(&key)?;
         // One that is delayed has yet to join the line, and the wait for it may as well clear that.
         (holder.state().id() != task.state().id() && !waiting.is_empty()).then(|| holder.clone())
     }
 
+    /// The call site of the next in line, if `holder` has a key and may run for ever.
+    pub(crate) fn next_behind_endless(&self, holder: TaskId) -> Option<Site> {
+        let Lines { by_key, endless } = &mut *self.0.lock();
+        let Line { waiting, known_dead, .. } = by_key.get_mut(endless.get(&holder)?)?;
+        *known_dead += waiting.range(*known_dead..).take_while(|task| !is_live(task)).count();
+        waiting.get(*known_dead).map(|task| task.header().site)
+    }
+
     /// The task that holds `key`, and what that needs.
     pub(crate) fn holder(&self, key: u64) -> Option<(TaskId, Need)> {
-        self.0.lock().get(&key).map(|line| (line.holder.state().id(), line.holder.need()))
+        self.0.lock().by_key.get(&key).map(|line| (line.holder.state().id(), line.holder.need()))
     }
 
     /// For each key that tasks wait for, in a fixed order: what its holder needs, and their number.
@@ -94,21 +122,25 @@ impl Keys {
             let behind = line.waiting.iter().filter(|task| is_live(task)).count() as u64;
             (behind > 0).then(|| (key, (line.holder.need(), behind)))
         };
-        let lines = Vec::from_iter(self.0.lock().iter().filter_map(summary));
+        let lines = Vec::from_iter(self.0.lock().by_key.iter().filter_map(summary));
         BTreeMap::from_iter(lines).into_values()
     }
 
     /// The call sites of the tasks that wait.
     pub(crate) fn waiting(&self) -> Vec<Site> {
         let lines = self.0.lock();
-        let waiting = lines.values().flat_map(|line| &line.waiting);
+        let waiting = lines.by_key.values().flat_map(|line| &line.waiting);
         waiting.filter(|task| is_live(task)).map(|task| task.header().site).collect()
     }
 
     /// Takes out the tasks that wait for the keys that are `chosen`.
     pub(super) fn drain(&self, chosen: impl Fn(u64) -> bool) -> Vec<TaskRef> {
         let mut lines = self.0.lock();
-        let lines = lines.iter_mut().filter(|(key, _)| chosen(**key));
-        lines.flat_map(|(_, line)| std::mem::take(&mut line.waiting)).collect()
+        let lines = lines.by_key.iter_mut().filter(|(key, _)| chosen(**key));
+        let empty = |(_, line): (_, &mut Line)| {
+            line.known_dead = 0;
+            std::mem::take(&mut line.waiting)
+        };
+        lines.flat_map(empty).collect()
     }
 }

@@ -29,6 +29,7 @@ mod scenes;
 mod sigpipe;
 #[cfg(all(feature = "stacks", target_os = "linux", target_arch = "x86_64"))]
 mod stacks;
+mod starvation;
 mod watchdog;
 
 #[cfg(any(
