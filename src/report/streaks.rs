@@ -251,7 +251,7 @@ mod tests {
 
     #[test]
     fn a_stop_of_the_process_brings_no_report_nearer() {
-        let at = |millis| Tick::at(Duration::from_millis(millis));
+        let at = |millis| Tick(0).plus(Duration::from_millis(millis));
         let read_every = Some(Duration::from_millis(250));
         let mut streaks = Streaks { read_every, read_until: at(2000), ..Streaks::default() };
         streaks.due.insert((at(2000), 1));
