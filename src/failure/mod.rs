@@ -57,7 +57,7 @@ pub enum FailureKind {
     Stalled,
     /// The task joins another that, directly or not, joins it.
     Deadlocked,
-    /// No queued task has started for a long time.
+    /// Tasks have had no turn for a long time: in the queue, behind a key or at a full pool.
     QueueStuck,
     /// A shutdown has waited a long time for this task.
     ShutdownHeldUp,
@@ -73,7 +73,7 @@ pub enum FailureKind {
     RunLost,
     /// A worker thread could not be started.
     ThreadRefused,
-    /// A task has failed its attempts for its `stall_after`, and is still being tried again.
+    /// A task has failed its attempts for `stall_after`, and is still being tried again.
     KeepsFailing,
     /// The pool's own threads, which cannot wait for room, have filled it far beyond its capacity.
     QueueOverfull,

@@ -38,10 +38,10 @@ type Predicate = Arc<dyn Fn(&FailedAttempt<'_>) -> bool + Send + Sync>;
 /// [key](crate::TaskBuilder::key). Only the last failure is an outcome, and it
 /// [carries the others](Failure::earlier_attempts). A cancel or a shutdown ends the attempts.
 ///
-/// A task that has failed more than once, and for its [`stall_after`](crate::Builder::stall_after),
-/// is reported as [`KeepsFailing`](FailureKind::KeepsFailing), and again each time that has lasted
-/// twice as long. Errors that no report shows, as after a success or a cancel, are logged as
-/// warnings.
+/// A task that has failed more than once, and for its own or the pool's
+/// [`stall_after`](crate::Builder::stall_after), is reported as
+/// [`KeepsFailing`](FailureKind::KeepsFailing), and again each time that has lasted twice as long.
+/// Errors that no report shows, as after a success or a cancel, are logged as warnings.
 ///
 /// ```
 /// use std::{io, time::Duration};

@@ -2,7 +2,7 @@
 
 use steadypool::Lifecycle;
 
-use super::{Model, Owner, Scope, Spell, Subject};
+use super::{Model, Owner, Scope, Subject};
 use crate::case::*;
 
 impl Model<'_> {
@@ -26,10 +26,6 @@ impl Model<'_> {
             Step::EndHolder => submitter_is_free || (self.is_on_submitter() && !is_asleep),
             Step::EndScope => self.scope == Scope::Open && submitter_is_free,
             Step::Tick => {
-                // Nothing says whether a task that waits long for its key makes the queue stuck.
-                let is_long = |wait: Spell| self.now + 1 - wait.since >= POOLS_STALL_AFTER;
-                let is_unclear = case.has(Opt::KeyIsTaken)
-                    && matches!(self.subject, Subject::Queued(wait) if is_long(wait));
                 // A retry that a tick skips may end before or after it is found to keep failing.
                 let limit_is_near = self.holder.is_some_and(|run| run.limit_at == self.now + 1);
                 let is_race = self.failed_attempts > 1
@@ -37,7 +33,7 @@ impl Model<'_> {
                     && self.holder_waits()
                     && (self.parents_stop().is_some() || limit_is_near);
                 let is_eventful = !is_done || self.unseen.is_some() || self.now < 3;
-                self.owner != Owner::Gone && !grace_is_up && !is_unclear && !is_race && is_eventful
+                self.owner != Owner::Gone && !grace_is_up && !is_race && is_eventful
             }
             Step::Cancel => {
                 let has_token = matches!(case.verb, Verb::Submit | Verb::Compute | Verb::After);

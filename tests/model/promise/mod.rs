@@ -322,7 +322,8 @@ impl<'a> Model<'a> {
         {
             self.count("retries");
             self.failed_attempts += 1;
-            self.failing.get_or_insert(Spell::new(self.now, self.case.stall_after()));
+            let patience = self.case.stall_after().min(POOLS_STALL_AFTER);
+            self.failing.get_or_insert(Spell::new(self.now, patience));
             self.subject = Subject::Scheduled { due: self.now + backoff };
             return;
         }
@@ -507,7 +508,7 @@ impl<'a> Model<'a> {
         if self.failed_attempts > 1 && self.failing.as_mut().is_some_and(|it| it.is_due(self.now)) {
             self.report(self.case.name(), KeepsFailing);
         }
-        if self.is_waiting() && self.scope == Scope::Waiting && self.parents_stop().is_some() {
+        if self.is_waiting() && self.holder_waits() && self.parents_stop().is_some() {
             self.skip();
         }
         // A worker that waits for a queued task runs it.
