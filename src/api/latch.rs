@@ -8,6 +8,7 @@ use std::task::Waker;
 use super::{Candidates, Helper, help_until, push_and_prune};
 use crate::failure::Failure;
 use crate::pool::ANY_TASK;
+use crate::pool::shutdown::OpenScope;
 use crate::registry;
 use crate::report::{Reporter, Unread};
 use crate::task::{Awaited, JoinError, Meta, Observer, Parent, TaskRef};
@@ -19,6 +20,8 @@ pub(crate) struct ScopeLatch {
     /// The owner works for a pool, so it may have to run or stop the tasks, or be in a deadlock
     /// with them. Each must then have a cell.
     pub(super) is_helped: bool,
+    /// It was opened during a shutdown, which owes it nothing.
+    pub(super) is_late: bool,
     parent: Option<Arc<Parent>>,
     candidates: Arc<Candidates>,
     state: Mutex<State>,
@@ -34,10 +37,18 @@ struct State {
 }
 
 impl ScopeLatch {
-    pub(crate) fn new() -> Arc<Self> {
-        let (is_helped, parent) = (registry::is_in_any(), Parent::current());
+    pub(crate) fn new(open: &OpenScope<'_>) -> Arc<Self> {
+        let is_helped = matches!(open, OpenScope::InTask) || registry::is_in_any();
+        let (is_late, parent) = (matches!(open, OpenScope::Late), Parent::current());
         let (candidates, state) = Default::default();
-        Arc::new(Self { pending: AtomicUsize::new(1), is_helped, parent, candidates, state })
+        Arc::new(Self {
+            pending: AtomicUsize::new(1),
+            is_helped,
+            is_late,
+            parent,
+            candidates,
+            state,
+        })
     }
 
     /// Has a task with this `meta` tell the latch when it is settled, and stop with the parent.

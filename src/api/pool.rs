@@ -86,12 +86,6 @@ impl Pool {
         self.reconfigure(|limits| *limits = Limits { core_threads, max_threads, ..*limits })
     }
 
-    /// Returns how far the pool is in its life. See the [example](Lifecycle).
-    pub fn lifecycle(&self) -> Lifecycle {
-        let core = self.core();
-        if core.id.is_inherited() { Lifecycle::Terminated } else { core.lifecycle.stage() }
-    }
-
     /// Waits until no task was queued or running at some moment since the call, and the reports
     /// made by then are delivered. Timers that have yet to fire do not count.
     ///
@@ -112,7 +106,8 @@ impl Pool {
     ///
     /// New tasks are refused, except from tasks that are running. Those may go on submitting, with
     /// no delay, for [`stall_after`](crate::Builder::stall_after), and to their scopes for as long
-    /// as they run.
+    /// as they run. A [scope](Self::scope) that is already open may too, and the pool does not
+    /// terminate before it ends.
     ///
     /// ```
     /// let pool = steadypool::Pool::new(2);
@@ -142,8 +137,8 @@ impl Pool {
     /// Waits up to `timeout`, in real time, for a shutdown to end and its reports to be delivered.
     /// Returns whether the pool has terminated.
     ///
-    /// It begins no shutdown, and inside a task it returns `false` at once. See the example of
-    /// [`shutdown`](Self::shutdown).
+    /// It begins no shutdown, and inside a task, or a scope that the shutdown waits for, it returns
+    /// `false` at once. See the example of [`shutdown`](Self::shutdown).
     pub fn await_termination(&self, timeout: Duration) -> bool {
         shutdown::await_termination(self.core(), timeout)
     }
@@ -152,6 +147,9 @@ impl Pool {
     /// submit. Then it acts as [`shutdown_now`](Self::shutdown_now), waits 100 ms more, and
     /// detaches and reports any task that still runs. It also waits for the failure handler, unless
     /// that spends 1 s on one report.
+    ///
+    /// Hooks, and the destructors of what it abandons, run on other threads. One that blocks beyond
+    /// the grace is detached and reported too.
     ///
     /// With a [`ManualClock`](crate::ManualClock), the grace ends on that clock or in real time,
     /// whichever is first. See the [example](ShutdownReport).
@@ -166,6 +164,13 @@ impl Pool {
 }
 
 pool_and_spawner! {
+    /// Returns how far the pool is in its life, so that a task which renews itself can stop once a
+    /// shutdown has begun. See the [example](Lifecycle).
+    pub fn lifecycle(&self) -> Lifecycle {
+        let core = self.core();
+        if core.id.is_inherited() { Lifecycle::Terminated } else { core.lifecycle.stage() }
+    }
+
     /// Returns the pool's counters. See the [example](Stats).
     pub fn stats(&self) -> Stats {
         self.core().observe().0
@@ -247,7 +252,7 @@ impl Pool {
         self,
         grace: Duration,
     ) -> impl Future<Output = ShutdownReport> + Send + 'static {
-        self.shutdown();
+        shutdown::begin_to_close(self.core(), Ending::Asked);
         let builder = thread::Builder::new().name(format!("{}-close", self.core().name()));
         let alarm = Arc::clone(&self.core().registry().alarm);
         let closing = Arc::new(Mutex::new(Closing { pool: Some(self), ..Closing::default() }));

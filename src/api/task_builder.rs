@@ -140,7 +140,7 @@ impl<'a, 'body> TaskBuilder<'a, 'body> {
     pub async fn reserve(mut self) -> Self {
         if self.reservation.is_none() {
             // If the pool has shut down, the verb will find that out for itself.
-            self.reservation = reserve_async(self.core).await;
+            self.reservation = reserve_async(self.core, self.is_scoped()).await;
         }
         self
     }
@@ -292,7 +292,7 @@ impl<'a, 'body> TaskBuilder<'a, 'body> {
             let task = unsafe { TaskRef::detached(core.id, site, meta, Once(body)) };
             return self.admit_cell(task, terms);
         }
-        self.scope.inspect(|scope| scope.enter());
+        let terms = self.enter_scope(terms);
         // SAFETY: rule 1.
         unsafe {
             match meta.is_blank() {
@@ -305,13 +305,26 @@ impl<'a, 'body> TaskBuilder<'a, 'body> {
 
     fn admit_cell(self, task: TaskRef, terms: Terms<'_>) -> Admitted {
         let is_plain = terms.due.is_none() && self.is_plain(task.meta());
+        let terms = self.enter_scope(terms);
         let terms = Terms { is_plain, reservation: self.reservation, ..terms };
-        self.scope.inspect(|scope| scope.enter());
         let helper = self.scope.filter(|scope| scope.is_helped).map(|scope| (scope, task.clone()));
         admit(self.core, task.header().site, terms, || Body::Cell(task, None))?;
         // Only now, or the scope's owner could run a task that is yet to be admitted.
         helper.into_iter().for_each(|(scope, task)| scope.offer(task));
         Ok(())
+    }
+
+    /// Whether it is in a scope whose tasks a graceful shutdown takes.
+    #[inline(always)]
+    fn is_scoped(&self) -> bool {
+        self.scope.is_some_and(|scope| !scope.is_late)
+    }
+
+    /// Tells the scope, if there is one, that a task is about to be submitted.
+    #[inline(always)]
+    fn enter_scope<'t>(&self, terms: Terms<'t>) -> Terms<'t> {
+        self.scope.inspect(|scope| scope.enter());
+        Terms { is_scoped: self.is_scoped(), ..terms }
     }
 
     /// Whether there is nothing to the task but its closure. One in a scope has an observer.

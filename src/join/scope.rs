@@ -15,6 +15,7 @@ use std::time::Duration;
 
 use super::Failures;
 use crate::api::{Handle, ScopeLatch, TaskBuilder, pool_and_spawner, verbs};
+use crate::pool::shutdown::OpenScope;
 use crate::pool::{Core, Rejected};
 use crate::task::{Meta, PlainValueUseSubmitForResult, TaskOutput};
 use crate::util::{Defer, unwind};
@@ -85,6 +86,10 @@ pool_and_spawner! {
     /// A cancel or a time limit of the calling task reaches the scope's tasks: those that have not
     /// started are skipped, and the rest see [`is_cancelled`](crate::is_cancelled).
     ///
+    /// A graceful shutdown waits for a scope that was open when it began, or that a running task
+    /// opens, and takes its tasks from any thread, delays aside. If `body` itself drops or closes
+    /// the pool, that does not wait for `body`, whose later tasks are rejected.
+    ///
     /// # Errors
     ///
     /// Every failure of the scope's tasks that was not read from a handle, rejections and
@@ -114,7 +119,8 @@ fn run<'env, R>(
     core: &'env Core,
     body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> R,
 ) -> Result<R, Failures> {
-    let latch = ScopeLatch::new();
+    let open = OpenScope::new(core);
+    let latch = ScopeLatch::new(&open);
     let meta = latch.observing(Meta::BLANK);
     let scope = Scope { core, latch, meta, lifetimes: PhantomData };
     // No user code runs there outside a catch, but rule 1 should not rest on that.

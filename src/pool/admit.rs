@@ -24,6 +24,8 @@ pub(crate) struct Terms<'a> {
     pub(crate) reservation: Option<Reservation<'a>>,
     /// It is a run of a job, which neither a full queue nor a graceful shutdown keeps out.
     pub(crate) is_owed: bool,
+    /// It is in a scope whose tasks a graceful shutdown takes.
+    pub(crate) is_scoped: bool,
     /// The submitter will not wait, and wants the closure back if it is refused.
     pub(crate) hand_back: Option<HandBack<'a>>,
 }
@@ -58,7 +60,7 @@ fn place_at_once(core: &Core) -> Option<Place<'_>> {
 
 #[inline(never)]
 fn admit_slowly(core: &Core, mut task: Task, terms: Terms<'_>) -> Admitted {
-    let Terms { due, reservation, is_owed, hand_back, .. } = terms;
+    let Terms { due, reservation, is_owed, is_scoped, hand_back, .. } = terms;
     if core.id.is_inherited() {
         return refuse_inherited(core, task, hand_back);
     }
@@ -81,25 +83,28 @@ fn admit_slowly(core: &Core, mut task: Task, terms: Terms<'_>) -> Admitted {
         timekeeping::watch_start(core, deadline);
         return Ok(());
     }
-    let reserve = || when_full::reserve(core, policy, task.meta());
+    let reserve = || when_full::reserve(core, policy, priority, is_scoped);
     let reservation = needs_room.then(|| reservation.map_or_else(reserve, Ok));
     core.capacity.offered.bump();
     let accepted = match reservation {
-        Some(Ok(reservation)) => accept(core, task, reservation),
+        Some(Ok(reservation)) => accept(core, task, reservation, is_scoped),
         Some(Err(refusal)) => Err((task, refusal)),
         None => hold_until(core, task, due),
     };
     let Err((task, mut refusal)) = accepted else { return Ok(()) };
 
     if matches!(refusal, Refusal::Full { .. }) && policy == WhenFull::CallerRuns {
-        if let Some(_hold) = hold_if_accepted(core, &task) {
+        if let Some(_hold) = hold_if_accepted(core, is_scoped) {
             run_on_submitter(core, task);
             return Ok(());
         }
         refusal = Refusal::ShutDown;
     }
-    // A pool that sheds load refuses often, so the reason is put into words only for a report.
     let is_handed_back = hand_back.is_some();
+    if matches!(refusal, Refusal::ShutDown) && !is_handed_back {
+        shutdown::note_refusal(core, task.meta().info(task.site), is_scoped);
+    }
+    // A pool that sheds load refuses often, so the reason is put into words only for a report.
     let cause =
         if is_handed_back { Cause::new(FailureKind::Rejected, "") } else { refusal.cause() };
     dispatch::discard(core, task, &cause, hand_back);
@@ -135,17 +140,24 @@ fn hold_until(core: &Core, task: Task, due: Option<Tick>) -> Result<(), (Task, R
     Ok(())
 }
 
-fn accept(core: &Core, task: Task, place: Reservation<'_>) -> Result<(), (Task, Refusal)> {
-    let Some(_hold) = hold_if_accepted(core, &task) else { return Err((task, Refusal::ShutDown)) };
+fn accept(
+    core: &Core,
+    task: Task,
+    place: Reservation<'_>,
+    is_scoped: bool,
+) -> Result<(), (Task, Refusal)> {
+    let Some(_hold) = hold_if_accepted(core, is_scoped) else {
+        return Err((task, Refusal::ShutDown));
+    };
     place.fill();
     task.cell().inspect(|task| task.state().hold_back());
     dispatch::line_up(core, task).map_err(|task| (task, Refusal::ShutDown))
 }
 
 /// While it is held, a graceful shutdown waits for the task that is being accepted.
-fn hold_if_accepted<'a>(core: &'a Core, task: &Task) -> Option<Hold<&'a Core>> {
+fn hold_if_accepted(core: &Core, is_scoped: bool) -> Option<Hold<&Core>> {
     let hold = Hold::new(core);
-    shutdown::accepts(core, task.meta().is_scoped()).then_some(hold)
+    shutdown::accepts(core, is_scoped).then_some(hold)
 }
 
 fn run_on_submitter(core: &Core, task: Task) {

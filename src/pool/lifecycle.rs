@@ -2,6 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 use std::sync::Arc;
+use std::thread::{self, ThreadId};
 
 use crossbeam_utils::CachePadded;
 
@@ -23,7 +24,7 @@ use crate::util::{AtomicUsize, Deadline, Mutex, Ordering, WaitList, fence, fence
 pub enum Lifecycle {
     /// It takes new tasks.
     Running,
-    /// It is finishing the queue, and takes new tasks only from those that are running.
+    /// It is finishing the queue, and takes new tasks only from running tasks and open scopes.
     ShuttingDown,
     /// It has abandoned the queue, and asked running tasks to stop.
     Stopping,
@@ -77,6 +78,8 @@ struct State {
     /// time.
     open_to_tasks: Option<(Tick, Deadline)>,
     watching_workers: usize,
+    /// The thread of each scope that is open outside the pool's tasks.
+    scopes: Vec<ThreadId>,
 
     /// Someone has taken on the last steps.
     terminating: bool,
@@ -120,6 +123,31 @@ impl LifecycleState {
 
     pub(super) fn is_open_to_tasks(&self, now: Tick) -> bool {
         self.state.lock().open_to_tasks.is_some_and(|(until, by)| now < until && !by.has_passed())
+    }
+
+    /// Lists a scope of this thread, unless it comes too late: during a shutdown, and not as part
+    /// of another.
+    pub(super) fn open_scope(&self) -> bool {
+        let (here, scopes) = (thread::current().id(), &mut self.state.lock().scopes);
+        let is_in_time = self.stage() == Lifecycle::Running || scopes.contains(&here);
+        scopes.extend(is_in_time.then_some(here));
+        is_in_time
+    }
+
+    /// Strikes off up to `most` of this thread's scopes.
+    pub(super) fn close_scopes(&self, most: usize) {
+        let (here, scopes) = (thread::current().id(), &mut self.state.lock().scopes);
+        scopes.extract_if(.., |thread| *thread == here).take(most).for_each(drop);
+    }
+
+    /// Whether a scope keeps the pool from terminating. None does once it takes no more tasks.
+    pub(super) fn awaits_scope(&self) -> bool {
+        self.stage() < Lifecycle::Stopping && !self.state.lock().scopes.is_empty()
+    }
+
+    pub(super) fn awaits_scope_here(&self) -> bool {
+        let here = thread::current().id();
+        self.stage() < Lifecycle::Stopping && self.state.lock().scopes.contains(&here)
     }
 
     /// Returns true once, to the caller who must then [`terminate`](Self::terminate).

@@ -21,6 +21,7 @@ mod core;
 // The steps.
 mod admit;
 pub(crate) mod dispatch;
+mod errand;
 pub(crate) mod scaling;
 pub(crate) mod shutdown;
 pub(crate) mod timekeeping;

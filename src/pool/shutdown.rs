@@ -4,8 +4,9 @@ use std::cell::OnceCell;
 use std::ops::Deref;
 use std::time::Duration;
 
+use super::errand::Errand;
 use super::{Core, Ending, Lifecycle, ShutdownReport, dispatch, timekeeping};
-use crate::failure::{Cause, FailureKind};
+use crate::failure::{Cause, FailureKind, TaskInfo};
 use crate::registry::{Activity, Role, View};
 use crate::task::free_spare_cells;
 use crate::time::{Offload, Timekeeper};
@@ -34,6 +35,39 @@ impl<C: Deref<Target = Core>> Drop for Hold<C> {
     fn drop(&mut self) {
         self.0.lifecycle.release();
         review(&self.0);
+    }
+}
+
+/// What a scope is to a graceful shutdown, which takes its tasks unless it is late.
+pub(crate) enum OpenScope<'a> {
+    /// The task that opened it keeps the pool from terminating.
+    InTask,
+    /// It keeps the pool from terminating, but not from being idle, until this is dropped.
+    Outside(&'a Core),
+    Late,
+}
+
+impl<'a> OpenScope<'a> {
+    pub(crate) fn new(core: &'a Core) -> Self {
+        if runs_task(core) {
+            Self::InTask
+        } else if !core.id.is_inherited() && core.lifecycle.open_scope() {
+            Self::Outside(core)
+        } else {
+            Self::Late
+        }
+    }
+}
+
+impl Drop for OpenScope<'_> {
+    fn drop(&mut self) {
+        if let Self::Outside(core) = self
+            && !core.id.is_inherited()
+        {
+            // The stage changes under the same lock, so this review or the shutdown's sees both.
+            core.lifecycle.close_scopes(1);
+            review(core);
+        }
     }
 }
 
@@ -70,12 +104,14 @@ fn is_quiet(core: &Core, also: impl FnOnce() -> bool) -> bool {
 /// Whether a shutdown has nothing left to wait for. No worker parks during one.
 fn is_drained(core: &Core) -> bool {
     core.lifecycle.is_ending()
+        && !core.lifecycle.awaits_scope()
         && core.workers.are_idle(|| is_quiet(core, || core.timers.tasks() == 0))
 }
 
 /// Counts this look too. A pool that is drained has yet to terminate, so it is not idle.
 fn times_idle(core: &Core) -> u64 {
-    let may_rest = || !core.lifecycle.is_ending() || core.timers.tasks() > 0;
+    let may_rest =
+        || !core.lifecycle.is_ending() || core.timers.tasks() > 0 || core.lifecycle.awaits_scope();
     core.workers.times_idle(|| is_quiet(core, may_rest))
 }
 
@@ -122,7 +158,8 @@ pub(crate) fn await_termination(core: &Core, timeout: Duration) -> bool {
     if core.id.is_inherited() {
         return true;
     }
-    let by = Deadline::after(if is_in_task(core) { Duration::ZERO } else { timeout });
+    let is_awaited = is_in_task(core) || core.lifecycle.awaits_scope_here();
+    let by = Deadline::after(if is_awaited { Duration::ZERO } else { timeout });
     let terminated = watch(core, by, || core.lifecycle.is_terminated());
     if terminated {
         core.reporter().wait_until_delivered(by);
@@ -135,9 +172,15 @@ pub(crate) fn shut_down(core: &Core, stage: Lifecycle, ending: Ending) {
     if core.id.is_inherited() {
         return;
     }
-    let (_hold, stops) = (Hold::new(core), stage == Lifecycle::Stopping);
+    let _hold = Hold::new(core);
     let jobs = Vec::from_iter(core.extensions.iter().flat_map(|it| it.shut_down(core, ending)));
     core.lifecycle.amend_report(|report| report.stopped_jobs.extend(jobs));
+    advance(core, stage, ending);
+}
+
+/// All of [`shut_down`] but stopping the jobs.
+fn advance(core: &Core, stage: Lifecycle, ending: Ending) {
+    let (_hold, stops) = (Hold::new(core), stage == Lifecycle::Stopping);
     timekeeping::fire_timers(core, core.clock().now());
     let keeps_timers = core.settings.finish_timers && !stops;
     if !keeps_timers {
@@ -174,16 +217,31 @@ fn stay_open_to_tasks(core: &Core, span: Duration, overrides: bool) {
 }
 
 /// Whether the pool takes a task from this thread. A graceful shutdown finishes accepted work with
-/// its parts, so it takes what running tasks submit.
+/// its parts, so it takes what open scopes and running tasks submit.
 pub(super) fn accepts(core: &Core, is_scoped: bool) -> bool {
-    let is_task = |activity: &Activity| matches!(activity, Activity::Task(..));
     match core.lifecycle.stage() {
         Lifecycle::Running => true,
-        Lifecycle::ShuttingDown if core.registry().is_inside(is_task) => {
-            is_scoped || core.lifecycle.is_open_to_tasks(core.clock().now())
+        Lifecycle::ShuttingDown => {
+            is_scoped || (runs_task(core) && core.lifecycle.is_open_to_tasks(core.clock().now()))
         }
         _ => false,
     }
+}
+
+/// Follows a shutdown's refusal of `task`. If that was a part of accepted work, it is left undone.
+pub(super) fn note_refusal(core: &Core, task: TaskInfo, is_scoped: bool) {
+    if is_scoped || runs_task(core) {
+        core.lifecycle.amend_report(|report| report.note_rejected(task));
+    }
+}
+
+fn runs_task(core: &Core) -> bool {
+    core.registry().is_inside(|activity| matches!(activity, Activity::Task(..)))
+}
+
+/// A thread that ends the pool cannot wait for its own scopes.
+fn forgo_own_scopes(core: &Core) {
+    core.lifecycle.close_scopes(usize::MAX);
 }
 
 /// The registry's views, but for the current thread's.
@@ -217,12 +275,28 @@ pub(crate) fn take_report(core: &Core, has_waited: bool) -> ShutdownReport {
 
 /// Finishes the queue and joins the threads.
 pub(crate) fn finish(core: &Core) {
+    forgo_own_scopes(core);
     shut_down(core, Lifecycle::ShuttingDown, Ending::Dropped);
     if core.registry().role_here().is_none() {
         watch(core, Deadline::Never, || core.lifecycle.is_terminated());
         core.threads.join_all();
     }
     disown(core, Deadline::Never);
+}
+
+/// Shuts down gracefully, and returns the errands that users' code has blocked on the way.
+pub(crate) fn begin_to_close(core: &Core, ending: Ending) -> Vec<Errand> {
+    if core.id.is_inherited() {
+        return Vec::new();
+    }
+    forgo_own_scopes(core);
+    let stage = Lifecycle::ShuttingDown;
+    let mut errands = Vec::from_iter(Errand::run(core, move |core| shut_down(core, stage, ending)));
+    // Then the destructor of a job has blocked.
+    if core.lifecycle.stage() < stage {
+        errands.extend(Errand::run(core, move |core| advance(core, stage, ending)));
+    }
+    errands
 }
 
 /// Finishes what it can within `grace`, stops the rest, and leaves behind what will not stop.
@@ -234,11 +308,16 @@ pub(crate) fn close(core: &Core, grace: Duration, ending: Ending) -> ShutdownRep
 
     let has_ended = || (core.lifecycle.is_terminated() || is_in_task(core)) && is_alone(core);
     stay_open_to_tasks(core, grace, true);
-    shut_down(core, Lifecycle::ShuttingDown, ending);
+    let mut blocked = begin_to_close(core, ending);
     watch(core, grace_ends, || has_ended() || core.clock().now() >= on_the_pools_clock);
 
-    shut_down(core, Lifecycle::Stopping, ending);
-    watch(core, Deadline::after(WIND_DOWN), has_ended);
+    if !core.lifecycle.is_terminated() {
+        blocked.extend(Errand::run(core, move |core| advance(core, Lifecycle::Stopping, ending)));
+    }
+    let wind_down_ends = Deadline::after(WIND_DOWN);
+    let blocked = blocked.into_iter().filter_map(Errand::wait).count();
+    watch(core, wind_down_ends, has_ended);
+    core.lifecycle.amend_report(|report| report.stuck_between_tasks += blocked);
     let mut report = take_report(core, true);
     if core.registry().role_here().is_none() && has_ended() {
         match core.settings.thread_spawner {

@@ -9,6 +9,8 @@ use crate::util::Count;
 
 /// How many different tasks `Display` names under each heading.
 const MOST_LINES: usize = 20;
+/// A task can go on being refused for ever.
+const MOST_REJECTED: usize = 10_000;
 
 /// What a shutdown left undone. `Display` names it.
 ///
@@ -24,7 +26,7 @@ const MOST_LINES: usize = 20;
 /// let report = pool.close(Duration::from_secs(5));
 /// assert_eq!(report.stopped_jobs()[0].name(), Some("refresh"));
 /// assert_eq!(report.abandoned()[0].name(), Some("remind"));
-/// assert!(report.still_running().is_empty());
+/// assert!(report.still_running().is_empty() && report.rejected().is_empty());
 /// assert_eq!(report.stats().abandoned, 1);
 /// assert!(!report.is_clean());
 /// # Ok::<(), steadypool::Error>(())
@@ -33,6 +35,7 @@ const MOST_LINES: usize = 20;
 pub struct ShutdownReport {
     pub(super) stats: Stats,
     pub(super) abandoned: Vec<TaskInfo>,
+    pub(super) rejected: Vec<TaskInfo>,
     pub(super) stopped_jobs: Vec<TaskInfo>,
     pub(super) running: Vec<TaskInfo>,
 
@@ -45,6 +48,12 @@ impl ShutdownReport {
     /// cut short. See the [example](Self).
     pub fn abandoned(&self) -> &[TaskInfo] {
         &self.abandoned
+    }
+
+    /// Returns the first 10,000 tasks that the shutdown refused to a running task or an open scope,
+    /// but for those that `try_execute` handed back. See the [example](Self).
+    pub fn rejected(&self) -> &[TaskInfo] {
+        &self.rejected
     }
 
     /// Returns the periodic jobs that the shutdown has stopped. See the [example](Self).
@@ -65,7 +74,14 @@ impl ShutdownReport {
     /// Returns whether every task ran to its own end. Stopped jobs do not count against that. See
     /// the [example](Self).
     pub fn is_clean(&self) -> bool {
-        self.abandoned.len() + self.running.len() + self.stuck_between_tasks == 0
+        self.abandoned.len() + self.rejected.len() + self.running.len() + self.stuck_between_tasks
+            == 0
+    }
+
+    pub(super) fn note_rejected(&mut self, task: TaskInfo) {
+        if self.rejected.len() < MOST_REJECTED {
+            self.rejected.push(task);
+        }
     }
 }
 
@@ -78,6 +94,7 @@ impl Display for ShutdownReport {
         }
         write_tasks(f, "still running", &self.running)?;
         write_tasks(f, "abandoned", &self.abandoned)?;
+        write_tasks(f, "rejected", &self.rejected)?;
         write_tasks(f, "stopped", &self.stopped_jobs)
     }
 }

@@ -11,13 +11,17 @@ use super::{
 };
 use crate::failure::{Cause, Failure, FailureKind};
 use crate::registry::{self, Activity, Blocked, Wait};
-use crate::task::Meta;
+use crate::task::Priority;
 use crate::util::{Deadline, Waiter, thread};
 
 type Reserved<'a> = Result<Reservation<'a>, Refusal>;
 
-pub(super) fn reserve<'a>(core: &'a Core, policy: WhenFull, task: &Meta) -> Reserved<'a> {
-    let is_scoped = task.is_scoped();
+pub(super) fn reserve(
+    core: &Core,
+    policy: WhenFull,
+    priority: Priority,
+    is_scoped: bool,
+) -> Reserved<'_> {
     // Starting the first worker beforehand lets a task be refused while the caller still has it.
     if core.workers.idle.has_no_worker()
         && let Some(first) = core.workers.enrol(Need::First)
@@ -25,9 +29,9 @@ pub(super) fn reserve<'a>(core: &'a Core, policy: WhenFull, task: &Meta) -> Rese
         scaling::start(core, first).map_err(|error| Refusal::no_thread(&error))?;
     }
     let reserved = try_reserve(core, is_scoped).or_else(|| match policy {
-        WhenFull::Block => wait_for_room(core, Duration::MAX),
-        WhenFull::BlockFor(timeout) => wait_for_room(core, timeout),
-        WhenFull::EvictOldest => evict(core, task),
+        WhenFull::Block => wait_for_room(core, Duration::MAX, is_scoped),
+        WhenFull::BlockFor(timeout) => wait_for_room(core, timeout, is_scoped),
+        WhenFull::EvictOldest => evict(core, priority, is_scoped),
         WhenFull::Reject | WhenFull::CallerRuns => None,
     });
     reserved.unwrap_or_else(|| {
@@ -38,11 +42,11 @@ pub(super) fn reserve<'a>(core: &'a Core, policy: WhenFull, task: &Meta) -> Rese
 }
 
 /// Waits for room without blocking the thread. Returns `None` if the pool has shut down.
-pub(crate) async fn reserve_async(core: &Core) -> Option<Reservation<'_>> {
+pub(crate) async fn reserve_async(core: &Core, is_scoped: bool) -> Option<Reservation<'_>> {
     if core.id.is_inherited() {
         return None;
     }
-    let mut in_line = InLine(core, core.capacity.waiters.waiter(0));
+    let mut in_line = InLine::new(core, is_scoped);
     poll_fn(|context| {
         let reserved = in_line.poll(None).or_else(|| in_line.poll(Some(context.waker())));
         reserved.map_or(Poll::Pending, |reserved| Poll::Ready(reserved.ok()))
@@ -63,17 +67,16 @@ fn try_reserve(core: &Core, is_scoped: bool) -> Option<Reserved<'_>> {
     Some(Err(Refusal::ShutDown))
 }
 
-fn wait_for_room(core: &Core, timeout: Duration) -> Option<Reserved<'_>> {
+fn wait_for_room(core: &Core, timeout: Duration, is_scoped: bool) -> Option<Reserved<'_>> {
     // A pool's own thread would be waiting for itself.
     if core.registry().role_here().is_some() {
         return Some(Ok(overfill(core)));
     }
-    let mut in_line = InLine(core, core.capacity.waiters.waiter(0));
+    let mut in_line = InLine::new(core, is_scoped);
     registry::block_on(&mut in_line, Deadline::after(timeout), None, InLine::poll)
 }
 
-fn evict<'a>(core: &'a Core, task: &Meta) -> Option<Reserved<'a>> {
-    let priority = task.priority();
+fn evict(core: &Core, priority: Priority, is_scoped: bool) -> Option<Reserved<'_>> {
     // What an eviction sets off, such as a destructor or a report, must not evict in turn.
     if core.registry().is_inside(|activity| matches!(activity, Activity::Callback(..))) {
         return Some(Ok(overfill(core)));
@@ -82,7 +85,7 @@ fn evict<'a>(core: &'a Core, task: &Meta) -> Option<Reserved<'a>> {
     let (_hold, has_queue) = (Hold::new(core), core.workers.limits().queue_capacity > 0);
     loop {
         let can_evict = has_queue && core.queue.can_evict(priority);
-        if let reserved @ Some(_) = try_reserve(core, task.is_scoped()) {
+        if let reserved @ Some(_) = try_reserve(core, is_scoped) {
             return reserved;
         }
         can_evict.then_some(())?;
@@ -124,31 +127,39 @@ fn excess_failure(core: &Core, excess: u64) -> Failure {
 }
 
 /// A thread or a future in line for room.
-struct InLine<'a>(&'a Core, Waiter<'a>);
+struct InLine<'a> {
+    core: &'a Core,
+    waiter: Waiter<'a>,
+    is_scoped: bool,
+}
 
 impl<'a> InLine<'a> {
+    fn new(core: &'a Core, is_scoped: bool) -> Self {
+        Self { core, waiter: core.capacity.waiters.waiter(0), is_scoped }
+    }
+
     /// Has `waker` woken when the pool may no longer be full.
     fn poll(&mut self, waker: Option<&Waker>) -> Option<Reserved<'a>> {
-        waker.inspect(|waker| self.1.register(waker));
-        try_reserve(self.0, false)
+        waker.inspect(|waker| self.waiter.register(waker));
+        try_reserve(self.core, self.is_scoped)
     }
 }
 
 impl Wait for InLine<'_> {
     fn needs(&self, visit: &mut dyn FnMut(registry::Need) -> ControlFlow<()>) {
-        _ = visit(registry::Need::Room(self.0.id));
+        _ = visit(registry::Need::Room(self.core.id));
     }
 
     fn shown(&self) -> Option<Blocked> {
-        Some(Blocked::Submitting(Arc::clone(&self.0.reporter().name)))
+        Some(Blocked::Submitting(Arc::clone(&self.core.reporter().name)))
     }
 }
 
 impl Drop for InLine<'_> {
     fn drop(&mut self) {
         // A wake-up that came after its last look belongs to the next in line.
-        if self.1.leave() {
-            self.0.capacity.offer_room();
+        if self.waiter.leave() {
+            self.core.capacity.offer_room();
         }
     }
 }

@@ -86,10 +86,6 @@ impl Meta {
         self.options().map_or(Priority::Normal, |options| options.priority)
     }
 
-    pub(crate) fn is_scoped(&self) -> bool {
-        self.details().is_some_and(|details| details.observer.is_some() && !details.periodic)
-    }
-
     pub(super) fn observer(&self) -> Option<&Arc<dyn Observer>> {
         self.details()?.observer.as_ref()
     }

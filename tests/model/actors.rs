@@ -25,6 +25,8 @@ pub struct Notes {
     pub handle: Option<Box<dyn AnyHandle>>,
     pub token: Option<CancelToken>,
     pub job: Option<Job>,
+    /// The submitter awaits orders, in its scope if it has one.
+    pub is_ready: bool,
     pub failures: Option<Failures>,
     /// The errors that the subject has returned, and the failures that were read.
     pub errors: Vec<String>,
@@ -116,6 +118,7 @@ pub enum Order {
 pub fn obey(pool: &Spawner, subject: &Arc<Subject>, orders: &Receiver<Order>) {
     let Subject { case, shared, .. } = &**subject;
     let serve = |submit: &dyn Fn()| loop {
+        shared.lock().is_ready = true;
         match orders.recv() {
             Ok(Order::Submit) => submit(),
             Ok(Order::Join(handle)) => shared.join(handle),

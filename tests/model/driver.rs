@@ -14,7 +14,7 @@ use steadypool::{
 
 use crate::actors::{self, KEY, Order, Shared, Subject};
 use crate::case::*;
-use crate::support::{Gate, MILLISECOND, Sink, Watchdog};
+use crate::support::{Gate, MILLISECOND, Sink, Watchdog, wait_until};
 use crate::view::{Name, Tally, Undone, View, add, report_of, set_of};
 use crate::{promise, warnings};
 
@@ -104,6 +104,7 @@ impl Driver {
         started.open();
         let holders_token = task.submit(started.before(hold)).cancel_token();
         started.await_arrivals(1);
+        wait_until("the submitter is ready", || shared.lock().is_ready);
         let (spawner, pool) = (pool.spawner(), Some(pool));
         Self { pool, spawner, clock, sink, shared, gate, submitter, holder, holders_token }
     }
@@ -268,6 +269,7 @@ fn counters(stats: &Stats) -> Tally {
 fn undone(report: &ShutdownReport) -> Undone {
     Undone {
         abandoned: names(report.abandoned()),
+        rejected: names(report.rejected()),
         still_running: names(report.still_running()),
         stopped_jobs: names(report.stopped_jobs()),
         is_clean: report.is_clean(),

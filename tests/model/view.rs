@@ -54,6 +54,7 @@ pub struct Dump {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Undone {
     pub abandoned: Vec<Name>,
+    pub rejected: Vec<Name>,
     pub still_running: Vec<Name>,
     pub stopped_jobs: Vec<Name>,
     pub is_clean: bool,

@@ -7,6 +7,7 @@ mod support;
 mod asynchronous;
 mod attempts;
 mod capacity;
+mod closing;
 mod closures;
 mod compilation;
 #[cfg(feature = "cron")]

@@ -232,9 +232,9 @@ impl<'a> Model<'a> {
     fn submit(&mut self) {
         let (verb, due) = (self.case.verb, self.now + DELAY);
         // A graceful shutdown finishes accepted work with its parts, delays and jobs aside.
+        let (from_holder, in_scope) = (self.case.has(Opt::FromHolder), self.case.has(Opt::InScope));
         let is_part = self.lifecycle == Lifecycle::ShuttingDown
-            && self.case.has(Opt::FromHolder)
-            && (self.case.has(Opt::InScope) || self.now < self.open_until)
+            && (in_scope || (from_holder && self.now < self.open_until))
             && !matches!(verb, Verb::After | Verb::Schedule);
         let is_accepted = self.lifecycle == Lifecycle::Running || is_part;
         let is_full = self.case.has(Opt::CallerRuns);
@@ -255,7 +255,10 @@ impl<'a> Model<'a> {
                 self.count("Rejected");
                 (self.subject, self.seen.is_taken) = (Subject::Done, Some(false));
             }
-            _ if !is_accepted => self.settle(Err(Rejected)),
+            _ if !is_accepted => {
+                self.undone.rejected.extend((from_holder || in_scope).then_some(self.case.name()));
+                self.settle(Err(Rejected));
+            }
             Verb::After => self.subject = Subject::Scheduled { due },
             _ if is_full => self.start(true),
             _ => self.enqueue(),
@@ -485,7 +488,8 @@ impl<'a> Model<'a> {
 
     fn hand_over_shutdown_report(&mut self) {
         let (undone, still_running) = (take(&mut self.undone), self.running());
-        let is_clean = undone.abandoned.is_empty() && still_running.is_empty();
+        let is_clean =
+            undone.abandoned.is_empty() && undone.rejected.is_empty() && still_running.is_empty();
         self.seen.shutdown_report = Some(Undone { still_running, is_clean, ..undone });
     }
 
@@ -538,7 +542,9 @@ impl<'a> Model<'a> {
             self.report_unseen();
         }
 
-        if self.is_ending() && self.running().is_empty() {
+        let awaits_scope = self.lifecycle == Lifecycle::ShuttingDown
+            && matches!(self.scope, Scope::Open | Scope::Waiting);
+        if self.is_ending() && self.running().is_empty() && !awaits_scope {
             self.lifecycle = Lifecycle::Terminated;
             self.report_unseen();
         }

@@ -1,0 +1,64 @@
+//! Has a step that runs users' code taken on another thread, for a caller that must not block.
+
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::thread::{Builder, JoinHandle};
+use std::time::Duration;
+
+use super::Core;
+use crate::registry::{Role, Status, View};
+use crate::util::LOOM;
+
+const LOOK_EVERY: Duration = Duration::from_millis(10);
+/// A step is blocked if this many looks in a row find it in users' code, with no task settled.
+const LOOKS: u32 = 10;
+
+/// A step in progress. Dropping this detaches its thread.
+pub(crate) struct Errand {
+    core: Arc<Core>,
+    status: Arc<Status>,
+    thread: JoinHandle<()>,
+    /// Disconnected when the step ends.
+    ended: Receiver<()>,
+}
+
+impl Errand {
+    /// Has `step` taken and [waits](Self::wait) for it. With no thread to be had, it is taken here.
+    pub(super) fn run(core: &Core, step: impl Fn(&Core) + Copy + Send + 'static) -> Option<Self> {
+        let Some(errand) = (!LOOM).then(|| Self::start(core, step)).flatten() else {
+            step(core);
+            return None;
+        };
+        errand.wait()
+    }
+
+    fn start(core: &Core, step: impl Fn(&Core) + Send + 'static) -> Option<Self> {
+        let name = format!("{}-close", core.name());
+        let status = core.registry().add(Role::Guest, name.as_str().into());
+        let (pool, own, (ends, ended)) = (core.to_arc(), Arc::clone(&status), mpsc::channel());
+        let main = move || {
+            pool.registry().alarm.scheduling.adopt();
+            pool.registry().adopt(&own);
+            step(&pool);
+            drop(ends);
+        };
+        let thread = Builder::new().name(name).spawn(main).ok()?;
+        Some(Self { core: core.to_arc(), status, thread, ended })
+    }
+
+    /// Waits for as long as the step makes progress. Returns the errand if it is blocked.
+    pub(super) fn wait(self) -> Option<Self> {
+        let (mut looks, mut settled) = (0, 0);
+        while self.ended.recv_timeout(LOOK_EVERY) == Err(RecvTimeoutError::Timeout) {
+            // Other outcomes come from the workers, which go on whether this is blocked or not.
+            let before = std::mem::replace(&mut settled, self.core.env.outcomes.stats().abandoned);
+            let is_in_users_code = !View::of(Arc::clone(&self.status)).frames.is_empty();
+            looks = if is_in_users_code && settled == before { looks + 1 } else { 0 };
+            if looks == LOOKS {
+                return Some(self);
+            }
+        }
+        let _never_panics = self.thread.join();
+        None
+    }
+}

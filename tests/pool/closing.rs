@@ -1,0 +1,130 @@
+//! What a shutdown owes to open scopes, and what `close` does about code that blocks.
+
+use std::thread;
+use std::time::Duration;
+
+use steadypool::{FailureKind, Lifecycle, Pool, Schedule, WhenFull};
+
+use crate::support::*;
+
+#[test]
+fn a_shutdown_takes_the_tasks_of_a_scope_that_was_open() {
+    let (rig, log) = (Rig::narrow(1, WhenFull::Block), Log::new());
+    let outcome = rig.scope(|scope| {
+        rig.shutdown();
+        (0..50).for_each(|_| scope.execute(log.task(())));
+        rig.scope(|inner| inner.execute(log.task(()))).unwrap();
+        rig.wait_idle();
+        assert!(!rig.await_termination(HOUR));
+        assert_eq!(rig.spawner().lifecycle(), Lifecycle::ShuttingDown);
+    });
+    outcome.unwrap();
+    assert_eq!(log.len(), 51);
+    assert!(rig.pool.close(HOUR).is_clean());
+}
+
+#[test]
+fn any_thread_may_feed_the_scope_of_a_running_task_but_not_a_late_one() {
+    let (rig, gate) = (Rig::new(2), Gate::new());
+    let pool = rig.spawner();
+    let task = rig.submit(gate.before(move || {
+        pool.scope(|scope| thread::scope(|it| _ = it.spawn(|| scope.execute(|| ()))))
+    }));
+    rig.shutdown();
+    assert!(rig.scope(|late| late.execute(|| ())).is_err());
+    gate.open();
+    task.join().unwrap();
+    assert!(rig.pool.close(HOUR).is_clean());
+}
+
+#[test]
+fn an_open_scope_holds_up_neither_its_own_thread_nor_a_close_beyond_its_grace() {
+    let ends: [fn(Pool); 3] = [
+        drop,
+        |pool| assert!(pool.close(HOUR).is_clean()),
+        |pool| drop(thread::spawn(|| pool.close(MILLISECOND)).join()),
+    ];
+    for end in ends {
+        let rig = Rig::new(1);
+        let spawner = rig.spawner();
+        spawner.scope(|_| end(rig.pool)).unwrap();
+        assert_eq!(spawner.lifecycle(), Lifecycle::Terminated);
+    }
+}
+
+#[test]
+fn a_close_names_the_parts_that_were_refused() {
+    let (rig, gate) = (Rig::with(|pool| pool.threads(1).stall_after(SECOND)), Gate::new());
+    let pool = rig.spawner();
+    rig.execute(gate.before(move || {
+        pool.task("second half").execute(|| ());
+        assert!(pool.task("handed back").try_execute(|| ()).is_err());
+    }));
+    let outcome = rig.scope(|scope| {
+        rig.shutdown();
+        scope.task("delayed").after(SECOND, || ());
+    });
+    assert!(outcome.is_err());
+    rig.task("stranger").execute(|| ());
+    rig.clock.advance(SECOND);
+    gate.open();
+    assert!(rig.await_termination(HOUR));
+
+    let report = rig.pool.close(HOUR);
+    let names = Vec::from_iter(report.rejected().iter().filter_map(|task| task.name()));
+    assert_eq!(names, ["delayed", "second half"]);
+    assert!(!report.is_clean());
+    assert_contains(report, &["rejected: ", "second half"]);
+}
+
+/// Closes a pool in which `prepare` has left something that blocks at `gate`.
+fn assert_close_leaves_behind(prepare: impl FnOnce(&Gate) -> Rig) {
+    let gate = Gate::new();
+    let rig = prepare(&gate);
+    let spawner = rig.spawner();
+    assert_contains(rig.pool.close(Duration::ZERO), &["stuck between tasks"]);
+    assert!(rig.sink.kinds().contains(&FailureKind::Stalled));
+    assert_eq!(spawner.lifecycle(), Lifecycle::Stopping);
+    gate.open();
+    wait_until("the pool has terminated", || spawner.lifecycle() == Lifecycle::Terminated);
+}
+
+fn blocks_when_dropped(gate: &Gate) -> impl Fn() + use<> {
+    let guard = OnDrop(gate.task());
+    move || _ = &guard
+}
+
+#[test]
+fn close_leaves_a_blocked_hook_behind() {
+    assert_close_leaves_behind(|gate| Rig::with(|pool| pool.on_terminated(gate.task())));
+}
+
+#[test]
+fn close_leaves_the_blocked_destructors_of_tasks_behind() {
+    assert_close_leaves_behind(|gate| {
+        let rig = Rig::new(1);
+        rig.execute(|| steadypool::sleep(Duration::MAX));
+        rig.execute(blocks_when_dropped(gate));
+        rig.after(HOUR, blocks_when_dropped(gate));
+        rig
+    });
+}
+
+#[test]
+fn close_leaves_the_blocked_destructors_of_jobs_behind() {
+    assert_close_leaves_behind(|gate| {
+        let rig = Rig::new(1);
+        for name in ["one", "two", "three"] {
+            rig.schedule(name, Schedule::every(HOUR), blocks_when_dropped(gate)).unwrap();
+        }
+        rig
+    });
+}
+
+#[test]
+fn close_settles_a_long_backlog_whatever_its_grace() {
+    let (rig, drops) = (Rig::new(1), Drops::new());
+    (0..20_000).for_each(|_| drop(rig.after(HOUR, drops.task())));
+    let report = rig.pool.close(Duration::ZERO);
+    assert_eq!((report.abandoned().len(), drops.count()), (20_000, 20_000));
+}
