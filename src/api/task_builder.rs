@@ -17,7 +17,7 @@ use std::time::Duration;
 
 use super::{Handle, ScopeLatch, key};
 use crate::failure::Span;
-use crate::pool::{Admitted, Core, Rejected, Reservation, Terms, admit, reserve_async};
+use crate::pool::{Admitted, Core, Lifecycle, Rejected, Reservation, Terms, admit, reserve_async};
 use crate::task::{
     Attempts, Body, Callable, Closure, HandBack, Meta, Once, Options, PlainValueUseSubmitForResult,
     Priority, Receiver, Repeated, Retry, TaskOutput, TaskRef,
@@ -287,7 +287,9 @@ impl<'a, 'body> TaskBuilder<'a, 'body> {
     {
         let (core, meta) = (self.core, self.take_meta(site));
         let terms = Terms { is_plain: true, hand_back, ..Terms::default() };
-        if !self.is_plain(&meta) || self.scope.is_some_and(|scope| scope.is_helped) {
+        // A shutdown names what it refuses, and only a cell shows its name.
+        let is_ending = core.lifecycle.stage() != Lifecycle::Running;
+        if is_ending || !self.is_plain(&meta) || self.scope.is_some_and(|scope| scope.is_helped) {
             // SAFETY: rule 1.
             let task = unsafe { TaskRef::detached(core.id, site, meta, Once(body)) };
             return self.admit_cell(task, terms);

@@ -57,7 +57,7 @@ fn a_close_names_the_parts_that_were_refused() {
     let (rig, gate) = (Rig::with(|pool| pool.threads(1).stall_after(SECOND)), Gate::new());
     let pool = rig.spawner();
     rig.execute(gate.before(move || {
-        pool.task("second half").execute(|| ());
+        (0..2).for_each(|_| pool.task("second half").execute(|| ()));
         assert!(pool.task("handed back").try_execute(|| ()).is_err());
     }));
     let outcome = rig.scope(|scope| {
@@ -72,7 +72,7 @@ fn a_close_names_the_parts_that_were_refused() {
 
     let report = rig.pool.close(HOUR);
     let names = Vec::from_iter(report.rejected().iter().filter_map(|task| task.name()));
-    assert_eq!(names, ["delayed", "second half"]);
+    assert_eq!(names, ["delayed", "second half", "second half"]);
     assert!(!report.is_clean());
     assert_contains(report, &["rejected: ", "second half"]);
 }
