@@ -187,6 +187,10 @@ impl Cause {
         Self { kind, message, causes: Vec::new(), scene: None, wording }
     }
 
+    pub(crate) fn says_the_same_as(&self, other: &Self) -> bool {
+        self.message == other.message
+    }
+
     pub(crate) fn of_panic(panic: &Panic) -> Self {
         let cause = Self::new(FailureKind::Panicked, panic.message().into_owned());
         Self { scene: panic.scene.clone(), ..cause }

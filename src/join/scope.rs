@@ -88,7 +88,8 @@ pool_and_spawner! {
     ///
     /// A graceful shutdown waits for a scope that was open when it began, or that a running task
     /// opens, and takes its tasks from any thread, delays aside. If `body` itself drops or closes
-    /// the pool, that does not wait for `body`, whose later tasks are rejected.
+    /// the pool, that does not wait for `body`, whose later tasks are rejected. A drop on another
+    /// thread waits for it no longer than [`stall_after`](crate::Builder::stall_after).
     ///
     /// # Errors
     ///

@@ -121,8 +121,10 @@ impl LifecycleState {
         *open = open.filter(|_| !overrides).or(Some(until));
     }
 
-    pub(super) fn is_open_to_tasks(&self, now: Tick) -> bool {
-        self.state.lock().open_to_tasks.is_some_and(|(until, by)| now < until && !by.has_passed())
+    /// Returns the real time by which it no longer is.
+    pub(super) fn open_to_tasks(&self, now: Tick) -> Option<Deadline> {
+        let (until, by) = self.state.lock().open_to_tasks?;
+        (now < until && !by.has_passed()).then_some(by)
     }
 
     /// Lists a scope of this thread, unless it comes too late: during a shutdown, and not as part
@@ -138,6 +140,10 @@ impl LifecycleState {
     pub(super) fn close_scopes(&self, most: usize) {
         let (here, scopes) = (thread::current().id(), &mut self.state.lock().scopes);
         scopes.extract_if(.., |thread| *thread == here).take(most).for_each(drop);
+    }
+
+    pub(super) fn forgo_scopes(&self) {
+        self.state.lock().scopes.clear();
     }
 
     /// Whether a scope keeps the pool from terminating. None does once it takes no more tasks.

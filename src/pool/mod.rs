@@ -20,8 +20,8 @@ mod core;
 
 // The steps.
 mod admit;
+mod closer;
 pub(crate) mod dispatch;
-mod errand;
 pub(crate) mod scaling;
 pub(crate) mod shutdown;
 pub(crate) mod timekeeping;

@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::ops::Deref;
 use std::time::Duration;
 
-use super::errand::Errand;
+use super::closer::Closer;
 use super::{Core, Ending, Lifecycle, ShutdownReport, dispatch, timekeeping};
 use crate::failure::{Cause, FailureKind, TaskInfo};
 use crate::registry::{Activity, Role, View};
@@ -211,6 +211,10 @@ fn advance(core: &Core, stage: Lifecycle, ending: Ending) {
     dispatch::discard_held_back(core, scheduled, &cause("before its time came"));
 }
 
+fn open_to_tasks(core: &Core) -> Option<Deadline> {
+    core.lifecycle.open_to_tasks(core.clock().now())
+}
+
 fn stay_open_to_tasks(core: &Core, span: Duration, overrides: bool) {
     let until = (core.clock().now().plus(span), Deadline::after(span));
     core.lifecycle.stay_open_to_tasks(until, overrides);
@@ -221,9 +225,7 @@ fn stay_open_to_tasks(core: &Core, span: Duration, overrides: bool) {
 pub(super) fn accepts(core: &Core, is_scoped: bool) -> bool {
     match core.lifecycle.stage() {
         Lifecycle::Running => true,
-        Lifecycle::ShuttingDown => {
-            is_scoped || (runs_task(core) && core.lifecycle.is_open_to_tasks(core.clock().now()))
-        }
+        Lifecycle::ShuttingDown => is_scoped || (runs_task(core) && open_to_tasks(core).is_some()),
         _ => false,
     }
 }
@@ -278,25 +280,32 @@ pub(crate) fn finish(core: &Core) {
     forgo_own_scopes(core);
     shut_down(core, Lifecycle::ShuttingDown, Ending::Dropped);
     if core.registry().role_here().is_none() {
+        // A scope on another thread may be waiting for this one, so it has only as long as tasks
+        // do.
+        if let Some(by) = open_to_tasks(core).filter(|_| core.lifecycle.awaits_scope()) {
+            watch(core, by, || core.lifecycle.is_terminated() || open_to_tasks(core).is_none());
+        }
+        core.lifecycle.forgo_scopes();
+        review(core);
         watch(core, Deadline::Never, || core.lifecycle.is_terminated());
         core.threads.join_all();
     }
     disown(core, Deadline::Never);
 }
 
-/// Shuts down gracefully, and returns the errands that users' code has blocked on the way.
-pub(crate) fn begin_to_close(core: &Core, ending: Ending) -> Vec<Errand> {
+/// Shuts down gracefully, and returns the closers that users' code has blocked on the way.
+pub(crate) fn begin_to_close(core: &Core, ending: Ending) -> Vec<Closer> {
     if core.id.is_inherited() {
         return Vec::new();
     }
     forgo_own_scopes(core);
     let stage = Lifecycle::ShuttingDown;
-    let mut errands = Vec::from_iter(Errand::run(core, move |core| shut_down(core, stage, ending)));
+    let mut closers = Vec::from_iter(Closer::run(core, move |core| shut_down(core, stage, ending)));
     // Then the destructor of a job has blocked.
     if core.lifecycle.stage() < stage {
-        errands.extend(Errand::run(core, move |core| advance(core, stage, ending)));
+        closers.extend(Closer::run(core, move |core| advance(core, stage, ending)));
     }
-    errands
+    closers
 }
 
 /// Finishes what it can within `grace`, stops the rest, and leaves behind what will not stop.
@@ -312,10 +321,10 @@ pub(crate) fn close(core: &Core, grace: Duration, ending: Ending) -> ShutdownRep
     watch(core, grace_ends, || has_ended() || core.clock().now() >= on_the_pools_clock);
 
     if !core.lifecycle.is_terminated() {
-        blocked.extend(Errand::run(core, move |core| advance(core, Lifecycle::Stopping, ending)));
+        blocked.extend(Closer::run(core, move |core| advance(core, Lifecycle::Stopping, ending)));
     }
     let wind_down_ends = Deadline::after(WIND_DOWN);
-    let blocked = blocked.into_iter().filter_map(Errand::wait).count();
+    let blocked = blocked.into_iter().filter_map(Closer::wait).count();
     watch(core, wind_down_ends, has_ended);
     core.lifecycle.amend_report(|report| report.stuck_between_tasks += blocked);
     let mut report = take_report(core, true);

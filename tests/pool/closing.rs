@@ -128,3 +128,16 @@ fn close_settles_a_long_backlog_whatever_its_grace() {
     let report = rig.pool.close(Duration::ZERO);
     assert_eq!((report.abandoned().len(), drops.count()), (20_000, 20_000));
 }
+
+#[test]
+fn a_drop_waits_no_longer_than_stall_after_for_a_scope_that_waits_for_it() {
+    let rig = Rig::with(|pool| pool.threads(1).stall_after(20 * MILLISECOND));
+    let (pool, dropped) = (rig.spawner(), Gate::new());
+    std::thread::scope(|threads| {
+        let scope = threads.spawn(|| pool.scope(|scope| (dropped.pass(), scope.execute(|| ()))));
+        dropped.await_arrivals(1);
+        drop(rig.pool);
+        dropped.open();
+        assert_contains(scope.join().unwrap().unwrap_err(), &["was rejected"]);
+    });
+}

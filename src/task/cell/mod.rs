@@ -147,7 +147,7 @@ impl<L: MaybeMeta, B: Callable<Output = R>, R: TaskOutput<M>, M> Typed for Cell<
         let (outcomes, origin) = (discard.outcomes, || self.origin());
         // A scope hears of each task that a stop of its owner's skips, whoever has the handle.
         let stop = meta.inherited_stop().filter(|_| !state.cancel_asked());
-        let is_skipped = stop.is_some_and(|stop| stop.cause().kind == discard.cause.kind);
+        let is_skipped = stop.is_some_and(|stop| stop.cause().says_the_same_as(discard.cause));
         let reader = if is_skipped { Reader::Nobody } else { state.reader() };
         // SAFETY: rule 2.
         let mut body = unsafe { self.take_body() };

@@ -1,4 +1,4 @@
-//! Has a step that runs users' code taken on another thread, for a caller that must not block.
+//! Takes a step of `close` on another thread, since users' code that it runs may block.
 
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
@@ -14,7 +14,7 @@ const LOOK_EVERY: Duration = Duration::from_millis(10);
 const LOOKS: u32 = 10;
 
 /// A step in progress. Dropping this detaches its thread.
-pub(crate) struct Errand {
+pub(crate) struct Closer {
     core: Arc<Core>,
     status: Arc<Status>,
     thread: JoinHandle<()>,
@@ -22,14 +22,14 @@ pub(crate) struct Errand {
     ended: Receiver<()>,
 }
 
-impl Errand {
+impl Closer {
     /// Has `step` taken and [waits](Self::wait) for it. With no thread to be had, it is taken here.
     pub(super) fn run(core: &Core, step: impl Fn(&Core) + Copy + Send + 'static) -> Option<Self> {
-        let Some(errand) = (!LOOM).then(|| Self::start(core, step)).flatten() else {
+        let Some(closer) = (!LOOM).then(|| Self::start(core, step)).flatten() else {
             step(core);
             return None;
         };
-        errand.wait()
+        closer.wait()
     }
 
     fn start(core: &Core, step: impl Fn(&Core) + Send + 'static) -> Option<Self> {
@@ -46,7 +46,7 @@ impl Errand {
         Some(Self { core: core.to_arc(), status, thread, ended })
     }
 
-    /// Waits for as long as the step makes progress. Returns the errand if it is blocked.
+    /// Waits for as long as the step makes progress. Returns the closer if it is blocked.
     pub(super) fn wait(self) -> Option<Self> {
         let (mut looks, mut settled) = (0, 0);
         while self.ended.recv_timeout(LOOK_EVERY) == Err(RecvTimeoutError::Timeout) {
