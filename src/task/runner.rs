@@ -129,7 +129,6 @@ impl Runner {
 }
 
 /// One run of a task's closure, from the hooks before it to the hooks after.
-#[derive(Clone, Copy)]
 #[must_use]
 pub(super) struct Attempt<'r> {
     runner: &'r Runner,
@@ -141,7 +140,7 @@ impl Attempt<'_> {
     /// The caller must deliver an error to a handle or a report.
     #[inline]
     pub(super) fn call<T, E>(
-        self,
+        &self,
         view: fn(&E) -> ErrorView<'_>,
         body: impl FnOnce() -> Result<T, E>,
     ) -> Result<T, JoinError<E>> {
@@ -161,7 +160,7 @@ impl Attempt<'_> {
     /// Turns the outcome of a run that outlasted `limit` into a time-out, unless it is worse.
     #[cold]
     pub(super) fn overran<T, E>(
-        self,
+        &self,
         result: Result<T, JoinError<E>>,
         limit: Duration,
         was_reported: bool,
@@ -182,12 +181,12 @@ impl Attempt<'_> {
     /// The failure that counts in place of the closure's `own`, if it has seen a stop that is
     /// neither its own time limit nor its owner's cancel.
     #[inline]
-    pub(super) fn cut_short(self, own: Option<&Failure>) -> Option<Failure> {
+    pub(super) fn cut_short(&self, own: Option<&Failure>) -> Option<Failure> {
         self.stopped_by(self.runner.stop_seen.get()?, own)
     }
 
     #[cold]
-    fn stopped_by(self, stop: Stop, own: Option<&Failure>) -> Option<Failure> {
+    fn stopped_by(&self, stop: Stop, own: Option<&Failure>) -> Option<Failure> {
         let has_panicked = own.is_some_and(|own| own.kind() == FailureKind::Panicked);
         // A job's run has been reported as timed out as soon as it passed its limit.
         let is_told = |own: &Failure| own.origin().task.periodic && own.notes().was_reported;
@@ -202,7 +201,7 @@ impl Attempt<'_> {
     }
 
     /// Keeps what the closure's `own` failure says, unless that is only that it was asked to stop.
-    fn overrule(self, own: Option<Failure>, cause: Cause) -> Failure {
+    fn overrule(&self, own: Option<Failure>, cause: Cause) -> Failure {
         match own {
             Some(own) if own.kind() != FailureKind::Cancelled => own.overridden_by(cause),
             Some(own) => self.failure(cause).noting(|notes| *notes = own.notes().clone()),
@@ -211,7 +210,7 @@ impl Attempt<'_> {
     }
 
     #[inline]
-    pub(super) fn end(self, failure: Option<&Failure>) {
+    pub(super) fn end(&self, failure: Option<&Failure>) {
         let Runner { has_hooks, is_inline, status, .. } = self.runner;
         if *has_hooks {
             self.after(failure);
@@ -220,7 +219,7 @@ impl Attempt<'_> {
     }
 
     #[inline(never)]
-    fn before(self) {
+    fn before(&self) {
         for enter in self.meta.details().iter().flat_map(|details| &details.carried) {
             let entered = self.guard("the context hook of", || enter());
             self.runner.entered.borrow_mut().push(entered.unwrap_or_else(|| Box::new(())));
@@ -231,7 +230,7 @@ impl Attempt<'_> {
     }
 
     #[inline(never)]
-    fn after(self, failure: Option<&Failure>) {
+    fn after(&self, failure: Option<&Failure>) {
         for hook in &self.runner.env.hooks.after {
             self.guard("the `after_task` hook of", || hook(&self.meta.info(self.site), failure));
         }
@@ -242,21 +241,21 @@ impl Attempt<'_> {
     }
 
     /// A hook is part of its task, so the registry needs no entry for it.
-    fn guard<R>(self, culprit: &'static str, code: impl FnOnce() -> R) -> Option<R> {
+    fn guard<R>(&self, culprit: &'static str, code: impl FnOnce() -> R) -> Option<R> {
         let reporter = &self.runner.env.outcomes.reporter;
         let origin = || self.meta.origin(self.site);
         unwind::catch(code).map_err(|panic| reporter.report_panic(culprit, origin(), *panic)).ok()
     }
 
     #[cold]
-    fn fail<E>(self, cause: Cause, remains: Remains<E>) -> JoinError<E> {
+    fn fail<E>(&self, cause: Cause, remains: Remains<E>) -> JoinError<E> {
         if cause.kind == FailureKind::Panicked {
             self.runner.taint(self.meta.info(self.site));
         }
         JoinError::with_remains(self.failure(cause), remains)
     }
 
-    fn failure(self, cause: Cause) -> Failure {
+    fn failure(&self, cause: Cause) -> Failure {
         let Runner { host, env, thread_name, .. } = self.runner;
         let next = match (host, cause.kind) {
             (Host::Submitter, _) => "its submitter, who ran it because the pool was full, goes on",
