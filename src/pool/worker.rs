@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{ANY_TASK, Core, Rest, Slot, dispatch, scaling, shutdown};
 use crate::queue::Cursors;
 use crate::registry::{Activity, Status, View};
-use crate::task::{self, Finished, Host, Runner};
+use crate::task::{self, Finished, Host, Runner, Task};
 use crate::util::{Deadline, Line, Ordering, Parker, Spinner, fence, thread, unwind};
 
 /// More searchers than this only take cores from the threads that have work.
@@ -67,11 +67,13 @@ impl Worker<'_> {
         loop {
             let mut streak = 0_u32;
             while let Some(task) = core.queue.pop(&mut self.cursors) {
+                // Whole, it has a destructor, and would be copied to the stack for the next calls.
+                let (site, body) = task.into_parts();
                 streak = streak.saturating_add(1);
                 self.stop_searching();
                 // The pop has fenced since the previous task gave back its place.
                 core.capacity.offer_room();
-                if let Some(finished) = dispatch::run(core, task, self.runner) {
+                if let Some(finished) = dispatch::run(core, Task::new(site, body), self.runner) {
                     self.publish(finished);
                 }
                 if (self.runner.is_tainted() || core.workers.has_surplus()) && self.step_down() {

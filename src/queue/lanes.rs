@@ -61,12 +61,17 @@ impl Lanes {
 
     #[inline]
     pub(crate) fn pop(&self, cursors: &mut Cursors) -> Option<Task> {
-        let lane = if self.is_prioritised() { self.choose(cursors)? } else { NORMAL };
-        let task = self.queues[lane].pop(&mut cursors.lanes[lane]);
-        if self.is_prioritised() {
-            task.as_ref().inspect(|task| self.count_turn(lane, task, cursors));
+        match self.is_prioritised() {
+            true => self.pop_in_turn(cursors),
+            false => self.queues[NORMAL].pop(&mut cursors.lanes[NORMAL]),
         }
-        task
+    }
+
+    #[inline(never)]
+    fn pop_in_turn(&self, cursors: &mut Cursors) -> Option<Task> {
+        let lane = self.choose(cursors)?;
+        let task = self.queues[lane].pop(&mut cursors.lanes[lane]);
+        task.inspect(|task| self.count_turn(lane, task, cursors))
     }
 
     pub(crate) fn has_next(&self, cursors: &mut Cursors) -> bool {

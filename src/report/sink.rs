@@ -80,9 +80,8 @@ fn wants_only_errors() -> bool {
         return tracing::metadata::LevelFilter::current() == tracing::Level::ERROR;
     }
     #[cfg(feature = "log")]
-    if log::max_level() == log::Level::Error {
-        return true;
-    }
+    return log::max_level() == log::Level::Error;
+    #[cfg(not(feature = "log"))]
     false
 }
 
