@@ -178,12 +178,13 @@ pool_and_spawner! {
 }
 
 impl TaskBuilder<'_, 'static> {
-    /// As [`Pool::schedule`], with these options for each run. A deadline to start by counts from
-    /// when the run was due, and a run that passes its time limit is reported at once.
+    /// As [`Pool::schedule`](crate::Pool::schedule), with these options for each run. A deadline to
+    /// start by counts from when the run was due, and a run that passes its time limit is reported
+    /// at once.
     ///
     /// # Errors
     ///
-    /// As [`Pool::schedule`].
+    /// As [`Pool::schedule`](crate::Pool::schedule).
     ///
     /// ```
     /// # use {std::time::Duration, steadypool::{Pool, Retry, Schedule}};
@@ -213,7 +214,7 @@ impl Retrying<'_, 'static> {
     ///
     /// # Errors
     ///
-    /// As [`Pool::schedule`].
+    /// As [`Pool::schedule`](crate::Pool::schedule).
     #[track_caller]
     pub fn schedule<F, R, UseSpawnForFuture, UseSubmitOrSpawn>(
         self,

@@ -20,8 +20,8 @@ use crate::pool::{Core, Rejected};
 use crate::task::{Meta, PlainValueUseSubmitForResult, TaskOutput};
 use crate::util::{Defer, unwind};
 
-/// Submits tasks that may borrow whatever outlives the call of [`Pool::scope`]; see the example
-/// there.
+/// Submits tasks that may borrow whatever outlives the call of [`Pool::scope`](crate::Pool::scope);
+/// see the example there.
 ///
 /// A task cannot borrow what the scope's own closure owns:
 ///
@@ -60,7 +60,8 @@ pub struct Scope<'scope, 'env: 'scope> {
 verbs!('scope, 'env; Scope<'scope, 'env>, 'scope);
 
 impl<'scope> Scope<'scope, '_> {
-    /// As [`Pool::task`]. See the example of [`Pool::scope`].
+    /// As [`Pool::task`](crate::Pool::task). See the example of
+    /// [`Pool::scope`](crate::Pool::scope).
     pub fn task(&self, name: impl Into<Cow<'static, str>>) -> TaskBuilder<'_, 'scope> {
         let meta = match Meta::named(name.into()) {
             meta if meta.is_blank() => self.meta.clone(),
