@@ -23,6 +23,8 @@ pub enum Mark {
     /// `is_cancelled` or `sleep` told it to stop.
     SawStop = 128,
     InShutdownReport = 256,
+    /// The task that opened its scope was asked to cancel.
+    ParentCancelled = 512,
 }
 
 #[derive(Debug, Default)]
@@ -74,6 +76,9 @@ impl Entry {
     pub fn inherit_stops(&self, parent: &Self) {
         if parent.has(Mark::CancelAsked) || parent.has(Mark::TimeLimit) {
             self.mark(Mark::CancelAsked);
+        }
+        if parent.has(Mark::CancelAsked) {
+            self.mark(Mark::ParentCancelled);
         }
         if parent.has(Mark::TimeLimit) {
             self.mark(Mark::StartWithin);
@@ -195,6 +200,14 @@ impl Entry {
         let (last, waited) = (self.last_attempt.get(), self.was_left_waiting());
         match outcome {
             Succeeded | Errored | Panicked => last == Some(outcome),
+            // Whatever value it returned for its parent's cancel, its scope is told of that.
+            Cancelled
+                if last == Some(Succeeded)
+                    && self.has(Mark::SawStop)
+                    && self.has(Mark::ParentCancelled) =>
+            {
+                true
+            }
             Cancelled => last == Some(Cancelled) || (waited && self.has(Mark::CancelAsked)),
             TimedOut if last.is_some() => self.has(Mark::TimeLimit),
             TimedOut => self.has(Mark::StartWithin),
