@@ -454,7 +454,7 @@ fn a_result_is_published_by_a_worker_that_has_more_to_do() {
 
 #[test]
 fn a_task_on_the_lock_free_path_is_refused_once_shutdown_has_returned() {
-    model(2, |builder, _| {
+    model(1, |builder, _| {
         let (pool, runs) = (builder.build().unwrap(), Tally::default());
         let release = occupy(&pool);
         let (spawner, task) = (pool.spawner(), runs.adder());

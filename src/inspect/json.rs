@@ -11,7 +11,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use serde_json::{Map, Value};
 
-use crate::util::{Line, acts_on_terminal};
+use crate::util::{Escaped, acts_on_terminal};
 use crate::{Dump, WorkerState};
 
 /// Grows when a reply changes in a way that an older client would misread.
@@ -295,7 +295,8 @@ impl Text {
 
 impl Display for Text {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        f.pad(&Line(&self.0).to_string())
+        // The command prints a whole dump as one of these, so it must not be clipped.
+        f.pad(&Escaped(&self.0).to_string())
     }
 }
 

@@ -13,7 +13,7 @@ use crate::failure::{Cause, Failure, FailureKind};
 use crate::pool::{Core, Extension};
 use crate::registry::{Stopwatch, View};
 use crate::time::Tick;
-use crate::util::Mutex;
+use crate::util::{LOOM, Mutex};
 
 const LEAST_REPEAT: Duration = Duration::from_millis(100);
 /// A deadlock is reported at once, and then no sooner than this.
@@ -55,6 +55,10 @@ impl Rounds {
 
 impl Extension for Watchdog {
     fn keep_time(&self, core: &Core, now: Tick) -> Tick {
+        // It only looks, and its many reads would multiply the interleavings of every model.
+        if LOOM {
+            return Tick::NEVER;
+        }
         let (has_ended, is_manual) = (core.lifecycle.is_terminated(), core.clock().is_manual());
         let mut rounds = self.rounds.lock();
         if now < rounds.next && !is_manual && !has_ended {

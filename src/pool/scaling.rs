@@ -8,7 +8,7 @@ use super::{Core, Hold, Limits, Need, NewWorker, Refusal, dispatch, worker};
 use crate::failure::{Cause, FailureKind};
 use crate::registry::{Role, View};
 use crate::time::{Offload, Tick, on_clock_thread};
-use crate::util::{Count, Defer, Error, Ordering, fence};
+use crate::util::{Count, Defer, Error, LOOM, Ordering, fence};
 
 const OTHERS_CARRY_ON: &str = "queued tasks wait for those, and the pool tries again";
 
@@ -68,7 +68,7 @@ pub(super) fn launch(core: &Core, NewWorker(number): NewWorker) -> io::Result<()
     let last = Defer(move || {
         // A task that calls `exit` has its thread's thread-locals dropped, and is still to be
         // named.
-        if View::of(Arc::clone(&status)).tasks().next().is_none() {
+        if LOOM || View::of(Arc::clone(&status)).tasks().next().is_none() {
             registry.remove(&status);
         }
         changed.wake_all();

@@ -97,7 +97,7 @@ impl Threads {
 
     /// Joins the threads that have ended, so that their handles do not pile up.
     pub(super) fn reap(&self) {
-        self.join(|last| !LOOM && last.strong_count() == 0);
+        self.join(|last| last.strong_count() == 0);
     }
 
     fn join(&self, chosen: impl Fn(&Weak<Last>) -> bool) {

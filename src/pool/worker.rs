@@ -6,7 +6,7 @@ use super::{ANY_TASK, Core, Rest, Slot, dispatch, scaling, shutdown};
 use crate::queue::Cursors;
 use crate::registry::{Activity, Status, View};
 use crate::task::{self, Finished, Host, Runner, Task};
-use crate::util::{Deadline, Line, Ordering, Parker, Spinner, fence, thread, unwind};
+use crate::util::{Deadline, LOOM, Line, Ordering, Parker, Spinner, fence, thread, unwind};
 
 /// More searchers than this only take cores from the threads that have work.
 const MOST_SPINNERS: usize = 4;
@@ -45,8 +45,11 @@ pub(super) fn run(core: &Core, status: Arc<Status>) {
     slot.status.set_parked(true);
     core.workers.thread_ended();
     shutdown::review(core);
-    core.threads.reap();
-    core.registry().push(&slot.status, Activity::Callback("a thread-local's destructor", None));
+    // Loom's threads have no thread-locals of std's to destroy.
+    if !LOOM {
+        core.threads.reap();
+        core.registry().push(&slot.status, Activity::Callback("a thread-local's destructor", None));
+    }
 }
 
 struct Worker<'a> {

@@ -31,7 +31,16 @@ pub(crate) struct Line<'a>(pub(crate) &'a str);
 
 impl Display for Line<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        clip(self.0, LONGEST_TEXT).chars().try_for_each(|c| match c {
+        Escaped(&clip(self.0, LONGEST_TEXT)).fmt(f)
+    }
+}
+
+/// As [`Line`], however long it is.
+pub(crate) struct Escaped<'a>(pub(crate) &'a str);
+
+impl Display for Escaped<'_> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        self.0.chars().try_for_each(|c| match c {
             c if acts_on_terminal(c) => write!(f, "{}", c.escape_default()),
             c => f.write_char(c),
         })

@@ -139,3 +139,9 @@ fn serializing_a_dump_gives_the_same_json() {
     let dump = rig.dump();
     assert_eq!(serde_json::to_string(&dump).unwrap(), dump.to_json());
 }
+
+#[test]
+fn a_long_line_for_the_command_is_not_clipped() {
+    let line = "x".repeat(100_000);
+    assert_eq!(steadypool::json::text(&line).to_string(), line);
+}
