@@ -323,7 +323,7 @@ fn outcome(failure: Option<&Failure>, has_started: bool) -> RunOutcome {
     let Some(failure) = failure else { return RunOutcome::Succeeded };
     match failure.kind() {
         Abandoned | Cancelled | RunLost if !has_started => RunOutcome::Released,
-        Cancelled => RunOutcome::Cancelled,
+        Abandoned | Cancelled => RunOutcome::Cancelled,
         RunLost => RunOutcome::Lost,
         _ => RunOutcome::Failed(failure.gist().chars().take(LONGEST_MESSAGE).collect()),
     }
