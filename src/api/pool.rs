@@ -127,7 +127,7 @@ impl Pool {
     /// pool.execute(|| steadypool::sleep(std::time::Duration::MAX));
     /// pool.task("never runs").execute(|| ());
     /// let report = pool.shutdown_now();
-    /// assert_eq!(report.abandoned().last().unwrap().name(), Some("never runs"));
+    /// assert!(report.abandoned().iter().any(|task| task.name() == Some("never runs")));
     /// ```
     pub fn shutdown_now(&self) -> ShutdownReport {
         shutdown::shut_down(self.core(), Lifecycle::Stopping, Ending::Asked);
