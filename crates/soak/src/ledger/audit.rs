@@ -74,7 +74,7 @@ impl Audit<'_> {
             let retries = entry.retries();
             census.least_retries += u64::from(*retries.start());
             census.most_retries += u64::from(*retries.end());
-            if let (Some(outcome), None) = (entry.read.get(), entry.reported.get())
+            if let (Some(outcome), None) = (entry.read.get(), entry.report())
                 && !entry.was_cut()
             {
                 census.read_only.add(outcome, 1);

@@ -90,7 +90,9 @@ impl Ledger {
             return self.note_read_failure(id, failure);
         }
         match id.or_else(|| id_in(failure.task_name()?)) {
-            Some(id) if self.entry(id).reported.fill(Outcome::Abandoned) => {}
+            Some(id) if !self.entry(id).has(Mark::CutShortInScope) => {
+                self.entry(id).mark(Mark::CutShortInScope);
+            }
             _ => breach(format_args!("a scope gave this once too often: {failure}")),
         }
     }

@@ -25,6 +25,8 @@ pub enum Mark {
     InShutdownReport = 256,
     /// The task that opened its scope was asked to cancel.
     ParentCancelled = 512,
+    /// Its scope's `Failures` said that it was cut short, which stands for a report.
+    CutShortInScope = 1024,
 }
 
 #[derive(Debug, Default)]
@@ -90,6 +92,11 @@ impl Entry {
         self.marks.load(Relaxed) & mark as u16 != 0
     }
 
+    /// What it was reported as, to the handler, the log or its scope.
+    pub(super) fn report(&self) -> Option<Outcome> {
+        self.reported.get().or(self.has(Mark::CutShortInScope).then_some(Abandoned))
+    }
+
     pub fn note_attempt(&self, outcome: Outcome) {
         self.attempts.fetch_add(1, Relaxed);
         self.last_attempt.fill(outcome);
@@ -112,7 +119,7 @@ impl Entry {
     fn possible_retries(&self) -> RangeInclusive<u8> {
         let all = self.attempts.load(Relaxed);
         let but_last = all.saturating_sub(1);
-        match self.read.get().or(self.reported.get()) {
+        match self.read.get().or(self.report()) {
             Some(Abandoned) if self.may_be_cut() => but_last..=all,
             Some(Rejected | Evicted | Abandoned) => all..=all,
             Some(Cancelled) | None if self.was_left_waiting() => but_last..=all,
@@ -121,7 +128,7 @@ impl Entry {
     }
 
     pub(super) fn judge(&self) -> Result<Verdict, &'static str> {
-        let (read, reported) = (self.read.get(), self.reported.get());
+        let (read, reported) = (self.read.get(), self.report());
         let retries = self.has(Mark::Retries);
         if self.closures_dropped.load(Relaxed) != 1 {
             return Err("its closure was not dropped exactly once");
@@ -137,6 +144,10 @@ impl Entry {
         }
         if self.earlier().is_some_and(|listed| !self.possible_retries().contains(&listed)) {
             return Err("its failure does not list exactly its earlier attempts");
+        }
+        let is_told_twice = self.has(Mark::CutShortInScope) && self.reported.get().is_some();
+        if is_told_twice && !(reported == Some(Abandoned) && self.has(Mark::ReportedWhileHeld)) {
+            return Err("its scope was told of it, and it was reported too");
         }
         if self.was_cut() {
             return self.judge_cut();
@@ -174,7 +185,7 @@ impl Entry {
         let has_own_stop = self.has(Mark::CancelAsked) || self.has(Mark::TimeLimit);
         let has_run_out =
             !self.was_left_waiting() || self.read.get().is_some_and(|read| self.returned(read));
-        let is_reported = self.reported.get() == Some(Abandoned) && has_run_out;
+        let is_reported = self.report() == Some(Abandoned) && has_run_out;
         self.may_be_cut() && (!has_own_stop || is_reported)
     }
 
@@ -183,7 +194,7 @@ impl Entry {
         if self.read.get().is_some_and(|read| !self.returned(read)) {
             return Err("it was cut short, but its handle did not give what it returned");
         }
-        match self.reported.get() {
+        match self.report() {
             Some(Abandoned) => Ok(Verdict::Known(Abandoned)),
             Some(_) => Err("it was cut short, but reported as something else"),
             None => Ok(Verdict::Failed),
