@@ -1,5 +1,7 @@
 #![doc = include_str!("../README.md")]
 #![deny(unsafe_code)]
+// The lower layers keep their few steps for futures, so that they read the same in every build.
+#![cfg_attr(not(feature = "tokio"), allow(dead_code))]
 
 // Each uses only those above it.
 
@@ -23,6 +25,9 @@ mod pool;
 
 mod api;
 
+#[cfg(feature = "tokio")]
+mod future;
+
 mod join;
 
 mod job;
@@ -34,11 +39,15 @@ mod build;
 pub use api::{CancelToken, Handle, Pool, Retrying, Spawner, TaskBuilder};
 pub use build::Builder;
 pub use failure::{Failure, FailureKind, TaskInfo};
+#[cfg(feature = "tokio")]
+pub use future::cancelled;
 /// Shared with the `steadypool` command, and exempt from semver.
 #[cfg(feature = "json")]
 #[doc(hidden)]
 pub use inspect::json;
-pub use inspect::{BlockedOn, Dump, Health, Problem, QueuedTasks, WorkerInfo, WorkerState};
+pub use inspect::{
+    BlockedOn, Dump, Health, PendingFutures, Problem, QueuedTasks, WorkerInfo, WorkerState,
+};
 #[cfg(feature = "shared")]
 pub use job::shared::{Replica, ReplicaBuilder, SharedStatus, store};
 pub use job::{Job, JobRun, JobState, JobStatus, MissedTicks, Schedule, current_run};

@@ -8,9 +8,10 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
-use super::{Helper, help_until};
+use super::{Helper, block_for, help_until};
 use crate::failure::{Cause, Failure, FailureKind};
 use crate::pool::{ANY_TASK, Core, dispatch};
+use crate::registry::BlockingCall;
 use crate::report::{Reporter, Unread};
 use crate::task::{Awaited, JoinError, Receiver, TaskRef, TaskState};
 use crate::util::{Deadline, PoolId, Site, unwind};
@@ -27,7 +28,7 @@ use crate::util::{Deadline, PoolId, Site, unwind};
 /// assert_eq!(port.await?, 8080);
 /// # Ok(()) }
 /// ```
-pub struct Handle<T, E = Infallible>(pub(super) Receiver<T, E>);
+pub struct Handle<T, E = Infallible>(pub(crate) Receiver<T, E>);
 
 impl<T, E> Handle<T, E> {
     /// Waits for the task, and returns its value.
@@ -197,7 +198,9 @@ impl<T, E> Handle<T, E> {
         let help = |it: &mut Self, helper: &Helper<'_>| {
             helper.run(it.task()) || helper.make_way_for(it.task())
         };
-        help_until(self, by, topic, help, poll)
+        block_for(self.task().header().pool, BlockingCall::Join, || {
+            help_until(self, by, topic, help, poll)
+        })
     }
 }
 

@@ -12,7 +12,7 @@ use std::sync::{Arc, Weak};
 use std::task::{Wake, Waker};
 
 use crate::pool::{Core, dispatch};
-use crate::registry;
+use crate::registry::{self, BlockingCall};
 use crate::task::{self, Awaited, Parent, Runner, TaskRef};
 use crate::util::{Deadline, Mutex, Ordering, PoolId, Topic, Waiter, fence};
 
@@ -235,4 +235,13 @@ pub(crate) fn help_until<S: Awaited, T>(
     };
     let found = task::with_worker(as_worker).flatten();
     found.or_else(|| registry::block_on(state, by, None, poll))
+}
+
+/// Makes a `call` that waits for a task of `pool`, which is told if that holds up an async runtime.
+#[inline]
+pub(crate) fn block_for<R>(pool: PoolId, call: BlockingCall, code: impl FnOnce() -> R) -> R {
+    match registry::blocks_a_poll().then(|| Core::find(pool)).flatten() {
+        Some(core) => core.registry().block(call, code),
+        None => code(),
+    }
 }

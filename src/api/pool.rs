@@ -8,8 +8,9 @@ use std::thread;
 use std::time::Duration;
 
 use super::pool_and_spawner;
-use crate::pool::{Core, Ending, Lifecycle, Limits, ShutdownReport, scaling, shutdown};
-use crate::task::Stats;
+use crate::pool::{Core, Ending, Lifecycle, Limits, ShutdownReport, flight, scaling, shutdown};
+use crate::registry::BlockingCall;
+use crate::task::{PollState, Stats, TaskRef};
 use crate::util::{Error, Mutex};
 
 /// How long a pool that is dropped by a panic waits for its tasks, so that a failed test ends.
@@ -98,7 +99,7 @@ impl Pool {
     /// assert_eq!(pool.stats().succeeded, 10);
     /// ```
     pub fn wait_idle(&self) {
-        shutdown::wait_idle(self.core());
+        self.block(BlockingCall::WaitIdle, shutdown::wait_idle);
     }
 
     /// Lets the queue finish, without waiting for it. Periodic jobs stop, and timers that are not
@@ -131,6 +132,8 @@ impl Pool {
     /// ```
     pub fn shutdown_now(&self) -> ShutdownReport {
         shutdown::shut_down(self.core(), Lifecycle::Stopping, Ending::Asked);
+        let ignores_stops = |task: &TaskRef| !task.polls().is_some_and(PollState::heeds_stops);
+        flight::abandon(self.core(), Ending::Asked, ignores_stops);
         shutdown::take_report(self.core(), false)
     }
 
@@ -140,7 +143,7 @@ impl Pool {
     /// It begins no shutdown, and inside a task, or a scope that the shutdown waits for, it returns
     /// `false` at once. See the example of [`shutdown`](Self::shutdown).
     pub fn await_termination(&self, timeout: Duration) -> bool {
-        shutdown::await_termination(self.core(), timeout)
+        self.block(BlockingCall::Close, |core| shutdown::await_termination(core, timeout))
     }
 
     /// Shuts down, and waits up to `grace` for the queue to finish, along with whatever its tasks
@@ -154,7 +157,11 @@ impl Pool {
     /// With a [`ManualClock`](crate::ManualClock), the grace ends on that clock or in real time,
     /// whichever is first. See the [example](ShutdownReport).
     pub fn close(self, grace: Duration) -> ShutdownReport {
-        shutdown::close(self.core(), grace, Ending::Asked)
+        self.block(BlockingCall::Close, |core| shutdown::close(core, grace, Ending::Asked))
+    }
+
+    fn block<R>(&self, call: BlockingCall, code: impl FnOnce(&Core) -> R) -> R {
+        self.core().registry().block(call, || code(self.core()))
     }
 
     #[inline]
@@ -190,7 +197,7 @@ impl Drop for Pool {
         if std::thread::panicking() {
             shutdown::close(core, GRACE_DURING_PANIC, Ending::Dropped);
         } else {
-            shutdown::finish(core);
+            self.block(BlockingCall::DropPool, shutdown::finish);
         }
     }
 }

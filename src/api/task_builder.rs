@@ -17,7 +17,10 @@ use std::time::Duration;
 
 use super::{Handle, ScopeLatch, key};
 use crate::failure::Span;
-use crate::pool::{Admitted, Core, Lifecycle, Rejected, Reservation, Terms, admit, reserve_async};
+use crate::pool::{
+    Admitted, Core, FuturePlace, Lifecycle, Rejected, Reservation, Terms, admit, flight,
+    reserve_async,
+};
 use crate::task::{
     Attempts, Body, Callable, Closure, HandBack, Meta, Once, Options, PlainValueUseSubmitForResult,
     Priority, Receiver, Repeated, Retry, TaskOutput, TaskRef,
@@ -43,6 +46,8 @@ pub struct TaskBuilder<'a, 'body> {
     pub(crate) core: &'a Core,
     pub(crate) meta: Meta,
     reservation: Option<Reservation<'a>>,
+    /// It comes with the other, since the verb that will follow is not known.
+    pub(crate) future_place: Option<FuturePlace<'a>>,
     scope: Option<&'a ScopeLatch>,
     /// Invariant: a shorter lifetime would admit closures that the scope outlives.
     body: PhantomData<fn(&'body ()) -> &'body ()>,
@@ -51,7 +56,7 @@ pub struct TaskBuilder<'a, 'body> {
 impl<'a> TaskBuilder<'a, 'static> {
     #[inline]
     pub(super) fn new(core: &'a Core, meta: Meta) -> Self {
-        Self { core, meta, reservation: None, scope: None, body: PhantomData }
+        Self { core, meta, reservation: None, future_place: None, scope: None, body: PhantomData }
     }
 }
 
@@ -140,6 +145,9 @@ impl<'a, 'body> TaskBuilder<'a, 'body> {
     pub async fn reserve(mut self) -> Self {
         if self.reservation.is_none() {
             // If the pool has shut down, the verb will find that out for itself.
+            if cfg!(feature = "tokio") && self.scope.is_none() {
+                self.future_place = flight::reserve(self.core).await;
+            }
             self.reservation = reserve_async(self.core, self.is_scoped()).await;
         }
         self
@@ -228,12 +236,19 @@ impl<'a, 'body> TaskBuilder<'a, 'body> {
     /// `scope` must be the observer in `meta`, and `'body` must not end until its `wait` has
     /// returned.
     pub(crate) unsafe fn scoped(core: &'a Core, meta: Meta, scope: &'a ScopeLatch) -> Self {
-        Self { core, meta, reservation: None, scope: Some(scope), body: PhantomData }
+        Self {
+            core,
+            meta,
+            reservation: None,
+            future_place: None,
+            scope: Some(scope),
+            body: PhantomData,
+        }
     }
 
     /// A builder for one more task like this one.
     pub(crate) fn duplicate(&self) -> Self {
-        Self { meta: self.meta.duplicate(), reservation: None, ..*self }
+        Self { meta: self.meta.duplicate(), reservation: None, future_place: None, ..*self }
     }
 
     #[inline(always)]
@@ -349,7 +364,7 @@ impl<'a, 'body> TaskBuilder<'a, 'body> {
 
     /// Takes the task's name and options, with what the submitting thread has in scope.
     #[inline]
-    fn take_meta(&mut self, site: Site) -> Meta {
+    pub(crate) fn take_meta(&mut self, site: Site) -> Meta {
         let meta = std::mem::replace(&mut self.meta, Meta::BLANK);
         let (hooks, reporter) = (&self.core.env.hooks, self.core.reporter());
         if self.has_context() { hooks.add_context(meta, site, reporter) } else { meta }

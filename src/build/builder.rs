@@ -231,7 +231,7 @@ impl Builder {
     /// the name is empty or holds a control character; if `stall_after` is zero; or if the control
     /// socket was asked for and cannot be opened.
     #[track_caller]
-    pub fn build(self) -> Result<Pool, Error> {
+    pub fn build(mut self) -> Result<Pool, Error> {
         let (limits, name) = (self.limits().checked()?, Arc::<str>::from(self.pool_name()));
         if name.is_empty() || name.contains(char::is_control) {
             let rule = "be text with no control characters, and not empty";
@@ -242,6 +242,10 @@ impl Builder {
             let rule = "be more than zero; Duration::MAX turns it off";
             return Err(Error::setting("stall_after", Duration::ZERO, rule));
         }
+        if self.settings.future_capacity == Some(0) {
+            return Err(Error::setting("future_capacity", 0, "be at least 1"));
+        }
+        self.settings.runtimes.note_current();
         if !self.leave_panic_hook {
             unwind::install_hook();
         }

@@ -2,6 +2,8 @@
 
 mod builder;
 mod control;
+#[cfg(feature = "tokio")]
+mod futures;
 mod hooks;
 
 pub use builder::Builder;

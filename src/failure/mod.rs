@@ -17,6 +17,8 @@ pub use origin::TaskInfo;
 pub(crate) use origin::{Name, Origin};
 pub(crate) use span::Span;
 pub(crate) use stacks::LazyStack;
+#[cfg(feature = "tokio")]
+pub(crate) use stacks::frames_of;
 
 use crate::stack::Stack;
 use crate::util::{Block, LONGEST_TEXT, Line, Panic, PanicLocation, PoolId, Scene, clip};
@@ -77,6 +79,9 @@ pub enum FailureKind {
     KeepsFailing,
     /// The pool's own threads, which cannot wait for room, have filled it far beyond its capacity.
     QueueOverfull,
+    /// One poll of a future, or a blocking call of this crate inside any poll, has kept a thread
+    /// from its async runtime for 1 s.
+    RuntimeBlocked,
 }
 
 impl FailureKind {
@@ -107,6 +112,7 @@ impl FailureKind {
             Self::QueueOverfull => "is overfull",
             Self::ThreadRefused => "could not be started",
             Self::KeepsFailing => "keeps failing",
+            Self::RuntimeBlocked => "blocks its async runtime",
         }
     }
 }

@@ -2,23 +2,25 @@
 
 use std::backtrace::Backtrace;
 use std::fmt::{self, Debug, Display, Formatter};
-use std::sync::{Arc, LazyLock, OnceLock};
+use std::panic::UnwindSafe;
+use std::sync::{Arc, LazyLock};
 
-use crate::stack::{RawStack, Stack, StackFrame};
+use crate::stack::{Stack, StackFrame};
 use crate::util::Line;
 
 /// A stuck thread's stack, whose symbols are looked up only when someone reads it.
 #[derive(Clone)]
-pub(crate) struct LazyStack(Arc<(RawStack, OnceLock<Stack>)>);
+pub(crate) struct LazyStack(Arc<LazyLock<Stack, Resolve>>);
+
+type Resolve = Box<dyn FnOnce() -> Stack + Send + UnwindSafe>;
 
 impl LazyStack {
-    pub(crate) fn new(raw: RawStack) -> Self {
-        Self(Arc::new((raw, OnceLock::new())))
+    pub(crate) fn new(resolve: impl FnOnce() -> Stack + Send + UnwindSafe + 'static) -> Self {
+        Self(Arc::new(LazyLock::new(Box::new(resolve))))
     }
 
     pub(crate) fn get(&self) -> &Stack {
-        let (raw, resolved) = &*self.0;
-        resolved.get_or_init(|| raw.resolve())
+        &self.0
     }
 }
 
@@ -51,7 +53,7 @@ pub(super) fn write_users_frames(f: &mut Formatter<'_>, backtrace: &Backtrace) -
     if *TURNED_OFF {
         return Ok(());
     }
-    let frames = parse(&backtrace.to_string());
+    let frames = frames_of(backtrace);
     // Above this frame are the panic hooks, the application's among them.
     let raised = frames.iter().position(|frame| frame.function.contains("end_short_backtrace"));
     let shown = frames[raised.unwrap_or(0)..].iter().filter(|frame| !frame.is_runtime());
@@ -65,9 +67,9 @@ pub(super) fn write_users_frames(f: &mut Formatter<'_>, backtrace: &Backtrace) -
 
 /// std offers no access to frames on stable, so this reads its text: a line `N: function` per
 /// frame, then a line `at file:line` where there is debug information.
-fn parse(text: &str) -> Vec<StackFrame> {
+pub(crate) fn frames_of(backtrace: &Backtrace) -> Vec<StackFrame> {
     let mut frames: Vec<StackFrame> = Vec::new();
-    for line in text.lines().map(str::trim) {
+    for line in backtrace.to_string().lines().map(str::trim) {
         if let (Some(place), Some(frame)) = (line.strip_prefix("at "), frames.last_mut()) {
             frame.place = Some(place.to_owned());
         } else if let Some((_number, function)) = line.split_once(": ") {

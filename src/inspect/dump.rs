@@ -5,7 +5,9 @@ use std::fmt::{self, Display, Formatter};
 use std::panic::Location;
 use std::time::{Duration, SystemTime};
 
-use super::{Health, Snapshot, Stacks, WorkerInfo, WorkerState, at_least, stack_of, state_of};
+use super::{
+    Health, PendingFutures, Snapshot, Stacks, WorkerInfo, WorkerState, at_least, stack_of, state_of,
+};
 use crate::api::{Pool, pool_and_spawner};
 use crate::failure::Failure;
 use crate::job::{Job, JobStatus};
@@ -59,6 +61,8 @@ pub struct Dump {
     pub workers: Vec<WorkerInfo>,
     /// The queue by call site, next to run first. Cancelled tasks may linger in it for a while.
     pub queue: Vec<QueuedTasks>,
+    /// The futures that are under way, by call site.
+    pub futures: Vec<PendingFutures>,
     /// The live jobs and those that stopped by themselves lately, by name.
     pub jobs: Vec<JobStatus>,
     /// The latest few reports, newest first, each with how long ago it was made.
@@ -143,6 +147,7 @@ impl Dump {
             health: Health::of(&snapshot, &jobs),
             workers: snapshot.threads.iter().filter_map(live).chain(ended).collect(),
             queue: queue_by_site(core, now),
+            futures: snapshot.pending_futures(stacks),
             jobs,
             stats: snapshot.stats,
             recent_failures,
@@ -208,6 +213,10 @@ impl Display for Dump {
         for worker in &self.workers {
             write!(f, "\n  {}: {}", Line(&worker.name), worker.state)?;
             worker.stack.iter().try_for_each(|stack| write!(f, "{stack}"))?;
+        }
+        for futures in &self.futures {
+            write!(f, "\n  {futures}")?;
+            futures.stack.iter().try_for_each(|stack| write!(f, "{stack}"))?;
         }
         for QueuedTasks { submitted_at, count, oldest } in &self.queue {
             let tasks = Count(*count, "task");

@@ -7,6 +7,7 @@ use crate::api::pool_and_spawner;
 use crate::failure::FailureKind;
 use crate::job::{Job, JobState, JobStatus};
 use crate::pool::{Lifecycle, Refusal};
+use crate::registry::View;
 use crate::util::{Count, Line};
 
 /// One failed run is routine; this many in a row are a problem.
@@ -25,11 +26,15 @@ const FAILING_AFTER: u64 = 3;
 ///
 /// pool.shutdown();
 /// let health = pool.health();
+/// assert!(health.is_live());
 /// assert_eq!(health.problems()[0].kind, steadypool::FailureKind::Rejected);
 /// assert_eq!(health.to_string(), "unhealthy:\n  pool \"pool\" is terminated, and rejects tasks");
 /// ```
 #[derive(Clone, Debug)]
-pub struct Health(Vec<Problem>);
+pub struct Health {
+    problems: Vec<Problem>,
+    is_live: bool,
+}
 
 /// One reason why a pool is unhealthy. See the example of [`Health`].
 #[derive(Clone, Debug)]
@@ -44,12 +49,20 @@ pub struct Problem {
 impl Health {
     /// Returns whether there is no problem. See the [example](Self).
     pub fn is_healthy(&self) -> bool {
-        self.0.is_empty()
+        self.problems.is_empty()
+    }
+
+    /// Returns whether the process should be left running, for a liveness probe. It is `false`
+    /// only for a deadlock, or for a stuck queue with every worker stalled: what a restart would
+    /// mend. Failing tasks, stalled futures and a shutdown leave it `true`. See the
+    /// [example](Self).
+    pub fn is_live(&self) -> bool {
+        self.is_live
     }
 
     /// Returns the problems. See the [example](Self).
     pub fn problems(&self) -> &[Problem] {
-        &self.0
+        &self.problems
     }
 
     pub(super) fn of(snapshot: &Snapshot<'_>, jobs: &[JobStatus]) -> Self {
@@ -68,8 +81,9 @@ impl Health {
         if core.reporter().backlog.handler_is_stalled() {
             add(FailureKind::Stalled, format!("the failure handler of {pool} is stuck"));
         }
-        for Finding { failure, thread, .. } in snapshot.findings() {
-            let from = thread.map(|_| format!(" (from {})", failure.submitted_at()));
+        for Finding { failure, thread, future, .. } in snapshot.findings() {
+            let from = (thread.is_some() || future.is_some())
+                .then(|| format!(" (from {})", failure.submitted_at()));
             add(failure.kind(), format!("{}{}", failure.headline(), from.unwrap_or_default()));
         }
         for failure in core.reporter().failing_tasks() {
@@ -86,7 +100,15 @@ impl Health {
                 add(kind, format!("{} in {pool} {what}", job.job));
             }
         }
-        Self(problems)
+        let has = |kind| problems.iter().any(|problem| problem.kind == kind);
+        let is_stalled = |worker: &View| {
+            snapshot.overdue(worker).is_some()
+                || worker.frames.iter().any(|frame| frame.has_overrun)
+        };
+        let is_wedged = has(FailureKind::QueueStuck)
+            && snapshot.workers().next().is_some()
+            && snapshot.workers().all(is_stalled);
+        Self { is_live: !(is_wedged || has(FailureKind::Deadlocked)), problems }
     }
 }
 
@@ -116,12 +138,12 @@ fn trouble_of(job: &JobStatus) -> Option<(FailureKind, String)> {
 impl Display for Health {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         f.write_str(if self.is_healthy() { "healthy" } else { "unhealthy:" })?;
-        self.0.iter().try_for_each(|problem| write!(f, "\n  {}", problem.description))
+        self.problems.iter().try_for_each(|problem| write!(f, "\n  {}", problem.description))
     }
 }
 
 pool_and_spawner! {
-    /// Returns whether the pool is healthy, for a liveness endpoint. See the [example](Health).
+    /// Returns whether the pool is healthy, and whether it is live. See the [example](Health).
     pub fn health(&self) -> Health {
         Health::of(&Snapshot::of(self.core()), &Job::troubled(self.core()))
     }

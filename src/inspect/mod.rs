@@ -4,6 +4,7 @@
 pub(crate) mod control;
 mod deadlock;
 mod dump;
+mod futures;
 mod health;
 #[cfg(feature = "json")]
 pub mod json;
@@ -16,4 +17,4 @@ mod workers;
 
 use snapshot::{Finding, FindingId, Snapshot, id_of};
 pub(crate) use watchdog::Watchdog;
-pub use {dump::*, health::*, workers::*};
+pub use {dump::*, futures::*, health::*, workers::*};

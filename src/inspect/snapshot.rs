@@ -8,9 +8,9 @@ use super::starvation::Starved;
 use super::{Watchdog, doing, state_of};
 use crate::failure::FailureKind::{self, Deadlocked, QueueStuck, ShutdownHeldUp, Stalled};
 use crate::failure::{Cause, Failure};
-use crate::pool::{Census, Core, Lifecycle, overfull};
+use crate::pool::{Census, Cohort, Core, Lifecycle, overfull};
 use crate::registry::{Activity, Frame, Role, View};
-use crate::task::Stats;
+use crate::task::{Stats, TaskRef};
 use crate::time::Tick;
 
 /// A task that a shutdown has waited this long for is holding it up.
@@ -25,10 +25,17 @@ pub(super) struct Finding<'a> {
     /// False if another pool, or another part of this one, reports it.
     pub(super) is_ours_to_report: bool,
     pub(super) thread: Option<&'a View>,
+    pub(super) future: Option<TaskRef>,
+}
+
+impl Finding<'_> {
+    pub(super) fn of(failure: Failure) -> Self {
+        Self { failure, is_ours_to_report: true, thread: None, future: None }
+    }
 }
 
 /// Says whether a finding of this identity and age is wanted, before it is put into words.
-type Wanted<'a> = &'a mut dyn FnMut(FindingId, Duration) -> bool;
+pub(super) type Wanted<'a> = &'a mut dyn FnMut(FindingId, Duration) -> bool;
 
 /// It leaves out the jobs, since there can be very many and the watchdog needs none.
 pub(super) struct Snapshot<'a> {
@@ -40,13 +47,18 @@ pub(super) struct Snapshot<'a> {
     pub(super) stats: Stats,
     /// What is in progress, thread by thread.
     pub(super) threads: Vec<View>,
+    /// The futures that are in the middle of an attempt, and the time in which they age.
+    pub(super) cohorts: Vec<Cohort>,
+    pub(super) watched: Tick,
 }
 
 impl<'a> Snapshot<'a> {
     pub(super) fn of(core: &'a Core) -> Self {
         let ((now, wall), (stats, threads)) = (core.clock().both(), core.observe());
         let (lifecycle, census) = (core.lifecycle.stage(), core.workers.census());
-        Self { core, now, wall, lifecycle, census, stats, threads }
+        let (cohorts, watched) =
+            (core.futures.cohorts(), core.extension::<Watchdog>().watched(now));
+        Self { core, now, wall, lifecycle, census, stats, threads, cohorts, watched }
     }
 
     pub(super) fn workers(&self) -> impl Iterator<Item = &View> {
@@ -64,6 +76,11 @@ impl<'a> Snapshot<'a> {
         for thread in &self.threads {
             findings.extend(self.stall(thread, wanted));
             findings.extend(self.held_up_shutdown(thread, shutdown, wanted));
+            findings.extend(self.blocked_runtime(thread, wanted));
+        }
+        for cohort in &self.cohorts {
+            findings.extend(self.stalled_futures(cohort, wanted));
+            findings.extend(self.futures_holding_up_shutdown(cohort, shutdown, wanted));
         }
         let mut deadlocked = Vec::new();
         if self.threads.iter().any(|thread| thread.sleep.is_some_and(|it| !it.is_timed)) {
@@ -81,7 +98,7 @@ impl<'a> Snapshot<'a> {
         findings.extend(starved.into_iter().filter_map(|it| self.stuck_queue(it, wanted)));
         findings.extend(self.refused_clock());
         let is_reported_already =
-            |failure| Finding { failure, thread: None, is_ours_to_report: false };
+            |failure| Finding { is_ours_to_report: false, ..Finding::of(failure) };
         findings.extend(overfull(self.core).map(is_reported_already));
         findings
     }
@@ -93,7 +110,9 @@ impl<'a> Snapshot<'a> {
         // A callback inside a task is part of that task, which may have been given longer.
         let has_task = thread.tasks().next().is_some();
         let frames = thread.frames.iter().filter(|frame| frame.task().is_some() == has_task);
-        frames.filter(|frame| frame.is_notable()).find(|it| it.age >= threshold(it))
+        frames
+            .filter(|it| it.is_notable() && !it.activity.is_async())
+            .find(|it| it.age >= threshold(it))
     }
 
     fn stall<'t>(&self, thread: &'t View, wanted: Wanted<'_>) -> Option<Finding<'t>> {
@@ -123,13 +142,17 @@ impl<'a> Snapshot<'a> {
     ) -> Option<Finding<'t>> {
         let frame = thread.frames.iter().find(|frame| frame.task().is_some())?;
         let waited = shutdown.min(frame.age);
-        let is_long = waited >= HOLDS_UP_AFTER && self.core.registry().stall_after != Duration::MAX;
+        let is_long = self.is_long_for_a_shutdown(waited);
         (is_long && wanted(id_of(ShutdownHeldUp, thread, frame), waited)).then(|| {
             let doing = doing(&state_of(thread, frame));
             let why = format!("the pool has waited at least {waited:.1?} for it{doing}");
             let next = "the shutdown waits on; `close` would give up after its grace";
             self.finding(thread, frame, Cause::new(ShutdownHeldUp, why), next)
         })
+    }
+
+    pub(super) fn is_long_for_a_shutdown(&self, waited: Duration) -> bool {
+        waited >= HOLDS_UP_AFTER && self.core.registry().stall_after != Duration::MAX
     }
 
     /// Each pool in a cycle finds it, so that all of them are unhealthy. Only the first reports it.
@@ -153,7 +176,7 @@ impl<'a> Snapshot<'a> {
             let next = "the tasks wait on; a dump shows what the workers are doing";
             let failure =
                 self.core.reporter().own_failure("the queue", Cause::new(QueueStuck, why));
-            Finding { failure: failure.followed_by(next), thread: None, is_ours_to_report: true }
+            Finding::of(failure.followed_by(next))
         })
     }
 
@@ -161,10 +184,16 @@ impl<'a> Snapshot<'a> {
     fn refused_clock(&self) -> Option<Finding<'_>> {
         let error = self.workers().next().and_then(|_| self.core.registry().alarm.try_again())?;
         let failure = Watchdog::refusal(self.core, error.to_string());
-        Some(Finding { failure, thread: None, is_ours_to_report: false })
+        Some(Finding { is_ours_to_report: false, ..Finding::of(failure) })
     }
 
-    fn finding<'t>(&self, on: &'t View, frame: &Frame, cause: Cause, next: &str) -> Finding<'t> {
+    pub(super) fn finding<'t>(
+        &self,
+        on: &'t View,
+        frame: &Frame,
+        cause: Cause,
+        next: &str,
+    ) -> Finding<'t> {
         let reporter = self.core.reporter();
         let failure = match &frame.activity {
             Activity::Task(task, _) => reporter.failure(task.clone().into(), cause),
@@ -172,11 +201,13 @@ impl<'a> Snapshot<'a> {
                 reporter.failure(task.clone().into(), cause).blaming(what)
             }
             Activity::Callback(what, None) => reporter.own_failure(what, cause),
+            Activity::Poll(task) => reporter.failure(task.clone().into(), cause),
+            Activity::Blocking(call) => reporter.own_failure(call.name(), cause),
             Activity::BetweenTasks => reporter.own_failure("a hook, destructor or logger", cause),
         };
         let failure = failure.followed_by(next.to_owned());
         let failure = failure.noting(|it| it.worker = Some(on.name.clone()));
-        Finding { failure, thread: Some(on), is_ours_to_report: true }
+        Finding { thread: Some(on), ..Finding::of(failure) }
     }
 }
 

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use super::starvation::Waits;
 use super::{Finding, FindingId, Snapshot, Stacks, stack_of};
 use crate::failure::{Cause, Failure, FailureKind};
-use crate::pool::{Core, Extension};
+use crate::pool::{Core, Extension, report_with_place};
 use crate::registry::{Stopwatch, View};
 use crate::time::Tick;
 use crate::util::{LOOM, Mutex};
@@ -43,13 +43,15 @@ struct Rounds {
 }
 
 impl Rounds {
-    /// Returns when the next round is due. One slow round may merely have lost its CPU.
-    fn end(&mut self, cost: Duration, is_busy: bool, is_manual: bool) -> Tick {
+    /// Returns when the next round is due, which is `wanted` by that watched time. One slow round may
+    /// merely have lost its CPU.
+    fn end(&mut self, cost: Duration, wanted: Tick, is_manual: bool) -> Tick {
         let usual = cost.min(std::mem::replace(&mut self.cost, cost));
         let rested = self.stopwatch.last.plus(LONGEST_REST.min(usual * REST_PER_ROUND));
         self.next = self.next.max(rested);
-        self.stopwatch.owed = (is_busy && !is_manual).then_some(self.next);
-        if is_busy { self.next } else { Tick::NEVER }
+        let due = self.next.max(self.stopwatch.reaches(wanted));
+        self.stopwatch.owed = (wanted != Tick::NEVER && !is_manual).then_some(due);
+        if wanted == Tick::NEVER { Tick::NEVER } else { due }
     }
 }
 
@@ -71,17 +73,18 @@ impl Extension for Watchdog {
         let began = Instant::now();
         let is_busy = core.registry().sample(watched, has_ended);
         core.queue.sample(now);
+        core.futures.sample(watched);
         core.sampler.restart();
         let snapshot = Snapshot::of(core);
         self.note_spells(&snapshot, watched);
         let (findings, cost) = (self.due(&snapshot), began.elapsed());
         for finding in findings.into_iter().filter(|finding| finding.is_ours_to_report) {
-            let stack = finding.thread.and_then(|thread| stack_of(thread, Stacks::Blocked));
-            core.reporter().report(finding.failure.noting(|it| it.stack = stack));
+            Self::report(core, finding);
         }
         #[cfg(feature = "metrics")]
         let is_busy = !self.metrics.tick(core) || is_busy;
-        self.rounds.lock().end(cost, is_busy, is_manual)
+        let wanted = if is_busy { watched } else { snapshot.next_look_at_futures() };
+        self.rounds.lock().end(cost, wanted, is_manual)
     }
 }
 
@@ -98,6 +101,23 @@ impl Watchdog {
         let cause = Cause::new(FailureKind::ThreadRefused, why);
         let next = "time limits and the watchdog wait for it, and the pool tries again";
         core.reporter().own_failure("the clock thread", cause).followed_by(next)
+    }
+
+    fn report(core: &Core, finding: Finding<'_>) {
+        if let Some(future) = &finding.future {
+            return report_with_place(core, future, finding.failure);
+        }
+        if finding.failure.kind() == FailureKind::RuntimeBlocked {
+            return Self::report_blocked_runtime(core, finding);
+        }
+        let stack = finding.thread.and_then(|thread| stack_of(thread, Stacks::Blocked));
+        core.reporter().report(finding.failure.noting(|it| it.stack = stack));
+    }
+
+    /// The pool's time, without that for which the process was stopped.
+    pub(super) fn watched(&self, now: Tick) -> Tick {
+        let mut stopwatch = self.rounds.lock().stopwatch;
+        stopwatch.read(now)
     }
 
     /// How long a shutdown has lasted.

@@ -76,16 +76,22 @@ pub enum BlockedOn {
     FullQueue(String),
 }
 
+impl BlockedOn {
+    pub(super) fn of(blocked: Blocked) -> Self {
+        match blocked {
+            Blocked::Joining(task) => Self::Task(task),
+            Blocked::Submitting(pool) => Self::FullQueue(pool.to_string()),
+        }
+    }
+}
+
 /// What `thread` is doing, from `frame` inwards.
 pub(super) fn state_of(thread: &View, frame: &Frame) -> WorkerState {
     let age = frame.age;
     let Some(task) = frame.task().cloned() else { return WorkerState::BetweenTasks { age } };
     let inner = thread.frames.iter().skip_while(|other| !std::ptr::eq(*other, frame)).skip(1);
     let inline = inner.filter_map(Frame::task).cloned().collect();
-    let blocked_on = thread.blocked.clone().map(|blocked| match blocked {
-        Blocked::Joining(task) => BlockedOn::Task(task),
-        Blocked::Submitting(pool) => BlockedOn::FullQueue(pool.to_string()),
-    });
+    let blocked_on = thread.blocked.clone().map(BlockedOn::of);
     let cpu = thread.thread.and_then(|thread| frame.cpu_share(thread));
     WorkerState::Running { task, age, inline, blocked_on, cpu }
 }
@@ -103,7 +109,9 @@ pub(super) enum Stacks {
 pub(super) fn stack_of(thread: &View, which: Stacks) -> Option<LazyStack> {
     let os_thread = thread.outermost().and(thread.thread).filter(|_| which != Stacks::None)?;
     let raw = os_thread.capture(which == Stacks::All);
-    thread.is_current().then(|| LazyStack::new(raw))
+    let is_async = thread.frames[0].activity.is_async();
+    let resolve = move || if is_async { raw.resolve_async() } else { raw.resolve() };
+    thread.is_current().then(|| LazyStack::new(resolve))
 }
 
 impl Display for WorkerState {

@@ -21,7 +21,10 @@ use crate::time::{Moment, Tick, TimerSlot};
 use crate::util::{Condvar, Deadline, Mutex, MutexGuard, Site, lend};
 
 /// Makes the task for one run. It owns the user's closure.
-pub(super) type Launcher = Box<dyn Fn(&Arc<JobCell>, ActiveRun) -> TaskRef + Send>;
+pub(super) type Launcher = Box<dyn Fn(&Arc<JobCell>, ActiveRun) -> Launched + Send>;
+
+/// With what must follow its admission, which for a future is to give it to its runtime.
+pub(super) type Launched = (TaskRef, Option<Box<dyn FnOnce()>>);
 
 pub(super) struct JobCell {
     pub(super) core: Arc<Core>,
@@ -179,6 +182,7 @@ impl JobCell {
         let machine = &mut inner.state.machine;
         let (effects, state) = (mem::take(&mut machine.effects), machine.status.state);
         let launched = inner.launcher.as_ref().zip(effects.launch).map(|(new, run)| new(self, run));
+        let (launched, sequel) = launched.unzip();
         let ended = inner.task.take_if(|_| machine.run.is_none() || launched.is_some());
         inner.task = inner.task.take().or_else(|| launched.clone());
         let cancelled = effects.cancel_run.then(|| inner.task.clone()).flatten();
@@ -205,6 +209,7 @@ impl JobCell {
         let terms = Terms { is_owed: true, ..Terms::default() };
         let _never_handed_back =
             launched.map(|it| admit(core, self.site, terms, || Body::Cell(it, None)));
+        sequel.flatten().into_iter().for_each(|sequel| sequel());
         effects.request.inspect(|send| send(Arc::clone(self).into()));
         drop(released);
         if moves_timer || effects.launch.is_some() {

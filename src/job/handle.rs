@@ -6,8 +6,9 @@ use std::panic::Location;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{First, JobCell, JobState, JobStatus, Jobs, Machine, Schedule, State, run};
+use super::{First, JobCell, JobState, JobStatus, Jobs, Launcher, Machine, Schedule, State, run};
 use crate::api::{Retrying, TaskBuilder, pool_and_spawner};
+use crate::registry::BlockingCall;
 use crate::task::{PlainValueUseSubmitForResult, Retry, TaskOutput};
 use crate::util::{Deadline, Error, Lent, borrow, lend, per_thread};
 
@@ -47,6 +48,24 @@ per_thread! {
 pub struct Job(pub(super) Arc<JobCell>);
 
 impl Job {
+    #[track_caller]
+    pub(super) fn start(
+        task: TaskBuilder<'_, 'static>,
+        schedule: Schedule,
+        launcher: Launcher,
+    ) -> Result<Self, Error> {
+        let site = Location::caller();
+        let TaskBuilder { core, meta, .. } = task;
+        let meta = meta.with(|details| details.periodic = true);
+        let first = schedule.first_slot(core.clock().both(), Duration::ZERO)?;
+        let subject = (Arc::clone(core.reporter()), meta.origin(site));
+        let state = State::new(Machine::new(subject, schedule.clone(), core.clock().both()))?;
+        let job = Job(Arc::new(JobCell::new(core, site, meta, state, launcher)));
+        Jobs::add(&job.0)?;
+        job.adopt(&schedule, first);
+        Ok(job)
+    }
+
     /// Returns whether the job was still live.
     fn adopt(&self, schedule: &Schedule, first: First) -> bool {
         if schedule.follows_wall_clock() {
@@ -124,7 +143,8 @@ impl Job {
     pub fn cancel_and_wait(&self, timeout: Duration) -> bool {
         self.cancel();
         let is_own_run = run::is_inside(&self.0);
-        self.0.await_run(Deadline::after(if is_own_run { Duration::ZERO } else { timeout }))
+        let by = Deadline::after(if is_own_run { Duration::ZERO } else { timeout });
+        self.0.core.registry().block(BlockingCall::CancelAndWait, || self.0.await_run(by))
     }
 
     /// Returns how the job has fared. See the [example](Self).
@@ -226,15 +246,6 @@ impl Retrying<'_, 'static> {
         R: TaskOutput<UseSpawnForFuture> + 'static,
         R::Value: PlainValueUseSubmitForResult<UseSubmitOrSpawn>,
     {
-        let (site, launcher) = (Location::caller(), run::launcher(self.retry, body));
-        let TaskBuilder { core, meta, .. } = self.task;
-        let meta = meta.with(|details| details.periodic = true);
-        let first = schedule.first_slot(core.clock().both(), Duration::ZERO)?;
-        let subject = (Arc::clone(core.reporter()), meta.origin(site));
-        let state = State::new(Machine::new(subject, schedule.clone(), core.clock().both()))?;
-        let job = Job(Arc::new(JobCell::new(core, site, meta, state, launcher)));
-        Jobs::add(&job.0)?;
-        job.adopt(&schedule, first);
-        Ok(job)
+        Job::start(self.task, schedule, run::launcher(self.retry, body))
     }
 }

@@ -5,6 +5,8 @@
 //! or from a `shared` store, and `cell` puts the two behind a lock and carries out what they
 //! decide. `list`, `run` and `handle` hold cells, and the `tally` sums them up.
 
+#[cfg(feature = "tokio")]
+mod asynchronous;
 mod cell;
 #[cfg(feature = "cron")]
 mod cron;

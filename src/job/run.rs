@@ -7,7 +7,7 @@ use std::time::SystemTime;
 
 use super::{ActiveRun, JobCell, JobState, Launcher};
 use crate::registry::TaskId;
-use crate::task::{Attempts, Repeated, Retry, TaskOutput, TaskRef, running_task};
+use crate::task::{Attempts, Meta, Repeated, Retry, TaskOutput, TaskRef, running_task};
 use crate::util::{Defer, Lent, Mutex, borrow, lend, per_thread};
 
 /// Makes each run a task that calls `body`, as often as `retry` allows.
@@ -18,25 +18,33 @@ where
 {
     let body = Arc::new(Mutex::new(Some(body)));
     Box::new(move |job, active| {
-        let run = JobRun { job: Arc::clone(job), active };
+        let run = JobRun::new(job, active);
         let body = Arc::clone(&body);
         let attempt = move || {
-            run.job.update(|state| state.machine.run_started());
-            lend(&CURRENT, Some(&(run.clone(), running_task())), || call_unlocked(&body))
+            run.begin_attempt();
+            as_run(&(run.clone(), running_task()), || call_unlocked(&body))
         };
-        let meta = job.meta.clone().with(|details| {
-            details.observer = Some(Arc::<JobCell>::clone(job));
-            details.options.iter_mut().for_each(|options| options.late = active.late);
-        });
         let attempts = Repeated(attempt, Attempts::new(retry.clone()));
-        let task = TaskRef::owning(job.core.id, job.site, meta, attempts);
+        let task = TaskRef::owning(job.core.id, job.site, meta_of(job, active), attempts);
         task.state().hold_back();
-        task
+        (task, None)
     })
 }
 
+pub(super) fn meta_of(job: &Arc<JobCell>, active: ActiveRun) -> Meta {
+    job.meta.clone().with(|details| {
+        details.observer = Some(Arc::<JobCell>::clone(job));
+        details.options.iter_mut().for_each(|options| options.late = active.late);
+    })
+}
+
+/// Makes this the current run, of that task, while `code` runs.
+pub(super) fn as_run<R>(run: &(JobRun, Option<TaskId>), code: impl FnOnce() -> R) -> R {
+    lend(&CURRENT, Some(run), code)
+}
+
 /// Takes the closure out of `slot` for the call, and puts it back even after a panic.
-fn call_unlocked<F: FnMut() -> R, R>(slot: &Mutex<Option<F>>) -> R {
+pub(super) fn call_unlocked<F: FnMut() -> R, R>(slot: &Mutex<Option<F>>) -> R {
     let taken = RefCell::new(slot.lock().take());
     let _put_back = Defer(|| *slot.lock() = taken.take());
     taken.borrow_mut().as_mut().expect("runs never overlap")()
@@ -81,6 +89,14 @@ pub struct JobRun {
 }
 
 impl JobRun {
+    pub(super) fn new(job: &Arc<JobCell>, active: ActiveRun) -> Self {
+        Self { job: Arc::clone(job), active }
+    }
+
+    pub(super) fn begin_attempt(&self) {
+        self.job.update(|state| state.machine.run_started());
+    }
+
     /// Returns the wall time at which this run was due, before any jitter or lateness. See the
     /// example of [`current_run`].
     pub fn scheduled_at(&self) -> SystemTime {

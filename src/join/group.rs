@@ -11,9 +11,10 @@ use std::time::Duration;
 use crossbeam_utils::CachePadded;
 
 use super::Failures;
-use crate::api::{Candidates, Handle, Helper, help_until};
+use crate::api::{Candidates, Handle, Helper, block_for, help_until};
 use crate::failure::{Cause, FailureKind};
 use crate::pool::ANY_TASK;
+use crate::registry::BlockingCall;
 use crate::task::{Awaited, JoinError, TaskRef};
 use crate::util::{Deadline, Mutex, PoolId};
 
@@ -233,7 +234,10 @@ impl<T, E> Group<T, E> {
             let has_news = !group.fetched.is_empty() || !group.finishers.lock().indices.is_empty();
             !has_news && helper.is_last_resort() && helper.run_any(group.candidates(helper.pool()))
         };
-        help_until(self, by, ANY_TASK, help, Self::take_finished)
+        let pool = self.handles.first_key_value()?.1.0.task().header().pool;
+        block_for(pool, BlockingCall::GroupWait, || {
+            help_until(self, by, ANY_TASK, help, Self::take_finished)
+        })
     }
 
     /// Made only when a worker needs them, since most groups never do.

@@ -17,6 +17,7 @@ use super::Failures;
 use crate::api::{Handle, ScopeLatch, TaskBuilder, pool_and_spawner, verbs};
 use crate::pool::shutdown::OpenScope;
 use crate::pool::{Core, Rejected};
+use crate::registry::BlockingCall;
 use crate::task::{Meta, PlainValueUseSubmitForResult, TaskOutput};
 use crate::util::{Defer, unwind};
 
@@ -127,7 +128,7 @@ fn run<'env, R>(
     let scope = Scope { core, latch, meta, lifetimes: PhantomData };
     // No user code runs there outside a catch, but rule 1 should not rest on that.
     let waits = Defer(|| {
-        if !unwind::contain(|| scope.latch.wait()) {
+        if !unwind::contain(|| core.registry().block(BlockingCall::Scope, || scope.latch.wait())) {
             std::process::abort()
         }
     });

@@ -1,10 +1,12 @@
 //! The one way into a pool.
 
 use super::{
-    Core, Hold, Refusal, Reservation, WhenFull, dispatch, scaling, shutdown, timekeeping, when_full,
+    Core, FuturePlace, Hold, Refusal, Reservation, WhenFull, dispatch, flight, scaling, shutdown,
+    timekeeping, when_full,
 };
 use crate::failure::{Cause, FailureKind};
 use crate::queue::Place;
+use crate::registry::BlockingCall;
 use crate::report::Reporter;
 use crate::task::{Body, Discard, HandBack, Host, Outcomes, Priority, Runner, Task, with_worker};
 use crate::time::Tick;
@@ -22,6 +24,10 @@ pub(crate) struct Terms<'a> {
     pub(crate) due: Option<Tick>,
     /// The place that it already has.
     pub(crate) reservation: Option<Reservation<'a>>,
+    /// Likewise, if it is a future.
+    pub(crate) future_place: Option<FuturePlace<'a>>,
+    /// It is a future, and there is no runtime to poll it.
+    pub(crate) lacks_runtime: bool,
     /// It is a run of a job, which neither a full queue nor a graceful shutdown keeps out.
     pub(crate) is_owed: bool,
     /// It is in a scope whose tasks a graceful shutdown takes.
@@ -60,9 +66,19 @@ fn place_at_once(core: &Core) -> Option<Place<'_>> {
 
 #[inline(never)]
 fn admit_slowly(core: &Core, mut task: Task, terms: Terms<'_>) -> Admitted {
-    let Terms { due, reservation, is_owed, is_scoped, hand_back, .. } = terms;
+    let Terms {
+        due, reservation, future_place, lacks_runtime, is_owed, is_scoped, hand_back, ..
+    } = terms;
     if core.id.is_inherited() {
         return refuse_inherited(core, task, hand_back);
+    }
+    if !is_owed && task.is_future() {
+        core.capacity.offered.bump();
+        let refused = match lacks_runtime {
+            true => Err((task, Refusal::NoRuntime)),
+            false => flight::accept(core, task, future_place),
+        };
+        return refused.or_else(|(task, refusal)| refuse(core, task, refusal, false, None));
     }
     let (priority, options) = (task.meta().priority(), task.meta().options());
     let has_key = options.is_some_and(|options| options.key.is_some());
@@ -95,11 +111,21 @@ fn admit_slowly(core: &Core, mut task: Task, terms: Terms<'_>) -> Admitted {
 
     if matches!(refusal, Refusal::Full { .. }) && policy == WhenFull::CallerRuns {
         if let Some(_hold) = hold_if_accepted(core, is_scoped) {
-            run_on_submitter(core, task);
+            core.registry().block(BlockingCall::FullQueue, || run_on_submitter(core, task));
             return Ok(());
         }
         refusal = Refusal::ShutDown;
     }
+    refuse(core, task, refusal, is_scoped, hand_back)
+}
+
+fn refuse(
+    core: &Core,
+    task: Task,
+    refusal: Refusal,
+    is_scoped: bool,
+    hand_back: Option<HandBack<'_>>,
+) -> Admitted {
     let is_handed_back = hand_back.is_some();
     if matches!(refusal, Refusal::ShutDown) && !is_handed_back {
         shutdown::note_refusal(core, task.meta().info(task.site), is_scoped);
@@ -125,7 +151,7 @@ fn refuse_inherited(core: &Core, task: Task, hand_back: Option<HandBack<'_>>) ->
 /// Takes in a task that needs no room: one that is delayed, or with no time the run of a job.
 #[inline]
 fn hold_until(core: &Core, task: Task, due: Option<Tick>) -> Result<(), (Task, Refusal)> {
-    let (_, Body::Cell(task, _)) = task.into_parts() else { unreachable!("it has a cell") };
+    let task = task.into_cell();
     let Some(due) = due else {
         let _hold = Hold::new(core);
         dispatch::release_due(core, task);

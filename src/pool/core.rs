@@ -7,7 +7,8 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::{Arc, RwLock, Weak};
 
 use super::{
-    Capacity, Ending, Keys, LifecycleState, Limits, Sampler, Settings, Threads, Timers, Workers,
+    Capacity, DEFAULT_CAPACITY, Ending, Futures, Keys, LifecycleState, Limits, Sampler, Settings,
+    Threads, Timers, Traces, Workers,
 };
 use crate::failure::TaskInfo;
 use crate::queue::Lanes;
@@ -34,6 +35,8 @@ pub(crate) struct Core {
     pub(crate) env: Arc<Environment>,
     pub(crate) queue: Lanes,
     pub(super) capacity: Capacity,
+    pub(crate) futures: Futures,
+    pub(crate) traces: Traces,
     pub(crate) keys: Keys,
     pub(crate) timers: Timers,
     pub(crate) workers: Workers,
@@ -44,6 +47,8 @@ pub(crate) struct Core {
     /// Takes the clock thread's steps that run users' code. A few can block without holding up the
     /// rest.
     pub(super) offload: Offload<16>,
+    /// Finds the stacks that take a while to get, and makes their reports.
+    pub(super) inquiries: Offload<4>,
     pub(super) extensions: Vec<Box<dyn Extension>>,
     me: Weak<Self>,
 }
@@ -69,6 +74,8 @@ impl Core {
         let (keys, threads, lifecycle, sampler, offload) = Default::default();
         let core = Arc::new_cyclic(|me| Self {
             id,
+            futures: Futures::new(settings.future_capacity.unwrap_or(DEFAULT_CAPACITY)),
+            traces: Traces::default(),
             settings,
             env: Arc::new(env),
             queue: Lanes::default(),
@@ -80,6 +87,7 @@ impl Core {
             lifecycle,
             sampler,
             offload,
+            inquiries: Offload::default(),
             extensions,
             me: me.clone(),
         });
@@ -132,7 +140,8 @@ impl Core {
     pub(crate) fn observe(&self) -> (Stats, Vec<View>) {
         // Read against the flow of tasks, so that no more are finished than submitted.
         let (mut stats, views) = (self.env.outcomes.stats(), self.registry().views());
-        stats.running = views.iter().flat_map(View::tasks).count() as u64;
+        stats.running =
+            (views.iter().flat_map(View::tasks).count() + self.futures.counts().0) as u64;
         stats.scheduled = self.timers.tasks();
         stats.submitted = self.capacity.submitted(&self.queue);
         let elsewhere = stats.finished() + stats.running + stats.scheduled;

@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use super::{ANY_TASK, Core, Hold, Sample, Timer, scaling, timekeeping};
+use super::{ANY_TASK, Core, Hold, Reservation, Sample, Timer, flight, scaling, timekeeping};
 use crate::failure::{Cause, FailureKind, Span};
 use crate::task::{Body, Claim, ClaimedTask, Discard, Finished, HandBack, Runner, Task, TaskRef};
 use crate::time::on_clock_thread;
@@ -15,7 +15,11 @@ const DEFAULT_STACK: usize = 2 << 20;
 /// Lets in a task whose time has come. It was accepted earlier, so it queues even if the pool is
 /// full.
 pub(super) fn release_due(core: &Core, task: TaskRef) {
-    core.capacity.force().fill();
+    if task.is_future() {
+        core.futures.force().fill(&task)
+    } else {
+        core.capacity.force().fill()
+    }
     line_up(core, task.into()).unwrap_or_else(|it| too_late(core, it));
 }
 
@@ -43,6 +47,9 @@ pub(super) fn requeue(core: &Core, task: TaskRef) {
 }
 
 fn enqueue(core: &Core, mut task: Task) -> Result<(), Task> {
+    if task.is_future() {
+        return flight::release(core, task.into_cell());
+    }
     let id = task.cell().inspect(|task| task.state().make_ready()).map(|task| task.state().id());
     sample(core, &mut task);
     core.capacity.enqueue(&core.queue, task)?;
@@ -92,7 +99,7 @@ pub(super) fn inline(core: &Core, runner: &Runner, code: impl FnOnce()) {
 
 /// Runs a queued task out of turn, on a worker that waits for it. Returns whether it was ready.
 pub(crate) fn run_inline(core: &Core, task: &TaskRef, worker: &Runner) -> bool {
-    let is_ready = task.state().is_ready();
+    let is_ready = task.state().is_ready() && !task.is_future();
     if is_ready && let Some(task) = task.clone().claim(Claim::Ready) {
         // Before the run: a retry would make the task's old entries look live again.
         note_tombstone(core, task.task());
@@ -127,18 +134,21 @@ fn begin_attempt(core: &Core, task: &TaskRef) -> Result<(), Cause> {
 }
 
 #[inline(never)]
-fn retry(core: &Core, task: ClaimedTask, delay: Duration) -> Option<Finished> {
+pub(super) fn retry(core: &Core, task: ClaimedTask, delay: Duration) -> Option<Finished> {
     let again = task.task().clone();
     timekeeping::clear_deadline(core, &again);
-    // The attempt has given its place back.
-    let place = core.capacity.force();
+    // A closure's attempt has given its place back. A future keeps its own.
+    let place = (!again.is_future()).then(|| core.capacity.force());
+    if again.is_future() {
+        core.futures.unlist(&again);
+    }
     if delay.is_zero() && core.env.interrupts.allows_retries() && !again.state().cancel_asked() {
         requeue(core, task.unclaim());
     } else if let Err((task, refusal)) = core.timers.retry(core.clock().now().plus(delay), task) {
         let cause = Cause::new(FailureKind::Abandoned, refusal.to_string());
         return Some(settle_unrun(core, task, &cause));
     }
-    place.fill();
+    place.map(Reservation::fill);
     // A cancel may have come after the attempt was judged, and found the task still claimed.
     fence(Ordering::SeqCst);
     if again.state().cancel_asked() {
@@ -153,6 +163,9 @@ fn retry(core: &Core, task: ClaimedTask, delay: Duration) -> Option<Finished> {
 /// Frees the deadline and the key of a task that has its outcome, and tells its handle.
 #[inline]
 pub(super) fn publish(core: &Core, finished: Finished) {
+    if finished.task().is_future() {
+        core.futures.leave(finished.task());
+    }
     let Err(finished) = finished.publish_quietly() else { return };
     timekeeping::clear_deadline(core, finished.task());
     if let Some(next) = core.keys.release(finished.task()) {
@@ -169,10 +182,16 @@ pub(super) fn discard(core: &Core, task: Task, cause: &Cause, hand_back: Option<
     task.discard(discard, |finished| publish(core, finished))
 }
 
-/// Settles tasks that were taken from where they were held back, and returns how many were live.
+/// Settles tasks that were taken from where they were held back. Returns how many were closures
+/// that were live, whose places are the caller's to give back.
 pub(super) fn discard_held_back(core: &Core, tasks: Vec<TaskRef>, cause: &Cause) -> usize {
     let claimed = tasks.into_iter().filter_map(|task| task.claim(Claim::Any));
-    claimed.map(|task| publish(core, settle_unrun(core, task, cause))).count()
+    let discard = |task: ClaimedTask| {
+        let is_closure = !task.task().is_future();
+        publish(core, settle_unrun(core, task, cause));
+        usize::from(is_closure)
+    };
+    claimed.map(discard).sum()
 }
 
 /// Returns whether this call has kept the task from starting.
@@ -180,7 +199,7 @@ pub(crate) fn cancel(core: &Core, task: &TaskRef) -> bool {
     // Taken first: once the task is claimed, nothing else keeps the pool from ending without it.
     let _hold = Hold::new(core);
     let Some(claimed) = task.claim_to_cancel() else {
-        core.env.interrupts.sleepers.wake(task.state().id());
+        core.env.interrupts.wake(task);
         return false;
     };
     // Dropping the closure may cancel another task, and so on.
@@ -205,7 +224,8 @@ pub(crate) fn cancel_cause() -> Cause {
 pub(super) fn withdraw(core: &Core, task: ClaimedTask, cause: &Cause) {
     // The slot is set before the task can be claimed, so one that was never set needs no lock.
     let slot = &task.task().header().timer;
-    if !matches!(slot.get().and_then(|_| core.timers.remove(slot)), Some(Timer::Delayed(_))) {
+    let timer = slot.get().and_then(|_| core.timers.remove(slot));
+    if !matches!(timer, Some(Timer::Delayed(_))) && !task.task().is_future() {
         core.capacity.release(1);
         note_tombstone(core, task.task());
     }

@@ -6,6 +6,7 @@
 
 // The parts.
 mod capacity;
+mod futures;
 mod keys;
 mod lifecycle;
 mod refusal;
@@ -14,6 +15,7 @@ mod settings;
 mod shutdown_report;
 mod threads;
 mod timers;
+mod traces;
 mod workers;
 
 mod core;
@@ -22,14 +24,16 @@ mod core;
 mod admit;
 mod closer;
 pub(crate) mod dispatch;
+pub(crate) mod flight;
 pub(crate) mod scaling;
 pub(crate) mod shutdown;
 pub(crate) mod timekeeping;
 mod when_full;
+mod whereabouts;
 mod worker;
 
 pub(crate) use self::core::{Core, Extension};
 use threads::Threads;
-pub(crate) use {admit::*, capacity::*, keys::*, sampler::*, timers::*};
+pub(crate) use {admit::*, capacity::*, futures::*, keys::*, sampler::*, timers::*, traces::*};
 pub use {lifecycle::*, refusal::*, settings::*, shutdown_report::*, workers::*};
-pub(crate) use {shutdown::Hold, when_full::overfull, when_full::reserve_async};
+pub(crate) use {shutdown::Hold, when_full::overfull, when_full::reserve_async, whereabouts::*};

@@ -23,6 +23,8 @@ pub(crate) enum Refusal {
     ShutDown,
     NoThread(String),
     Inherited,
+    TooManyFutures(usize),
+    NoRuntime,
 }
 
 impl Refusal {
@@ -46,6 +48,13 @@ impl Display for Refusal {
             Self::ShutDown => f.write_str("the pool is shut down"),
             Self::Inherited => f.write_str(
                 "the pool was built before a `fork`, and has no threads in this process",
+            ),
+            Self::TooManyFutures(capacity) => {
+                write!(f, "too many futures are in flight (future_capacity is {capacity})")
+            }
+            Self::NoRuntime => f.write_str(
+                "there is no tokio runtime here, nor was there one where the pool was built; \
+                 give it one with `Builder::runtime`",
             ),
             Self::NoThread(error) => write!(f, "no thread could be started for it: {error}"),
         }
@@ -72,9 +81,11 @@ impl<F> Rejected<F> {
     /// Returns why the task was refused. See the [example](Self).
     pub fn reason(&self) -> RejectReason {
         match self.refusal {
-            Refusal::Full { .. } => RejectReason::Full,
+            Refusal::Full { .. } | Refusal::TooManyFutures(_) => RejectReason::Full,
             Refusal::ShutDown => RejectReason::ShutDown,
-            Refusal::NoThread(_) | Refusal::Inherited => RejectReason::NoThread,
+            Refusal::NoThread(_) | Refusal::Inherited | Refusal::NoRuntime => {
+                RejectReason::NoThread
+            }
         }
     }
 

@@ -3,6 +3,7 @@
 use std::io;
 use std::time::Duration;
 
+use crate::util::runtime::Runtimes;
 use crate::util::thread::{Builder, JoinHandle};
 use crate::util::{Error, Mutex};
 
@@ -50,6 +51,8 @@ pub(crate) struct Settings {
     pub(crate) when_full: WhenFull,
     pub(crate) keeps_worker_after_panic: bool,
     pub(crate) finish_timers: bool,
+    pub(crate) runtimes: Runtimes,
+    pub(crate) future_capacity: Option<usize>,
     pub(crate) thread_name: Option<Box<dyn Fn(u64) -> String + Send + Sync>>,
     pub(crate) stack_size: Option<usize>,
     pub(crate) thread_spawner: Option<Box<Spawn>>,
@@ -58,7 +61,7 @@ pub(crate) struct Settings {
     pub(crate) on_terminated: Mutex<Vec<Box<dyn FnOnce() + Send>>>,
 }
 
-const DEFAULT_CAPACITY: usize = 1 << 20;
+pub(super) const DEFAULT_CAPACITY: usize = 1 << 20;
 
 /// A pool's sizes. Each field is as the [`Builder`](crate::Builder) method of its name describes.
 ///

@@ -5,10 +5,10 @@ use std::ops::Deref;
 use std::time::Duration;
 
 use super::closer::Closer;
-use super::{Core, Ending, Lifecycle, ShutdownReport, dispatch, timekeeping};
+use super::{Core, Ending, Lifecycle, ShutdownReport, dispatch, flight, timekeeping};
 use crate::failure::{Cause, FailureKind, TaskInfo};
 use crate::registry::{Activity, Role, View};
-use crate::task::free_spare_cells;
+use crate::task::{TaskRef, free_spare_cells};
 use crate::time::{Offload, Timekeeper};
 use crate::util::Deadline;
 
@@ -105,14 +105,20 @@ fn is_quiet(core: &Core, also: impl FnOnce() -> bool) -> bool {
 fn is_drained(core: &Core) -> bool {
     core.lifecycle.is_ending()
         && !core.lifecycle.awaits_scope()
-        && core.workers.are_idle(|| is_quiet(core, || core.timers.tasks() == 0))
+        && core.workers.are_idle(|| {
+            is_quiet(core, || core.timers.tasks() == 0 && core.futures.counts().0 == 0)
+        })
 }
 
 /// Counts this look too. A pool that is drained has yet to terminate, so it is not idle.
 fn times_idle(core: &Core) -> u64 {
     let may_rest =
         || !core.lifecycle.is_ending() || core.timers.tasks() > 0 || core.lifecycle.awaits_scope();
-    core.workers.times_idle(|| is_quiet(core, may_rest))
+    let rests = || match core.futures.counts() {
+        (0, _) => may_rest(),
+        (listed, always_on) => listed == always_on,
+    };
+    core.workers.times_idle(|| is_quiet(core, rests))
 }
 
 fn note_change(core: &Core) {
@@ -132,7 +138,7 @@ fn terminate(core: &Core) {
 
 /// Whether the pool can neither go idle nor end before this thread goes on.
 fn is_in_task(core: &Core) -> bool {
-    matches!(core.registry().role_here(), Some(Role::Worker | Role::Guest))
+    matches!(core.registry().role_here(), Some(Role::Worker | Role::Guest)) || runs_task(core)
 }
 
 fn watch(core: &Core, by: Deadline, done: impl Fn() -> bool) -> bool {
@@ -186,7 +192,7 @@ fn advance(core: &Core, stage: Lifecycle, ending: Ending) {
     if !keeps_timers {
         core.env.interrupts.end_retries();
     }
-    let scheduled = core.timers.close(keeps_timers);
+    let scheduled = core.timers.close(keeps_timers, ending != Ending::Dropped);
 
     // With no grace, a task that renews itself must not keep the pool from ending.
     let patience = Some(core.registry().stall_after).filter(|&it| it < Duration::MAX);
@@ -200,19 +206,30 @@ fn advance(core: &Core, stage: Lifecycle, ending: Ending) {
         queued = core.queue.drain();
         // After the drain, or tasks that obey would make way for queued ones.
         core.env.interrupts.stop_all();
+        flight::stop_all(core);
     }
     core.workers.close();
     core.capacity.wake_waiters(usize::MAX);
+    core.futures.waiters.wake_all();
 
     let cause = |when| Cause::new(FailureKind::Abandoned, format!("{} {when}", ending.reason()));
     let waiting = &cause("while it was queued");
     queued.into_iter().for_each(|task| _ = dispatch::discard(core, task, waiting, None));
     dispatch::discard_held_back(core, keyed, waiting);
     dispatch::discard_held_back(core, scheduled, &cause("before its time came"));
+    if ending == Ending::Dropped {
+        // Their runtime may be waiting for this very thread.
+        flight::abandon(core, ending, |_| true);
+    }
 }
 
 fn open_to_tasks(core: &Core) -> Option<Deadline> {
     core.lifecycle.open_to_tasks(core.clock().now())
+}
+
+/// Whether a graceful shutdown has begun, and still has time.
+pub(crate) fn is_in_grace(core: &Core) -> bool {
+    core.lifecycle.stage() == Lifecycle::ShuttingDown && open_to_tasks(core).is_some()
 }
 
 fn stay_open_to_tasks(core: &Core, span: Duration, overrides: bool) {
@@ -238,7 +255,7 @@ pub(super) fn note_refusal(core: &Core, task: TaskInfo, is_scoped: bool) {
 }
 
 fn runs_task(core: &Core) -> bool {
-    core.registry().is_inside(|activity| matches!(activity, Activity::Task(..)))
+    core.registry().is_inside(|activity| matches!(activity, Activity::Task(..) | Activity::Poll(_)))
 }
 
 /// A thread that ends the pool cannot wait for its own scopes.
@@ -268,6 +285,7 @@ pub(crate) fn take_report(core: &Core, has_waited: bool) -> ShutdownReport {
         report.stuck_between_tasks += usize::from(has_waited && is_between_tasks);
         report.running.extend(view.tasks().cloned());
     }
+    report.running.extend(core.futures.all().iter().map(TaskRef::info));
     // Then another thread holds the pool up, as in the destructor of a task that it cancels.
     let is_held_up = has_waited && !core.lifecycle.is_terminated() && !is_in_task(core);
     report.stuck_between_tasks +=
@@ -326,6 +344,10 @@ pub(crate) fn close(core: &Core, grace: Duration, ending: Ending) -> ShutdownRep
     let wind_down_ends = Deadline::after(WIND_DOWN);
     let blocked = blocked.into_iter().filter_map(Closer::wait).count();
     watch(core, wind_down_ends, has_ended);
+    if core.futures.counts().0 > 0 {
+        flight::abandon(core, ending, |_| true);
+        watch(core, Deadline::after(WIND_DOWN), has_ended);
+    }
     core.lifecycle.amend_report(|report| report.stuck_between_tasks += blocked);
     let mut report = take_report(core, true);
     if core.registry().role_here().is_none() && has_ended() {

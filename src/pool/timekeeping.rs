@@ -49,10 +49,10 @@ fn fire(core: &Core, timer: Timer) {
                 dispatch::withdraw(core, task, &cause);
             }
         }),
-        Timer::Limit(task) => core.env.interrupts.sleepers.wake(task.state().id()),
+        Timer::Limit(task) => core.env.interrupts.wake(&task),
         Timer::Overrun(task) => {
             report_overrun(core, &task);
-            core.env.interrupts.sleepers.wake(task.state().id());
+            core.env.interrupts.wake(&task);
         }
         Timer::Ignored(task) => core.registry().note_overrun(task.state().id()),
         Timer::Event(event) => event.fire(),
@@ -99,7 +99,7 @@ pub(super) fn begin_attempt(core: &Core, task: &TaskRef) -> Result<(), Cause> {
 
 /// Removes the timer of a task whose attempt has ended, or that will have none.
 #[inline]
-pub(super) fn clear_deadline(core: &Core, task: &TaskRef) {
+pub(crate) fn clear_deadline(core: &Core, task: &TaskRef) {
     if let Some(options) = task.meta().options()
         && (options.time_limit.is_some() || options.deadline.take_start_by().is_some())
     {
@@ -119,6 +119,9 @@ fn report_overrun(core: &Core, task: &TaskRef) {
         core.registry().note_overrun(task.state().id());
     }
     let cause = Cause::new(kind, format!("it has run past its time limit of {limit:?}"));
-    let next = "it has been asked to stop, and holds its worker until it does";
+    let next = match task.is_future() {
+        true => "its future is dropped as soon as its runtime gets to it",
+        false => "it has been asked to stop, and holds its worker until it does",
+    };
     core.reporter().report(core.reporter().failure(task.origin(), cause).followed_by(next));
 }

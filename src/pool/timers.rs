@@ -180,15 +180,19 @@ impl Timers {
     }
 
     /// Refuses further delays, and returns the tasks that wait for their time, unless they are
-    /// kept.
-    pub(super) fn close(&self, keep_tasks: bool) -> Vec<TaskRef> {
+    /// kept. Futures are kept only along with closures.
+    pub(super) fn close(&self, keep_tasks: bool, keep_futures: bool) -> Vec<TaskRef> {
         let (mut pending, mut tasks) = (self.pending.lock(), Vec::new());
         pending.takes_delays = false;
         pending.takes_retries &= keep_tasks;
-        for (due, timer) in if keep_tasks { Vec::new() } else { pending.wheel.drain() } {
+        for (due, timer) in
+            if keep_tasks && keep_futures { Vec::new() } else { pending.wheel.drain() }
+        {
             self.note_gone(&timer);
             match timer {
-                Timer::Delayed(task) | Timer::Retry(task) => tasks.push(task),
+                Timer::Delayed(task) | Timer::Retry(task) if !keep_tasks || task.is_future() => {
+                    tasks.push(task)
+                }
                 timer => self.insert(&mut pending, due, || timer),
             }
         }

@@ -10,7 +10,7 @@ use super::{
     Core, Hold, Limits, Need, Refusal, Reservation, WhenFull, dispatch, scaling, shutdown,
 };
 use crate::failure::{Cause, Failure, FailureKind};
-use crate::registry::{self, Activity, Blocked, Wait};
+use crate::registry::{self, Activity, Blocked, BlockingCall, Wait};
 use crate::task::Priority;
 use crate::util::{Deadline, Waiter, thread};
 
@@ -73,7 +73,9 @@ fn wait_for_room(core: &Core, timeout: Duration, is_scoped: bool) -> Option<Rese
         return Some(Ok(overfill(core)));
     }
     let mut in_line = InLine::new(core, is_scoped);
-    registry::block_on(&mut in_line, Deadline::after(timeout), None, InLine::poll)
+    core.registry().block(BlockingCall::FullQueue, || {
+        registry::block_on(&mut in_line, Deadline::after(timeout), None, InLine::poll)
+    })
 }
 
 fn evict(core: &Core, priority: Priority, is_scoped: bool) -> Option<Reserved<'_>> {

@@ -15,6 +15,7 @@ const MOST_SPINNERS: usize = 4;
 pub(super) fn run(core: &Core, status: Arc<Status>) {
     let (settings, reporter) = (&core.settings, core.reporter());
     core.registry().adopt(&status);
+    let _in_runtime = settings.runtimes.enter();
     core.workers.thread_began();
     core.registry().resume_sampling();
     let (own, pool) = (Arc::clone(&status), Line(core.name()).to_string());

@@ -4,6 +4,7 @@
 //! Each thread that runs such code has a [`Status`], which is a stack of what it is in the middle
 //! of. No task reads a clock for this. The watchdog samples the stacks, and ages count from then.
 
+mod blocking;
 mod status;
 mod stopwatch;
 mod waiting;
@@ -12,6 +13,7 @@ use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 use std::time::Duration;
 
+pub(crate) use blocking::{BlockingCall, blocks_a_poll};
 pub(crate) use status::{Activity, Blocked, Frame, Role, Status, TaskId, View};
 pub(crate) use stopwatch::Stopwatch;
 pub(crate) use waiting::{Need, Sleep, Wait, block_on};
@@ -134,6 +136,12 @@ impl Registry {
     /// Adds to the current thread's `status`.
     pub(crate) fn push(&self, status: &Status, activity: Activity) {
         status.push(activity);
+        self.resume_if_paused();
+    }
+
+    /// Follows a change, made under a lock, to something that a sample reads under that lock.
+    #[inline]
+    pub(crate) fn resume_if_paused(&self) {
         if self.paused.load(Ordering::Relaxed) {
             self.try_to_resume();
         }
@@ -189,7 +197,7 @@ impl Registry {
     /// What the current thread is to the pool. With any role, it must not wait for the pool.
     pub(crate) fn role_here(&self) -> Option<Role> {
         let home = HOME.try_with(Cell::get).ok().flatten().filter(|&(pool, _)| pool == self.pool);
-        let as_guest = || self.is_inside(|_| true).then_some(Role::Guest);
+        let as_guest = || self.is_inside(|it| !it.is_async()).then_some(Role::Guest);
         home.map(|(_, role)| role).or_else(as_guest)
     }
 

@@ -4,15 +4,17 @@
 //! without a lock. All else is pushed and popped under the status's own lock, which others seldom
 //! take.
 
-use std::sync::{Arc, atomic};
+use std::sync::{Arc, OnceLock, atomic};
 use std::time::{Duration, Instant};
 
 use crossbeam_utils::CachePadded;
 
+use super::BlockingCall;
 use super::waiting::{Loan, Sleep, Wait};
 use crate::failure::TaskInfo;
 use crate::stack::OsThread;
 use crate::time::Tick;
+use crate::util::runtime::Pulse;
 use crate::util::{AtomicSite, Counter, Deadline, Mutex, MutexGuard, Ordering, Site};
 
 const STARTING: Activity = Activity::Callback("the start of a worker's thread", None);
@@ -28,8 +30,19 @@ pub(crate) enum Activity {
     /// A hook, destructor, logger or other code of the user's, by the name that reports give it,
     /// and the task that it is for.
     Callback(&'static str, Option<TaskInfo>),
+    /// One poll of this future.
+    Poll(TaskInfo),
+    /// A call of this crate that blocks, inside a poll of any future.
+    Blocking(BlockingCall),
     /// A worker is awake, and runs no task.
     BetweenTasks,
+}
+
+impl Activity {
+    /// Whether it is done on a thread that an async runtime needs back.
+    pub(crate) fn is_async(&self) -> bool {
+        matches!(self, Self::Poll(_) | Self::Blocking(_))
+    }
 }
 
 /// What a thread waits for in a call of this crate.
@@ -105,6 +118,8 @@ pub(crate) struct Status {
     /// parked worker learns of it through the lock of its parker.
     pub(crate) has_left: atomic::AtomicBool,
     pub(super) progress: CachePadded<Progress>,
+    /// That of the runtime whose futures the thread polls. It is locked after `stack`.
+    pulse: OnceLock<Option<Mutex<Pulse>>>,
     stack: Mutex<Stack>,
 }
 
@@ -143,14 +158,25 @@ struct Stack {
 
 impl Status {
     pub(super) fn new(role: Role, name: Arc<str>) -> Self {
-        let (has_left, progress) = Default::default();
-        Self { role, has_left, progress, stack: Mutex::new(Stack { name, ..Stack::default() }) }
+        let (has_left, progress, pulse) = Default::default();
+        Self {
+            role,
+            has_left,
+            progress,
+            pulse,
+            stack: Mutex::new(Stack { name, ..Stack::default() }),
+        }
     }
 
     pub(super) fn attach_to_thread(&self) {
         let (thread, mut stack) = (std::thread::current(), self.stack.lock());
         stack.thread = Some(OsThread::current());
         thread.name().inspect(|&name| stack.name = name.into());
+    }
+
+    #[inline]
+    pub(crate) fn note_runtime(&self, pulse: impl FnOnce() -> Option<Pulse>) {
+        self.pulse.get_or_init(|| pulse().map(Mutex::new));
     }
 
     pub(crate) fn name(&self) -> Arc<str> {
@@ -239,6 +265,13 @@ impl Status {
         let frames = bottom.iter_mut().chain(nested.iter_mut());
         let chosen = frames.filter(|it| !tasks_only || it.task().is_some());
         chosen.for_each(|it| it.sample(now, *thread));
+        // A poll is only as old as the harm that it does.
+        let poll = nested.iter_mut().find(|it| matches!(it.activity, Activity::Poll(_)));
+        if let Some((poll, pulse)) = poll.zip(self.pulse.get().and_then(Option::as_ref))
+            && !pulse.lock().has_stuck_worker()
+        {
+            (poll.since, poll.age) = (Some(now), Duration::ZERO);
+        }
         bottom.is_some() || !nested.is_empty()
     }
 
@@ -265,6 +298,7 @@ impl Status {
 }
 
 /// A [`Status`] at one moment.
+#[derive(Clone)]
 pub(crate) struct View {
     pub(super) status: Arc<Status>,
     pub(crate) name: Arc<str>,

@@ -30,8 +30,14 @@ pub struct Stack {
     pub note: Option<String>,
 }
 
+impl Stack {
+    pub(crate) fn missing(why: &str) -> Self {
+        Self { frames: Vec::new(), note: Some(why.to_owned()) }
+    }
+}
+
 /// One call in a [`Stack`]. It displays as `function at place`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct StackFrame {
     /// The function's path, or `module+offset` if it has no symbol.
@@ -68,6 +74,17 @@ impl RawStack {
         Stack { note: self.note.as_deref().map(String::from).or_else(all_hidden), frames }
     }
 
+    /// As [`resolve`](Self::resolve), for a thread of an async runtime, which need not have been
+    /// called by this crate.
+    pub(crate) fn resolve_async(&self) -> Stack {
+        let mut frames = user_frames(self.all_frames(), false);
+        let polled =
+            frames.iter().position(|frame| frame.function.contains("tokio::runtime::task::"));
+        frames.truncate(polled.unwrap_or(usize::MAX));
+        frames.retain(|frame| !frame.is_async_plumbing());
+        Stack { note: self.note.as_deref().map(String::from), frames }
+    }
+
     fn all_frames(&self) -> Vec<StackFrame> {
         self.addresses.iter().flat_map(|&address| platform::frames_at(address)).collect()
     }
@@ -92,6 +109,25 @@ impl StackFrame {
         let files =
             ["/library/std/src/panic", "/library/core/src/panic", "/core/src/ops/function.rs"];
         self.is_in(&RUNTIME, &files)
+    }
+
+    /// Whether it only schedules a future or forwards a poll.
+    pub(crate) fn is_async_plumbing(&self) -> bool {
+        let paths = [
+            "tokio::runtime::",
+            "tokio::loom::",
+            "tokio::task::coop::",
+            "core::",
+            "std::thread::local::",
+        ];
+        let files = ["/src/runtime/", "/src/loom/", "/src/task/coop/"];
+
+        self.is_in(&paths, &["/library/core/", "/library/std/src/thread/local"])
+            || (self.is_tokio() && self.is_in(&[], &files))
+    }
+
+    pub(crate) fn is_tokio(&self) -> bool {
+        self.is_in(&["tokio::"], &["/tokio-1."])
     }
 
     pub(crate) fn is_steadypool(&self) -> bool {

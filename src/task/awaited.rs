@@ -46,6 +46,7 @@ impl TaskRef {
             TaskState::Waiting if self.meta().parent().is_some_and(Parent::has_limit) => {
                 Need::Assured
             }
+            TaskState::Waiting if state.is_ready() && self.is_future() => Need::Assured,
             TaskState::Waiting if state.is_ready() => Need::Worker(pool),
             TaskState::Waiting => match options.and_then(|it| it.key) {
                 Some(key) => Need::Key(pool, key, state.id()),

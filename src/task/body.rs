@@ -11,6 +11,10 @@ use crate::report::Reporter;
 use crate::time::Tick;
 use crate::util::Site;
 
+/// What follows a failure, for its report.
+pub(super) const NEVER_RUNS: &str = "the task will never run";
+pub(super) const FUTURE_IS_DROPPED: &str = "its future is dropped";
+
 pub(crate) enum Body {
     /// Nothing else refers to it.
     Closure(Closure),
@@ -47,6 +51,17 @@ impl Task {
 
     pub(crate) fn cell(&self) -> Option<&TaskRef> {
         if let Body::Cell(task, _) = &*self.body { Some(task) } else { None }
+    }
+
+    pub(crate) fn is_future(&self) -> bool {
+        self.cell().is_some_and(TaskRef::is_future)
+    }
+
+    /// The caller takes over the duty to run or discard it. It must have a cell.
+    #[inline]
+    pub(crate) fn into_cell(self) -> TaskRef {
+        let (_, Body::Cell(task, _)) = self.into_parts() else { unreachable!("it has a cell") };
+        task
     }
 
     /// A task that has no cell has no options either, which is all that the pool asks of this.
@@ -111,10 +126,10 @@ impl<'a> HandBack<'a> {
 }
 
 impl Discard<'_> {
-    pub(super) fn failure(&self, origin: Origin) -> Failure {
+    pub(super) fn failure(&self, origin: Origin, next: &'static str) -> Failure {
         let failure = self.outcomes.reporter.failure(origin, self.cause.clone());
         self.outcomes.note_if_abandoned(&failure);
-        failure.followed_by("the task will never run")
+        failure.followed_by(next)
     }
 
     pub(super) fn outcome<'f>(&self, failure: Option<&'f Failure>) -> Outcome<'f> {

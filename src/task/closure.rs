@@ -11,7 +11,7 @@
 
 use std::mem::MaybeUninit;
 
-use super::{Body, Discard, MaybeMeta, Once, Outcome, Reader, Runner, TaskOutput};
+use super::{Body, Discard, MaybeMeta, NEVER_RUNS, Once, Outcome, Reader, Runner, TaskOutput};
 use crate::util::{Site, sys};
 
 /// Room for a `String` and an `Arc`, or a literal name and two words.
@@ -112,7 +112,7 @@ unsafe fn run<L: MaybeMeta, F: FnOnce() -> R, R: TaskOutput<M>, M>(
     let cut = attempt.cut_short(own);
     let failure = cut.as_ref().or(own);
     attempt.end(failure);
-    outcomes.settle(meta, Outcome::of_run(runner, failure), Reader::Nobody);
+    outcomes.settle(meta, Outcome::of_run(&runner.status, failure), Reader::Nobody);
     if let Err(error) = result {
         outcomes.reporter.dispose(error, || meta.origin(site));
     }
@@ -123,7 +123,8 @@ unsafe fn discard<L: MaybeMeta, F>(data: &Inline, site: Site, discard: Discard<'
     // SAFETY: the caller's promise.
     let (meta, body) = unsafe { take::<L, F>(data) };
     let meta = meta.get();
-    let failure = discard.hand_back.is_none().then(|| discard.failure(meta.origin(site)));
+    let failure =
+        discard.hand_back.is_none().then(|| discard.failure(meta.origin(site), NEVER_RUNS));
     discard.outcomes.settle(meta, discard.outcome(failure.as_ref()), Reader::Nobody);
     discard.dispose(Once(body), || meta.origin(site));
     meta.note_settled();

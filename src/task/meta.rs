@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Carried, Parent};
+use super::{Carried, Parent, Shape};
 use crate::failure::{Failure, Name, Origin, Span, TaskInfo};
 use crate::report::{Reporter, Unread};
 use crate::time::{Tick, TimerSlot};
@@ -23,6 +23,7 @@ pub(crate) struct Details {
     name: Option<Name>,
     pub(crate) span: Span,
     pub(crate) periodic: bool,
+    pub(crate) always_on: bool,
     pub(crate) stall_after: Option<Duration>,
     pub(crate) carried: Vec<Carried>,
     pub(crate) observer: Option<Arc<dyn Observer>>,
@@ -82,6 +83,10 @@ impl Meta {
         self.details()?.options.as_ref()
     }
 
+    pub(crate) fn is_always_on(&self) -> bool {
+        self.details().is_some_and(|details| details.always_on)
+    }
+
     pub(crate) fn priority(&self) -> Priority {
         self.options().map_or(Priority::Normal, |options| options.priority)
     }
@@ -120,16 +125,22 @@ impl Meta {
 
 /// A [`Meta`], or `()` for a task that has none and wants the room for its closure.
 pub(crate) trait MaybeMeta: Send + 'static {
+    const SHAPE: Shape;
+
     fn get(&self) -> &Meta;
 }
 
 impl MaybeMeta for Meta {
+    const SHAPE: Shape = Shape::Meta;
+
     fn get(&self) -> &Meta {
         self
     }
 }
 
 impl MaybeMeta for () {
+    const SHAPE: Shape = Shape::Bare;
+
     fn get(&self) -> &Meta {
         const { &Meta::BLANK }
     }

@@ -14,13 +14,17 @@ mod join_error;
 mod meta;
 mod outcomes;
 mod output;
+mod poll_state;
+mod poller;
 mod retry;
 mod runner;
 mod state;
 mod stop;
 mod worker_local;
 
-pub(crate) use {awaited::*, body::*, cell::*, closure::*, current::*, runner::*};
+pub(crate) use {
+    awaited::*, body::*, cell::*, closure::*, current::*, poll_state::*, poller::*, runner::*,
+};
 pub use {
     error::*, join_error::*, meta::*, outcomes::*, output::*, retry::*, state::*, stop::*,
     worker_local::*,

@@ -3,7 +3,7 @@
 use std::fmt::{self, Display, Formatter};
 use std::sync::Arc;
 
-use super::{Meta, Runner};
+use super::Meta;
 use crate::failure::{Failure, FailureKind, TaskInfo};
 use crate::registry::Status;
 use crate::report::{Reporter, Unread};
@@ -19,8 +19,8 @@ pub(super) enum Outcome<'a> {
 
 impl<'a> Outcome<'a> {
     #[inline]
-    pub(super) fn of_run(runner: &'a Runner, failure: Option<&'a Failure>) -> Self {
-        failure.map_or(Self::Succeeded(&runner.status), Self::Failed)
+    pub(super) fn of_run(status: &'a Status, failure: Option<&'a Failure>) -> Self {
+        failure.map_or(Self::Succeeded(status), Self::Failed)
     }
 }
 
@@ -138,7 +138,7 @@ pub struct Stats {
     pub scheduled: u64,
     /// Tasks waiting for a worker, or for their key.
     pub queued: u64,
-    /// Tasks running now.
+    /// Tasks running now, and futures that have been handed to their runtime.
     pub running: u64,
     /// Tasks that returned `()`, `Ok` or a plain value.
     pub succeeded: u64,

@@ -95,7 +95,7 @@ impl Runner {
     }
 
     #[inline]
-    pub(super) fn begin<'r>(&'r self, site: Site, meta: &'r Meta, id: TaskId) -> Attempt<'r> {
+    pub(super) fn begin<'r>(&'r self, site: Site, meta: &'r Meta, id: TaskId) -> Attempt<'r, Self> {
         if self.is_inline.get() {
             let registry = &self.env.outcomes.reporter.registry;
             registry.push(&self.status, Activity::Task(meta.info(site), id));
@@ -105,10 +105,11 @@ impl Runner {
             }
             self.status.begin(site, id, !meta.is_blank());
         }
-        let attempt = Attempt { runner: self, site, meta };
+        let attempt = Attempt { executor: self, site, meta };
         if self.has_hooks {
             attempt.before();
         }
+        self.stop_seen.set(None);
         attempt
     }
 
@@ -128,15 +129,90 @@ impl Runner {
     }
 }
 
-/// One run of a task's closure, from the hooks before it to the hooks after.
-#[must_use]
-pub(super) struct Attempt<'r> {
-    runner: &'r Runner,
-    site: Site,
-    meta: &'r Meta,
+impl Executor for Runner {
+    #[inline]
+    fn env(&self) -> &Environment {
+        &self.env
+    }
+
+    #[inline]
+    fn status(&self) -> &Status {
+        &self.status
+    }
+
+    #[inline]
+    fn stop_seen(&self) -> Option<Stop> {
+        self.stop_seen.get()
+    }
+
+    fn allows_retries(&self) -> bool {
+        self.env.interrupts.allows_retries()
+    }
+
+    fn note_panic(&self, culprit: TaskInfo) {
+        self.taint(culprit);
+    }
+
+    fn thread_name(&self) -> Arc<str> {
+        Arc::clone(&self.thread_name)
+    }
+
+    fn sequel(&self, kind: FailureKind) -> &'static str {
+        match (self.host, kind) {
+            (Host::Submitter, _) => "its submitter, who ran it because the pool was full, goes on",
+            (Host::Worker { replaced_after_panic: true }, FailureKind::Panicked) => {
+                "the worker ends, and a fresh one takes over"
+            }
+            (Host::Worker { .. }, _) => "the worker goes on to the next task",
+        }
+    }
+
+    #[inline]
+    fn end(&self, attempt: &Attempt<'_, Self>, failure: Option<&Failure>) {
+        if self.has_hooks {
+            attempt.after(failure);
+        }
+        if self.is_inline.get() { self.status.pop() } else { self.status.end() }
+    }
 }
 
-impl Attempt<'_> {
+impl Attempt<'_, Runner> {
+    #[inline(never)]
+    fn before(&self) {
+        self.enter_contexts(|context| self.executor.entered.borrow_mut().push(context));
+        self.call_before_hooks();
+    }
+
+    #[inline(never)]
+    fn after(&self, failure: Option<&Failure>) {
+        self.call_after_hooks(failure);
+        self.leave_contexts(|| self.executor.entered.borrow_mut().pop());
+    }
+}
+
+/// What makes an attempt: the runner of a closure, or the poller of a future.
+pub(super) trait Executor: Sized {
+    fn env(&self) -> &Environment;
+    fn status(&self) -> &Status;
+    /// The first stop that the attempt has been told of.
+    fn stop_seen(&self) -> Option<Stop>;
+    fn allows_retries(&self) -> bool;
+    fn note_panic(&self, culprit: TaskInfo);
+    fn thread_name(&self) -> Arc<str>;
+    /// What follows a failure of this kind, for its report.
+    fn sequel(&self, kind: FailureKind) -> &'static str;
+    fn end(&self, attempt: &Attempt<'_, Self>, failure: Option<&Failure>);
+}
+
+/// One run of a task's closure or future, from the hooks before it to the hooks after.
+#[must_use]
+pub(super) struct Attempt<'r, X> {
+    pub(super) executor: &'r X,
+    pub(super) site: Site,
+    pub(super) meta: &'r Meta,
+}
+
+impl<X: Executor> Attempt<'_, X> {
     /// The caller must deliver an error to a handle or a report.
     #[inline]
     pub(super) fn call<T, E>(
@@ -144,13 +220,9 @@ impl Attempt<'_> {
         view: fn(&E) -> ErrorView<'_>,
         body: impl FnOnce() -> Result<T, E>,
     ) -> Result<T, JoinError<E>> {
-        self.runner.stop_seen.set(None);
-        let in_span = || match self.meta.details() {
-            None => body(),
-            Some(details) => details.span.in_scope(body),
-        };
         // Describing an error calls the user's `Display`, so that too happens under the catch.
-        match unwind::catch(|| in_span().map_err(|error| (describe(view(&error)), error))) {
+        match unwind::catch(|| self.in_span(body).map_err(|error| (describe(view(&error)), error)))
+        {
             Ok(Ok(value)) => Ok(value),
             Ok(Err((cause, error))) => Err(self.fail(*cause, Remains::Error(error, view))),
             Err(it) => Err(self.fail(Cause::of_panic(&it), Remains::Payload(it.payload.into()))),
@@ -169,7 +241,7 @@ impl Attempt<'_> {
             Cause::new(FailureKind::TimedOut, format!("it ran past its time limit of {limit:?}"));
         let error = match result {
             Ok(late) => {
-                self.runner.env.outcomes.reporter.dispose(late, || self.meta.origin(self.site));
+                self.executor.env().outcomes.reporter.dispose(late, || self.meta.origin(self.site));
                 self.fail(cause, Remains::Nothing)
             }
             Err(error) if error.kind() == FailureKind::Panicked => return error,
@@ -182,7 +254,7 @@ impl Attempt<'_> {
     /// neither its own time limit nor its owner's cancel.
     #[inline]
     pub(super) fn cut_short(&self, own: Option<&Failure>) -> Option<Failure> {
-        self.stopped_by(self.runner.stop_seen.get()?, own)
+        self.stopped_by(self.executor.stop_seen()?, own)
     }
 
     #[cold]
@@ -196,7 +268,7 @@ impl Attempt<'_> {
         let is_cut = is_cut && !(stop == Stop::ParentsCancel && has_erred);
         let failure = is_cut.then(|| self.overrule(own.cloned(), stop.cause()))?;
         // Before the task leaves the registry, so that a shutdown's report finds it somewhere.
-        self.runner.env.outcomes.note_if_abandoned(&failure);
+        self.executor.env().outcomes.note_if_abandoned(&failure);
         Some(failure)
     }
 
@@ -211,38 +283,46 @@ impl Attempt<'_> {
 
     #[inline]
     pub(super) fn end(&self, failure: Option<&Failure>) {
-        let Runner { has_hooks, is_inline, status, .. } = self.runner;
-        if *has_hooks {
-            self.after(failure);
-        }
-        if is_inline.get() { status.pop() } else { status.end() }
+        self.executor.end(self, failure);
     }
 
-    #[inline(never)]
-    fn before(&self) {
+    #[inline(always)]
+    pub(super) fn in_span<R>(&self, code: impl FnOnce() -> R) -> R {
+        match self.meta.details() {
+            None => code(),
+            Some(details) => details.span.in_scope(code),
+        }
+    }
+
+    /// Enters each context that the task carries, and gives its guard to `keep`.
+    pub(super) fn enter_contexts(&self, mut keep: impl FnMut(Box<dyn Any>)) {
         for enter in self.meta.details().iter().flat_map(|details| &details.carried) {
-            let entered = self.guard("the context hook of", || enter());
-            self.runner.entered.borrow_mut().push(entered.unwrap_or_else(|| Box::new(())));
-        }
-        for hook in &self.runner.env.hooks.before {
-            self.guard("the `before_task` hook of", || hook(&self.meta.info(self.site)));
+            keep(self.guard("the context hook of", || enter()).unwrap_or_else(|| Box::new(())));
         }
     }
 
-    #[inline(never)]
-    fn after(&self, failure: Option<&Failure>) {
-        for hook in &self.runner.env.hooks.after {
-            self.guard("the `after_task` hook of", || hook(&self.meta.info(self.site), failure));
-        }
+    pub(super) fn leave_contexts(&self, mut take_last: impl FnMut() -> Option<Box<dyn Any>>) {
         for _ in self.meta.details().iter().flat_map(|details| &details.carried) {
-            let entered = self.runner.entered.borrow_mut().pop();
+            let entered = take_last();
             self.guard("the context hook of", || drop(entered));
         }
     }
 
+    pub(super) fn call_before_hooks(&self) {
+        for hook in &self.executor.env().hooks.before {
+            self.guard("the `before_task` hook of", || hook(&self.meta.info(self.site)));
+        }
+    }
+
+    pub(super) fn call_after_hooks(&self, failure: Option<&Failure>) {
+        for hook in &self.executor.env().hooks.after {
+            self.guard("the `after_task` hook of", || hook(&self.meta.info(self.site), failure));
+        }
+    }
+
     /// A hook is part of its task, so the registry needs no entry for it.
-    fn guard<R>(&self, culprit: &'static str, code: impl FnOnce() -> R) -> Option<R> {
-        let reporter = &self.runner.env.outcomes.reporter;
+    pub(super) fn guard<R>(&self, culprit: &'static str, code: impl FnOnce() -> R) -> Option<R> {
+        let reporter = &self.executor.env().outcomes.reporter;
         let origin = || self.meta.origin(self.site);
         unwind::catch(code).map_err(|panic| reporter.report_panic(culprit, origin(), *panic)).ok()
     }
@@ -250,22 +330,16 @@ impl Attempt<'_> {
     #[cold]
     fn fail<E>(&self, cause: Cause, remains: Remains<E>) -> JoinError<E> {
         if cause.kind == FailureKind::Panicked {
-            self.runner.taint(self.meta.info(self.site));
+            self.executor.note_panic(self.meta.info(self.site));
         }
         JoinError::with_remains(self.failure(cause), remains)
     }
 
-    fn failure(&self, cause: Cause) -> Failure {
-        let Runner { host, env, thread_name, .. } = self.runner;
-        let next = match (host, cause.kind) {
-            (Host::Submitter, _) => "its submitter, who ran it because the pool was full, goes on",
-            (Host::Worker { replaced_after_panic: true }, FailureKind::Panicked) => {
-                "the worker ends, and a fresh one takes over"
-            }
-            (Host::Worker { .. }, _) => "the worker goes on to the next task",
-        };
-        let failure = env.outcomes.reporter.failure(self.meta.origin(self.site), cause);
-        failure.noting(|it| (it.worker, it.next) = (Some(thread_name.clone()), Some(next.into())))
+    pub(super) fn failure(&self, cause: Cause) -> Failure {
+        let (next, thread) = (self.executor.sequel(cause.kind), self.executor.thread_name());
+        let failure =
+            self.executor.env().outcomes.reporter.failure(self.meta.origin(self.site), cause);
+        failure.noting(|it| (it.worker, it.next) = (Some(thread), Some(next.into())))
     }
 }
 

@@ -33,8 +33,21 @@ const TIMED: usize = 1 << 11;
 const OVERTIME_REPORTED: usize = 1 << 12;
 /// The cell's memory is a block from a thread's cache.
 const IN_BLOCK: usize = 1 << 13;
+/// The cell was made with a `FutureMeta`.
+const FUTURE: usize = 1 << 14;
+/// A future's driver has set `CLAIMED` and left the claim here, for whoever ends the attempt.
+const CLAIMED_IN_PLACE: usize = 1 << 15;
 /// The remaining bits count references to the cell.
-const REFERENCE: usize = 1 << 14;
+const REFERENCE: usize = 1 << 16;
+
+/// What a cell has between its header and its body. Each value is the bits that say so.
+#[derive(Clone, Copy)]
+#[repr(usize)]
+pub(crate) enum Shape {
+    Bare = 0,
+    Meta = HAS_META,
+    Future = HAS_META | FUTURE,
+}
 
 /// How far a task has come.
 ///
@@ -51,7 +64,7 @@ const REFERENCE: usize = 1 << 14;
 pub enum TaskState {
     /// It waits for its time, its key, a worker or its next attempt.
     Waiting,
-    /// A worker is running it.
+    /// A worker is running it, or its future has been polled.
     Running,
     /// It has been asked to stop, and has not stopped yet.
     Cancelling,
@@ -77,15 +90,21 @@ pub(crate) struct State(AtomicUsize);
 impl State {
     /// With one reference for the pool, and one for the handle if there is one.
     #[inline]
-    pub(super) fn new(has_handle: bool, has_meta: bool, is_in_block: bool) -> Self {
+    pub(super) fn new(has_handle: bool, shape: Shape, is_in_block: bool) -> Self {
         let holders = if has_handle { HANDLE | (2 * REFERENCE) } else { DETACHED | REFERENCE };
-        let shape = (usize::from(has_meta) * HAS_META) | (usize::from(is_in_block) * IN_BLOCK);
+        let shape = shape as usize | (usize::from(is_in_block) * IN_BLOCK);
         Self(AtomicUsize::new(holders | shape))
     }
 
     /// Relaxed: it never changes.
     pub(super) fn has_meta(&self) -> bool {
         self.0.load(Ordering::Relaxed) & HAS_META != 0
+    }
+
+    /// Relaxed: it never changes.
+    #[inline]
+    pub(super) fn is_future(&self) -> bool {
+        cfg!(feature = "tokio") && self.0.load(Ordering::Relaxed) & FUTURE != 0
     }
 
     pub(super) fn is_in_block(&self) -> bool {
@@ -113,6 +132,26 @@ impl State {
         // Acquire: receives the closure from an earlier claimant's `unclaim`.
         let claim = |state| (state & (CLAIMED | which as usize) == 0).then_some(state | CLAIMED);
         self.0.try_update(Ordering::Acquire, Ordering::Relaxed, claim).is_ok()
+    }
+
+    /// Claims a future that is ready, for no one in particular. Returns whether that worked.
+    #[inline]
+    pub(crate) fn claim_in_place(&self) -> bool {
+        // Acquire as for a claim. `take_claim` reads from this step, and so from what it has read.
+        let claim =
+            |it| (it & (CLAIMED | HELD_BACK) == 0).then_some(it | CLAIMED | CLAIMED_IN_PLACE);
+        self.0.try_update(Ordering::Acquire, Ordering::Relaxed, claim).is_ok()
+    }
+
+    /// Returns whether the caller is now the claimant, and so has been given one more reference.
+    #[inline]
+    pub(super) fn take_claim(&self) -> bool {
+        let take = |it| (it & CLAIMED_IN_PLACE != 0).then(|| it - CLAIMED_IN_PLACE + REFERENCE);
+        self.0.try_update(Ordering::Acquire, Ordering::Relaxed, take).is_ok()
+    }
+
+    pub(crate) fn is_claimed_in_place(&self) -> bool {
+        self.load() & CLAIMED_IN_PLACE != 0
     }
 
     /// Release: hands the closure to the next claimant.
@@ -196,7 +235,7 @@ impl State {
     pub(super) fn retain(&self) {
         // Relaxed: the caller's own reference keeps the cell alive.
         if self.0.fetch_add(REFERENCE, Ordering::Relaxed) > usize::MAX / 2 {
-            // That is 131,072 tokens even on a 32-bit target. Wrapping round would free a live
+            // That is 32,768 tokens even on a 32-bit target. Wrapping round would free a live
             // cell.
             std::process::abort();
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io, iter};
 
-use super::{Environment, Meta, Reader, TaskRef, with_runner, with_task};
+use super::{Environment, Meta, Reader, TaskRef, with_env, with_runner, with_task};
 use crate::failure::{Cause, FailureKind};
 use crate::time::Clock;
 use crate::util::{AtomicBool, Link, Ordering, WaitList, Waiter, wait};
@@ -56,7 +56,7 @@ impl Parent {
                 return details?.parent.clone();
             }
             let task = Link::new(task.clone());
-            with_runner(|runner| Arc::new(Self { task, env: runner.env.clone() }))
+            with_env(|env| Arc::new(Self { task, env: env.clone() }))
         })?
     }
 
@@ -86,7 +86,7 @@ fn has_limit(task: &TaskRef) -> bool {
 }
 
 impl Meta {
-    pub(super) fn parent(&self) -> Option<&Parent> {
+    pub(crate) fn parent(&self) -> Option<&Parent> {
         self.details()?.parent.as_deref()
     }
 
@@ -119,6 +119,12 @@ impl Interrupts {
         self.sleepers.wake_all();
     }
 
+    /// Follows a request that `task` stop.
+    pub(crate) fn wake(&self, task: &TaskRef) {
+        self.sleepers.wake(task.state().id());
+        task.wake_driver();
+    }
+
     pub(crate) fn end_retries(&self) {
         self.retries_ended.store(true, Ordering::Relaxed);
     }
@@ -128,7 +134,7 @@ impl Interrupts {
     }
 
     /// `task` is the running one, if it has a cell.
-    fn stop(&self, task: Option<&TaskRef>) -> Option<Stop> {
+    pub(crate) fn stop(&self, task: Option<&TaskRef>) -> Option<Stop> {
         let own = task.into_iter().flat_map(|it| [it.state().stop(), it.meta().inherited_stop()]);
         own.flatten().min().or(self.stopping.load(Ordering::Acquire).then_some(Stop::Shutdown))
     }
@@ -163,14 +169,14 @@ impl Interrupts {
 /// crawler.cancel();
 /// ```
 pub fn is_cancelled() -> bool {
-    let stop = with_runner(|runner| {
-        let interrupts = &runner.env.interrupts;
-        let stop = with_task(|task| interrupts.stop(Some(task)));
-        let stop = stop.unwrap_or_else(|| interrupts.stop(None));
-        runner.stop_seen.update(|earlier| earlier.or(stop));
-        stop
+    let stop = with_env(|env| {
+        let stop = with_task(|task| env.interrupts.stop(Some(task)));
+        stop.unwrap_or_else(|| env.interrupts.stop(None))
     });
-    stop.flatten().is_some()
+    let Some(stop) = stop.flatten() else { return false };
+    with_runner(|runner| runner.stop_seen.update(|earlier| earlier.or(Some(stop))));
+    with_task(|task| task.polls().map(|polls| polls.note_stop_seen(stop)));
+    true
 }
 
 /// Sleeps on the pool's clock, and wakes early if the running task is asked to stop. Outside a task
@@ -192,7 +198,7 @@ pub fn is_cancelled() -> bool {
 /// ```
 pub fn sleep(duration: Duration) -> Result<(), Cancelled> {
     let task = with_task(TaskRef::clone);
-    with_runner(|runner| runner.env.interrupts.sleep(task.as_ref(), duration))
+    with_env(|env| env.interrupts.sleep(task.as_ref(), duration))
         .unwrap_or_else(|| std::thread::sleep(duration));
     if is_cancelled() { Err(Cancelled(())) } else { Ok(()) }
 }

@@ -20,19 +20,23 @@ struct Calls {
 }
 
 impl<const THREADS: usize> Offload<THREADS> {
-    /// Makes `call` now or, from a clock thread, on another. If the system refuses a thread, it is
-    /// made here after all: late timers are better than a lost report.
+    /// Makes `call` now or, from a clock thread, on another.
     pub(crate) fn run(&self, call: impl FnOnce() + Send + 'static) {
-        if on_clock_thread() {
-            let (mut calls, offload) = (self.0.0.lock(), self.clone());
-            let builder = thread::Builder::new().name("steadypool-call".to_owned());
-            if calls.threads < THREADS && builder.spawn(move || offload.serve()).is_ok() {
-                calls.threads += 1;
-            }
-            if calls.threads > 0 {
-                return calls.waiting.push_back(Box::new(call));
-            }
+        if on_clock_thread() { self.run_elsewhere(call) } else { call() }
+    }
+
+    /// If the system refuses a thread, `call` is made here after all: late timers are better than a
+    /// lost report.
+    pub(crate) fn run_elsewhere(&self, call: impl FnOnce() + Send + 'static) {
+        let (mut calls, offload) = (self.0.0.lock(), self.clone());
+        let builder = thread::Builder::new().name("steadypool-call".to_owned());
+        if calls.threads < THREADS && builder.spawn(move || offload.serve()).is_ok() {
+            calls.threads += 1;
         }
+        if calls.threads > 0 {
+            return calls.waiting.push_back(Box::new(call));
+        }
+        drop(calls);
         call();
     }
 

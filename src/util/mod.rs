@@ -5,6 +5,8 @@ mod deep;
 pub(crate) mod exit;
 mod lend;
 mod process;
+#[cfg_attr(not(feature = "tokio"), path = "no_runtime.rs")]
+pub(crate) mod runtime;
 mod scheduling;
 mod site;
 pub(crate) mod stderr;

@@ -17,10 +17,12 @@
 //! 5. A `Receiver<T, E>` points to a cell whose outcome is a `Stored<T, E>`.
 //! 6. By the time the task's observer hears that the task is settled, the body is gone, and the
 //!    outcome is gone or the receiver's. So a cell may outlive what its task borrowed.
-//! 7. A cell whose state has `HAS_META` begins with a `Front<Meta>`.
+//! 7. A cell whose state has `HAS_META` begins with a `Front<Meta>`, and one that has `FUTURE`
+//!    with a `Front<FutureMeta>`, which extends that.
 
 #![allow(unsafe_code)]
 
+mod promise;
 mod spare;
 mod task_ref;
 
@@ -29,12 +31,14 @@ use std::task::Waker;
 use std::time::Duration;
 
 use super::{
-    Callable, Discard, JoinError, MaybeMeta, Outcome, Outcomes, Reader, Runner, State, TaskOutput,
+    Attempt, Callable, Discard, Executor, FUTURE_IS_DROPPED, JoinError, MaybeMeta, NEVER_RUNS,
+    Outcome, Outcomes, Reader, Runner, State, TaskOutput,
 };
 use crate::failure::{FailureKind, Origin};
 use crate::time::TimerSlot;
 use crate::util::{PoolId, Site, UnsafeCell};
 
+pub(crate) use promise::Promise;
 pub(crate) use spare::free_spare_cells;
 pub(crate) use task_ref::{ClaimedTask, Finished, Receiver, TaskRef};
 
@@ -99,47 +103,13 @@ trait Typed {
 impl<L: MaybeMeta, B: Callable<Output = R>, R: TaskOutput<M>, M> Typed for Cell<L, B, M> {
     unsafe fn run(&self, runner: &Runner) -> Option<Duration> {
         let (Header { state, site, .. }, meta) = (&self.front.header, self.front.meta.get());
-        let (outcomes, origin) = (&runner.env.outcomes, || self.origin());
+
         // SAFETY: rule 2.
         let mut body = Some(unsafe { self.take_body() });
         let attempt = runner.begin(site, meta, state.id());
-        let mut result = attempt.call(R::view, || B::call(&mut body).into_result());
-        if let Some(limit) = meta.options().and_then(|options| options.time_limit)
-            && let Some(was_reported) = state.stop_timing()
-        {
-            result = Err(attempt.overran(result, limit, was_reported));
-        }
-
-        let (mut retry, mut cut) =
-            (None, result.is_ok().then(|| attempt.cut_short(None)).flatten());
-        if let Some(attempts) = body.as_mut().and_then(B::attempts) {
-            let is_wanted = !state.cancel_asked() && meta.inherited_stop().is_none();
-            let may_retry = is_wanted && runner.env.interrupts.allows_retries();
-            match cut {
-                Some(failure) => cut = Some(attempts.close(failure)),
-                None => (result, retry) = attempts.judge(result, may_retry, &outcomes.reporter),
-            }
-        }
-        let own = result.as_ref().err().map(JoinError::failure);
-        let cut = cut.or_else(|| attempt.cut_short(Some(own.filter(|_| retry.is_none())?)));
-        let failure = cut.as_ref().or(own);
-        attempt.end(failure);
-
-        if retry.is_some() {
-            outcomes.retries.bump();
-            outcomes.reporter.dispose(result, origin);
-            let body = ManuallyDrop::new(body.expect("only a body can ask for another attempt"));
-            // SAFETY: rule 2.
-            self.stage.with_mut(|stage| unsafe { (*stage).body = body });
-        } else {
-            // The handle of a task that was cut short gives what it returned, and so tells no one.
-            let reader = if cut.is_some() { Reader::Nobody } else { state.reader() };
-            let unread = outcomes.settle(meta, Outcome::of_run(runner, failure), reader);
-            body.into_iter().for_each(|body| outcomes.reporter.dispose(body, origin));
-            // SAFETY: rule 2.
-            unsafe { self.put_outcome(result.map_err(|error| Some(error.with_unread(unread)))) };
-        }
-        retry
+        let result = attempt.call(R::view, || B::call(&mut body).into_result());
+        // SAFETY: rule 2.
+        unsafe { self.conclude(&attempt, body, result) }
     }
 
     unsafe fn discard(&self, discard: Discard<'_>) {
@@ -153,10 +123,11 @@ impl<L: MaybeMeta, B: Callable<Output = R>, R: TaskOutput<M>, M> Typed for Cell<
         let mut body = unsafe { self.take_body() };
         let is_plain_cancel =
             discard.cause.kind == FailureKind::Cancelled && reader != Reader::Nobody;
+        let next = if state.is_future() { FUTURE_IS_DROPPED } else { NEVER_RUNS };
         let failure = match body.attempts() {
-            Some(attempts) => Some(attempts.close(discard.failure(origin()))),
+            Some(attempts) => Some(attempts.close(discard.failure(origin(), next))),
             None if is_plain_cancel || discard.hand_back.is_some() => None,
-            None => Some(discard.failure(origin())),
+            None => Some(discard.failure(origin(), next)),
         };
         let unread = outcomes.settle(meta, discard.outcome(failure.as_ref()), reader);
         discard.dispose(body, origin);
@@ -183,6 +154,60 @@ impl<L: MaybeMeta, B: Callable<Output = R>, R: TaskOutput<M>, M> Typed for Cell<
 }
 
 impl<L: MaybeMeta, B: Callable<Output = R>, R: TaskOutput<M>, M> Cell<L, B, M> {
+    /// Ends an attempt. Writes the outcome, or puts `body` back and returns the delay before the
+    /// next.
+    ///
+    /// # Safety
+    ///
+    /// `stage` must be the caller's under rule 2, and empty.
+    #[inline(always)]
+    unsafe fn conclude(
+        &self,
+        attempt: &Attempt<'_, impl Executor>,
+        mut body: Option<B>,
+        mut result: Result<R::Value, JoinError<R::Error>>,
+    ) -> Option<Duration> {
+        let (state, meta) = (&self.front.header.state, self.front.meta.get());
+        let (outcomes, origin) = (&attempt.executor.env().outcomes, || self.origin());
+        if let Some(limit) = meta.options().and_then(|options| options.time_limit)
+            && let Some(was_reported) = state.stop_timing()
+        {
+            result = Err(attempt.overran(result, limit, was_reported));
+        }
+
+        let (mut retry, mut cut) =
+            (None, result.is_ok().then(|| attempt.cut_short(None)).flatten());
+        if let Some(attempts) = body.as_mut().and_then(B::attempts) {
+            let is_wanted = !state.cancel_asked() && meta.inherited_stop().is_none();
+            let may_retry = is_wanted && attempt.executor.allows_retries();
+            match cut {
+                Some(failure) => cut = Some(attempts.close(failure)),
+                None => (result, retry) = attempts.judge(result, may_retry, &outcomes.reporter),
+            }
+        }
+        let own = result.as_ref().err().map(JoinError::failure);
+        let cut = cut.or_else(|| attempt.cut_short(Some(own.filter(|_| retry.is_none())?)));
+        let failure = cut.as_ref().or(own);
+        attempt.end(failure);
+
+        if retry.is_some() {
+            outcomes.retries.bump();
+            outcomes.reporter.dispose(result, origin);
+            let body = ManuallyDrop::new(body.expect("only a body can ask for another attempt"));
+            // SAFETY: rule 2.
+            self.stage.with_mut(|stage| unsafe { (*stage).body = body });
+        } else {
+            // The handle of a task that was cut short gives what it returned, and so tells no one.
+            let reader = if cut.is_some() { Reader::Nobody } else { state.reader() };
+            let unread =
+                outcomes.settle(meta, Outcome::of_run(attempt.executor.status(), failure), reader);
+            body.into_iter().for_each(|body| outcomes.reporter.dispose(body, origin));
+            // SAFETY: rule 2.
+            unsafe { self.put_outcome(result.map_err(|error| Some(error.with_unread(unread)))) };
+        }
+        retry
+    }
+
     fn origin(&self) -> Origin {
         self.front.meta.get().origin(self.front.header.site)
     }

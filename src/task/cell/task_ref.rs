@@ -1,7 +1,6 @@
 //! The ways to hold a cell: by reference, as its claimant, or as the receiver of its outcome. The
 //! rules are in the parent module.
 
-use std::any::TypeId;
 use std::marker::PhantomData;
 use std::mem::{self, ManuallyDrop};
 use std::panic::{RefUnwindSafe, UnwindSafe};
@@ -12,7 +11,8 @@ use std::time::Duration;
 use super::{Cell, Front, Header, Stage, Stored, Typed, spare};
 use crate::failure::{Origin, TaskInfo};
 use crate::task::{
-    Callable, Claim, Discard, MaybeMeta, Meta, Outcomes, Runner, State, TaskOutput, as_task,
+    Callable, Claim, Discard, FutureMeta, MaybeMeta, Meta, Outcomes, PollState, Runner, State,
+    TaskOutput, as_task,
 };
 use crate::util::{PoolId, Site, UnsafeCell, sys};
 
@@ -70,8 +70,7 @@ impl TaskRef {
     {
         let cell = spare::allocate(|is_in_block| {
             // This establishes rule 7.
-            let state =
-                State::new(has_handle, TypeId::of::<L>() == TypeId::of::<Meta>(), is_in_block);
+            let state = State::new(has_handle, L::SHAPE, is_in_block);
             let (timer, waker) = (Default::default(), UnsafeCell::new(None));
             let front = Front { header: Header { state, pool, timer, site, waker }, meta };
             Cell::<L, B, M> {
@@ -101,6 +100,23 @@ impl TaskRef {
         self.state().has_meta().then(|| unsafe { &self.0.cast::<Front<Meta>>().as_ref().meta })
     }
 
+    #[inline]
+    pub(crate) fn is_future(&self) -> bool {
+        self.state().is_future()
+    }
+
+    #[inline]
+    pub(crate) fn polls(&self) -> Option<&PollState> {
+        // SAFETY: rules 1 and 7.
+        self.is_future().then(|| unsafe { &self.0.cast::<Front<FutureMeta>>().as_ref().meta.polls })
+    }
+
+    /// If this is a future, has its driver look at it again.
+    #[inline]
+    pub(crate) fn wake_driver(&self) {
+        self.polls().inspect(|polls| polls.wake_driver());
+    }
+
     pub(crate) fn info(&self) -> TaskInfo {
         self.meta().info(self.header().site)
     }
@@ -121,6 +137,12 @@ impl TaskRef {
 
     pub(crate) fn claim(self, which: Claim) -> Option<ClaimedTask> {
         self.state().claim(which).then(|| ClaimedTask(self))
+    }
+
+    /// Takes the claim on a future that is in the middle of an attempt, unless someone has.
+    #[inline]
+    pub(crate) fn take_claim(&self) -> Option<ClaimedTask> {
+        self.state().take_claim().then(|| ClaimedTask(Self(self.0)))
     }
 
     /// Asks the task to stop, and claims it unless someone has.
@@ -159,7 +181,13 @@ impl ClaimedTask {
     #[inline]
     pub(crate) fn run(self, runner: &Runner) -> Result<Finished, (Self, Duration)> {
         // SAFETY: only the claimant has a `ClaimedTask`.
-        match as_task(Some(&self.0), || unsafe { self.0.typed().run(runner) }) {
+        let retry = as_task(Some(&self.0), || unsafe { self.0.typed().run(runner) });
+        self.ended(retry)
+    }
+
+    #[inline]
+    pub(super) fn ended(self, retry: Option<Duration>) -> Result<Finished, (Self, Duration)> {
+        match retry {
             None => Ok(Finished(self.0)),
             Some(delay) => Err((self, delay)),
         }
@@ -169,6 +197,7 @@ impl ClaimedTask {
     pub(crate) fn discard(self, discard: Discard<'_>) -> Finished {
         // SAFETY: only the claimant has a `ClaimedTask`.
         unsafe { self.0.typed().discard(discard) };
+        self.0.wake_driver();
         Finished(self.0)
     }
 

@@ -72,7 +72,7 @@ impl Sink {
 }
 
 /// Counts how many of its tokens have been dropped.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Drops(Arc<AtomicUsize>);
 
 #[derive(Debug)]

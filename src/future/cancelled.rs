@@ -1,0 +1,68 @@
+//! Waiting, without blocking, to be asked to stop.
+
+use std::future::{pending, poll_fn};
+use std::sync::Arc;
+use std::task::Poll;
+
+use crate::task::{Environment, Parent, TaskRef, is_cancelled, with_env, with_task};
+use crate::util::Defer;
+
+/// A running task, which has a cell unless nothing but a shutdown can stop it.
+type Running = (Arc<Environment>, Option<TaskRef>);
+
+/// Resolves when this task is asked to stop: by a cancel, its time limit, a lost lease, or a
+/// shutdown whose grace is over. Outside a task it never does.
+///
+/// A future that is asked to stop is dropped. One that is awaiting this is first given 1 s to
+/// finish, and counts as [`is_cancelled`] describes.
+///
+/// It means the task that first polls it or, failing that, the one that called this. So it can be
+/// handed to a library that spawns it, as a server's signal to shut down.
+///
+/// ```
+/// # #[tokio::main] async fn main() -> steadypool::TaskResult {
+/// let pool = steadypool::Pool::new(1);
+/// let (ready, is_ready) = tokio::sync::oneshot::channel();
+/// let consumer = pool.spawn(async move {
+///     let stop = steadypool::cancelled();
+///     _ = tokio::join!(stop, async { ready.send(()) });
+///     println!("flushing");
+/// });
+/// is_ready.await?;
+/// consumer.cancel();
+/// consumer.await?;
+/// # Ok(()) }
+/// ```
+pub fn cancelled() -> impl Future<Output = ()> + Send + 'static {
+    let caller = running();
+    async move {
+        match running().or(caller) {
+            Some(task) => listen(task).await,
+            None => pending().await,
+        }
+    }
+}
+
+fn running() -> Option<Running> {
+    with_env(|env| (Arc::clone(env), with_task(TaskRef::clone)))
+}
+
+async fn listen((env, task): Running) {
+    let (interrupts, task) = (&env.interrupts, task.as_ref());
+    let polls = task.and_then(TaskRef::polls);
+    polls.inspect(|polls| polls.add_listener());
+    let _leave = Defer(|| _ = polls.inspect(|polls| polls.remove_listener()));
+    let mut own = interrupts.sleepers.waiter(task.map_or(0, |task| task.state().id()));
+    let parent = task.and_then(|task| task.meta().parent());
+    let mut inherited = Vec::from_iter(parent.into_iter().flat_map(Parent::waiters));
+    let stop = poll_fn(|context| {
+        inherited.iter_mut().chain([&mut own]).for_each(|it| it.register(context.waker()));
+        interrupts.stop(task).map_or(Poll::Pending, Poll::Ready)
+    })
+    .await;
+    match polls {
+        Some(polls) => polls.note_stop_seen(stop),
+        // A closure that blocks on this.
+        None => _ = is_cancelled(),
+    }
+}

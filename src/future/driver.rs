@@ -1,0 +1,313 @@
+//! The task of the runtime that holds a future and polls it for the pool.
+
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, Waker};
+
+use pin_project_lite::pin_project;
+
+use super::grace::Grace;
+use super::trace;
+use crate::failure::{Cause, FailureKind};
+use crate::pool::flight::{self, Clearance};
+use crate::pool::{Core, dispatch};
+use crate::registry::{Activity, Status};
+use crate::task::{Ended, PollState, Poller, Promise, Stop, TaskOutput, TaskRef, as_poll};
+use crate::util::runtime::Pulse;
+
+const RUNTIME_ENDED: &str = "its tokio runtime has shut down";
+
+pin_project! {
+    /// It is written by hand because an `async` block would hold the future twice.
+    pub(crate) struct Driver<F, Make, M>
+    where
+        F: Future,
+        F::Output: TaskOutput<M>,
+    {
+        #[pin]
+        future: Option<F>,
+        // Makes the future for an attempt that finds none.
+        make: Option<Make>,
+        flight: Flight<F::Output, M>,
+    }
+
+    impl<F, Make, M> PinnedDrop for Driver<F, Make, M>
+    where
+        F: Future,
+        F::Output: TaskOutput<M>,
+    {
+        fn drop(this: Pin<&mut Self>) {
+            let this = this.project();
+            if this.flight.phase != Phase::Done {
+                this.flight.abandon(this.future, this.make);
+            }
+        }
+    }
+}
+
+/// The part of a driver that need not be pinned.
+struct Flight<R, M> {
+    promise: Promise<R, M>,
+    core: Arc<Core>,
+    grace: Option<Arc<Grace>>,
+    phase: Phase,
+    /// The cell has the driver's waker.
+    can_be_woken: bool,
+    /// The pool has been told where the future waits.
+    is_traced: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Phase {
+    /// For its first attempt or its next.
+    Waiting,
+    Running,
+    Done,
+}
+
+impl<F: Future<Output: TaskOutput<M>>, Make, M> Driver<F, Make, M> {
+    /// Each attempt polls `future` if there still is one, and else one from `make`.
+    #[inline]
+    pub(crate) fn new(
+        core: &Core,
+        promise: Promise<F::Output, M>,
+        future: Option<F>,
+        make: Option<Make>,
+    ) -> Self {
+        let (core, phase) = (core.to_arc(), Phase::Waiting);
+        let flight =
+            Flight { promise, core, grace: None, phase, can_be_woken: false, is_traced: false };
+        Self { future, make, flight }
+    }
+}
+
+impl<F: Future<Output: TaskOutput<M>>, Make: FnMut() -> F, M> Future for Driver<F, Make, M> {
+    type Output = ();
+
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
+        let this = self.project();
+        let (mut future, make, flight) = (this.future, this.make, this.flight);
+        // After a `fork` the task belongs to the parent, and the pool's locks may be held for good.
+        if flight.core.id.is_inherited() {
+            return Poll::Pending;
+        }
+        let status = flight.enter();
+        flight.step(&status, future.as_mut(), make, context.waker());
+        if flight.phase != Phase::Done && !flight.can_be_woken {
+            flight.polls().set_driver(Some(context.waker().clone()));
+            flight.can_be_woken = true;
+            if flight.has_news() {
+                context.waker().wake_by_ref();
+            }
+        }
+        status.pop();
+        if flight.phase == Phase::Done { Poll::Ready(()) } else { Poll::Pending }
+    }
+}
+
+impl<R: TaskOutput<M>, M> Flight<R, M> {
+    fn task(&self) -> &TaskRef {
+        self.promise.task()
+    }
+
+    fn polls(&self) -> &PollState {
+        self.task().polls().expect("a promise is made for a future")
+    }
+
+    /// Shows the pool that this thread is in the middle of a poll, until the status is popped.
+    #[inline]
+    fn enter(&self) -> Arc<Status> {
+        let status = self.core.registry().enter();
+        status.note_runtime(Pulse::current);
+        self.core.registry().push(&status, Activity::Poll(self.task().info()));
+        status
+    }
+
+    fn poller<'a>(&'a self, status: &'a Status) -> Poller<'a> {
+        Poller { env: &self.core.env, status, task: self.task(), is_abandoned: false }
+    }
+
+    /// Whether something has happened that would have woken the driver.
+    fn has_news(&self) -> bool {
+        let state = self.task().state();
+        match self.phase {
+            Phase::Waiting => state.is_ready() || state.is_claimed(),
+            _ => {
+                let is_stopping = self.grace.is_none() && self.stop().is_some();
+                is_stopping
+                    || self.grace.as_ref().is_some_and(|grace| grace.is_over())
+                    || !state.is_claimed_in_place()
+                    || self.polls().is_trace_asked()
+            }
+        }
+    }
+
+    fn stop(&self) -> Option<Stop> {
+        self.core.env.interrupts.stop(Some(self.task()))
+    }
+
+    /// Does all that can be done now. Users' code runs only under a catch.
+    #[inline]
+    fn step<F: Future<Output = R>>(
+        &mut self,
+        status: &Status,
+        mut future: Pin<&mut Option<F>>,
+        make: &mut Option<impl FnMut() -> F>,
+        waker: &Waker,
+    ) {
+        if self.phase == Phase::Waiting {
+            match flight::begin(&self.core, self.task()) {
+                Clearance::Wait => return,
+                Clearance::Settled => return self.finish(status, future, make),
+                Clearance::Go => self.phase = Phase::Running,
+            }
+            as_poll(&self.core.env, self.task(), || self.poller(status).begin());
+        }
+        self.forget_trace();
+        let mut cause = self.reason_to_drop();
+        if cause.is_none() {
+            if let Poll::Ready(result) = self.poll(status, future.as_mut(), make, waker) {
+                return self.end_attempt(status, future, make, Ok(result), waker);
+            }
+            // It may have heard of a stop, or have ceased to listen for one.
+            cause = self.reason_to_drop();
+        }
+        if let Some(cause) = cause {
+            self.end_attempt(status, future, make, Err(cause), waker);
+        }
+    }
+
+    #[inline]
+    fn poll<F: Future<Output = R>>(
+        &mut self,
+        status: &Status,
+        mut future: Pin<&mut Option<F>>,
+        make: &mut Option<impl FnMut() -> F>,
+        waker: &Waker,
+    ) -> Poll<Ended<R, M>> {
+        let mut poll_with = |waker: &Waker| {
+            if future.is_none() {
+                future.set(make.as_mut().map(|make| make()));
+            }
+            let pinned = future.as_mut().as_pin_mut().expect("only a retry needs another");
+            let polled = pinned.poll(&mut Context::from_waker(waker));
+            // Like what a closure has captured, it is dropped as a part of the task.
+            polled.map(|output| (future.set(None), output).1)
+        };
+        let mut trace = None;
+        let poll = || match self.polls().take_trace_request() {
+            false => poll_with(waker),
+            true => trace::poll(waker, &mut poll_with, &mut trace),
+        };
+        let polled = as_poll(&self.core.env, self.task(), || self.poller(status).poll(poll));
+        if let Some(trace) = trace.filter(|_| polled.is_pending()) {
+            self.core.traces.record(self.task(), trace);
+            self.is_traced = true;
+        }
+        polled
+    }
+
+    /// Says why the future must be dropped now, if it must.
+    #[inline]
+    fn reason_to_drop(&mut self) -> Option<Cause> {
+        if !self.task().state().is_claimed_in_place() {
+            return Some(Stop::Shutdown.cause());
+        }
+        let stop = self.stop()?;
+        if self.grace.is_none() && self.polls().heeds_stops() {
+            self.grace = Grace::begin(&self.core, self.task());
+        }
+        self.grace.as_ref().is_none_or(|grace| grace.is_over()).then(|| flight::cause_of_drop(stop))
+    }
+
+    /// The future has given its result, or is to be dropped for a cause.
+    #[inline]
+    fn end_attempt<F>(
+        &mut self,
+        status: &Status,
+        mut future: Pin<&mut Option<F>>,
+        make: &mut Option<impl Sized>,
+        ending: Result<Ended<R, M>, Cause>,
+        waker: &Waker,
+    ) {
+        self.grace.take().inspect(|grace| grace.end(&self.core));
+        let is_abandoned = ending.as_ref().is_err_and(|cause| cause.kind == FailureKind::Abandoned);
+        let poller = Poller { is_abandoned, ..self.poller(status) };
+        // Before the task is settled, and its key passes to the next.
+        if future.is_some() {
+            as_poll(&self.core.env, self.task(), || poller.dispose(|| future.set(None)));
+        }
+        let mut ending = Some(ending);
+        let is_retried = flight::end(&self.core, self.task(), |claim| {
+            let result = ending.take().expect("it is called once");
+            let result = result.unwrap_or_else(|cause| Err(poller.dropped(cause)));
+            let concluded = poller.conclude(&self.promise, claim, result);
+            if concluded.is_ok() && make.is_some() {
+                poller.dispose(|| *make = None);
+            }
+            concluded
+        });
+        if let Some(ending) = ending {
+            poller.end_too_late(Stop::Shutdown.cause());
+            poller.dispose(|| drop(ending));
+        }
+        if is_retried != Some(true) {
+            return self.finish(status, future, make);
+        }
+        self.phase = Phase::Waiting;
+        self.polls().forget_stops();
+        // The next attempt may be due already, and is made in a poll of its own.
+        waker.wake_by_ref();
+    }
+
+    /// Lets go of everything, once the task is settled.
+    #[inline]
+    fn finish<F>(
+        &mut self,
+        status: &Status,
+        mut future: Pin<&mut Option<F>>,
+        make: &mut Option<impl Sized>,
+    ) {
+        self.phase = Phase::Done;
+        if future.is_some() {
+            self.poller(status).dispose(|| future.set(None));
+        }
+        if make.is_some() {
+            self.poller(status).dispose(|| *make = None);
+        }
+        if self.can_be_woken {
+            self.polls().set_driver(None);
+        }
+        self.forget_trace();
+        if self.polls().is_trace_asked() {
+            self.core.traces.note_settled();
+        }
+    }
+
+    #[inline]
+    fn forget_trace(&mut self) {
+        if std::mem::take(&mut self.is_traced) {
+            self.core.traces.forget(self.task());
+        }
+    }
+
+    /// The runtime drops the driver before the task has an outcome.
+    #[cold]
+    fn abandon<F>(&mut self, future: Pin<&mut Option<F>>, make: &mut Option<impl Sized>) {
+        if self.core.id.is_inherited() {
+            return;
+        }
+        let (status, cause) = (self.enter(), Cause::new(FailureKind::Abandoned, RUNTIME_ENDED));
+        if self.phase == Phase::Running {
+            let cause = self.stop().map_or(cause, flight::cause_of_drop);
+            self.end_attempt(&status, future, make, Err(cause), Waker::noop());
+        } else {
+            self.finish(&status, future, make);
+        }
+        // Either it was waiting, or a time-out has just earned it another attempt.
+        let cause = Cause::new(FailureKind::Abandoned, RUNTIME_ENDED);
+        dispatch::give_up(&self.core, self.task().clone(), &cause);
+        self.polls().set_driver(None);
+        status.pop();
+    }
+}

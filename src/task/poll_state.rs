@@ -1,0 +1,98 @@
+//! What the cell of a future holds beyond that of a closure.
+//!
+//! The future itself lives in a task of the user's runtime, inside its *driver*. The cell has only
+//! room for the outcome, so the pool can settle a future whether or not the runtime ever runs.
+
+use std::task::Waker;
+
+use super::{MaybeMeta, Meta, Shape, Stop};
+use crate::util::{AtomicU32, Mutex, Ordering};
+
+/// The present attempt has been told of its cancel or time limit.
+const SAW_OWN_STOP: u32 = 1;
+const SAW_SHUTDOWN: u32 = 1 << 1;
+/// Someone wants to know where the future waits.
+const TRACE_ASKED: u32 = 1 << 2;
+/// The remaining bits count the calls of `cancelled` that are being awaited.
+const LISTENER: u32 = 1 << 3;
+
+#[repr(C)]
+pub(crate) struct FutureMeta {
+    pub(super) meta: Meta,
+    pub(super) polls: PollState,
+}
+
+impl MaybeMeta for FutureMeta {
+    const SHAPE: Shape = Shape::Future;
+
+    fn get(&self) -> &Meta {
+        &self.meta
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct PollState {
+    /// The driver stores its waker and then looks at the task. Others change the task and then look
+    /// here. The lock puts one of the two first.
+    driver: Mutex<Option<Waker>>,
+    /// Relaxed: only the driver acts on these, and it is woken after any change that is news to it.
+    flags: AtomicU32,
+    /// Where the pool's list of futures has this one. Relaxed: it is used under that list's lock.
+    pub(crate) position: AtomicU32,
+}
+
+impl PollState {
+    pub(crate) fn set_driver(&self, waker: Option<Waker>) {
+        let _dropped_after_the_unlock = std::mem::replace(&mut *self.driver.lock(), waker);
+    }
+
+    pub(crate) fn wake_driver(&self) {
+        let waker = self.driver.lock().clone();
+        waker.into_iter().for_each(Waker::wake);
+    }
+
+    pub(crate) fn note_stop_seen(&self, stop: Stop) {
+        let seen = if stop == Stop::Shutdown { SAW_SHUTDOWN } else { SAW_OWN_STOP };
+        let first = |flags| (flags & (SAW_OWN_STOP | SAW_SHUTDOWN) == 0).then_some(flags | seen);
+        _ = self.flags.try_update(Ordering::Relaxed, Ordering::Relaxed, first);
+    }
+
+    pub(super) fn has_seen_shutdown(&self) -> bool {
+        self.flags() & SAW_SHUTDOWN != 0
+    }
+
+    /// Comes between two attempts.
+    pub(crate) fn forget_stops(&self) {
+        self.flags.fetch_and(!(SAW_OWN_STOP | SAW_SHUTDOWN), Ordering::Relaxed);
+    }
+
+    /// Whether the future has heard of a stop, or is waiting to.
+    pub(crate) fn heeds_stops(&self) -> bool {
+        self.flags() & !TRACE_ASKED != 0
+    }
+
+    pub(crate) fn add_listener(&self) {
+        self.flags.fetch_add(LISTENER, Ordering::Relaxed);
+    }
+
+    pub(crate) fn remove_listener(&self) {
+        self.flags.fetch_sub(LISTENER, Ordering::Relaxed);
+    }
+
+    pub(crate) fn ask_for_trace(&self) {
+        self.flags.fetch_or(TRACE_ASKED, Ordering::Relaxed);
+        self.wake_driver();
+    }
+
+    pub(crate) fn is_trace_asked(&self) -> bool {
+        self.flags() & TRACE_ASKED != 0
+    }
+
+    pub(crate) fn take_trace_request(&self) -> bool {
+        self.is_trace_asked() && self.flags.fetch_and(!TRACE_ASKED, Ordering::Relaxed) != 0
+    }
+
+    fn flags(&self) -> u32 {
+        self.flags.load(Ordering::Relaxed)
+    }
+}

@@ -1,0 +1,18 @@
+//! Futures and async jobs, on tokio.
+
+#![cfg(all(feature = "tokio", not(steadypool_loom)))]
+
+#[allow(dead_code, unused_imports, reason = "the pool's own tests use the rest")]
+#[path = "../pool/support/mod.rs"]
+mod support;
+
+mod blocking;
+mod bound;
+mod endings;
+mod jobs;
+mod options;
+mod outcomes;
+mod runtimes;
+mod stage;
+mod stalls;
+mod stops;
