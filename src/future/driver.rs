@@ -11,9 +11,8 @@ use super::trace;
 use crate::failure::{Cause, FailureKind};
 use crate::pool::flight::{self, Clearance};
 use crate::pool::{Core, dispatch};
-use crate::registry::{Activity, Status};
+use crate::registry::Status;
 use crate::task::{Ended, PollState, Poller, Promise, Stop, TaskOutput, TaskRef, as_poll};
-use crate::util::runtime::Pulse;
 
 const RUNTIME_ENDED: &str = "its tokio runtime has shut down";
 
@@ -38,8 +37,10 @@ pin_project! {
     {
         fn drop(this: Pin<&mut Self>) {
             let this = this.project();
-            if this.flight.phase != Phase::Done {
-                this.flight.abandon(this.future, this.make);
+            let Flight { core, promise, progress } = this.flight;
+            if progress.phase != Phase::Done && !core.id.is_inherited() {
+                let mut step = Step { core, promise, progress };
+                watch(core, promise.task(), |status| step.abandon(status, this.future, this.make));
             }
         }
     }
@@ -49,6 +50,18 @@ pin_project! {
 struct Flight<R, M> {
     promise: Promise<R, M>,
     core: Arc<Core>,
+    progress: Progress,
+}
+
+/// One call of a driver, by its runtime.
+struct Step<'a, R, M> {
+    core: &'a Core,
+    promise: &'a Promise<R, M>,
+    progress: &'a mut Progress,
+}
+
+#[derive(Default)]
+struct Progress {
     grace: Option<Arc<Grace>>,
     phase: Phase,
     /// The cell has the driver's waker.
@@ -57,9 +70,10 @@ struct Flight<R, M> {
     is_traced: bool,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 enum Phase {
     /// For its first attempt or its next.
+    #[default]
     Waiting,
     Running,
     Done,
@@ -74,9 +88,7 @@ impl<F: Future<Output: TaskOutput<M>>, Make, M> Driver<F, Make, M> {
         future: Option<F>,
         make: Option<Make>,
     ) -> Self {
-        let (core, phase) = (core.to_arc(), Phase::Waiting);
-        let flight =
-            Flight { promise, core, grace: None, phase, can_be_woken: false, is_traced: false };
+        let flight = Flight { promise, core: core.to_arc(), progress: Progress::default() };
         Self { future, make, flight }
     }
 }
@@ -86,41 +98,40 @@ impl<F: Future<Output: TaskOutput<M>>, Make: FnMut() -> F, M> Future for Driver<
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
         let this = self.project();
-        let (mut future, make, flight) = (this.future, this.make, this.flight);
+        let (future, make, flight) = (this.future, this.make, this.flight);
         // After a `fork` the task belongs to the parent, and the pool's locks may be held for good.
         if flight.core.id.is_inherited() {
             return Poll::Pending;
         }
-        let status = flight.enter();
-        flight.step(&status, future.as_mut(), make, context.waker());
-        if flight.phase != Phase::Done && !flight.can_be_woken {
-            flight.polls().set_driver(Some(context.waker().clone()));
-            flight.can_be_woken = true;
-            if flight.has_news() {
+        let Flight { core, promise, progress } = flight;
+        let mut step = Step { core, promise, progress };
+        watch(core, promise.task(), |status| step.take(status, future, make, context.waker()));
+        if step.progress.phase != Phase::Done && !step.progress.can_be_woken {
+            step.polls().set_driver(Some(context.waker().clone()));
+            step.progress.can_be_woken = true;
+            if step.has_news() {
                 context.waker().wake_by_ref();
             }
         }
-        status.pop();
-        if flight.phase == Phase::Done { Poll::Ready(()) } else { Poll::Pending }
+        if flight.progress.phase == Phase::Done { Poll::Ready(()) } else { Poll::Pending }
     }
 }
 
-impl<R: TaskOutput<M>, M> Flight<R, M> {
+/// Shows the pool that this thread is busy with the future `task`.
+#[inline]
+fn watch(core: &Core, task: &TaskRef, code: impl FnOnce(&Status)) {
+    let described = (!task.meta().is_blank()).then(|| task.info());
+    let code = |status: &Status| as_poll(&core.env, task, || code(status));
+    core.registry().watch_poll(task.header().site, described, code);
+}
+
+impl<R: TaskOutput<M>, M> Step<'_, R, M> {
     fn task(&self) -> &TaskRef {
         self.promise.task()
     }
 
     fn polls(&self) -> &PollState {
         self.task().polls().expect("a promise is made for a future")
-    }
-
-    /// Shows the pool that this thread is in the middle of a poll, until the status is popped.
-    #[inline]
-    fn enter(&self) -> Arc<Status> {
-        let status = self.core.registry().enter();
-        status.note_runtime(Pulse::current);
-        self.core.registry().push(&status, Activity::Poll(self.task().info()));
-        status
     }
 
     fn poller<'a>(&'a self, status: &'a Status) -> Poller<'a> {
@@ -130,12 +141,12 @@ impl<R: TaskOutput<M>, M> Flight<R, M> {
     /// Whether something has happened that would have woken the driver.
     fn has_news(&self) -> bool {
         let state = self.task().state();
-        match self.phase {
+        match self.progress.phase {
             Phase::Waiting => state.is_ready() || state.is_claimed(),
             _ => {
-                let is_stopping = self.grace.is_none() && self.stop().is_some();
+                let is_stopping = self.progress.grace.is_none() && self.stop().is_some();
                 is_stopping
-                    || self.grace.as_ref().is_some_and(|grace| grace.is_over())
+                    || self.progress.grace.as_ref().is_some_and(|grace| grace.is_over())
                     || !state.is_claimed_in_place()
                     || self.polls().is_trace_asked()
             }
@@ -148,20 +159,20 @@ impl<R: TaskOutput<M>, M> Flight<R, M> {
 
     /// Does all that can be done now. Users' code runs only under a catch.
     #[inline]
-    fn step<F: Future<Output = R>>(
+    fn take<F: Future<Output = R>>(
         &mut self,
         status: &Status,
         mut future: Pin<&mut Option<F>>,
         make: &mut Option<impl FnMut() -> F>,
         waker: &Waker,
     ) {
-        if self.phase == Phase::Waiting {
-            match flight::begin(&self.core, self.task()) {
+        if self.progress.phase == Phase::Waiting {
+            match flight::begin(self.core, self.task()) {
                 Clearance::Wait => return,
                 Clearance::Settled => return self.finish(status, future, make),
-                Clearance::Go => self.phase = Phase::Running,
+                Clearance::Go => self.progress.phase = Phase::Running,
             }
-            as_poll(&self.core.env, self.task(), || self.poller(status).begin());
+            self.poller(status).begin();
         }
         self.forget_trace();
         let mut cause = self.reason_to_drop();
@@ -199,10 +210,10 @@ impl<R: TaskOutput<M>, M> Flight<R, M> {
             false => poll_with(waker),
             true => trace::poll(waker, &mut poll_with, &mut trace),
         };
-        let polled = as_poll(&self.core.env, self.task(), || self.poller(status).poll(poll));
+        let polled = self.poller(status).poll(poll);
         if let Some(trace) = trace.filter(|_| polled.is_pending()) {
             self.core.traces.record(self.task(), trace);
-            self.is_traced = true;
+            self.progress.is_traced = true;
         }
         polled
     }
@@ -214,10 +225,14 @@ impl<R: TaskOutput<M>, M> Flight<R, M> {
             return Some(Stop::Shutdown.cause());
         }
         let stop = self.stop()?;
-        if self.grace.is_none() && self.polls().heeds_stops() {
-            self.grace = Grace::begin(&self.core, self.task());
+        if self.progress.grace.is_none() && self.polls().heeds_stops() {
+            self.progress.grace = Grace::begin(self.core, self.task());
         }
-        self.grace.as_ref().is_none_or(|grace| grace.is_over()).then(|| flight::cause_of_drop(stop))
+        self.progress
+            .grace
+            .as_ref()
+            .is_none_or(|grace| grace.is_over())
+            .then(|| flight::cause_of_drop(stop))
     }
 
     /// The future has given its result, or is to be dropped for a cause.
@@ -230,18 +245,18 @@ impl<R: TaskOutput<M>, M> Flight<R, M> {
         ending: Result<Ended<R, M>, Cause>,
         waker: &Waker,
     ) {
-        self.grace.take().inspect(|grace| grace.end(&self.core));
+        self.progress.grace.take().inspect(|grace| grace.end(self.core));
         let is_abandoned = ending.as_ref().is_err_and(|cause| cause.kind == FailureKind::Abandoned);
         let poller = Poller { is_abandoned, ..self.poller(status) };
         // Before the task is settled, and its key passes to the next.
         if future.is_some() {
-            as_poll(&self.core.env, self.task(), || poller.dispose(|| future.set(None)));
+            poller.dispose(|| future.set(None));
         }
         let mut ending = Some(ending);
-        let is_retried = flight::end(&self.core, self.task(), |claim| {
+        let is_retried = flight::end(self.core, self.task(), |claim| {
             let result = ending.take().expect("it is called once");
             let result = result.unwrap_or_else(|cause| Err(poller.dropped(cause)));
-            let concluded = poller.conclude(&self.promise, claim, result);
+            let concluded = poller.conclude(self.promise, claim, result);
             if concluded.is_ok() && make.is_some() {
                 poller.dispose(|| *make = None);
             }
@@ -254,7 +269,7 @@ impl<R: TaskOutput<M>, M> Flight<R, M> {
         if is_retried != Some(true) {
             return self.finish(status, future, make);
         }
-        self.phase = Phase::Waiting;
+        self.progress.phase = Phase::Waiting;
         self.polls().forget_stops();
         // The next attempt may be due already, and is made in a poll of its own.
         waker.wake_by_ref();
@@ -268,14 +283,14 @@ impl<R: TaskOutput<M>, M> Flight<R, M> {
         mut future: Pin<&mut Option<F>>,
         make: &mut Option<impl Sized>,
     ) {
-        self.phase = Phase::Done;
+        self.progress.phase = Phase::Done;
         if future.is_some() {
             self.poller(status).dispose(|| future.set(None));
         }
         if make.is_some() {
             self.poller(status).dispose(|| *make = None);
         }
-        if self.can_be_woken {
+        if self.progress.can_be_woken {
             self.polls().set_driver(None);
         }
         self.forget_trace();
@@ -286,28 +301,28 @@ impl<R: TaskOutput<M>, M> Flight<R, M> {
 
     #[inline]
     fn forget_trace(&mut self) {
-        if std::mem::take(&mut self.is_traced) {
+        if std::mem::take(&mut self.progress.is_traced) {
             self.core.traces.forget(self.task());
         }
     }
 
     /// The runtime drops the driver before the task has an outcome.
     #[cold]
-    fn abandon<F>(&mut self, future: Pin<&mut Option<F>>, make: &mut Option<impl Sized>) {
-        if self.core.id.is_inherited() {
-            return;
-        }
-        let (status, cause) = (self.enter(), Cause::new(FailureKind::Abandoned, RUNTIME_ENDED));
-        if self.phase == Phase::Running {
-            let cause = self.stop().map_or(cause, flight::cause_of_drop);
-            self.end_attempt(&status, future, make, Err(cause), Waker::noop());
+    fn abandon<F>(
+        &mut self,
+        status: &Status,
+        future: Pin<&mut Option<F>>,
+        make: &mut Option<impl Sized>,
+    ) {
+        let cause = Cause::new(FailureKind::Abandoned, RUNTIME_ENDED);
+        if self.progress.phase == Phase::Running {
+            let cause = self.stop().map_or(cause.clone(), flight::cause_of_drop);
+            self.end_attempt(status, future, make, Err(cause), Waker::noop());
         } else {
-            self.finish(&status, future, make);
+            self.finish(status, future, make);
         }
         // Either it was waiting, or a time-out has just earned it another attempt.
-        let cause = Cause::new(FailureKind::Abandoned, RUNTIME_ENDED);
-        dispatch::give_up(&self.core, self.task().clone(), &cause);
+        dispatch::give_up(self.core, self.task().clone(), &cause);
         self.polls().set_driver(None);
-        status.pop();
     }
 }

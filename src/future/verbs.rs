@@ -4,7 +4,7 @@ use std::panic::Location;
 
 use super::Driver;
 use crate::api::{Handle, Retrying, TaskBuilder, pool_and_spawner};
-use crate::pool::{Terms, admit};
+use crate::pool::{FutureTerms, Terms, admit};
 use crate::task::{Body, Promise, Retry, TaskOutput};
 use crate::util::Site;
 
@@ -84,8 +84,9 @@ impl TaskBuilder<'_, 'static> {
         let (core, meta) = (self.core, self.take_meta(site));
         let (promise, receiver) = Promise::with_receiver(core.id, site, meta, retry);
         core.settings.runtimes.with_chosen(|runtime| {
-            let (future_place, lacks_runtime) = (self.future_place.take(), runtime.is_none());
-            let terms = Terms { future_place, lacks_runtime, ..Terms::default() };
+            let future_terms =
+                FutureTerms { place: self.future_place.take(), has_runtime: runtime.is_some() };
+            let terms = Terms { future: Some(future_terms), ..Terms::default() };
             drop(self);
             let task = promise.task().clone();
             let _never_handed_back = admit(core, site, terms, || Body::Cell(task, None));

@@ -191,7 +191,5 @@ fn threshold_of(core: &Core, cohort: &Cohort) -> Duration {
 }
 
 fn id_of_cohort(kind: FailureKind, cohort: &Cohort, threshold: Duration) -> super::FindingId {
-    let site = cohort.oldest.header().site;
-    let line = u64::from(site.line()) << 32 | u64::from(site.column());
-    (kind, site.file().as_ptr().addr(), [line, Tick(0).plus(threshold).0])
+    (kind, std::ptr::from_ref(cohort.oldest.header().site).addr(), [Tick(0).plus(threshold).0; 2])
 }

@@ -24,16 +24,19 @@ pub(crate) struct Terms<'a> {
     pub(crate) due: Option<Tick>,
     /// The place that it already has.
     pub(crate) reservation: Option<Reservation<'a>>,
-    /// Likewise, if it is a future.
-    pub(crate) future_place: Option<FuturePlace<'a>>,
-    /// It is a future, and there is no runtime to poll it.
-    pub(crate) lacks_runtime: bool,
+    /// It is a future, and no run of a job. None of the rest then applies.
+    pub(crate) future: Option<FutureTerms<'a>>,
     /// It is a run of a job, which neither a full queue nor a graceful shutdown keeps out.
     pub(crate) is_owed: bool,
     /// It is in a scope whose tasks a graceful shutdown takes.
     pub(crate) is_scoped: bool,
     /// The submitter will not wait, and wants the closure back if it is refused.
     pub(crate) hand_back: Option<HandBack<'a>>,
+}
+
+pub(crate) struct FutureTerms<'a> {
+    pub(crate) place: Option<FuturePlace<'a>>,
+    pub(crate) has_runtime: bool,
 }
 
 /// Counts a task as submitted, and accepts it or settles it. Returns why if it was handed back.
@@ -46,6 +49,9 @@ pub(crate) fn admit(
     terms: Terms,
     make: impl FnOnce() -> Body,
 ) -> Admitted {
+    if let Some(terms) = terms.future {
+        return admit_future(core, Task::new(site, make()), terms);
+    }
     if terms.is_plain
         && let Some(place) = place_at_once(core)
     {
@@ -64,21 +70,24 @@ fn place_at_once(core: &Core) -> Option<Place<'_>> {
     core.queue.normal().reserve(limit)
 }
 
+#[inline]
+fn admit_future(core: &Core, task: Task, terms: FutureTerms<'_>) -> Admitted {
+    if core.id.is_inherited() {
+        return refuse_inherited(core, task, None);
+    }
+    core.capacity.offered.bump();
+    let accepted = match terms.has_runtime {
+        true => flight::accept(core, task, terms.place),
+        false => Err((task, Refusal::NoRuntime)),
+    };
+    accepted.or_else(|(task, refusal)| refuse(core, task, refusal, false, None))
+}
+
 #[inline(never)]
 fn admit_slowly(core: &Core, mut task: Task, terms: Terms<'_>) -> Admitted {
-    let Terms {
-        due, reservation, future_place, lacks_runtime, is_owed, is_scoped, hand_back, ..
-    } = terms;
+    let Terms { due, reservation, is_owed, is_scoped, hand_back, .. } = terms;
     if core.id.is_inherited() {
         return refuse_inherited(core, task, hand_back);
-    }
-    if !is_owed && task.is_future() {
-        core.capacity.offered.bump();
-        let refused = match lacks_runtime {
-            true => Err((task, Refusal::NoRuntime)),
-            false => flight::accept(core, task, future_place),
-        };
-        return refused.or_else(|(task, refusal)| refuse(core, task, refusal, false, None));
     }
     let (priority, options) = (task.meta().priority(), task.meta().options());
     let has_key = options.is_some_and(|options| options.key.is_some());

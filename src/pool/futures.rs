@@ -11,7 +11,7 @@ use crossbeam_utils::CachePadded;
 
 use crate::task::TaskRef;
 use crate::time::Tick;
-use crate::util::{Mutex, Ordering, Site, WaitList};
+use crate::util::{Mutex, Ordering, WaitList};
 
 /// The positions of a future that is not listed. Any other is an index, plus `LISTED`.
 const NO_PLACE: u32 = 0;
@@ -38,8 +38,8 @@ struct State {
     always_on: usize,
     /// No future may be listed any more.
     closed: bool,
-    /// By call site and threshold.
-    lists: BTreeMap<(Site, Option<Duration>), List>,
+    /// By the address of the call site, and the threshold.
+    lists: BTreeMap<(usize, Option<Duration>), List>,
 }
 
 #[derive(Default)]
@@ -249,8 +249,11 @@ impl List {
 }
 
 #[inline]
-fn key_of(task: &TaskRef) -> (Site, Option<Duration>) {
-    (task.header().site, task.meta().details().and_then(|details| details.stall_after))
+fn key_of(task: &TaskRef) -> (usize, Option<Duration>) {
+    (
+        std::ptr::from_ref(task.header().site).addr(),
+        task.meta().details().and_then(|details| details.stall_after),
+    )
 }
 
 fn position(task: &TaskRef) -> u32 {

@@ -5,6 +5,7 @@
 //! of. No task reads a clock for this. The watchdog samples the stacks, and ages count from then.
 
 mod blocking;
+mod polls;
 mod status;
 mod stopwatch;
 mod waiting;
@@ -19,7 +20,7 @@ pub(crate) use stopwatch::Stopwatch;
 pub(crate) use waiting::{Need, Sleep, Wait, block_on};
 
 use crate::time::{Alarm, Tick};
-use crate::util::{AtomicBool, Mutex, Ordering, PoolId, per_thread};
+use crate::util::{AtomicBool, Mutex, Ordering, PoolId, fence, per_thread};
 
 /// How often a busy pool is sampled, which bounds the error in an age.
 const SAMPLE_EVERY: Duration = Duration::from_millis(250);
@@ -57,7 +58,7 @@ impl Threads {
     fn retain(&mut self, keep: impl Fn(&Arc<Status>) -> bool) {
         let workers = self.workers.extract_if(.., |status| !keep(status));
         for gone in workers.chain(self.others.extract_if(.., |status| !keep(status))) {
-            self.past_runs += gone.progress.runs.get();
+            self.past_runs += if gone.role == Role::Worker { gone.progress.runs.get() } else { 0 };
             self.past_successes += gone.progress.successes.get();
         }
     }
@@ -165,6 +166,8 @@ impl Registry {
     /// the next callback has sampling resumed, unless the pool `has_ended`.
     pub(crate) fn sample(&self, watched: Tick, has_ended: bool) -> bool {
         self.paused.store(!has_ended, Ordering::Relaxed);
+        // Pairs with the fence of a poll, which takes no lock.
+        fence(Ordering::SeqCst);
         // A manual clock can jump while a thread is merely passing through the pool's own code.
         let tasks_only = self.alarm.clock.is_manual();
         let active = self.statuses().iter().filter(|it| it.sample(watched, tasks_only)).count();

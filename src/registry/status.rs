@@ -1,7 +1,7 @@
 //! What one thread is doing for one pool. Only that thread adds to it.
 //!
-//! The task that a worker has taken from the queue is the bottom of the stack, and is published
-//! without a lock. All else is pushed and popped under the status's own lock, which others seldom
+//! The task that a worker has taken from the queue, or that a guest polls, is the bottom of the
+//! stack, and is published without a lock. All else is pushed and popped under the status's own lock, which others seldom
 //! take.
 
 use std::sync::{Arc, OnceLock, atomic};
@@ -141,7 +141,7 @@ struct Stack {
     parked: bool,
     /// The latest bottom task to have had a name or a threshold of its own.
     described: Option<TaskInfo>,
-    /// A worker's bottom frame, as last seen.
+    /// The bottom frame, as last seen.
     bottom: Option<Frame>,
     nested: Vec<Frame>,
     pushes: u64,
@@ -174,8 +174,7 @@ impl Status {
         thread.name().inspect(|&name| stack.name = name.into());
     }
 
-    #[inline]
-    pub(crate) fn note_runtime(&self, pulse: impl FnOnce() -> Option<Pulse>) {
+    pub(super) fn note_runtime(&self, pulse: impl FnOnce() -> Option<Pulse>) {
         self.pulse.get_or_init(|| pulse().map(Mutex::new));
     }
 
@@ -214,14 +213,20 @@ impl Status {
         self.stack.lock().described = Some(task);
     }
 
-    /// A worker starts on a task from the queue.
+    /// Whether a poll would be the bottom of the stack. Only the status's own thread may ask.
+    #[inline]
+    pub(super) fn is_free_to_poll(&self) -> bool {
+        self.role == Role::Guest && self.progress.running.get().is_none()
+    }
+
+    /// A worker starts on a task from the queue, or a guest on a poll.
     #[inline]
     pub(crate) fn begin(&self, site: Site, id: TaskId, is_described: bool) {
         self.progress.id.store(id, Ordering::Relaxed);
         self.progress.running.set(site, is_described);
     }
 
-    /// A worker is done with a task from the queue, whose place in the pool is then free.
+    /// That has ended. A worker's task has then given back its place in the pool.
     #[inline]
     pub(crate) fn end(&self) {
         self.progress.running.clear();
@@ -266,7 +271,10 @@ impl Status {
         let chosen = frames.filter(|it| !tasks_only || it.task().is_some());
         chosen.for_each(|it| it.sample(now, *thread));
         // A poll is only as old as the harm that it does.
-        let poll = nested.iter_mut().find(|it| matches!(it.activity, Activity::Poll(_)));
+        let poll = bottom
+            .iter_mut()
+            .chain(nested.iter_mut())
+            .find(|it| matches!(it.activity, Activity::Poll(_)));
         if let Some((poll, pulse)) = poll.zip(self.pulse.get().and_then(Option::as_ref))
             && !pulse.lock().has_stuck_worker()
         {
@@ -279,14 +287,18 @@ impl Status {
     fn current_stack(&self) -> MutexGuard<'_, Stack> {
         // The lock comes first: while it is held, the worker cannot describe another task.
         let mut stack = self.stack.lock();
-        if self.role == Role::Worker && !stack.parked {
-            let running = self.progress.running.get();
+        let running = self.progress.running.get();
+        let is_worker = self.role == Role::Worker;
+        if stack.parked || !(is_worker || running.is_some()) {
+            stack.bottom = None;
+        } else {
             let serial = 2 * self.progress.runs.get() + u64::from(running.is_some());
             let idle = stack.thread.map_or(STARTING, |_| Activity::BetweenTasks);
             let activity = running.map_or(idle, |(site, is_described)| {
                 let described = stack.described.clone().filter(|_| is_described);
                 let task = TaskInfo { site, ..described.unwrap_or(TaskInfo::unnamed(site)) };
-                Activity::Task(task, self.progress.id.load(Ordering::Relaxed))
+                let id = self.progress.id.load(Ordering::Relaxed);
+                if is_worker { Activity::Task(task, id) } else { Activity::Poll(task) }
             });
             match &mut stack.bottom {
                 Some(seen) if seen.serial == serial => seen.activity = activity,

@@ -22,6 +22,10 @@ pub(crate) fn holds_up_runtime() -> bool {
 pub(crate) enum Pulse {}
 
 impl Pulse {
+    pub(crate) fn current() -> Option<Self> {
+        None
+    }
+
     pub(crate) fn has_stuck_worker(&mut self) -> bool {
         match *self {}
     }

@@ -12,9 +12,11 @@ use super::{Cell, Front, Header, Stage, Stored, Typed, spare};
 use crate::failure::{Origin, TaskInfo};
 use crate::task::{
     Callable, Claim, Discard, FutureMeta, MaybeMeta, Meta, Outcomes, PollState, Runner, State,
-    TaskOutput, as_task,
+    TaskOutput, as_task, running_task,
 };
-use crate::util::{PoolId, Site, UnsafeCell, sys};
+use crate::util::{PoolId, Site, UnsafeCell, sys, unwind};
+
+const WAKER: &str = "the waker of";
 
 /// One reference to a cell.
 pub(crate) struct TaskRef(pub(super) NonNull<dyn Typed>);
@@ -239,7 +241,14 @@ impl Finished {
         if has_waker {
             // SAFETY: rule 4; only the claimant has a `Finished`.
             let waker = unsafe { task.header().take_waker() };
-            outcomes.reporter.guard("the waker of", || task.origin(), || waker.map(Waker::wake));
+            let (reporter, wake) = (&outcomes.reporter, || waker.map(Waker::wake));
+            // In the task's own poll it is watched already.
+            if task.is_future() && running_task() == Some(task.state().id()) {
+                _ = unwind::catch(wake)
+                    .map_err(|it| reporter.report_panic(WAKER, task.origin(), *it));
+            } else {
+                reporter.guard(WAKER, || task.origin(), wake);
+            }
         }
         if is_unwanted {
             // SAFETY: rule 3; the outcome is written, and there was no handle when `DONE` was set.
