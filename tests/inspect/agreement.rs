@@ -12,13 +12,7 @@ fn tasks_that_start_inline_are_a_queue_that_moves() {
     rig.task("parent").stall_after(std::time::Duration::MAX).execute(move || {
         spawner.scope(|scope| parts.into_iter().for_each(|part| scope.execute(part))).unwrap();
     });
-    for gate in gates {
-        gate.await_arrivals(1);
-        rig.clock.advance(MINUTE - SECOND);
-        gate.open();
-    }
-    rig.settle();
-    assert_eq!(rig.sink.kinds(), []);
+    assert_moves_unreported(&rig, &gates);
 }
 
 #[test]

@@ -27,6 +27,18 @@ pub fn reports(rig: &Rig) -> Vec<Failure> {
     rig.sink.all()
 }
 
+/// Holds a task at each gate in turn for just under a minute, and expects no report.
+#[track_caller]
+pub fn assert_moves_unreported(rig: &Rig, gates: &[Gate]) {
+    for gate in gates {
+        gate.await_arrivals(1);
+        rig.clock.advance(MINUTE - SECOND);
+        gate.open();
+    }
+    rig.settle();
+    assert_eq!(rig.sink.kinds(), []);
+}
+
 /// Waits until `count` workers are blocked in a call of the pool's.
 #[track_caller]
 pub fn await_blocked(pool: &Pool, count: usize) {

@@ -99,13 +99,7 @@ fn a_queue_that_does_not_move_is_reported_once_with_its_length() {
 fn a_long_queue_that_moves_is_not_reported() {
     let (rig, gates) = (watched(1), [(); 4].map(|()| Gate::new()));
     gates.iter().for_each(|gate| rig.execute(gate.task()));
-    for gate in gates {
-        gate.await_arrivals(1);
-        rig.clock.advance(MINUTE - SECOND);
-        gate.open();
-    }
-    rig.settle();
-    assert_eq!(rig.sink.kinds(), []);
+    assert_moves_unreported(&rig, &gates);
 }
 
 #[test]
