@@ -2,8 +2,9 @@
 //!
 //! Sleeping threads and what they need are the nodes of a graph. Each node is stuck if enough of
 //! what it depends on is: a scope with one of its tasks, a group with all of them, a queued task
-//! with all the workers, and a submitter with as many tasks as the pool has places. All are taken
-//! to be stuck, and freed in turn by whatever can move. What remains never will.
+//! with all the workers, a submitter with as many tasks as the pool has places, and a wait for a
+//! whole pool with any thread that works for it. All are taken to be stuck, and freed in turn by
+//! whatever can move. What remains never will.
 
 use std::collections::{HashMap, HashSet};
 use std::ops::ControlFlow::{Break, Continue};
@@ -11,8 +12,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::failure::TaskInfo;
-use crate::pool::{Core, Lifecycle, WhenFull};
-use crate::registry::{Activity, Need, Role, Sleep, View};
+use crate::pool::{Core, Lifecycle, WhenFull, shutdown};
+use crate::registry::{Activity, Need, Role, Sleep, Until, View};
 use crate::time::on_clock_thread;
 use crate::util::{Deadline, Line, PoolId};
 
@@ -40,6 +41,14 @@ pub(super) fn describe(cycle: &[Waiter]) -> String {
         let through = waiter.through.iter().map(|(need, pool)| match need {
             Need::Room(_) => format!("room in pool \"{}\", which waits on ", Line(pool)),
             Need::Key(..) => "a task behind a key, which waits on ".to_owned(),
+            Need::Pool(_, until) => {
+                let what = match until {
+                    Until::Idle(_) | Until::OthersIdle => "the tasks",
+                    Until::Terminated => "the end",
+                    Until::Delivered(_) => "the reports",
+                };
+                format!("{what} of pool \"{}\", which waits on ", Line(pool))
+            }
             _ => format!("a task queued in pool \"{}\", which waits on ", Line(pool)),
         });
         let next = cycle.get(index + 1).map_or("this task".to_owned(), |next| {
@@ -69,7 +78,9 @@ fn look() -> Vec<Vec<Waiter>> {
     let mut graph = Graph { pools: &pools, nodes: Vec::new(), index: HashMap::new() };
     graph.add_sleepers();
     let by = Deadline::after(if on_clock_thread() { CLOCKS_PATIENCE } else { PATIENCE });
-    (0..graph.nodes.len()).for_each(|sleeper| graph.link_sleeper(sleeper, by));
+    let sleepers = graph.nodes.len();
+    (0..sleepers).for_each(|sleeper| graph.link_sleeper(sleeper, by));
+    (sleepers..graph.nodes.len()).for_each(|need| graph.link_whole_pool(need, sleepers));
     graph.free_what_can_move();
     graph.cycles()
 }
@@ -162,12 +173,35 @@ impl<'a> Graph<'a> {
         }
     }
 
+    /// Links a wait for a whole pool to those of the first `sleepers` nodes that hold it up.
+    fn link_whole_pool(&mut self, node: usize, sleepers: usize) {
+        let Node { name: Name::Need(Need::Pool(pool, until)), core, .. } = self.nodes[node] else {
+            return;
+        };
+        let views = self.pools.iter().filter(|(_, it)| it.id == pool).flat_map(|(views, _)| views);
+        let views = HashMap::<_, _>::from_iter(views.filter_map(|it| Some((it.sleep?, it))));
+        // Workers that wait for their own pool do not wait for each other.
+        let is_peer = |sleeper: &Node<'_>| {
+            let need = Name::Need(Need::Pool(pool, Until::OthersIdle));
+            until == Until::OthersIdle
+                && sleeper.edges.iter().any(|&(on, _)| self.nodes[on].name == need)
+        };
+        let holds_up = |&index: &usize| {
+            let sleeper = &self.nodes[index];
+            matches!(sleeper.name, Name::Thread(sleep) if !is_peer(sleeper)
+                && shutdown::holds_up(core, until, sleep.thread, views.get(&sleep).copied()))
+        };
+        self.nodes[node].edges = (0..sleepers).filter(holds_up).map(|it| (it, 1)).collect();
+    }
+
     /// Returns the node that stands for `need`, unless that is plainly not stuck.
     fn resolve(&mut self, need: Need) -> Option<usize> {
         if let Some(&known) = self.index.get(&Name::Need(need)) {
             return known;
         }
-        let (Need::Worker(pool) | Need::Key(pool, ..) | Need::Room(pool)) = need else {
+        let (Need::Worker(pool) | Need::Key(pool, ..) | Need::Room(pool) | Need::Pool(pool, _)) =
+            need
+        else {
             return None;
         };
         self.index.insert(Name::Need(need), None);
@@ -179,6 +213,8 @@ impl<'a> Graph<'a> {
                 (vec![(self.resolve_holder(holder)?, 1)], 1)
             }
             Need::Room(_) => self.places(core, workers)?,
+            // It is linked once all the sleepers are.
+            Need::Pool(..) => (Vec::new(), 1),
             _ => {
                 let most = workers.clone().count().max(core.workers.limits().max_threads);
                 (workers.filter_map(|it| Some((self.sleeper(it)?, 1))).collect(), most as u64)

@@ -7,6 +7,7 @@ use std::thread::{self, ThreadId};
 use crossbeam_utils::CachePadded;
 
 use super::ShutdownReport;
+use crate::registry::{self, Need};
 use crate::time::Tick;
 use crate::util::{AtomicUsize, Deadline, Mutex, Ordering, WaitList, fence, fence_after_rmw};
 
@@ -151,9 +152,8 @@ impl LifecycleState {
         self.stage() < Lifecycle::Stopping && !self.state.lock().scopes.is_empty()
     }
 
-    pub(super) fn awaits_scope_here(&self) -> bool {
-        let here = thread::current().id();
-        self.stage() < Lifecycle::Stopping && self.state.lock().scopes.contains(&here)
+    pub(super) fn awaits_scope_on(&self, thread: ThreadId) -> bool {
+        self.stage() < Lifecycle::Stopping && self.state.lock().scopes.contains(&thread)
     }
 
     /// Returns true once, to the caller who must then [`terminate`](Self::terminate).
@@ -201,7 +201,13 @@ impl LifecycleState {
     }
 
     /// Waits until `done`, and returns whether it holds.
-    pub(super) fn watch(&self, as_worker: bool, by: Deadline, done: impl Fn() -> bool) -> bool {
+    pub(super) fn watch(
+        &self,
+        as_worker: bool,
+        by: Deadline,
+        needs: impl Fn() -> Need,
+        done: impl Fn() -> bool,
+    ) -> bool {
         let count = |step: isize| {
             let workers = &mut self.state.lock().watching_workers;
             *workers = workers.wrapping_add_signed(if as_worker { step } else { 0 });
@@ -209,7 +215,7 @@ impl LifecycleState {
             self.watchers.fetch_add(step as usize, Ordering::Relaxed);
         };
         count(1);
-        let is_done = self.changed.wait_until(0, by, done);
+        let is_done = registry::wait_until(&self.changed, by, needs, done);
         count(-1);
         is_done
     }

@@ -2,12 +2,13 @@
 
 use std::cell::OnceCell;
 use std::ops::Deref;
+use std::thread::{self, ThreadId};
 use std::time::Duration;
 
 use super::closer::Closer;
 use super::{Core, Ending, Lifecycle, ShutdownReport, dispatch, timekeeping};
 use crate::failure::{Cause, FailureKind, TaskInfo};
-use crate::registry::{Activity, Role, View};
+use crate::registry::{Activity, Need, Role, Until, View};
 use crate::task::free_spare_cells;
 use crate::time::{Offload, Timekeeper};
 use crate::util::Deadline;
@@ -16,6 +17,8 @@ use crate::util::Deadline;
 const WIND_DOWN: Duration = Duration::from_millis(100);
 /// How long `close` gives the handler, however short the grace was.
 const LAST_REPORTS: Duration = Duration::from_secs(1);
+
+const LAST_HOOK: &str = "the `on_terminated` hook";
 
 /// How long running tasks may submit during a shutdown with no grace and no `stall_after`.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -122,7 +125,7 @@ fn note_change(core: &Core) {
 
 fn terminate(core: &Core) {
     let hooks = std::mem::take(&mut *core.settings.on_terminated.lock());
-    hooks.into_iter().for_each(|hook| _ = core.reporter().call("the `on_terminated` hook", hook));
+    hooks.into_iter().for_each(|hook| _ = core.reporter().call(LAST_HOOK, hook));
     core.reporter().flush();
     if core.lifecycle.terminate() {
         release_threads(core);
@@ -135,8 +138,43 @@ fn is_in_task(core: &Core) -> bool {
     matches!(core.registry().role_here(), Some(Role::Worker | Role::Guest))
 }
 
+/// Waits for the pool to end or, from inside it, for its other workers to.
 fn watch(core: &Core, by: Deadline, done: impl Fn() -> bool) -> bool {
-    core.lifecycle.watch(core.registry().role_here() == Some(Role::Worker), by, done)
+    watch_until(core, by, || Until::Terminated, done)
+}
+
+fn watch_until(
+    core: &Core,
+    by: Deadline,
+    until: impl Fn() -> Until,
+    done: impl Fn() -> bool,
+) -> bool {
+    let needs = || Need::Pool(core.id, if is_in_task(core) { Until::OthersIdle } else { until() });
+    core.lifecycle.watch(core.registry().role_here() == Some(Role::Worker), by, needs, done)
+}
+
+/// Whether a wait for the pool is sure to last while `thread` sleeps. The view is the pool's own,
+/// if it has one.
+pub(crate) fn holds_up(core: &Core, until: Until, thread: ThreadId, view: Option<&View>) -> bool {
+    let shows = |test: fn(&View) -> bool| view.is_some_and(test);
+    // A worker that has left counts until its last hook has run, and a submitter's task has a hold.
+    let is_at_work = shows(|view| {
+        view.frames.iter().any(|frame| match frame.activity {
+            Activity::Task(..) | Activity::BetweenTasks => true,
+            Activity::Callback(what, _) => what == LAST_HOOK,
+        })
+    });
+    match until {
+        Until::Idle(times) => is_at_work && core.workers.times_idle(|| false) <= times,
+        Until::OthersIdle => shows(|view| view.role == Role::Worker && !view.has_left),
+        Until::Terminated => {
+            !core.lifecycle.is_terminated()
+                && (is_at_work || core.lifecycle.awaits_scope_on(thread))
+        }
+        Until::Delivered(last) => {
+            shows(|view| view.role == Role::Handler) && !core.reporter().backlog.has_handled(last)
+        }
+    }
 }
 
 pub(crate) fn wait_idle(core: &Core) {
@@ -147,7 +185,8 @@ pub(crate) fn wait_idle(core: &Core) {
     // Taken at the first look, by when this thread counts as a watcher.
     let before = OnceCell::new();
     let before = || *before.get_or_init(|| core.workers.times_idle(|| false));
-    watch(core, Deadline::Never, || match is_in_task {
+    let until = || Until::Idle(before());
+    watch_until(core, Deadline::Never, until, || match is_in_task {
         true => core.workers.are_idle_but_for(lifecycle.watching_workers(), &core.queue),
         false => before() < times_idle(core),
     });
@@ -158,7 +197,7 @@ pub(crate) fn await_termination(core: &Core, timeout: Duration) -> bool {
     if core.id.is_inherited() {
         return true;
     }
-    let is_awaited = is_in_task(core) || core.lifecycle.awaits_scope_here();
+    let is_awaited = is_in_task(core) || core.lifecycle.awaits_scope_on(thread::current().id());
     let by = Deadline::after(if is_awaited { Duration::ZERO } else { timeout });
     let terminated = watch(core, by, || core.lifecycle.is_terminated());
     if terminated {

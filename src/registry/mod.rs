@@ -14,7 +14,7 @@ use std::time::Duration;
 
 pub(crate) use status::{Activity, Blocked, Frame, Role, Status, TaskId, View};
 pub(crate) use stopwatch::Stopwatch;
-pub(crate) use waiting::{Need, Sleep, Wait, block_on};
+pub(crate) use waiting::{Need, Sleep, Until, Wait, block_on, wait_until};
 
 use crate::time::{Alarm, Tick};
 use crate::util::{AtomicBool, Mutex, Ordering, PoolId, per_thread};

@@ -20,7 +20,7 @@ use std::task::Waker;
 use std::thread::{self, ThreadId};
 
 use super::{Blocked, Status, TaskId, with_statuses};
-use crate::util::{Deadline, Defer, PoolId, per_thread, wait};
+use crate::util::{Deadline, Defer, PoolId, WaitList, per_thread, wait};
 
 /// Where a thing stands that a thread waits for.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -34,6 +34,19 @@ pub(crate) enum Need {
     /// This key of that pool, for the task that is given.
     Key(PoolId, u64, TaskId),
     Room(PoolId),
+    /// A state of a whole pool.
+    Pool(PoolId, Until),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Until {
+    /// It has been idle more often than this.
+    Idle(u64),
+    /// Its workers have nothing to do, but for those that wait for it themselves.
+    OthersIdle,
+    Terminated,
+    /// Its handler has had the reports up to this one.
+    Delivered(u64),
 }
 
 /// The state of a wait. Other threads call it, under `Status::stack`.
@@ -41,6 +54,11 @@ pub(crate) trait Wait: Sync {
     /// Whether the wait ends with the first of its needs to be met, and not with the last.
     fn ends_with_any(&self) -> bool {
         false
+    }
+
+    /// Whether a look at it is cheap enough to spin on.
+    fn may_spin(&self) -> bool {
+        true
     }
 
     /// Shows each need until `visit` breaks.
@@ -53,7 +71,7 @@ pub(crate) trait Wait: Sync {
 /// One wait of one thread, from when it first sleeps. Being woken in vain does not end it.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Sleep {
-    thread: ThreadId,
+    pub(crate) thread: ThreadId,
     serial: u64,
     pub(crate) is_timed: bool,
     /// The pool whose queued tasks it would wake to run, if it waits for them.
@@ -89,9 +107,10 @@ pub(crate) fn block_on<S: Wait, T>(
     });
     let borrowers = RefCell::new(Vec::<Arc<Status>>::new());
     let _at_the_end = Defer(|| borrowers.borrow().iter().for_each(|status| status.end_sleep()));
+    let may_spin = state.may_spin();
     // Every use goes through this one pointer, so none invalidates a loan.
     let mut state = NonNull::from_mut(state);
-    wait::block_on(by, |waker| {
+    let mut poll = |waker: Option<&Waker>| {
         borrowers.borrow().iter().for_each(|status| status.recall());
         // SAFETY: it came from a `&mut` that outlives this call, and no loan is out.
         let found = poll(unsafe { state.as_mut() }, waker);
@@ -106,5 +125,43 @@ pub(crate) fn block_on<S: Wait, T>(
             borrowers.iter().for_each(|status| status.lend(*sleep, Loan(lent)));
         }
         found
-    })
+    };
+    if may_spin { wait::block_on(by, poll) } else { wait::sleep_on(by, |waker| poll(Some(waker))) }
+}
+
+/// As [`WaitList::wait_until`], and shows what it `needs` meanwhile. That is asked after `ready`.
+pub(crate) fn wait_until(
+    list: &WaitList,
+    by: Deadline,
+    needs: impl Fn() -> Need,
+    ready: impl Fn() -> bool,
+) -> bool {
+    // A wait that will time out is part of no deadlock.
+    if by != Deadline::Never {
+        return list.wait_until(0, by, ready);
+    }
+    let mut waiter = list.waiter(0);
+    let poll = |state: &mut OneNeed, waker: Option<&Waker>| {
+        waiter.register(waker?);
+        let is_ready = ready();
+        state.0 = needs();
+        is_ready.then_some(())
+    };
+    ready() || block_on(&mut OneNeed(Need::Assured), by, None, poll).is_some()
+}
+
+struct OneNeed(Need);
+
+impl Wait for OneNeed {
+    fn may_spin(&self) -> bool {
+        false
+    }
+
+    fn needs(&self, visit: &mut dyn FnMut(Need) -> ControlFlow<()>) {
+        _ = visit(self.0);
+    }
+
+    fn shown(&self) -> Option<Blocked> {
+        None
+    }
 }

@@ -5,8 +5,9 @@ use std::time::{Duration, Instant};
 
 use super::{FAILURES_SHOWN, Recent};
 use crate::failure::{Failure, FailureKind, Likeness};
+use crate::registry::{self, Need, Until};
 use crate::time::Tick;
-use crate::util::{Condvar, Deadline, Mutex, MutexGuard};
+use crate::util::{Condvar, Deadline, Mutex, MutexGuard, PoolId, WaitList};
 
 /// How many reports may wait besides the one that the handler has.
 const HANDLER_CAPACITY: usize = 4096;
@@ -47,6 +48,8 @@ pub(crate) struct Backlog {
     state: Mutex<State>,
     /// The handler has more to do, or has made progress.
     changed: Condvar,
+    /// Woken when a report has left the handler's stage.
+    handled: WaitList,
 }
 
 #[derive(Default)]
@@ -155,7 +158,10 @@ impl Backlog {
         let mut state = self.state.lock();
         let keys = Vec::from_iter(state.at(stage).map(|(key, _)| *key));
         self.changed.notify_all();
-        keys.into_iter().filter_map(|key| state.remove(key)).collect()
+        let drained = keys.into_iter().filter_map(|key| state.remove(key)).collect();
+        drop(state);
+        self.handled.wake_all();
+        drained
     }
 
     /// The latest reports with their ages, newest first, and the oldest unread failures.
@@ -175,9 +181,10 @@ impl Backlog {
 
     /// Waits for the handler's next report, and returns `None` once there will be no more.
     pub(super) fn next_for_handler(&self) -> Option<(Key, Failure)> {
+        // The one before has just been removed.
+        self.handled.wake_all();
         let mut state = self.state.lock();
         state.busy_since = None;
-        // The one before has just been removed.
         self.changed.notify_all();
         state = self.changed.wait_for(state, Deadline::Never, |it| it.closed || it.for_handler > 0);
         state.busy_since = Some(Instant::now());
@@ -185,11 +192,14 @@ impl Backlog {
     }
 
     /// Waits until the handler has had all that it was given so far.
-    pub(super) fn wait_until_handled(&self, by: Deadline) {
-        let state = self.state.lock();
-        let last = (Stage::Handler, state.serial);
-        let is_done = |state: &mut State| state.entries.range(..=last).next().is_none();
-        drop(self.changed.wait_for(state, by, is_done));
+    pub(super) fn wait_until_handled(&self, pool: PoolId, by: Deadline) {
+        let last = self.state.lock().serial;
+        let needs = || Need::Pool(pool, Until::Delivered(last));
+        registry::wait_until(&self.handled, by, needs, || self.has_handled(last));
+    }
+
+    pub(crate) fn has_handled(&self, last: u64) -> bool {
+        self.state.lock().entries.range(..=(Stage::Handler, last)).next().is_none()
     }
 
     pub(crate) fn handler_is_stalled(&self) -> bool {

@@ -223,7 +223,7 @@ impl Reporter {
 
     pub(crate) fn wait_until_delivered(&self, by: Deadline) {
         if self.handler.is_some() && self.registry.role_here() != Some(Role::Handler) {
-            self.backlog.wait_until_handled(by);
+            self.backlog.wait_until_handled(self.registry.pool, by);
         }
         self.logging.wait(by.min(Deadline::after(LAST_WRITES)));
     }

@@ -3,34 +3,10 @@
 use std::mem::forget;
 use std::sync::mpsc;
 
-use steadypool::FailureKind::Deadlocked;
 use steadypool::{Group, Handle, Spawner, WhenFull};
 
 use crate::scenes::*;
 use crate::support::*;
-
-fn named(name: &str, threads: usize) -> Rig {
-    Rig::with(|pool| pool.name(name).threads(threads))
-}
-
-/// Expects one report in all, with these `parts`, and every pool to be unhealthy.
-#[track_caller]
-fn assert_deadlock(rigs: &[&Rig], parts: &[&str]) {
-    (0..3).for_each(|_| rigs.iter().for_each(|rig| rig.clock.advance(MILLISECOND)));
-    let reports = Vec::from_iter(rigs.iter().flat_map(|rig| reports(rig)));
-    let [report] = &reports[..] else { panic!("expected one report: {reports:#?}") };
-    assert_eq!(report.kind(), Deadlocked);
-    assert_contains(report, parts);
-    rigs.iter().for_each(|rig| assert_occurs(&rig.health().to_string(), "is deadlocked", 1));
-}
-
-#[track_caller]
-fn assert_none(rigs: &[&Rig]) {
-    for rig in rigs {
-        rig.clock.advance(MILLISECOND);
-        assert!(reports(rig).is_empty() && rig.health().is_healthy(), "{}", rig.dump());
-    }
-}
 
 /// A task with the key 7 waits in this way, beside idle workers.
 fn deadlocks_on_its_own_key(wait: fn(&Spawner)) {

@@ -31,6 +31,7 @@ mod sigpipe;
 mod stacks;
 mod starvation;
 mod watchdog;
+mod whole_pools;
 
 #[cfg(any(
     all(feature = "control", unix),

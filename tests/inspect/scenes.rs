@@ -3,6 +3,7 @@
 use std::sync::mpsc;
 use std::time::Duration;
 
+use steadypool::FailureKind::Deadlocked;
 use steadypool::{Failure, Handle, Pool, WorkerState};
 
 use crate::support::*;
@@ -76,4 +77,27 @@ pub fn deadlock(tasks: &[(&Pool, &'static str)]) {
 pub fn assert_harmless(text: &str) {
     assert!(!text.contains(['\x1b', '\r', '\u{9b}', '\u{202e}']), "{text:?}");
     assert!(!text.lines().any(|line| line.trim_start().starts_with("forged")), "{text:?}");
+}
+
+pub fn named(name: &str, threads: usize) -> Rig {
+    Rig::with(|pool| pool.name(name).threads(threads))
+}
+
+/// Expects one report in all, with these `parts`, and every pool to be unhealthy.
+#[track_caller]
+pub fn assert_deadlock(rigs: &[&Rig], parts: &[&str]) {
+    (0..3).for_each(|_| rigs.iter().for_each(|rig| rig.clock.advance(MILLISECOND)));
+    let reports = Vec::from_iter(rigs.iter().flat_map(|rig| reports(rig)));
+    let [report] = &reports[..] else { panic!("expected one report: {reports:#?}") };
+    assert_eq!(report.kind(), Deadlocked);
+    assert_contains(report, parts);
+    rigs.iter().for_each(|rig| assert_occurs(&rig.health().to_string(), "is deadlocked", 1));
+}
+
+#[track_caller]
+pub fn assert_none(rigs: &[&Rig]) {
+    for rig in rigs {
+        rig.clock.advance(MILLISECOND);
+        assert!(reports(rig).is_empty() && rig.health().is_healthy(), "{}", rig.dump());
+    }
 }
