@@ -65,9 +65,6 @@ impl Health {
             let why = format!("{pool} needs another thread, and cannot start one");
             add(FailureKind::ThreadRefused, why);
         }
-        if core.reporter().backlog.handler_is_stalled() {
-            add(FailureKind::Stalled, format!("the failure handler of {pool} is stuck"));
-        }
         for Finding { failure, thread, .. } in snapshot.findings() {
             let from = thread.map(|_| format!(" (from {})", failure.submitted_at()));
             add(failure.kind(), format!("{}{}", failure.headline(), from.unwrap_or_default()));

@@ -10,6 +10,7 @@ use crate::failure::FailureKind::{self, Deadlocked, QueueStuck, ShutdownHeldUp, 
 use crate::failure::{Cause, Failure};
 use crate::pool::{Census, Core, Lifecycle, overfull};
 use crate::registry::{Activity, Frame, Role, View};
+use crate::report::HANDLER_STALL;
 use crate::task::Stats;
 use crate::time::Tick;
 
@@ -88,7 +89,9 @@ impl<'a> Snapshot<'a> {
 
     /// Each frame has its own threshold. The outermost that is past it speaks for those inside.
     pub(super) fn overdue<'t>(&self, thread: &'t View) -> Option<&'t Frame> {
-        let default = self.core.registry().stall_after;
+        // All other reports wait behind the handler, so it has less time.
+        let most = if thread.role == Role::Handler { HANDLER_STALL } else { Duration::MAX };
+        let default = self.core.registry().stall_after.min(most);
         let threshold = |it: &Frame| it.task().and_then(|task| task.stall_after).unwrap_or(default);
         // A callback inside a task is part of that task, which may have been given longer.
         let has_task = thread.tasks().next().is_some();

@@ -16,7 +16,7 @@ const DEFERRED_BEYOND: usize = 2 * HANDLER_CAPACITY;
 /// Up to how many a thread that must not wait adds to them, while the handler makes progress.
 const HANDLER_OVERDRAFT: usize = 32 * HANDLER_CAPACITY;
 /// A handler that spends this long, in real time, on one report counts as stalled.
-const HANDLER_STALL: Duration = Duration::from_secs(5);
+pub(crate) const HANDLER_STALL: Duration = Duration::from_secs(5);
 /// How long it may spend on one once the time to close a pool is up.
 const HANDLER_HURRIED: Duration = Duration::from_secs(1);
 
@@ -200,10 +200,6 @@ impl Backlog {
 
     pub(crate) fn has_handled(&self, last: u64) -> bool {
         self.state.lock().entries.range(..=(Stage::Handler, last)).next().is_none()
-    }
-
-    pub(crate) fn handler_is_stalled(&self) -> bool {
-        self.state.lock().handler_is_stalled()
     }
 
     /// Gives the handler no more. It deals with the rest and ends.

@@ -22,6 +22,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
+pub(crate) use backlog::HANDLER_STALL;
 use backlog::{Backlog, Key, Passage, Stage};
 use fold::Folds;
 use recent::Recent;

@@ -60,11 +60,15 @@ fn a_pool_is_unhealthy_while_tasks_wait_for_a_thread_that_is_refused() {
 fn a_pool_is_unhealthy_while_its_handler_is_stuck() {
     let gate = Gate::new();
     let pass = gate.task();
-    let rig = Rig::with(|pool| pool.on_failure(move |_| pass()));
+    let rig = Rig::in_real_time(|pool| pool.stall_after(HOUR).on_failure(move |_| pass()));
     rig.execute(fail);
     gate.await_arrivals(1);
     wait_until("the handler counts as stuck", || !rig.health().is_healthy());
-    assert_contains(rig.health(), &["the failure handler of pool \"pool\" is stuck"]);
+    let stall = "the failure handler in pool \"pool\" is still running";
+    assert_contains(rig.health(), &[stall]);
+    wait_until("it is reported", || {
+        rig.dump().recent_failures.iter().any(|(it, _)| it.to_string().starts_with(stall))
+    });
     gate.open();
     rig.settle();
     assert_eq!(problems(&rig), []);

@@ -25,19 +25,32 @@ fn pool_whose_handler_blocks(entered: &Gate) -> Pool {
     pool.build().unwrap()
 }
 
+/// The first stack that a process prints, as for a stuck handler, takes much memory.
+fn load_symbols() {
+    let (pool, gate) = (Pool::new(1), Gate::new());
+    pool.execute(gate.task());
+    gate.await_arrivals(1);
+    let dump = pool.dump_with_signal();
+    gate.open();
+    drop(dump.to_string());
+}
+
 #[test]
 fn one_that_blocks_stops_no_work_and_loses_no_report() {
     let stderr = in_child(|| {
+        load_symbols();
         let pool = pool_whose_handler_blocks(&Gate::new());
         in_bounded_memory(|| {
             (0..FLOOD).for_each(|_| pool.execute(fail));
             wait_until("all have failed", || pool.stats().errored == FLOOD as u64);
         });
         pool.after(MILLISECOND, || ()).join().unwrap();
-        assert_contains(pool.health(), &["the failure handler", "is stuck"]);
+        wait_until("the handler counts as stuck", || !pool.health().is_healthy());
+        assert_contains(pool.health(), &["the failure handler", "is still running"]);
         assert!(pool.close(PATIENCE).is_clean());
     });
-    assert_eq!(failures_written(&stderr), FLOOD, "{stderr}");
+    let stalls = stderr.matches("steadypool: the failure handler in pool").count();
+    assert_eq!(failures_written(&stderr) - stalls, FLOOD, "{stderr}");
 }
 
 #[test]
