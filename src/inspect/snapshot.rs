@@ -13,6 +13,7 @@ use crate::registry::{Activity, Frame, Role, View};
 use crate::report::HANDLER_STALL;
 use crate::task::Stats;
 use crate::time::Tick;
+use crate::util::Count;
 
 /// A task that a shutdown has waited this long for is holding it up.
 const HOLDS_UP_AFTER: Duration = Duration::from_secs(10);
@@ -80,6 +81,7 @@ impl<'a> Snapshot<'a> {
         };
         let starved = watchdog.waits.lock().starved(self, is_reported);
         findings.extend(starved.into_iter().filter_map(|it| self.stuck_queue(it, wanted)));
+        findings.extend(self.held_up_calls(wanted));
         findings.extend(self.refused_clock());
         let is_reported_already =
             |failure| Finding { failure, thread: None, is_ours_to_report: false };
@@ -157,6 +159,21 @@ impl<'a> Snapshot<'a> {
             let failure =
                 self.core.reporter().own_failure("the queue", Cause::new(QueueStuck, why));
             Finding { failure: failure.followed_by(next), thread: None, is_ours_to_report: true }
+        })
+    }
+
+    /// Calls that wait for a thread are on none, so no stall shows them.
+    fn held_up_calls(&self, wanted: Wanted<'_>) -> Option<Finding<'_>> {
+        let guests = self.threads.iter().filter(|thread| thread.role == Role::Guest);
+        let age = guests.filter_map(|thread| Some(self.overdue(thread)?.age)).max()?;
+        let calls = self.core.offload.held_up() + self.core.reporter().destructors.held_up();
+        (calls > 0 && wanted((QueueStuck, 2, [0; 2]), age)).then(|| {
+            let calls = Count(calls as u64, "call");
+            let why = format!("it has {calls} behind blocked ones, and no more threads for them");
+            let what = "the queue of destructors and next-time functions";
+            let failure = self.core.reporter().own_failure(what, Cause::new(QueueStuck, why));
+            let failure = failure.followed_by("they are made once a blocked one returns");
+            Finding { failure, thread: None, is_ours_to_report: true }
         })
     }
 

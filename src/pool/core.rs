@@ -41,9 +41,8 @@ pub(crate) struct Core {
     pub(crate) lifecycle: LifecycleState,
     pub(crate) sampler: Sampler,
 
-    /// Takes the clock thread's steps that run users' code. A few can block without holding up the
-    /// rest.
-    pub(super) offload: Offload<16>,
+    /// Takes the clock thread's steps that run users' code. One that blocks holds up no other.
+    pub(crate) offload: Offload<16>,
     pub(super) extensions: Vec<Box<dyn Extension>>,
     me: Weak<Self>,
 }

@@ -68,7 +68,7 @@ pub(crate) struct Reporter {
     folds: Mutex<Folds>,
     streaks: Mutex<Streaks>,
     logging: Offload,
-    destructors: Offload<16>,
+    pub(crate) destructors: Offload<16>,
 }
 
 impl Reporter {

@@ -4,12 +4,19 @@ use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::thread;
+use std::time::Duration;
 
 use super::alarm::on_clock_thread;
 use crate::util::{Condvar, Deadline, Mutex, unwind};
 
-/// Makes calls on up to `THREADS` threads, which last only as long as the calls do. With one they
-/// keep their order, and one that blocks holds up the rest.
+/// If every thread stays in its call for this long, they count as blocked.
+const BLOCKED_AFTER: Duration = Duration::from_millis(25);
+/// Calls that all block must not use up the process's threads.
+const MOST_THREADS: usize = 256;
+
+/// Makes calls on `THREADS` threads, which last only as long as the calls do. With one they keep
+/// their order, and one that blocks holds up the rest. With more, further threads are added while
+/// all are blocked.
 #[derive(Clone, Default)]
 pub(crate) struct Offload<const THREADS: usize = 1>(Arc<(Mutex<Calls>, Condvar)>);
 
@@ -17,6 +24,13 @@ pub(crate) struct Offload<const THREADS: usize = 1>(Arc<(Mutex<Calls>, Condvar)>
 struct Calls {
     waiting: VecDeque<Box<dyn FnOnce() + Send>>,
     threads: usize,
+    /// How many calls have begun, and how many have ended.
+    begun: u64,
+    ended: u64,
+    /// A thread looks whether more are needed.
+    is_supervised: bool,
+    /// One was needed and could not be had, and no call has begun since.
+    is_short: bool,
 }
 
 impl<const THREADS: usize> Offload<THREADS> {
@@ -24,10 +38,11 @@ impl<const THREADS: usize> Offload<THREADS> {
     /// made here after all: late timers are better than a lost report.
     pub(crate) fn run(&self, call: impl FnOnce() + Send + 'static) {
         if on_clock_thread() {
-            let (mut calls, offload) = (self.0.0.lock(), self.clone());
-            let builder = thread::Builder::new().name("steadypool-call".to_owned());
-            if calls.threads < THREADS && builder.spawn(move || offload.serve()).is_ok() {
-                calls.threads += 1;
+            let mut calls = self.0.0.lock();
+            let has_own = self.add_thread(&mut calls, THREADS);
+            if !has_own && THREADS > 1 && calls.threads > 0 && !calls.is_supervised {
+                calls.is_supervised = self.spawn(Self::supervise);
+                calls.is_short = !calls.is_supervised;
             }
             if calls.threads > 0 {
                 return calls.waiting.push_back(Box::new(call));
@@ -42,15 +57,57 @@ impl<const THREADS: usize> Offload<THREADS> {
         ended.wait_for(calls.lock(), by, |calls| calls.threads == 0).threads == 0
     }
 
+    /// How many calls wait behind blocked ones, with no thread to be had for them.
+    pub(crate) fn held_up(&self) -> usize {
+        let calls = self.0.0.lock();
+        if calls.is_short { calls.waiting.len() } else { 0 }
+    }
+
+    fn spawn(&self, main: fn(&Self)) -> bool {
+        let (builder, offload) = (thread::Builder::new(), self.clone());
+        builder.name("steadypool-call".to_owned()).spawn(move || main(&offload)).is_ok()
+    }
+
+    fn add_thread(&self, calls: &mut Calls, most: usize) -> bool {
+        let is_added = calls.threads < most && self.spawn(Self::serve);
+        calls.threads += usize::from(is_added);
+        is_added
+    }
+
     fn serve(&self) {
-        let (calls, ended) = &*self.0;
-        let next = || {
-            let mut calls = calls.lock();
-            calls.threads -= usize::from(calls.waiting.is_empty());
-            calls.waiting.pop_front()
-        };
-        std::iter::from_fn(next).for_each(|call| _ = unwind::contain(call));
+        let (lock, ended) = &*self.0;
+        let mut calls = lock.lock();
+        while let Some(call) = calls.waiting.pop_front() {
+            (calls.begun, calls.is_short) = (calls.begun + 1, false);
+            drop(calls);
+            unwind::contain(call);
+            calls = lock.lock();
+            calls.ended += 1;
+        }
+        calls.threads -= 1;
         ended.notify_all();
+    }
+
+    /// Doubles the threads each time that all are blocked, for as long as calls wait.
+    fn supervise(&self) {
+        let mut before = None;
+        loop {
+            let mut calls = self.0.0.lock();
+            if calls.waiting.is_empty() {
+                calls.is_supervised = false;
+                return;
+            }
+            let are_blocked = before.replace(calls.begun) == Some(calls.begun)
+                && calls.begun - calls.ended == calls.threads as u64;
+            let wanted = if are_blocked { calls.threads.min(calls.waiting.len()) } else { 0 };
+            drop(calls);
+            // The lock is taken for each, since the clock thread must not wait long for it.
+            for _ in 0..wanted {
+                let calls = &mut *self.0.0.lock();
+                calls.is_short = !self.add_thread(calls, MOST_THREADS);
+            }
+            thread::sleep(BLOCKED_AFTER);
+        }
     }
 }
 

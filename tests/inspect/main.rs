@@ -7,6 +7,7 @@
 mod support;
 
 mod agreement;
+mod blocked_calls;
 mod callbacks;
 #[cfg(all(feature = "control", unix))]
 mod control;
