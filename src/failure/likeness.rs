@@ -47,6 +47,22 @@ impl Failure {
     }
 }
 
+/// Digests of the first words of a failure, to tell how much two different ones have in common.
+pub(crate) struct Vocabulary(Vec<u64>);
+
+impl Vocabulary {
+    pub(crate) fn of(failure: &Failure) -> Self {
+        // Bounds the work, even for a text that is all digits.
+        let openings = failure.0.cause.texts().map(|it| &it[..it.floor_char_boundary(512)]);
+        Self(openings.take(MOST_WORDS).flat_map(words).take(MOST_WORDS).map(digest).collect())
+    }
+
+    /// The share of its words that `other` has too, in thousandths.
+    pub(crate) fn share_in(&self, other: &Self) -> usize {
+        1000 * self.0.iter().filter(|word| other.0.contains(word)).count() / self.0.len().max(1)
+    }
+}
+
 impl Cause {
     fn wording(&self) -> u64 {
         *self.wording.get_or_init(|| {

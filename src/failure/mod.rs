@@ -12,7 +12,7 @@ use std::fmt::{self, Display, Formatter};
 use std::panic::Location;
 use std::sync::{Arc, OnceLock, Weak};
 
-pub(crate) use likeness::Likeness;
+pub(crate) use likeness::{Likeness, Vocabulary};
 pub use origin::TaskInfo;
 pub(crate) use origin::{Name, Origin};
 pub(crate) use span::Span;
@@ -315,10 +315,7 @@ impl Failure {
         }
     }
 
-    pub(crate) fn new(pool_id: PoolId, pool: Arc<str>, mut origin: Origin, cause: Cause) -> Self {
-        if let Some(name) = origin.task.name().filter(|name| name.len() > LONGEST_TEXT) {
-            origin.task.name = Some(Name::Owned(clip(name, LONGEST_TEXT).into()));
-        }
+    pub(crate) fn new(pool_id: PoolId, pool: Arc<str>, origin: Origin, cause: Cause) -> Self {
         Self(Arc::new(Facts { pool_id, pool, origin, cause, notes: Notes::default() }))
     }
 

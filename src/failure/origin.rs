@@ -35,7 +35,8 @@ pub struct TaskInfo {
 }
 
 impl TaskInfo {
-    /// Returns the name, if it was given one. See the [example](Self).
+    /// Returns the name, if it was given one. Of more than 8 KiB the middle is left out. See the
+    /// [example](Self).
     pub fn name(&self) -> Option<&str> {
         self.name.as_ref().map(|name| match name {
             Name::Literal(name) => *name,

@@ -8,7 +8,7 @@ use super::{Carried, Parent};
 use crate::failure::{Failure, Name, Origin, Span, TaskInfo};
 use crate::report::{Reporter, Unread};
 use crate::time::{Tick, TimerSlot};
-use crate::util::{AtomicU64, Ordering, Site};
+use crate::util::{AtomicU64, LONGEST_TEXT, Ordering, Site, clip};
 
 /// Two words, and no allocation for a task that has at most a literal name.
 #[derive(Clone)]
@@ -48,6 +48,7 @@ impl Meta {
     #[inline]
     pub(crate) fn named(name: Cow<'static, str>) -> Self {
         match name {
+            _ if name.len() > LONGEST_TEXT => Self::named(clip(name, LONGEST_TEXT)),
             Cow::Borrowed(name) => Self::Literal(name),
             Cow::Owned(name) if name.is_empty() => Self::BLANK,
             Cow::Owned(name) => Self::BLANK.with(|it| it.name = Some(Name::Owned(name.into()))),
