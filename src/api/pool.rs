@@ -55,7 +55,7 @@ impl Pool {
 
     /// Returns the pool's sizes. See the [example](Limits).
     pub fn limits(&self) -> Limits {
-        self.core().workers.limits()
+        self.core().limits()
     }
 
     /// Changes any of the pool's sizes in one step, which takes effect at once.

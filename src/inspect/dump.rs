@@ -65,6 +65,7 @@ pub struct Dump {
     pub recent_failures: Vec<(Failure, Duration)>,
     /// The oldest few failures that wait in handles, neither read nor yet reported.
     pub unread_failures: Vec<Failure>,
+    is_inherited: bool,
 }
 
 /// The queued tasks from one call site. See the example of [`Dump`].
@@ -113,6 +114,9 @@ impl Dump {
     }
 
     pub(super) fn of(core: &Core, stacks: Stacks) -> Self {
+        if core.id.is_inherited() {
+            return Self::of_inherited(core);
+        }
         let (snapshot, jobs) = (Snapshot::of(core), Job::statuses(core));
         let (now, census) = (snapshot.now, &snapshot.census);
         let live = |thread: &View| {
@@ -147,6 +151,27 @@ impl Dump {
             stats: snapshot.stats,
             recent_failures,
             unread_failures,
+            is_inherited: false,
+        }
+    }
+
+    /// Its workers, tasks and jobs are the parent's, and so are its locks.
+    fn of_inherited(core: &Core) -> Self {
+        Self {
+            name: core.name().to_owned(),
+            taken_at: SystemTime::now(),
+            lifecycle: Lifecycle::Terminated,
+            limits: core.limits(),
+            when_full: core.settings.when_full,
+            stall_after: core.registry().stall_after,
+            health: Health::of_inherited(core),
+            stats: Stats::default(),
+            workers: Vec::new(),
+            queue: Vec::new(),
+            jobs: Vec::new(),
+            recent_failures: Vec::new(),
+            unread_failures: Vec::new(),
+            is_inherited: true,
         }
     }
 }
@@ -201,7 +226,7 @@ impl Display for Dump {
             let submitters = Count(self.stats.blocked_submitters as u64, "submitter");
             write!(f, "\n  blocked on the full queue: {submitters}")?;
         }
-        let has_ended = self.lifecycle == Lifecycle::Terminated;
+        let has_ended = self.lifecycle == Lifecycle::Terminated && !self.is_inherited;
         for problem in self.health.problems().iter().filter(|_| !has_ended) {
             write!(f, "\n  problem: {}", problem.description)?;
         }

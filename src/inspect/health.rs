@@ -6,7 +6,7 @@ use super::{Finding, Snapshot};
 use crate::api::pool_and_spawner;
 use crate::failure::FailureKind;
 use crate::job::{Job, JobState, JobStatus};
-use crate::pool::{Lifecycle, Refusal};
+use crate::pool::{Core, Lifecycle, Refusal};
 use crate::util::{Count, Line};
 
 /// One failed run is routine; this many in a row are a problem.
@@ -15,7 +15,7 @@ const FAILING_AFTER: u64 = 3;
 /// Whether a pool is healthy, or the reasons why not. `Display` prints either.
 ///
 /// A pool is unhealthy while a task is stalled or deadlocked, its queue does not move, the system
-/// refuses it threads, its failure handler is stuck, or it is shut down. So it is while a job is
+/// refuses it threads, its failure handler is stuck, or it is shut down or was inherited through `fork`. So it is while a job is
 /// overdue, is behind, has failed three times in a row, cannot use its store, or has stopped by
 /// itself.
 ///
@@ -52,14 +52,19 @@ impl Health {
         &self.0
     }
 
+    /// Takes no lock, since the parent may have held any of them at the `fork`.
+    pub(super) fn of_inherited(core: &Core) -> Self {
+        let description =
+            format!("pool \"{}\" rejects tasks: {}", Line(core.name()), Refusal::Inherited);
+        Self(vec![Problem { kind: FailureKind::Rejected, description }])
+    }
+
     pub(super) fn of(snapshot: &Snapshot<'_>, jobs: &[JobStatus]) -> Self {
         let Snapshot { core, lifecycle, census, .. } = snapshot;
         let (pool, mut problems) = (format!("pool \"{}\"", Line(core.name())), Vec::new());
         let mut add = |kind, description| problems.push(Problem { kind, description });
 
-        if core.id.is_inherited() {
-            add(FailureKind::Rejected, format!("{pool} rejects tasks: {}", Refusal::Inherited));
-        } else if *lifecycle != Lifecycle::Running {
+        if *lifecycle != Lifecycle::Running {
             add(FailureKind::Rejected, format!("{pool} is {lifecycle}, and rejects tasks"));
         } else if census.threads_refused && !core.queue.is_empty() {
             let why = format!("{pool} needs another thread, and cannot start one");
@@ -120,6 +125,9 @@ impl Display for Health {
 pool_and_spawner! {
     /// Returns whether the pool is healthy, for a liveness endpoint. See the [example](Health).
     pub fn health(&self) -> Health {
+        if self.core().id.is_inherited() {
+            return Health::of_inherited(self.core());
+        }
         Health::of(&Snapshot::of(self.core()), &Job::troubled(self.core()))
     }
 }

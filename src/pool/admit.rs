@@ -5,7 +5,6 @@ use super::{
 };
 use crate::failure::{Cause, FailureKind};
 use crate::queue::Place;
-use crate::report::Reporter;
 use crate::task::{Body, Discard, HandBack, Host, Outcomes, Priority, Runner, Task, with_worker};
 use crate::time::Tick;
 use crate::util::Site;
@@ -116,7 +115,7 @@ fn admit_slowly(core: &Core, mut task: Task, terms: Terms<'_>) -> Admitted {
 #[cold]
 fn refuse_inherited(core: &Core, task: Task, hand_back: Option<HandBack<'_>>) -> Admitted {
     let admitted = if hand_back.is_some() { Err(Refusal::Inherited) } else { Ok(()) };
-    let outcomes = &Outcomes::new(Reporter::stand_in(Some(core.name()), task.site));
+    let outcomes = &Outcomes::new(core.reporter().heir());
     let discard = Discard { outcomes, cause: &Refusal::Inherited.cause(), hand_back };
     task.discard(discard, |finished| finished.publish(outcomes));
     admitted

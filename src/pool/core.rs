@@ -44,6 +44,8 @@ pub(crate) struct Core {
     /// Takes the clock thread's steps that run users' code. One that blocks holds up no other.
     pub(crate) offload: Offload<16>,
     pub(super) extensions: Vec<Box<dyn Extension>>,
+    /// For a forked child, which cannot take the lock of the present ones.
+    first_limits: Limits,
     me: Weak<Self>,
 }
 
@@ -80,6 +82,7 @@ impl Core {
             sampler,
             offload,
             extensions,
+            first_limits: limits,
             me: me.clone(),
         });
         unpoisoned(POOLS.write()).insert(id, Arc::downgrade(&core));
@@ -127,8 +130,15 @@ impl Core {
         &self.timers.alarm.clock
     }
 
-    /// The counters, and what is in progress.
+    pub(crate) fn limits(&self) -> Limits {
+        if self.id.is_inherited() { self.first_limits } else { self.workers.limits() }
+    }
+
+    /// The counters, and what is in progress. An inherited pool has done nothing in this process.
     pub(crate) fn observe(&self) -> (Stats, Vec<View>) {
+        if self.id.is_inherited() {
+            return Default::default();
+        }
         // Read against the flow of tasks, so that no more are finished than submitted.
         let (mut stats, views) = (self.env.outcomes.stats(), self.registry().views());
         stats.running = views.iter().flat_map(View::tasks).count() as u64;

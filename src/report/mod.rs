@@ -15,6 +15,7 @@ mod handler;
 mod logging;
 mod recent;
 mod sink;
+mod stand_in;
 mod streaks;
 
 use std::sync::Arc;
@@ -31,7 +32,7 @@ use streaks::Streaks;
 
 use crate::failure::{Cause, Failure, FailureKind, Likeness, Origin, TaskInfo};
 use crate::registry::{Activity, Registry, Role};
-use crate::time::{Alarm, Clock, Offload, Tick, on_clock_thread, take_leftovers};
+use crate::time::{Offload, Tick, on_clock_thread, take_leftovers};
 use crate::util::{Deadline, ExitHook, Mutex, Panic, Site, exit, stderr, unwind};
 
 /// How long a handle may hold a failure before it is reported all the same.
@@ -94,13 +95,6 @@ impl Reporter {
         // Started now, since failures often come when the process has no thread to spare.
         reporter.start_handler();
         reporter
-    }
-
-    /// For a task whose pool is gone, or is of no use in this process. It reports to the logger.
-    #[cold]
-    pub(crate) fn stand_in(name: Option<&str>, site: Site) -> Arc<Self> {
-        let registry = Registry::new(Alarm::new(Clock::new(None), ""), Duration::MAX);
-        Self::new(name.unwrap_or("(gone)").into(), site, registry, None)
     }
 
     pub(crate) fn failure(&self, origin: Origin, cause: Cause) -> Failure {

@@ -1,9 +1,10 @@
 //! A pool does not survive `fork`, and says so. A child can build its own.
 
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Duration;
 
 use steadypool::FailureKind::{Abandoned, Rejected};
-use steadypool::{Group, Pool, RejectReason, Schedule};
+use steadypool::{Group, Pool, RejectReason, Schedule, Stats};
 
 use crate::support::*;
 
@@ -12,6 +13,8 @@ fn forked(body: impl FnOnce()) {
     // SAFETY: the child goes on only in `body`, and never returns to the test harness.
     let child = unsafe { libc::fork() };
     if child == 0 {
+        // SAFETY: it only sets a timer, which ends a child that hangs.
+        unsafe { libc::alarm(PATIENCE.as_secs() as u32) };
         let has_passed = std::panic::catch_unwind(std::panic::AssertUnwindSafe(body)).is_ok();
         std::process::exit(i32::from(!has_passed));
     }
@@ -70,4 +73,44 @@ fn a_pool_that_a_child_builds_is_like_any_other() {
     });
     assert_contains(&stderr, &["1 task unfinished in pool \"child's\""]);
     assert_occurs(&stderr, "parent's", 0);
+}
+
+#[test]
+fn an_inherited_pool_can_be_inspected_whatever_locks_the_parent_held() {
+    in_child(|| {
+        let (rig, is_over) = (Rig::new(1), AtomicBool::new(false));
+        let busy = rig.occupy(1);
+        let inspect = || (rig.stats(), rig.health(), rig.dump(), rig.limits());
+        let check = || {
+            let (stats, health, dump, limits) = inspect();
+            assert_eq!((stats, dump.workers.len(), limits.max_threads), (Stats::default(), 0, 1));
+            assert_contains(health, &["unhealthy", "fork"]);
+            assert_contains(dump, &["fork"]);
+        };
+        std::thread::scope(|scope| {
+            scope.spawn(|| {
+                while !is_over.load(SeqCst) {
+                    _ = (rig.stats(), rig.health());
+                }
+            });
+            (0..30).for_each(|_| forked(check));
+            is_over.store(true, SeqCst);
+        });
+        busy.open();
+    });
+}
+
+#[test]
+fn a_rejection_by_an_inherited_pool_is_read_or_reported_and_not_both() {
+    let stderr = in_child(|| {
+        let rig = Rig::new(1);
+        forked(|| {
+            assert_eq!(kind_of(rig.task("was read").submit(|| ())), Rejected);
+            drop(rig.task("let go").submit(|| ()));
+            std::mem::forget(rig.task("leaked").submit(|| ()));
+        });
+    });
+    for (name, reports) in [("was read", 0), ("let go", 1), ("leaked", 1)] {
+        assert_occurs(&stderr, name, reports);
+    }
 }
