@@ -15,9 +15,9 @@ const FAILING_AFTER: u64 = 3;
 /// Whether a pool is healthy, or the reasons why not. `Display` prints either.
 ///
 /// A pool is unhealthy while a task is stalled or deadlocked, its queue does not move, the system
-/// refuses it threads, its failure handler is stuck, or it is shut down or was inherited through `fork`. So it is while a job is
-/// overdue, is behind, has failed three times in a row, cannot use its store, or has stopped by
-/// itself.
+/// refuses it threads, its failure handler is stuck, or it is shut down or was inherited through
+/// `fork`. So it is while a job is overdue, is behind, has failed three times in a row, cannot use
+/// its store, or has stopped by itself.
 ///
 /// ```
 /// let pool = steadypool::Pool::new(2);
