@@ -10,8 +10,10 @@ use crate::failure::FailureKind::{self, Deadlocked, QueueStuck, ShutdownHeldUp, 
 use crate::failure::{Cause, Failure};
 use crate::pool::{Census, Cohort, Core, Lifecycle, overfull};
 use crate::registry::{Activity, Frame, Role, View};
+use crate::report::HANDLER_STALL;
 use crate::task::{Stats, TaskRef};
 use crate::time::Tick;
+use crate::util::Count;
 
 /// A task that a shutdown has waited this long for is holding it up.
 const HOLDS_UP_AFTER: Duration = Duration::from_secs(10);
@@ -96,6 +98,7 @@ impl<'a> Snapshot<'a> {
         };
         let starved = watchdog.waits.lock().starved(self, is_reported);
         findings.extend(starved.into_iter().filter_map(|it| self.stuck_queue(it, wanted)));
+        findings.extend(self.held_up_calls(wanted));
         findings.extend(self.refused_clock());
         let is_reported_already =
             |failure| Finding { is_ours_to_report: false, ..Finding::of(failure) };
@@ -105,7 +108,9 @@ impl<'a> Snapshot<'a> {
 
     /// Each frame has its own threshold. The outermost that is past it speaks for those inside.
     pub(super) fn overdue<'t>(&self, thread: &'t View) -> Option<&'t Frame> {
-        let default = self.core.registry().stall_after;
+        // All other reports wait behind the handler, so it has less time.
+        let most = if thread.role == Role::Handler { HANDLER_STALL } else { Duration::MAX };
+        let default = self.core.registry().stall_after.min(most);
         let threshold = |it: &Frame| it.task().and_then(|task| task.stall_after).unwrap_or(default);
         // A callback inside a task is part of that task, which may have been given longer.
         let has_task = thread.tasks().next().is_some();
@@ -177,6 +182,21 @@ impl<'a> Snapshot<'a> {
             let failure =
                 self.core.reporter().own_failure("the queue", Cause::new(QueueStuck, why));
             Finding::of(failure.followed_by(next))
+        })
+    }
+
+    /// Calls that wait for a thread are on none, so no stall shows them.
+    fn held_up_calls(&self, wanted: Wanted<'_>) -> Option<Finding<'_>> {
+        let guests = self.threads.iter().filter(|thread| thread.role == Role::Guest);
+        let age = guests.filter_map(|thread| Some(self.overdue(thread)?.age)).max()?;
+        let calls = self.core.offload.held_up() + self.core.reporter().destructors.held_up();
+        (calls > 0 && wanted((QueueStuck, 2, [0; 2]), age)).then(|| {
+            let calls = Count(calls as u64, "call");
+            let why = format!("it has {calls} behind blocked ones, and no more threads for them");
+            let what = "the queue of destructors and next-time functions";
+            let failure = self.core.reporter().own_failure(what, Cause::new(QueueStuck, why));
+            let failure = failure.followed_by("they are made once a blocked one returns");
+            Finding::of(failure)
         })
     }
 

@@ -44,12 +44,13 @@ pub(crate) struct Core {
     pub(crate) lifecycle: LifecycleState,
     pub(crate) sampler: Sampler,
 
-    /// Takes the clock thread's steps that run users' code. A few can block without holding up the
-    /// rest.
-    pub(super) offload: Offload<16>,
+    /// Takes the clock thread's steps that run users' code. One that blocks holds up no other.
+    pub(crate) offload: Offload<16>,
     /// Finds the stacks that take a while to get, and makes their reports.
     pub(super) inquiries: Offload<4>,
     pub(super) extensions: Vec<Box<dyn Extension>>,
+    /// For a forked child, which cannot take the lock of the present ones.
+    first_limits: Limits,
     me: Weak<Self>,
 }
 
@@ -89,6 +90,7 @@ impl Core {
             offload,
             inquiries: Offload::default(),
             extensions,
+            first_limits: limits,
             me: me.clone(),
         });
         unpoisoned(POOLS.write()).insert(id, Arc::downgrade(&core));
@@ -136,8 +138,15 @@ impl Core {
         &self.timers.alarm.clock
     }
 
-    /// The counters, and what is in progress.
+    pub(crate) fn limits(&self) -> Limits {
+        if self.id.is_inherited() { self.first_limits } else { self.workers.limits() }
+    }
+
+    /// The counters, and what is in progress. An inherited pool has done nothing in this process.
     pub(crate) fn observe(&self) -> (Stats, Vec<View>) {
+        if self.id.is_inherited() {
+            return Default::default();
+        }
         // Read against the flow of tasks, so that no more are finished than submitted.
         let (mut stats, views) = (self.env.outcomes.stats(), self.registry().views());
         stats.running =

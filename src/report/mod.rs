@@ -15,6 +15,7 @@ mod handler;
 mod logging;
 mod recent;
 mod sink;
+mod stand_in;
 mod streaks;
 
 use std::sync::Arc;
@@ -22,6 +23,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
+pub(crate) use backlog::HANDLER_STALL;
 use backlog::{Backlog, Key, Passage, Stage};
 use fold::Folds;
 use recent::Recent;
@@ -30,7 +32,7 @@ use streaks::Streaks;
 
 use crate::failure::{Cause, Failure, FailureKind, Likeness, Origin, TaskInfo};
 use crate::registry::{Activity, Registry, Role};
-use crate::time::{Alarm, Clock, Offload, Tick, on_clock_thread, take_leftovers};
+use crate::time::{Offload, Tick, on_clock_thread, take_leftovers};
 use crate::util::{Deadline, ExitHook, Mutex, Panic, Site, exit, stderr, unwind};
 
 /// How long a handle may hold a failure before it is reported all the same.
@@ -67,7 +69,7 @@ pub(crate) struct Reporter {
     folds: Mutex<Folds>,
     streaks: Mutex<Streaks>,
     logging: Offload,
-    destructors: Offload<16>,
+    pub(crate) destructors: Offload<16>,
 }
 
 impl Reporter {
@@ -93,13 +95,6 @@ impl Reporter {
         // Started now, since failures often come when the process has no thread to spare.
         reporter.start_handler();
         reporter
-    }
-
-    /// For a task whose pool is gone, or is of no use in this process. It reports to the logger.
-    #[cold]
-    pub(crate) fn stand_in(name: Option<&str>, site: Site) -> Arc<Self> {
-        let registry = Registry::new(Alarm::new(Clock::new(None), ""), Duration::MAX);
-        Self::new(name.unwrap_or("(gone)").into(), site, registry, None)
     }
 
     pub(crate) fn failure(&self, origin: Origin, cause: Cause) -> Failure {
@@ -223,7 +218,7 @@ impl Reporter {
 
     pub(crate) fn wait_until_delivered(&self, by: Deadline) {
         if self.handler.is_some() && self.registry.role_here() != Some(Role::Handler) {
-            self.backlog.wait_until_handled(by);
+            self.backlog.wait_until_handled(self.registry.pool, by);
         }
         self.logging.wait(by.min(Deadline::after(LAST_WRITES)));
     }

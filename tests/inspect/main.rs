@@ -7,6 +7,7 @@
 mod support;
 
 mod agreement;
+mod blocked_calls;
 mod callbacks;
 #[cfg(all(feature = "control", unix))]
 mod control;
@@ -24,6 +25,7 @@ mod last_metrics;
 #[cfg(feature = "metrics")]
 mod metrics;
 mod nested;
+mod recent;
 mod scenes;
 #[cfg(unix)]
 mod sigpipe;
@@ -31,6 +33,7 @@ mod sigpipe;
 mod stacks;
 mod starvation;
 mod watchdog;
+mod whole_pools;
 
 #[cfg(any(
     all(feature = "control", unix),
