@@ -1,24 +1,24 @@
 //! Tasks that get no turn: in the queue, behind a key, or with a submitter at a full pool.
 
-use std::collections::{HashMap, HashSet};
-use std::ptr;
+use std::collections::HashMap;
+use std::ops::ControlFlow::{Break, Continue};
 use std::time::Duration;
 
 use super::{FindingId, Snapshot, id_of};
 use crate::failure::FailureKind::QueueStuck;
 use crate::failure::TaskInfo;
-use crate::registry::{Activity, View};
+use crate::registry::{Activity, TaskId, View};
 use crate::time::Tick;
 use crate::util::{Count, Site};
+
+/// A look through the queue holds it up, so there are only this many in each `stall_after`.
+const LOOKS: u32 = 8;
 
 /// What the watchdog has seen of the waits. Times are in watched time.
 #[derive(Default)]
 pub(super) struct Waits {
     watched: Tick,
     standstill: Option<Standstill>,
-    /// The call sites of the tasks that have started inline since the queue was last empty. Their
-    /// entries may be tombstones, or be in line for the worker that waits for them.
-    inline_sites: HashSet<Site>,
     /// When each wait outside the queue was first seen.
     held_back: HashMap<FindingId, Tick>,
 }
@@ -28,9 +28,19 @@ struct Standstill {
     popped: u64,
     /// How many tasks have started inline, and since when.
     inline: (u64, Tick),
-    /// For each other call site in the queue, when it was first seen and whether it was last time.
-    /// A sweep moves entries, so their positions tell no age, and a single look can miss one.
-    passed_over: HashMap<Site, (Tick, bool)>,
+    /// The same, at the last look through the queue.
+    looked: (u64, Tick),
+    /// What that found of each batch.
+    eldest: HashMap<usize, Eldest>,
+}
+
+/// What is left of the tasks that a batch had queued at some moment. It moves while they dwindle,
+/// in whatever order. Later tasks that overtake them are no progress.
+struct Eldest {
+    /// In the order of the queue, and never empty.
+    tasks: Vec<TaskId>,
+    /// When they were first seen, or were last found to be fewer.
+    since: Tick,
 }
 
 /// A wait that has lasted for the pool's `stall_after`.
@@ -43,29 +53,21 @@ pub(super) struct Starved {
 impl Waits {
     pub(super) fn note(&mut self, pool: &Snapshot<'_>, watched: Tick) {
         self.watched = watched;
-        self.inline_sites.extend(pool.workers().flat_map(View::take_inline_sites));
-        if pool.core.queue.is_empty() {
-            self.inline_sites.clear();
-        }
-        self.standstill = match (self.standstill.take(), queue_mark(pool)) {
-            (Some(mut it), Some((popped, inline))) if it.popped == popped => {
-                let has_missed = it.passed_over.values().any(|(_, is_there)| !is_there);
-                if it.inline.0 != inline || has_missed {
-                    it.inline = (inline, watched);
-                    it.look_through_queue(pool, &self.inline_sites, watched);
-                }
-                Some(it)
+        let before = self.standstill.take();
+        self.standstill = queue_mark(pool).map(|(popped, inline)| {
+            let now = (inline, watched);
+            let fresh = || Standstill { popped, inline: now, looked: now, eldest: HashMap::new() };
+            let mut it = before.filter(|it| it.popped == popped).unwrap_or_else(fresh);
+            if it.inline.0 != inline {
+                it.inline = now;
             }
-            (_, Some((popped, inline))) => {
-                Some(Standstill { popped, inline: (inline, watched), passed_over: HashMap::new() })
+            let is_due = watched.since(it.looked.1) >= pool.core.registry().stall_after / LOOKS;
+            if is_due && it.looked.0 != inline {
+                it.looked = now;
+                it.look_through_queue(pool, watched);
             }
-            // The count of queued tasks can be short while a task ends.
-            (Some(mut it), None) => {
-                it.passed_over.retain(|_, (_, is_there)| std::mem::take(is_there));
-                (!it.passed_over.is_empty()).then_some(it)
-            }
-            (None, None) => None,
-        };
+            it
+        });
         let behind_keys = behind_keys(pool).map(|(id, ..)| id);
         let since = |id| (id, self.held_back.get(&id).copied().unwrap_or(watched));
         self.held_back = behind_keys.chain(at_the_entrance(pool)).map(since).collect();
@@ -103,11 +105,7 @@ impl Waits {
         let (popped, inline) = queue_mark(pool)?;
         let standstill = self.standstill.as_ref().filter(|it| it.popped == popped)?;
         let id = (QueueStuck, 0, [popped; 2]);
-        let passed_over = standstill.passed_over.iter().filter(|(_, (_, is_there))| *is_there);
-        if let Some((since, site)) = passed_over.map(|(site, (since, _))| (*since, site)).min() {
-            // A task that runs inline gives its worker back only to the task around it.
-            let outermost = pool.workers().filter_map(|worker| worker.tasks().next());
-            let age = self.long_ago(pool, since).filter(|_| !expects_a_worker(pool, outermost))?;
+        if let Some((site, age)) = self.passed_over(pool, standstill) {
             let wait = format!("a task from {site} has not started for at least {age:.1?}");
             return Some(Starved { id, age, why: format!("{wait}, while others ran inline") });
         }
@@ -124,30 +122,65 @@ impl Waits {
         })
     }
 
+    /// A task that is still queued, and whose batch has long stood still while others ran inline.
+    fn passed_over(
+        &self,
+        pool: &Snapshot<'_>,
+        standstill: &Standstill,
+    ) -> Option<(Site, Duration)> {
+        let is_starved = |eldest: &&Eldest| {
+            // A task that began later has overtaken them, and so is no reason for their wait.
+            let waited = self.watched.since(eldest.since);
+            let frames = pool.workers().flat_map(|worker| worker.frames.iter().enumerate());
+            let ahead = frames.filter(|(depth, frame)| *depth == 0 || frame.age >= waited);
+            standstill.looked.1.since(eldest.since) >= pool.core.registry().stall_after
+                && !expects_a_worker(pool, ahead.filter_map(|(_, frame)| frame.task()))
+        };
+        let starved = standstill.eldest.iter().filter(|(_, eldest)| is_starved(eldest));
+        let (&batch, eldest) = starved.min_by_key(|&(batch, eldest)| (eldest.since, batch))?;
+        let mut found = None;
+        _ = pool.core.queue.live(|site, task| {
+            found = (task.batch == batch).then_some((site, task.id));
+            if found.is_some() { Break(()) } else { Continue(()) }
+        });
+        let (site, _) = found.filter(|(_, id)| eldest.tasks.contains(id))?;
+        Some((site, self.watched.since(eldest.since)))
+    }
+
     fn long_ago(&self, pool: &Snapshot<'_>, since: Tick) -> Option<Duration> {
         Some(self.watched.since(since)).filter(|&age| age >= pool.core.registry().stall_after)
     }
 }
 
 impl Standstill {
-    fn look_through_queue(&mut self, pool: &Snapshot<'_>, inline: &HashSet<Site>, watched: Tick) {
-        let passed_over = &mut self.passed_over;
-        passed_over
-            .retain(|site, (_, is_there)| std::mem::take(is_there) && !inline.contains(site));
-        let mut previous = None;
-        pool.core.queue.inspect(pool.now, |site, _| {
-            let is_repeat = previous.replace(site).is_some_and(|it| ptr::eq(it, site));
-            if !is_repeat && !inline.contains(site) {
-                passed_over.entry(site).or_insert((watched, true)).1 = true;
-            }
+    fn look_through_queue(&mut self, pool: &Snapshot<'_>, watched: Tick) {
+        let (mut live, mut batches) = (Vec::new(), HashMap::<_, Vec<_>>::new());
+        _ = pool.core.queue.live(|_, task| {
+            live.push(task);
+            Continue(())
         });
+        for run in live.chunk_by(|one, next| one.batch == next.batch) {
+            batches.entry(run[0].batch).or_default().extend(run.iter().map(|task| task.id));
+        }
+        let eldest = |(batch, mut tasks): (usize, Vec<TaskId>)| {
+            let mut since = watched;
+            if let Some(before) = self.eldest.get(&batch) {
+                // The queue keeps its order, so what is left of them is at the front.
+                let mut known = before.tasks.iter();
+                let left = tasks.iter().take_while(|&id| known.any(|it| it == id)).count();
+                tasks.truncate(if left > 0 { left } else { usize::MAX });
+                since = if left == before.tasks.len() { before.since } else { watched };
+            }
+            (batch, Eldest { tasks, since })
+        };
+        self.eldest = batches.into_iter().map(eldest).collect();
     }
 }
 
 /// While tasks are queued, how many have been taken in turn and how many have started inline.
 fn queue_mark(pool: &Snapshot<'_>) -> Option<(u64, u64)> {
     let inline = pool.workers().map(|worker| worker.inline_starts).sum();
-    let waits = pool.stats.queued > 0 && !pool.core.queue.is_empty();
+    let waits = !pool.core.queue.is_empty() && pool.core.queue.live(|_, _| Break(())).is_break();
     waits.then(|| (pool.core.queue.popped(), inline))
 }
 

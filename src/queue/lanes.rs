@@ -1,13 +1,14 @@
 //! One queue for each priority. A pool that uses none but the normal one never looks at the others.
 
 use std::collections::VecDeque;
+use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
 
 use super::segments::{Cursor, Queue};
-use crate::task::{Priority, Task};
+use crate::task::{Priority, Queued, Task};
 use crate::time::Tick;
 use crate::util::{AtomicBool, Mutex, Ordering, Site};
 
@@ -138,6 +139,18 @@ impl Lanes {
         for (lane, queue) in self.iter() {
             queue.inspect(|position, site| visit(site, &|| ages[lane].age(position, now)));
         }
+    }
+
+    /// Shows each task that could start, until `visit` breaks. It holds up the workers meanwhile.
+    pub(crate) fn live(
+        &self,
+        mut visit: impl FnMut(Site, Queued) -> ControlFlow<()>,
+    ) -> ControlFlow<()> {
+        self.iter().try_for_each(|(_, queue)| {
+            queue.lend(|site, body| {
+                body.queued().map_or(ControlFlow::Continue(()), |it| visit(site, it))
+            })
+        })
     }
 
     fn is_prioritised(&self) -> bool {

@@ -17,17 +17,20 @@
 //!    holder of the chain's lock, though others may still read its call sites.
 //! 5. Emptying a slot only reads it. So whoever has a cursor on a segment may read any published
 //!    slot.
+//! 6. The holder of the chain's lock may set a bit in `head` until it unlocks. No task can then be
+//!    taken or moved, so it may borrow those that are published and not yet passed.
 
 #![allow(unsafe_code)]
 
 use std::collections::VecDeque;
 use std::mem::MaybeUninit;
+use std::ops::ControlFlow;
 
 use crossbeam_utils::CachePadded;
 
 use crate::task::{Body, Task};
 use crate::util::{
-    AtomicPtr, AtomicSite, AtomicU64, AtomicUsize, LOOM, Mutex, Ordering, OrderingArc, Site,
+    AtomicPtr, AtomicSite, AtomicU64, AtomicUsize, Defer, LOOM, Mutex, Ordering, OrderingArc, Site,
     UnsafeCell, fence_after_rmw, thread, wait,
 };
 
@@ -39,6 +42,8 @@ const SPARE_SEGMENTS: usize = 4;
 const LOOK_AHEAD: u64 = 4;
 /// The bit of `tail` that says the queue is closed.
 const CLOSED: u64 = 1 << 63;
+/// The bit of `head` of rule 6. No cursor covers such a position, so a worker waits in `seek`.
+const FROZEN: u64 = 1 << 63;
 
 struct Slot {
     site: AtomicSite,
@@ -236,7 +241,7 @@ impl Queue {
     #[cold]
     fn seek(&self, cursor: &mut Cursor, position: u64) -> Option<()> {
         // Keeps a searching worker off the lock. A stale value is no worse than an unfilled slot.
-        if self.tail.end.load(Ordering::Relaxed) <= position {
+        if self.tail.end.load(Ordering::Relaxed) <= position & !FROZEN {
             return None;
         }
         cursor.0 = None;
@@ -283,7 +288,7 @@ impl Queue {
 
     /// How many tasks were ever popped or swept out.
     pub(crate) fn popped(&self) -> u64 {
-        self.head.load(Ordering::Relaxed)
+        self.head.load(Ordering::Relaxed) & !FROZEN
     }
 
     /// How many places are taken, by tombstones too.
@@ -306,6 +311,24 @@ impl Queue {
                 slot.site().into_iter().for_each(|site| visit(position, site));
             }
         }
+    }
+
+    /// Shows each entry, oldest first, until `visit` breaks. Nobody can pop meanwhile.
+    pub(crate) fn lend(
+        &self,
+        mut visit: impl FnMut(Site, &Body) -> ControlFlow<()>,
+    ) -> ControlFlow<()> {
+        let chain = self.chain.lock();
+        // Relaxed: what matters is its place among the swaps of `pop`.
+        let head = self.head.fetch_or(FROZEN, Ordering::Relaxed);
+        // Release: the borrows end before a later `pop` takes the task.
+        let _thaw = Defer(|| self.head.store(head, Ordering::Release));
+        let slots = chain.segments.iter().flat_map(|it| (it.start..).zip(it.slots.iter()));
+        slots.filter(|&(position, _)| position >= head).try_for_each(|(_, slot)| {
+            let Some(site) = slot.site() else { return ControlFlow::Continue(()) };
+            // SAFETY: rule 6; acquiring the site has made the body visible.
+            slot.body.with_mut(|body| visit(site, unsafe { &*body.cast::<Body>() }))
+        })
     }
 
     /// Notes that a cancel or an inline run has left a tombstone. When tombstones may fill half of

@@ -147,8 +147,6 @@ struct Stack {
     pushes: u64,
     /// How many of those were tasks.
     inline_starts: u64,
-    /// Their call sites, each once, since the watchdog last took them.
-    inline_sites: Vec<Site>,
     /// What the loan last showed.
     blocked: Option<Blocked>,
     sleep: Option<Sleep>,
@@ -240,12 +238,7 @@ impl Status {
         // A thread that runs the task it was waiting for waits no more.
         stack.blocked.take_if(|_| frame.task().is_some());
         stack.sleep = None;
-        if let Some(&TaskInfo { site, .. }) = frame.task() {
-            stack.inline_starts += 1;
-            if !stack.inline_sites.iter().any(|&it| std::ptr::eq(it, site)) {
-                stack.inline_sites.push(site);
-            }
-        }
+        stack.inline_starts += u64::from(frame.task().is_some());
         stack.nested.push(frame);
     }
 
@@ -361,11 +354,6 @@ impl View {
             }
             std::thread::yield_now();
         }
-    }
-
-    /// The call sites of the tasks that the thread has started inline since the last call.
-    pub(crate) fn take_inline_sites(&self) -> Vec<Site> {
-        std::mem::take(&mut self.status.stack.lock().inline_sites)
     }
 
     /// Tells the thread from any other that is listed.

@@ -4,9 +4,11 @@
 
 use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
+use std::sync::Arc;
 
-use super::{Claim, Closure, Finished, MaybeMeta, Meta, Outcome, Outcomes, TaskRef};
+use super::{Claim, Closure, Finished, MaybeMeta, Meta, Outcome, Outcomes, Reader, TaskRef};
 use crate::failure::{Cause, Failure, FailureKind, Origin};
+use crate::registry::TaskId;
 use crate::report::Reporter;
 use crate::time::Tick;
 use crate::util::Site;
@@ -36,6 +38,23 @@ impl Body {
     pub(crate) fn is_tombstone(&self) -> bool {
         matches!(self, Self::Cell(task, _) if !task.state().is_ready())
     }
+
+    /// Returns `None` for a tombstone.
+    pub(crate) fn queued(&self) -> Option<Queued> {
+        let Self::Cell(task, _) = self else { return Some(Queued { id: 0, batch: 0 }) };
+        let has_handle = usize::from(task.state().reader() != Reader::Nobody);
+        let batch = task.meta().observer().map_or(has_handle, |it| Arc::as_ptr(it).addr());
+        task.state().is_ready().then(|| Queued { id: task.state().id(), batch })
+    }
+}
+
+/// What the watchdog knows a queued task by.
+#[derive(Clone, Copy)]
+pub(crate) struct Queued {
+    pub(crate) id: TaskId,
+    /// Shared by tasks that one wait may work through inline: those of a scope, or else those that
+    /// have handles. It is zero for those that nobody can wait for.
+    pub(crate) batch: usize,
 }
 
 /// Work that has no outcome yet. Dropping it gives it one: abandoned, and reported.

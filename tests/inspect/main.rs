@@ -25,6 +25,7 @@ mod last_metrics;
 #[cfg(feature = "metrics")]
 mod metrics;
 mod nested;
+mod overtaken;
 mod recent;
 mod scenes;
 #[cfg(unix)]
