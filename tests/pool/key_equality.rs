@@ -1,7 +1,9 @@
 //! Keys that a person would call equal are one key, and others stay apart.
 
 use std::borrow::Cow;
+use std::ffi::OsStr;
 use std::hash::Hash;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::support::*;
@@ -70,4 +72,35 @@ fn unequal_keys_stay_apart() {
     assert!(!are_one([256], [0]));
     assert!(!are_one([-1], [1]));
     assert!(!are_one((vec![1], vec![2, 3]), (vec![1, 2], vec![3])));
+}
+
+#[test]
+fn text_is_one_key_as_a_path_an_os_string_or_bytes() {
+    for text in ["", "a", "é", "user", "/", "/var/log/app.log", "./a/./b//c/", "../día 1\n"] {
+        assert!(are_one(text, PathBuf::from(text)), "{text}");
+        assert!(are_one(Arc::<str>::from(text), OsStr::new(text)), "{text}");
+        assert!(are_one(Cow::from(Path::new(text)), text.as_bytes()), "{text}");
+        // The number could be the length of what follows, or the mark that ends a path.
+        for n in [1, text.len()] {
+            assert!(are_one((n, text, n), (n as u8, Path::new(text), n as i64)), "{text}");
+            assert!(are_one((n as u8, OsStr::new(text)), (n, Path::new(text))), "{text}");
+        }
+        assert!(are_one((text, text), (text.as_bytes(), Path::new(text))), "{text}");
+        assert!(are_one([text, "b/c"], [Path::new(text), Path::new("b/c")]), "{text}");
+    }
+    assert!(are_one(c"user", "user"));
+    assert!(are_one(('é', 'a', 7), ("é", Path::new("a"), 7_u8)));
+    assert!(are_one(Path::new("a//b/"), Path::new("a/b")));
+}
+
+#[test]
+fn unequal_texts_stay_apart() {
+    assert!(!are_one(Path::new("a/bc"), "ab/c"));
+    assert!(!are_one(Path::new("a/b"), "ab"));
+    assert!(!are_one(Path::new("a/b"), ("a", "b")));
+    assert!(!are_one(Path::new("../a"), "a"));
+    assert!(!are_one(("user", 1_usize), "user"));
+    assert!(!are_one(("user", 255_u8), "user"));
+    assert!(!are_one((4_usize, "user"), "user"));
+    assert!(!are_one([10_u8, 0, 0, 47], [47_u8, 10, 0, 0]));
 }
