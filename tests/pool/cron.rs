@@ -43,10 +43,10 @@ fn either_of_two_restricted_day_fields_is_enough() {
 }
 
 #[test]
-fn both_day_fields_must_match_if_one_starts_with_a_star() {
-    assert_eq!(january_days("0 0 */2 * 5"), [9, 23]);
+fn both_day_fields_must_match_after_a_plus_or_if_one_is_a_star() {
+    assert_eq!(january_days("0 0 */2 * +5"), [9, 23]);
     assert_eq!(january_days("0 0 0 */2 * 5"), [9, 23]);
-    assert_eq!(january_days("0 0 1-7 * */2"), [1, 3, 4, 6]);
+    assert_eq!(january_days("0 0 1-7 * +*/2"), [1, 3, 4, 6]);
     assert_eq!(january_days("0 0 */10 * *"), [1, 11, 21, 31]);
 }
 

@@ -162,3 +162,23 @@ fn a_slip_is_not_taken_for_another_schedule() {
         ("H 9 * * *", &["0 to 59"]),
     ]);
 }
+
+#[test]
+fn a_star_that_crontab_and_kubernetes_read_differently_is_refused() {
+    assert_refused(&[
+        ("0 0 */2 * MON", &["both day fields in crontab", "\"+MON\"", "\"1-31/2\" and \"MON\""]),
+        ("0 0 1-7 * */2", &["either in Kubernetes", "\"+*/2\"", "\"1-7\" and \"0-6/2\""]),
+        ("0 0 */2 * */3", &["\"1-31/2\" and \"0-6/3\""]),
+        ("0 0 */10,15 * 1-5", &["\"1-31/10,15\""]),
+        ("0 0 1,* * MON", &["both day fields in Kubernetes", "\"1,1-31\""]),
+        ("0 0 13 * 5,*", &["either in crontab"]),
+    ]);
+    assert_same(&[
+        ("0 0 */1 * MON", "0 0 * * MON"),
+        ("0 0 *,1 * MON", "0 0 * * MON"),
+        ("0 0 */2 * ?", "0 0 1-31/2 * *"),
+        ("0 0 * * */2", "0 0 * * 0,2,4,6"),
+        ("0 0 */2 * +MON", "0 0 1-31/2 * +MON"),
+        ("0 0 1,1-31 * MON", "0 0 * * *"),
+    ]);
+}

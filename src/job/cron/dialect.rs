@@ -1,7 +1,7 @@
 //! Which word is which field, and where schedulers disagree on what the fields mean.
 //!
-//! Five fields are crontab's. With seconds, an expression may be Quartz's, Spring's or an extended
-//! crontab's, and is refused unless all those that take it agree.
+//! Five fields are crontab's or Kubernetes'. With seconds, an expression may be Quartz's, Spring's
+//! or an extended crontab's. It is refused unless all those that take it agree.
 
 use super::field::{
     DAY, Entry, Field, HOUR, MINUTE, MONTH, SECOND, Span, Unit, WEEKDAY, YEAR, weekday_name,
@@ -67,10 +67,30 @@ pub(super) fn read(words: &[String]) -> Result<Fields, String> {
         })
     };
     let fields = Fields(UNITS.into_iter().zip(&words).map(read_field).collect::<Result<_, _>>()?);
-    if has_seconds {
-        check_days(&fields, words[5], is_quartz).map_err(|why| format!("is ambiguous: {why}"))?;
-    }
-    Ok(fields)
+    let agreed = match has_seconds {
+        true => check_days(&fields, words[5], is_quartz),
+        false => check_stars(&fields, words[3], words[5]),
+    };
+    agreed.map(|()| fields).map_err(|why| format!("is ambiguous: {why}"))
+}
+
+/// Both day fields must match if one is a star. To crontab that is a field which starts with `*`,
+/// and to Kubernetes one with an entry that is `*` with no step.
+fn check_stars(fields: &Fields, day: &str, weekday: &str) -> Result<(), String> {
+    let is_star = |entry: &Entry| entry.span == Span::All && entry.step.is_none_or(|it| it == 1);
+    let has_star = fields.day().entries.iter().chain(&fields.weekday().entries).any(is_star);
+    let (both, either) = match (fields.takes_either_day(), has_star) {
+        _ if fields.weekday().needs_both_days => return Ok(()),
+        (false, false) => ("crontab", "Kubernetes"),
+        (true, true) => ("Kubernetes", "crontab"),
+        _ => return Ok(()),
+    };
+    let ranges = (day.replace(['*', '?'], "1-31"), weekday.replace(['*', '?'], "0-6"));
+    Err(format!(
+        "a day must match both day fields in {both}, but either in {either}; write {day:?} and \
+         \"+{weekday}\" for both, or {:?} and {:?} for either",
+        ranges.0, ranges.1
+    ))
 }
 
 fn expand_macro(words: &[&str]) -> Result<&'static str, String> {

@@ -31,8 +31,8 @@ impl Schedule {
     /// `#`; `@daily` and its kin, and `@every 90s`. Quotes, comments and a command with a path are
     /// ignored. A zone in the expression, as after `CRON_TZ=`, must be the same as `zone`.
     ///
-    /// Sunday is 0 or 7. As in crontab, either day field is enough unless one starts with `*`, as
-    /// `*/2` does. `+` before the day of the week asks for both.
+    /// Sunday is 0 or 7. As in crontab, either day field is enough unless one is `*`. `+` before
+    /// the day of the week asks for both.
     ///
     /// When daylight saving skips a fixed time, the job runs as the gap ends; when it repeats one,
     /// the job runs on the first pass. A wildcard or step in the time of day follows real time.
@@ -40,8 +40,8 @@ impl Schedule {
     /// # Errors
     ///
     /// If a field is bad, the zone is unknown, or the date never comes. Also if schedulers disagree
-    /// on an expression with seconds, as on `0 0 9 ? * 2-6`; the error then gives each meaning's
-    /// spelling.
+    /// on the expression, as on `0 0 9 ? * 2-6` or `0 0 */2 * MON`; the error then gives each
+    /// meaning's spelling.
     ///
     /// ```
     /// use std::time::{Duration, UNIX_EPOCH};
