@@ -195,7 +195,7 @@ impl<T, E> Handle<T, E> {
         let has_key = self.task().meta().options().is_some_and(|options| options.key.is_some());
         let topic = if has_key { ANY_TASK } else { self.task().state().id() };
         let help = |it: &mut Self, helper: &Helper<'_>| {
-            helper.run(it.task()) || helper.make_way_for(it.task())
+            helper.run(it.task()) || helper.make_way_for(it.task()) == Some(true)
         };
         help_until(self, by, topic, help, poll)
     }

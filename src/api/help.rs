@@ -14,7 +14,7 @@ use std::task::{Wake, Waker};
 use crate::pool::{Core, dispatch};
 use crate::registry;
 use crate::task::{self, Awaited, Parent, Runner, TaskRef};
-use crate::util::{Deadline, Mutex, Ordering, PoolId, Topic, Waiter, fence};
+use crate::util::{Deadline, Mutex, Ordering, PoolId, Topic, Waiter, fence, push_and_prune};
 
 /// A worker that is waiting.
 pub(crate) struct Helper<'a> {
@@ -35,12 +35,10 @@ impl Helper<'_> {
     }
 
     /// Runs the task that `task` waits behind for its key, if that is queued and no other worker
-    /// can.
-    pub(crate) fn make_way_for(&self, task: &TaskRef) -> bool {
-        self.core
-            .keys
-            .ahead_of(task)
-            .is_some_and(|holder| self.is_last_resort() && self.run(&holder))
+    /// can. Returns whether it has, or `None` if `task` waits behind no other.
+    pub(crate) fn make_way_for(&self, task: &TaskRef) -> Option<bool> {
+        let holder = self.core.keys.ahead_of(task)?;
+        Some(holder.state().is_ready() && self.is_last_resort() && self.run(&holder))
     }
 
     /// Runs one of `candidates`, and returns whether any was queued.
@@ -64,23 +62,23 @@ impl Helper<'_> {
             }
         }
         let mut keyed = mem::take(&mut candidates.0.lock().keyed);
-        let holder = self.is_last_resort().then(|| self.queued_holder(&mut keyed)).flatten();
+        let has_run = self.is_last_resort() && self.make_way_for_any(&mut keyed);
         candidates.0.lock().keyed = keyed;
-        holder.is_some_and(|holder| self.run(&holder))
+        has_run
     }
 
-    /// Finds a queued task that one of `keyed` waits behind, and forgets those that wait no more.
-    fn queued_holder(&self, keyed: &mut Keyed) -> Option<TaskRef> {
+    /// Makes way for one of `keyed`, and forgets those that wait no more.
+    fn make_way_for_any(&self, keyed: &mut Keyed) -> bool {
         let mut from = Bound::Unbounded;
-        loop {
-            let (&key, tasks) = keyed.range_mut((from, Bound::Unbounded)).next()?;
-            match tasks.last().map(|task| self.core.keys.ahead_of(task)) {
+        while let Some((&key, tasks)) = keyed.range_mut((from, Bound::Unbounded)).next() {
+            match tasks.last().map(|task| self.make_way_for(task)) {
                 None => drop(keyed.remove(&key)),
                 Some(None) => drop(tasks.pop()),
-                Some(Some(holder)) if holder.state().is_ready() => return Some(holder),
-                Some(Some(_)) => from = Bound::Excluded(key),
+                Some(Some(true)) => return true,
+                Some(Some(false)) => from = Bound::Excluded(key),
             }
         }
+        false
     }
 
     /// Whether the pool has no other worker to give a queued task to.
@@ -138,23 +136,6 @@ impl Wake for Recall {
             candidates.push(self.1.clone());
         }
     }
-}
-
-/// Pushes `item`. If `list` would have to grow, it first takes out and returns what is stale, to be
-/// dropped outside the lock.
-pub(super) fn push_and_prune<T>(
-    list: &mut VecDeque<T>,
-    item: T,
-    is_stale: impl FnMut(&T) -> bool,
-) -> VecDeque<T> {
-    let mut stale = VecDeque::new();
-    if list.len() == list.capacity() {
-        (stale, *list) = list.drain(..).partition(is_stale);
-        // Leaving room for as many again keeps this constant-time on average.
-        list.reserve(list.len().max(16));
-    }
-    list.push_back(item);
-    stale
 }
 
 /// Has `waker` woken when the waiting task is asked to stop, and from then on gives up on what it

@@ -5,14 +5,14 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::task::Waker;
 
-use super::{Candidates, Helper, help_until, push_and_prune};
+use super::{Candidates, Helper, help_until};
 use crate::failure::Failure;
 use crate::pool::ANY_TASK;
 use crate::pool::shutdown::OpenScope;
 use crate::registry;
 use crate::report::{Reporter, Unread};
 use crate::task::{Awaited, JoinError, Meta, Observer, Parent, TaskRef};
-use crate::util::{AtomicUsize, Deadline, Mutex, Ordering};
+use crate::util::{AtomicUsize, Deadline, Mutex, Ordering, push_and_prune};
 
 pub(crate) struct ScopeLatch {
     /// Unsettled tasks, and one for the scope's owner until it waits.

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use crate::registry::{Need, TaskId};
 use crate::task::TaskRef;
-use crate::util::{Mutex, Site};
+use crate::util::{Mutex, Site, push_and_prune};
 
 struct Line {
     /// The task that is queued, running or between attempts.
@@ -46,19 +46,15 @@ impl Keys {
     /// Returns `task` if it need not wait.
     pub(super) fn acquire(&self, task: TaskRef) -> Option<TaskRef> {
         let Some(key) = key_of(&task) else { return Some(task) };
-        let mut dead = Vec::new();
+        let dead;
         let Lines { by_key, endless } = &mut *self.0.lock_or_back_off();
         match by_key.entry(key) {
             Entry::Occupied(line) => {
                 let Line { waiting, known_dead, .. } = line.into_mut();
-                if waiting.len() == waiting.capacity() {
-                    dead.extend(waiting.iter().filter(|task| !is_live(task)).cloned());
-                    waiting.retain(is_live);
+                dead = push_and_prune(waiting, task, |task| !is_live(task));
+                if !dead.is_empty() {
                     *known_dead = 0;
-                    // Leaving room for as many again keeps this constant-time on average.
-                    waiting.reserve(waiting.len());
                 }
-                waiting.push_back(task);
                 return None;
             }
             Entry::Vacant(line) if is_live(&task) => {
