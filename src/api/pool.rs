@@ -148,8 +148,8 @@ impl Pool {
     /// detaches and reports any task that still runs. It also waits for the failure handler, unless
     /// that spends 1 s on one report.
     ///
-    /// Hooks, and the destructors of what it abandons, run on other threads. One that blocks beyond
-    /// the grace is detached and reported too.
+    /// Hooks, and the destructors of what it abandons, run on other threads. A thread that they
+    /// keep beyond the grace, by blocking or by being many and slow, is detached and reported too.
     ///
     /// With a [`ManualClock`](crate::ManualClock), the grace ends on that clock or in real time,
     /// whichever is first. See the [example](ShutdownReport).

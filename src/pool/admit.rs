@@ -8,7 +8,7 @@ use crate::queue::Place;
 use crate::report::Reporter;
 use crate::task::{Body, Discard, HandBack, Host, Outcomes, Priority, Runner, Task, with_worker};
 use crate::time::Tick;
-use crate::util::Site;
+use crate::util::{Defer, Site};
 
 /// An error means that the closure was handed back.
 pub(crate) type Admitted = Result<(), Refusal>;
@@ -161,6 +161,9 @@ fn hold_if_accepted(core: &Core, is_scoped: bool) -> Option<Hold<&Core>> {
 }
 
 fn run_on_submitter(core: &Core, task: Task) {
+    core.lifecycle.count_running_submitter(1);
+    let _until_it_ends = Defer(|| core.lifecycle.count_running_submitter(-1));
+    shutdown::review(core);
     let runner = Runner::new(&core.env, Host::Submitter);
     dispatch::inline(core, &runner, || {
         if let Some(finished) = dispatch::run(core, task, &runner) {

@@ -7,15 +7,15 @@ use std::time::Duration;
 
 use super::Core;
 use crate::registry::{Role, Status, View};
-use crate::util::LOOM;
+use crate::util::{Deadline, LOOM};
 
 const LOOK_EVERY: Duration = Duration::from_millis(10);
-/// A step is blocked if this many looks in a row find it in users' code, with no task settled.
+/// A step is blocked if this many looks in a row find it in users' code, be that one call or many.
+/// So a step takes long only if much of the time is the pool's own work.
 const LOOKS: u32 = 10;
 
 /// A step in progress. Dropping this detaches its thread.
 pub(crate) struct Closer {
-    core: Arc<Core>,
     status: Arc<Status>,
     thread: JoinHandle<()>,
     /// Disconnected when the step ends.
@@ -32,7 +32,7 @@ impl Closer {
         closer.wait()
     }
 
-    fn start(core: &Core, step: impl Fn(&Core) + Send + 'static) -> Option<Self> {
+    pub(super) fn start(core: &Core, step: impl Fn(&Core) + Send + 'static) -> Option<Self> {
         let name = format!("{}-close", core.name());
         let status = core.registry().add(Role::Guest, name.as_str().into());
         let (pool, own, (ends, ended)) = (core.to_arc(), Arc::clone(&status), mpsc::channel());
@@ -43,20 +43,25 @@ impl Closer {
             drop(ends);
         };
         let thread = Builder::new().name(name).spawn(main).ok()?;
-        Some(Self { core: core.to_arc(), status, thread, ended })
+        Some(Self { status, thread, ended })
     }
 
-    /// Waits for as long as the step makes progress. Returns the closer if it is blocked.
-    pub(super) fn wait(self) -> Option<Self> {
-        let (mut looks, mut settled) = (0, 0);
-        while self.ended.recv_timeout(LOOK_EVERY) == Err(RecvTimeoutError::Timeout) {
-            // Other outcomes come from the workers, which go on whether this is blocked or not.
-            let before = std::mem::replace(&mut settled, self.core.env.outcomes.stats().abandoned);
+    /// Waits until the step has ended. Returns the closer if it is blocked.
+    pub(super) fn wait(mut self) -> Option<Self> {
+        let mut looks = 0;
+        while looks < LOOKS {
+            self = self.wait_until(Deadline::after(LOOK_EVERY))?;
             let is_in_users_code = !View::of(Arc::clone(&self.status)).frames.is_empty();
-            looks = if is_in_users_code && settled == before { looks + 1 } else { 0 };
-            if looks == LOOKS {
-                return Some(self);
-            }
+            looks = if is_in_users_code { looks + 1 } else { 0 };
+        }
+        Some(self)
+    }
+
+    /// Returns the closer if the step has not ended in time.
+    pub(super) fn wait_until(self, by: Deadline) -> Option<Self> {
+        let timeout = by.remaining().unwrap_or(Duration::MAX);
+        if self.ended.recv_timeout(timeout) == Err(RecvTimeoutError::Timeout) {
+            return Some(self);
         }
         let _never_panics = self.thread.join();
         None

@@ -78,6 +78,8 @@ struct State {
     /// time.
     open_to_tasks: Option<(Tick, Deadline)>,
     watching_workers: usize,
+    /// How many of the holds are those of submitters that are running their tasks.
+    running_submitters: usize,
     /// The thread of each scope that is open outside the pool's tasks.
     scopes: Vec<ThreadId>,
 
@@ -198,6 +200,18 @@ impl LifecycleState {
     /// Acquire: whoever sees a hold gone also sees what was done under it.
     pub(super) fn is_held(&self) -> bool {
         self.holds.load(Ordering::Acquire) > 0
+    }
+
+    /// Follows the taking of such a hold with 1, and comes before its release with -1.
+    pub(super) fn count_running_submitter(&self, step: isize) {
+        let count = &mut self.state.lock().running_submitters;
+        *count = count.wrapping_add_signed(step);
+    }
+
+    /// As `is_held`, but for submitters that are running their tasks.
+    pub(super) fn is_moving_tasks(&self) -> bool {
+        let state = self.state.lock();
+        self.holds.load(Ordering::Acquire) > state.running_submitters
     }
 
     /// Waits until `done`, and returns whether it holds.

@@ -147,8 +147,12 @@ pub(crate) fn wait_idle(core: &Core) {
     // Taken at the first look, by when this thread counts as a watcher.
     let before = OnceCell::new();
     let before = || *before.get_or_init(|| core.workers.times_idle(|| false));
+    // A destructor or the like may be running under this thread's own hold.
+    let may_hold = core.registry().is_inside(|activity| matches!(activity, Activity::Callback(..)));
+    let is_free = || may_hold || !lifecycle.is_moving_tasks();
+    let are_idle = || core.workers.are_idle_but_for(lifecycle.watching_workers(), &core.queue);
     watch(core, Deadline::Never, || match is_in_task {
-        true => core.workers.are_idle_but_for(lifecycle.watching_workers(), &core.queue),
+        true => is_free() && are_idle() && is_free(),
         false => before() < times_idle(core),
     });
     core.reporter().wait_until_delivered(Deadline::Never);
@@ -331,10 +335,13 @@ pub(crate) fn close(core: &Core, grace: Duration, ending: Ending) -> ShutdownRep
     if core.registry().role_here().is_none() && has_ended() {
         match core.settings.thread_spawner {
             None => core.threads.join_all(),
+            // It may have wrapped code round the workers, which can block where nothing else sees
+            // it. If there is no thread to wait with, they are detached.
             Some(_) => {
-                report.stuck_between_tasks += usize::from(
-                    !core.threads.join_by(grace_ends.max(Deadline::after(LAST_REPORTS))),
-                )
+                let by = grace_ends.max(Deadline::after(LAST_REPORTS));
+                let joiner = Closer::start(core, |core| core.threads.join_all());
+                let is_late = joiner.and_then(|joiner| joiner.wait_until(by)).is_some();
+                report.stuck_between_tasks += usize::from(is_late);
             }
         }
     }

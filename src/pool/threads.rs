@@ -2,14 +2,12 @@
 
 use std::cell::Cell;
 use std::io;
-use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Weak};
-use std::time::Duration;
 
 use super::Settings;
 use crate::report::Reporter;
 use crate::util::thread::{Builder, JoinHandle};
-use crate::util::{Deadline, LOOM, Mutex, unpoisoned, unwind};
+use crate::util::{LOOM, Mutex, unpoisoned, unwind};
 
 #[derive(Default)]
 pub(super) struct Threads(Mutex<Vec<(JoinHandle<()>, Weak<Last>)>>);
@@ -81,18 +79,6 @@ impl Threads {
     /// Waits for every thread, thread-local destructors included.
     pub(super) fn join_all(&self) {
         self.join(|_| true);
-    }
-
-    /// As `join_all`, and returns whether that has ended in time. A user's spawner may have wrapped
-    /// code round the workers, which can block where nothing else sees it.
-    pub(super) fn join_by(&self, by: Deadline) -> bool {
-        let (threads, (ended, has_ended)) =
-            (Self(Mutex::new(std::mem::take(&mut self.0.lock()))), mpsc::channel::<()>());
-        let joiner = std::thread::Builder::new().name("steadypool-call".to_owned());
-        // If there is no thread to wait with, they are detached.
-        let _detached = joiner.spawn(move || (threads.join_all(), drop(ended)));
-        has_ended.recv_timeout(by.remaining().unwrap_or(Duration::MAX))
-            != Err(RecvTimeoutError::Timeout)
     }
 
     /// Joins the threads that have ended, so that their handles do not pile up.
