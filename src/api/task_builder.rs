@@ -68,8 +68,10 @@ impl<'a, 'body> TaskBuilder<'a, 'body> {
     /// when it comes due. See the [example](Self).
     ///
     /// Keys are told apart by a 64-bit hash of their values, not by their types: `7_u64` and `7`
-    /// are one key, as are `("user", 7)` and `(String::from("user"), 7_u8)`, or an array and a
-    /// `Vec`. `Hash` hides the sign of the integers in a slice, so `[-1]` and `[255]` are one too.
+    /// are one key, as are `("user", 7)` and `(String::from("user"), 7_u8)`, an array and a `Vec`,
+    /// or the same text as a `str`, a `Path`, an `OsStr`, bytes or a `char`. What `Hash` hides in
+    /// one type is ignored in all, so a few unequal keys also run in turn: `[-1]` and `[255]`,
+    /// `"a"` and `97`, or `"/a//b/"` and `"a/b"`.
     pub fn key(self, key: impl Hash) -> Self {
         self.with(|options| options.key = Some(key::fingerprint(key)))
     }
@@ -84,8 +86,12 @@ impl<'a, 'body> TaskBuilder<'a, 'body> {
     ///
     /// Rust cannot kill a thread, so at the limit the task is asked to stop, through
     /// [`is_cancelled`](crate::is_cancelled) and [`sleep`](crate::sleep). When it ends it has timed
-    /// out, even if it returns a value. If it still runs 1 s later, that is reported too. See the
+    /// out, whatever it returns. If it still runs 1 s later, that is reported too. See the
     /// [example](Self).
+    ///
+    /// If it sees the request and returns a value, such as a partial result, its handle gives that
+    /// value and the time-out is reported. Otherwise its handle gives the time-out, with the task's
+    /// own error inside if it returned one.
     pub fn time_limit(self, limit: Duration) -> Self {
         self.with(|options| options.time_limit = Some(limit))
     }

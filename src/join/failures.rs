@@ -48,7 +48,7 @@ impl<E> IntoIterator for Failures<E> {
     type IntoIter = Inspect<vec::IntoIter<JoinError<E>>, fn(&JoinError<E>)>;
 
     fn into_iter(self) -> Self::IntoIter {
-        self.0.into_iter().inspect(JoinError::mark_read)
+        self.0.into_iter().inspect(JoinError::read_in_place)
     }
 }
 
@@ -57,7 +57,7 @@ impl<'a, E> IntoIterator for &'a Failures<E> {
     type IntoIter = Inspect<slice::Iter<'a, JoinError<E>>, fn(&&'a JoinError<E>)>;
 
     fn into_iter(self) -> Self::IntoIter {
-        self.0.iter().inspect(|error| error.mark_read())
+        self.0.iter().inspect(|error| error.read_in_place())
     }
 }
 
@@ -74,7 +74,7 @@ impl<E> Display for Failures<E> {
                 return write!(f, "\n- {} not shown", self.0.len() - index);
             }
             f.write_str(&line)?;
-            error.mark_read();
+            error.read_in_place();
         }
         Ok(())
     }

@@ -7,7 +7,7 @@ use super::{ANY_TASK, Core, Hold, Sample, Timer, scaling, timekeeping};
 use crate::failure::{Cause, FailureKind, Span};
 use crate::task::{Body, Claim, ClaimedTask, Discard, Finished, HandBack, Runner, Task, TaskRef};
 use crate::time::on_clock_thread;
-use crate::util::{ONE_STEP, Ordering, fence, with_stack};
+use crate::util::{ONE_STEP, Ordering, fence, fence_after_rmw, with_stack};
 
 /// What std gives a thread.
 const DEFAULT_STACK: usize = 2 << 20;
@@ -30,8 +30,9 @@ pub(super) fn line_up(core: &Core, task: Task) -> Result<(), Task> {
     let id = task.state().id();
     match core.keys.acquire(task) {
         Some(task) => enqueue(core, task.into())?,
-        // A worker that waits for it may now have to run the key's holder.
-        None => [id, ANY_TASK].into_iter().for_each(|topic| core.workers.helpers.wake(topic)),
+        // A worker that waits for it may now have to run the key's holder. It registers before it
+        // looks under the keys' lock, so that lock stands in for the fence.
+        None => core.workers.helpers.wake_if_any([id, ANY_TASK]),
     }
     timekeeping::watch_start(core, deadline);
     Ok(())
@@ -160,7 +161,9 @@ pub(super) fn publish(core: &Core, finished: Finished) {
     }
     let id = finished.task().state().id();
     finished.publish(&core.env.outcomes);
-    core.workers.helpers.wake(id);
+    // That has set `DONE`, in the read-modify-write that this completes.
+    fence_after_rmw();
+    core.workers.helpers.wake_if_any([id]);
 }
 
 /// Settles a task without running it. Returns false for a tombstone.

@@ -165,7 +165,7 @@ impl Timers {
     fn expire(&self, pending: &mut Pending, timer: Timer, now: Tick) -> Timer {
         self.note_gone(&timer);
         match timer {
-            Timer::Limit(task) if task.state().set_overtime() => {
+            Timer::Limit(task) if task.ask_to_stop(|state| state.set_overtime()) => {
                 // A job's overrun costs it ticks, so that is news at once.
                 if task.info().periodic {
                     self.insert(pending, now.plus(TIME_TO_OBEY), || Timer::Ignored(task.clone()));

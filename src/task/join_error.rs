@@ -112,10 +112,23 @@ impl<E> JoinError<E> {
     /// Marks the error as read, on its way to the caller.
     pub(crate) fn read(self) -> Self {
         self.mark_read();
+        self.log_earlier_attempts();
+        self.with_unread(None)
+    }
+
+    /// As [`read`](Self::read), for an error that can be looked at again.
+    pub(crate) fn read_in_place(&self) {
+        if self.is_unread() {
+            self.mark_read();
+            self.log_earlier_attempts();
+        }
+    }
+
+    /// No report will show them now.
+    fn log_earlier_attempts(&self) {
         if let Some(log) = self.failure().notes().attempt_log.as_ref().and_then(Weak::upgrade) {
             log.outcome_was_read(self.failure());
         }
-        self.with_unread(None)
     }
 }
 

@@ -157,11 +157,13 @@ impl Attempt<'_> {
         }
     }
 
-    /// Turns the outcome of a run that outlasted `limit` into a time-out, unless it is worse.
+    /// Turns the outcome of a run that outlasted `limit` into a time-out, unless it is worse. The
+    /// value of a run that was cut short is left in `kept`, for its handle.
     #[cold]
     pub(super) fn overran<T, E>(
         &self,
         result: Result<T, JoinError<E>>,
+        kept: &mut Option<T>,
         limit: Duration,
         was_reported: bool,
     ) -> JoinError<E> {
@@ -169,7 +171,13 @@ impl Attempt<'_> {
             Cause::new(FailureKind::TimedOut, format!("it ran past its time limit of {limit:?}"));
         let error = match result {
             Ok(late) => {
-                self.runner.env.outcomes.reporter.dispose(late, || self.meta.origin(self.site));
+                let Runner { env, stop_seen, .. } = self.runner;
+                match stop_seen.get() {
+                    Some(Stop::TimeLimit | Stop::ParentsLimit | Stop::Shutdown) => {
+                        *kept = Some(late);
+                    }
+                    _ => env.outcomes.reporter.dispose(late, || self.meta.origin(self.site)),
+                }
                 self.fail(cause, Remains::Nothing)
             }
             Err(error) if error.kind() == FailureKind::Panicked => return error,

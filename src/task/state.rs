@@ -121,7 +121,7 @@ impl State {
         self.0.update(Ordering::Release, Ordering::Relaxed, unclaim);
     }
 
-    /// Relaxed, here and in the next three: these bits publish nothing but themselves.
+    /// Relaxed, here and in `stop_timing`: these bits publish nothing but themselves.
     pub(crate) fn start_timing(&self) {
         self.0.fetch_or(TIMED, Ordering::Relaxed);
     }
@@ -144,7 +144,8 @@ impl State {
 
     fn add_if(&self, condition: usize, bit: usize) -> bool {
         let add = |state| (state & condition != 0).then_some(state | bit);
-        self.0.try_update(Ordering::Relaxed, Ordering::Relaxed, add).is_ok()
+        // Release: as for a cancel.
+        self.0.try_update(Ordering::Release, Ordering::Relaxed, add).is_ok()
     }
 
     /// Returns whether the caller is now the claimant, and so has been given one more reference.
@@ -167,8 +168,9 @@ impl State {
 
     /// Returns whether there is a waker to wake, and whether the outcome is left to be dropped.
     pub(super) fn finish(&self) -> (bool, bool) {
-        // Release publishes the outcome; Acquire receives the waker.
-        let before = self.0.fetch_or(DONE, Ordering::AcqRel);
+        // Release publishes the outcome; Acquire receives the waker. SeqCst: it serves as the fence
+        // before the pool looks for helpers to wake.
+        let before = self.0.fetch_or(DONE, Ordering::SeqCst);
         (before & WAKER != 0, before & HANDLE == 0)
     }
 
@@ -183,9 +185,10 @@ impl State {
         self.load() & (WAKER | DONE) == 0 || self.unless_done(|state| state & !WAKER)
     }
 
-    /// Leaves the outcome to the finisher. The handle's reference remains to be released.
+    /// Leaves the outcome to the finisher, and makes the waker slot the handle's. The handle's
+    /// reference remains to be released.
     pub(super) fn give_up_handle(&self) -> bool {
-        self.unless_done(|state| state & !HANDLE)
+        self.unless_done(|state| state & !(HANDLE | WAKER))
     }
 
     pub(crate) fn promise_to_join(&self) {

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io, iter};
 
-use super::{Environment, Meta, Reader, TaskRef, with_runner, with_task};
+use super::{Environment, Meta, Reader, State, TaskRef, with_runner, with_task};
 use crate::failure::{Cause, FailureKind};
 use crate::time::Clock;
-use crate::util::{AtomicBool, Link, Ordering, WaitList, Waiter, wait};
+use crate::util::{AtomicBool, AtomicU64, Link, Ordering, WaitList, Waiter, wait};
 
 /// Why a task is asked to stop. Of several reasons, the first here counts.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -40,9 +40,28 @@ impl Stop {
 }
 
 /// A task that has opened a scope. A cancel or a time limit of its own reaches that scope's tasks.
+///
+/// Scopes nest to any depth, so each parent remembers the stops that it found between itself and
+/// the outermost one, for as long as no other task below that is asked to stop.
 pub(crate) struct Parent {
     task: Link<TaskRef>,
     env: Arc<Environment>,
+    /// The outermost parent, unless this is it.
+    root: Option<Arc<Self>>,
+    /// Whether time alone will stop the tasks of its scopes.
+    has_limit: bool,
+    /// In a root: how many requests to stop a task below it have begun, and how many have ended.
+    begun: AtomicU64,
+    ended: AtomicU64,
+    /// One more than `begun` as it was, times four, plus an index into `OWN_STOPS`. Relaxed: it
+    /// publishes nothing but itself.
+    memo: AtomicU64,
+}
+
+const OWN_STOPS: [Option<Stop>; 3] = [None, Some(Stop::Cancel), Some(Stop::TimeLimit)];
+
+fn first(one: Option<Stop>, other: Option<Stop>) -> Option<Stop> {
+    one.into_iter().chain(other).min()
 }
 
 impl Parent {
@@ -55,20 +74,53 @@ impl Parent {
             if task.state().reader() == Reader::Nobody && !is_job && !has_limit(task) {
                 return details?.parent.clone();
             }
-            let task = Link::new(task.clone());
-            with_runner(|runner| Arc::new(Self { task, env: runner.env.clone() }))
+            let above = details.and_then(|details| details.parent.as_ref());
+            let root = above.map(|above| Arc::clone(above.root.as_ref().unwrap_or(above)));
+            let has_limit = has_limit(task) || above.is_some_and(|above| above.has_limit);
+            let (task, (begun, ended, memo)) = (Link::new(task.clone()), Default::default());
+            let env = with_runner(|runner| runner.env.clone())?;
+            Some(Arc::new(Self { task, env, root, has_limit, begun, ended, memo }))
         })?
     }
 
     /// Why the tasks of its scopes must stop.
     pub(crate) fn stop(&self) -> Option<Stop> {
-        let stop = self.and_above().filter_map(|parent| parent.task.state().stop()).min()?;
+        let between = self.root.as_ref().and_then(|root| self.stop_below(root));
+        let stop = first(self.root().task.state().stop(), between)?;
         Some(if stop == Stop::TimeLimit { Stop::ParentsLimit } else { Stop::ParentsCancel })
     }
 
-    /// Whether time alone will stop the tasks of its scopes.
+    /// The first stop of this task and of those above it, but for `root`.
+    fn stop_below(&self, root: &Self) -> Option<Stop> {
+        // Acquire: the requests that have ended are seen below, and are counted in `begun`.
+        let ended = root.ended.load(Ordering::Acquire);
+        let begun = root.begun.load(Ordering::Relaxed);
+        let (mut stop, mut outdated) = (None, Vec::new());
+        for parent in self.and_above().take_while(|parent| parent.root.is_some()) {
+            let memo = parent.memo.load(Ordering::Relaxed);
+            if memo / 4 == begun + 1 {
+                stop = OWN_STOPS[(memo % 4) as usize];
+                break;
+            }
+            outdated.push(parent);
+        }
+        for parent in outdated.into_iter().rev() {
+            stop = first(stop, parent.task.state().stop());
+            // A request that is under way may have been missed.
+            if ended == begun {
+                let index = OWN_STOPS.iter().take_while(|&&it| it != stop).count();
+                parent.memo.store((begun + 1) * 4 + index as u64, Ordering::Relaxed);
+            }
+        }
+        stop
+    }
+
+    fn root(&self) -> &Self {
+        self.root.as_deref().unwrap_or(self)
+    }
+
     pub(super) fn has_limit(&self) -> bool {
-        self.and_above().any(|it| has_limit(&it.task))
+        self.has_limit
     }
 
     /// Places in the lists that are woken when [`stop`](Self::stop) may have changed.
@@ -83,6 +135,18 @@ impl Parent {
 
 fn has_limit(task: &TaskRef) -> bool {
     task.meta().options().and_then(|it| it.time_limit).is_some_and(|limit| limit < Duration::MAX)
+}
+
+impl TaskRef {
+    /// Every `request` that the task stop is made through this, which outdates its parents' memos.
+    pub(crate) fn ask_to_stop<R>(&self, request: impl FnOnce(&State) -> R) -> R {
+        let root = self.meta().parent().map(Parent::root);
+        // Relaxed: the request is a release, so whoever sees that sees this.
+        root.inspect(|root| _ = root.begun.fetch_add(1, Ordering::Relaxed));
+        let result = request(self.state());
+        root.inspect(|root| _ = root.ended.fetch_add(1, Ordering::Release));
+        result
+    }
 }
 
 impl Meta {
@@ -154,8 +218,9 @@ impl Interrupts {
 /// returns `false`.
 ///
 /// Once it has returned `true` for any reason but a cancel, the task has been cut short, and counts
-/// as timed out or abandoned whatever it returns. After its own time limit its handle says so.
-/// Otherwise its handle gives what it returned, and it is reported.
+/// as timed out or abandoned whatever it returns. Its handle gives what it returned, and it is
+/// reported; but an error after its own [time limit](crate::TaskBuilder::time_limit) comes inside
+/// the time-out, which is then read or reported like any failure.
 ///
 /// ```
 /// let pool = steadypool::Pool::new(1);

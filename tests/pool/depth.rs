@@ -60,6 +60,6 @@ fn so_do_scopes_whose_tasks_can_each_be_cancelled() {
     }
     let rig = Rig::with(|pool| pool.threads(1).stack_size(256 << 10));
     let pool = rig.spawner();
-    rig.submit(move || nest(&pool, 3000)).join().unwrap();
-    assert_eq!(rig.settle().succeeded, 3001);
+    rig.submit(move || nest(&pool, LINKS)).join().unwrap();
+    assert_eq!(rig.settle().succeeded, LINKS as u64 + 1);
 }

@@ -60,6 +60,7 @@ mod retry_at_once;
 mod schedules;
 mod scope;
 mod settings;
+mod settling;
 mod sizing;
 #[cfg(feature = "tracing")]
 mod spans;

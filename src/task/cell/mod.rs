@@ -104,10 +104,11 @@ impl<L: MaybeMeta, B: Callable<Output = R>, R: TaskOutput<M>, M> Typed for Cell<
         let mut body = Some(unsafe { self.take_body() });
         let attempt = runner.begin(site, meta, state.id());
         let mut result = attempt.call(R::view, || B::call(&mut body).into_result());
+        let mut kept = None;
         if let Some(limit) = meta.options().and_then(|options| options.time_limit)
             && let Some(was_reported) = state.stop_timing()
         {
-            result = Err(attempt.overran(result, limit, was_reported));
+            result = Err(attempt.overran(result, &mut kept, limit, was_reported));
         }
 
         let (mut retry, mut cut) =
@@ -127,15 +128,17 @@ impl<L: MaybeMeta, B: Callable<Output = R>, R: TaskOutput<M>, M> Typed for Cell<
 
         if retry.is_some() {
             outcomes.retries.bump();
-            outcomes.reporter.dispose(result, origin);
+            outcomes.reporter.dispose((result, kept), origin);
             let body = ManuallyDrop::new(body.expect("only a body can ask for another attempt"));
             // SAFETY: rule 2.
             self.stage.with_mut(|stage| unsafe { (*stage).body = body });
         } else {
             // The handle of a task that was cut short gives what it returned, and so tells no one.
-            let reader = if cut.is_some() { Reader::Nobody } else { state.reader() };
+            let reader =
+                if cut.is_some() || kept.is_some() { Reader::Nobody } else { state.reader() };
             let unread = outcomes.settle(meta, Outcome::of_run(runner, failure), reader);
             body.into_iter().for_each(|body| outcomes.reporter.dispose(body, origin));
+            let result = kept.map_or(result, Ok);
             // SAFETY: rule 2.
             unsafe { self.put_outcome(result.map_err(|error| Some(error.with_unread(unread)))) };
         }

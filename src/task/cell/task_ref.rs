@@ -125,7 +125,7 @@ impl TaskRef {
 
     /// Asks the task to stop, and claims it unless someone has.
     pub(crate) fn claim_to_cancel(&self) -> Option<ClaimedTask> {
-        self.state().cancel().then(|| ClaimedTask(Self(self.0)))
+        self.ask_to_stop(State::cancel).then(|| ClaimedTask(Self(self.0)))
     }
 }
 
@@ -289,6 +289,9 @@ impl<T, E> Receiver<T, E> {
 
     /// Leaves the outcome to the task's claimant, and returns false if it is too late for that.
     pub(crate) fn give_up(&mut self) -> bool {
-        self.task.state().give_up_handle()
+        let is_in_time = self.task.state().give_up_handle();
+        // SAFETY: rule 4; `WAKER` was cleared before `DONE` was set.
+        is_in_time.then(|| unsafe { self.task.header().take_waker() });
+        is_in_time
     }
 }

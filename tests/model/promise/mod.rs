@@ -331,13 +331,16 @@ impl<'a> Model<'a> {
             return;
         }
 
+        // A value that it returns once it has been cut short goes to its handle.
+        let given = if returned.is_ok() { returned } else { result };
         match seen.filter(|_| returned != Err(Panicked)) {
+            Some(Stop::OwnLimit) if returned.is_ok() => self.cut_short(TimedOut, given),
             // A cancel is never reported, so it must not take the place of an error.
             Some(Stop::ParentsCancel) if matches!(result, Ok(()) | Err(Cancelled)) => {
                 self.cut_short(Cancelled, result)
             }
-            Some(Stop::ParentsLimit) => self.cut_short(TimedOut, result),
-            Some(Stop::Shutdown) => self.cut_short(Abandoned, result),
+            Some(Stop::ParentsLimit) => self.cut_short(TimedOut, given),
+            Some(Stop::Shutdown) => self.cut_short(Abandoned, given),
             _ => self.settle(result),
         }
         // A job's run was reported as it passed its limit. Only its errors would be news.
