@@ -8,9 +8,10 @@ use std::task::Waker;
 use super::{MaybeMeta, Meta, Shape, Stop};
 use crate::util::{AtomicU32, Mutex, Ordering};
 
-/// The present attempt has been told of its cancel or time limit.
-const SAW_OWN_STOP: u32 = 1;
-const SAW_SHUTDOWN: u32 = 1 << 1;
+/// The first stop that the present attempt has been told of, as an index into `STOPS`.
+const STOP_SEEN: u32 = 0b11;
+/// A future is in no scope, so it has no parent to be stopped by.
+const STOPS: [Option<Stop>; 4] = [None, Some(Stop::Cancel), Some(Stop::TimeLimit), Some(Stop::Shutdown)];
 /// Someone wants to know where the future waits.
 const TRACE_ASKED: u32 = 1 << 2;
 /// The remaining bits count the calls of `cancelled` that are being awaited.
@@ -52,18 +53,16 @@ impl PollState {
     }
 
     pub(crate) fn note_stop_seen(&self, stop: Stop) {
-        let seen = if stop == Stop::Shutdown { SAW_SHUTDOWN } else { SAW_OWN_STOP };
-        let first = |flags| (flags & (SAW_OWN_STOP | SAW_SHUTDOWN) == 0).then_some(flags | seen);
+        let seen = STOPS.iter().position(|&it| it == Some(stop)).unwrap_or(0) as u32;
+        let first = |flags| (flags & STOP_SEEN == 0).then_some(flags | seen);
         _ = self.flags.try_update(Ordering::Relaxed, Ordering::Relaxed, first);
     }
 
-    pub(super) fn has_seen_shutdown(&self) -> bool {
-        self.flags() & SAW_SHUTDOWN != 0
-    }
+    pub(super) fn stop_seen(&self) -> Option<Stop> { STOPS[(self.flags() & STOP_SEEN) as usize] }
 
     /// Comes between two attempts.
     pub(crate) fn forget_stops(&self) {
-        self.flags.fetch_and(!(SAW_OWN_STOP | SAW_SHUTDOWN), Ordering::Relaxed);
+        self.flags.fetch_and(!STOP_SEEN, Ordering::Relaxed);
     }
 
     /// Whether the future has heard of a stop, or is waiting to.

@@ -32,9 +32,9 @@ impl Executor for Poller<'_> {
         self.status
     }
 
-    /// Only a shutdown cuts a future short: it is in no scope.
+    
     fn stop_seen(&self) -> Option<Stop> {
-        (self.task.polls()?.has_seen_shutdown() && !self.is_abandoned).then_some(Stop::Shutdown)
+        self.task.polls()?.stop_seen().filter(|_| !self.is_abandoned)
     }
 
     fn allows_retries(&self) -> bool {

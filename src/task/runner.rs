@@ -229,11 +229,13 @@ impl<X: Executor> Attempt<'_, X> {
         }
     }
 
-    /// Turns the outcome of a run that outlasted `limit` into a time-out, unless it is worse.
+    /// Turns the outcome of a run that outlasted `limit` into a time-out, unless it is worse. The
+    /// value of a run that was cut short is left in `kept`, for its handle.
     #[cold]
     pub(super) fn overran<T, E>(
         &self,
         result: Result<T, JoinError<E>>,
+        kept: &mut Option<T>,
         limit: Duration,
         was_reported: bool,
     ) -> JoinError<E> {
@@ -241,7 +243,11 @@ impl<X: Executor> Attempt<'_, X> {
             Cause::new(FailureKind::TimedOut, format!("it ran past its time limit of {limit:?}"));
         let error = match result {
             Ok(late) => {
-                self.executor.env().outcomes.reporter.dispose(late, || self.meta.origin(self.site));
+let reporter = &self.executor.env().outcomes.reporter;
+match self.executor.stop_seen() {
+ Some(Stop::TimeLimit | Stop::ParentsLimit | Stop::Shutdown) => *kept = Some(late),
+ _ => reporter.dispose(late, || self.meta.origin(self.site)),
+}
                 self.fail(cause, Remains::Nothing)
             }
             Err(error) if error.kind() == FailureKind::Panicked => return error,

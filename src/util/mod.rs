@@ -5,6 +5,7 @@ mod deep;
 pub(crate) mod exit;
 mod lend;
 mod process;
+mod prune;
 #[cfg_attr(not(feature = "tokio"), path = "no_runtime.rs")]
 pub(crate) mod runtime;
 mod scheduling;
@@ -23,4 +24,4 @@ pub use text::Error;
 pub(crate) use unwind::{Caught, Defer, Panic, Scene};
 pub use unwind::{PanicLocation, record_panic};
 pub(crate) use wait::{Parker, Spinner};
-pub(crate) use {deep::*, lend::*, process::*, site::*, sync::*, text::*, wait_list::*};
+pub(crate) use {deep::*, lend::*, process::*, prune::*, site::*, sync::*, text::*, wait_list::*};
