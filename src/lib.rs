@@ -41,7 +41,7 @@ pub use inspect::json;
 pub use inspect::{BlockedOn, Dump, Health, Problem, QueuedTasks, WorkerInfo, WorkerState};
 #[cfg(feature = "shared")]
 pub use job::shared::{Replica, ReplicaBuilder, SharedStatus, store};
-pub use job::{Job, JobRun, JobState, JobStatus, MissedTicks, Schedule, current_run};
+pub use job::{Job, JobRun, JobState, JobStatus, MissedTicks, Schedule, current_run, heartbeat};
 pub use join::{Failures, Group, Map, Scope};
 pub use pool::{ExitReason, Lifecycle, Limits, RejectReason, Rejected, ShutdownReport, WhenFull};
 pub use stack::{Stack, StackFrame};

@@ -77,6 +77,8 @@ pub enum FailureKind {
     KeepsFailing,
     /// The pool's own threads, which cannot wait for room, have filled it far beyond its capacity.
     QueueOverfull,
+    /// A run of an always-on job returned without an error, though nobody had asked it to stop.
+    RunEnded,
 }
 
 impl FailureKind {
@@ -104,6 +106,7 @@ impl FailureKind {
             Self::JobStopped => "stopped",
             Self::StoreFailed => "cannot use its store",
             Self::RunLost => "lost a run",
+            Self::RunEnded => "returned",
             Self::QueueOverfull => "is overfull",
             Self::ThreadRefused => "could not be started",
             Self::KeepsFailing => "keeps failing",

@@ -224,7 +224,8 @@ impl Display for Dump {
 
 fn write_job(f: &mut Formatter<'_>, job: &JobStatus, now: SystemTime) -> fmt::Result {
     let ago = |time| now.duration_since(time).unwrap_or_default();
-    write!(f, "\n  {}: {}, {}", job.job, job.state, Count(job.runs, "run"))?;
+    let always_on = if job.always_on { ", always on" } else { "" };
+    write!(f, "\n  {}: {}{always_on}, {}", job.job, job.state, Count(job.runs, "run"))?;
     if job.failures > 0 {
         write!(f, ", {} failed ({} in a row)", job.failures, job.failures_in_a_row)?;
     }

@@ -178,6 +178,7 @@ objects! {
         #[flatten] task: Task = Task::new(&status.job),
         state: Text = text(status.state),
         stop_reason: Option<Text> = status.stop_reason.as_ref().map(text),
+        #[default] always_on: bool = status.always_on,
         in_flight: bool = status.in_flight,
         overdue: bool = status.overdue,
         #[default] behind: bool = status.behind,

@@ -110,7 +110,10 @@ impl<'a> Snapshot<'a> {
     /// Its timer has reported it.
     fn overrun<'t>(&self, thread: &'t View) -> Option<Finding<'t>> {
         let frame = thread.frames.iter().find(|frame| frame.has_overrun)?;
-        let cause = Cause::new(Stalled, "it has run past its time limit");
+        let is_always_on = thread.role == Role::AlwaysOn;
+        let why =
+            if is_always_on { "it has not stopped" } else { "it has run past its time limit" };
+        let cause = Cause::new(Stalled, why);
         let finding = self.finding(thread, frame, cause, "it has been asked to stop");
         Some(Finding { is_ours_to_report: false, ..finding })
     }

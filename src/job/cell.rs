@@ -10,10 +10,13 @@ use std::sync::Arc;
 use std::task::Wake;
 
 use super::{
-    ANSWERS, ActiveRun, Answers, JobState, JobStatus, Jobs, NEXT_TIME, Standing, State, wall_step,
+    ANSWERS, ActiveRun, Answers, JobState, JobStatus, Jobs, NEXT_TIME, Pulse, Standing, State,
+    wall_step,
 };
-use crate::failure::{Failure, TaskInfo};
-use crate::pool::{Core, Event, Hold, Terms, Timer, admit, dispatch, timekeeping};
+use crate::failure::{Failure, FailureKind, TaskInfo};
+use crate::pool::{
+    Core, Event, Hold, Terms, Timer, admit, dispatch, report_with_place, timekeeping,
+};
 use crate::registry::Activity;
 use crate::report::{Reporter, Unread};
 use crate::task::{Body, Meta, Observer, TaskRef};
@@ -28,6 +31,9 @@ pub(super) struct JobCell {
     /// The call site, name and options of each run.
     pub(super) site: Site,
     pub(super) meta: Meta,
+    /// A run may have more than one attempt.
+    pub(super) has_retries: bool,
+    pulse: Pulse,
     timer: TimerSlot,
     inner: Mutex<Inner>,
     /// With `inner`: the active run has ended.
@@ -53,11 +59,18 @@ struct Inner {
 type Locked<'a> = MutexGuard<'a, Inner>;
 
 impl JobCell {
-    pub(super) fn new(core: &Core, site: Site, meta: Meta, state: State, launch: Launcher) -> Self {
-        let (task, failure, hold, standing, timer, run_ended) = Default::default();
+    pub(super) fn new(
+        core: &Core,
+        site: Site,
+        meta: Meta,
+        has_retries: bool,
+        state: State,
+        launch: Launcher,
+    ) -> Self {
+        let (task, failure, hold, standing, pulse, timer, run_ended) = Default::default();
         let (launcher, timer_due) = (Some(launch), Some(Tick::NEVER));
         let inner = Mutex::new(Inner { state, launcher, task, failure, timer_due, hold, standing });
-        Self { core: core.to_arc(), site, meta, timer, inner, run_ended }
+        Self { core: core.to_arc(), site, meta, has_retries, pulse, timer, inner, run_ended }
     }
 
     pub(super) fn id(&self) -> usize {
@@ -69,7 +82,13 @@ impl JobCell {
     }
 
     pub(super) fn status(&self) -> JobStatus {
-        self.inner.lock().state.status(self.core.clock().both())
+        self.inner.lock().state.status(self.core.clock().both(), self.pulse.take())
+    }
+
+    pub(super) fn heartbeat(self: &Arc<Self>) {
+        if self.pulse.beat(self.core.clock().now()) {
+            self.update(|_| ());
+        }
     }
 
     pub(super) fn read<R>(&self, look: impl FnOnce(&State) -> R) -> R {
@@ -100,7 +119,10 @@ impl JobCell {
         mut inner: Locked<'_>,
         event: impl FnOnce(&mut State) -> R,
     ) -> R {
-        let result = inner.state.step(self.core.clock().both(), event);
+        let result = inner.state.step(self.core.clock().both(), |state| {
+            state.machine.note_heartbeat(self.pulse.take());
+            event(state)
+        });
         self.commit(inner);
         result.map_err(|panic| self.dispose(panic)).unwrap_or_default()
     }
@@ -182,7 +204,13 @@ impl JobCell {
         let ended = inner.task.take_if(|_| machine.run.is_none() || launched.is_some());
         inner.task = inner.task.take().or_else(|| launched.clone());
         let cancelled = effects.cancel_run.then(|| inner.task.clone()).flatten();
+        let is_running = machine.run.is_some_and(|run| run.has_started());
+        let running = inner.task.as_ref().filter(|_| is_running && !effects.reports.is_empty());
+        let running = running.cloned();
         let launcher = inner.launcher.take_if(|_| !machine.is_live());
+        if machine.status.overdue {
+            self.pulse.call_for_beat();
+        }
         drop(guard);
 
         if let Some(task) = cancelled {
@@ -195,7 +223,16 @@ impl JobCell {
             self.off_the_clock(move |job| job.dispose((launcher, effects.old_rhythms)));
         }
         drop(effects.old_failure);
-        effects.reports.into_iter().for_each(|failure| core.reporter().report(failure));
+        for failure in effects.reports {
+            match (&running, failure.kind()) {
+                (Some(task), FailureKind::JobOverdue) => report_with_place(core, task, failure),
+                (Some(task), FailureKind::Stalled) => {
+                    core.registry().note_overrun(task.state().id());
+                    report_with_place(core, task, failure);
+                }
+                _ => core.reporter().report(failure),
+            }
+        }
         for news in effects.notices {
             core.reporter().notice(&self.meta.origin(self.site), || news);
         }

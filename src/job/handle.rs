@@ -6,10 +6,10 @@ use std::panic::Location;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{First, JobCell, JobState, JobStatus, Jobs, Machine, Schedule, State, run};
+use super::{First, JobCell, JobState, JobStatus, Jobs, Launcher, Machine, Schedule, State, run};
 use crate::api::{Retrying, TaskBuilder, pool_and_spawner};
 use crate::task::{PlainValueUseSubmitForResult, Retry, TaskOutput};
-use crate::util::{Deadline, Error, Lent, borrow, lend, per_thread};
+use crate::util::{Deadline, Error, Lent, Site, borrow, lend, per_thread};
 
 per_thread! {
     /// The jobs whose new schedules this thread is asking for their first times, by address.
@@ -56,7 +56,7 @@ impl Job {
     }
 
     /// Holds back further runs until [`resume`](Self::resume). A run that is queued or under way
-    /// goes on. See the [example](Self).
+    /// goes on, unless it is always on: that is asked to stop. See the [example](Self).
     pub fn pause(&self) {
         self.0.update(|state| state.machine.pause());
     }
@@ -72,15 +72,16 @@ impl Job {
     /// under way, this one follows it.
     ///
     /// Returns `false` if the job has stopped, or is running and
-    /// [skips](crate::MissedTicks::Skip) missed ticks. See the [example](Self).
+    /// [skips](crate::MissedTicks::Skip) missed ticks or is always on. See the [example](Self).
     pub fn run_now(&self) -> bool {
         self.0.update(State::run_now)
     }
 
     /// Replaces the schedule. One with the same times goes on from where the job is; any other
     /// counts from now. Further calls before the next tick do not put off a recurring job again, a
-    /// tick that is owed still runs, and an overdue alarm stays set. A shared job stays shared. See
-    /// the [example](Self).
+    /// tick that is owed still runs, and an overdue alarm stays set. A shared job stays shared. An
+    /// always-on run is asked to stop, unless the new schedule is always on too. See the
+    /// [example](Self).
     ///
     /// # Errors
     ///
@@ -93,6 +94,7 @@ impl Job {
         let schedule = schedule
             .shared_as_before(self.0.read(|state| state.machine.schedule.sharing.replica.clone()))
             .map_err(refuse)?;
+        schedule.validate_retries(self.0.has_retries)?;
         let mut outer = borrow(&RESCHEDULING, Vec::clone).unwrap_or_default();
         // The call further up would replace this schedule, and asking it could recurse without end.
         if schedule.has_function() && outer.contains(&self.0.id()) {
@@ -115,7 +117,7 @@ impl Job {
     pub fn cancel(&self) {
         self.0.update(|state| {
             state.machine.stop(JobState::Cancelled, "it was cancelled");
-            state.machine.effects.cancel_run = true;
+            state.machine.cancel_run();
         });
     }
 
@@ -226,13 +228,23 @@ impl Retrying<'_, 'static> {
         R: TaskOutput<UseSpawnForFuture> + 'static,
         R::Value: PlainValueUseSubmitForResult<UseSubmitOrSpawn>,
     {
-        let (site, launcher) = (Location::caller(), run::launcher(self.retry, body));
+        self.start_job(Location::caller(), schedule, |retry| run::launcher(retry, body))
+    }
+
+    pub(super) fn start_job(
+        self,
+        site: Site,
+        schedule: Schedule,
+        launcher: impl FnOnce(Retry) -> Launcher,
+    ) -> Result<Job, Error> {
+        let (has_retries, launcher) = (self.retry.allows_retries(), launcher(self.retry));
+        schedule.validate_retries(has_retries)?;
         let TaskBuilder { core, meta, .. } = self.task;
         let meta = meta.with(|details| details.periodic = true);
         let first = schedule.first_slot(core.clock().both(), Duration::ZERO)?;
         let subject = (Arc::clone(core.reporter()), meta.origin(site));
         let state = State::new(Machine::new(subject, schedule.clone(), core.clock().both()))?;
-        let job = Job(Arc::new(JobCell::new(core, site, meta, state, launcher)));
+        let job = Job(Arc::new(JobCell::new(core, site, meta, has_retries, state, launcher)));
         Jobs::add(&job.0)?;
         job.adopt(&schedule, first);
         Ok(job)

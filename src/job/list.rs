@@ -79,8 +79,10 @@ impl Extension for Jobs {
         list.closed = true;
         // Each keeps the pool's memory alive, and with it this list.
         list.casualties.clear();
-        let live = Vec::from_iter(list.live.values().cloned());
+        let mut live = Vec::from_iter(list.live.values().cloned());
         drop(list);
+        // These go first, since dropping another job's closure may block.
+        live.sort_by_cached_key(|job| !job.read(|state| state.machine.is_on()));
         let why = ending.reason();
         let advice = &format!("{why}; keep it alive, or call `shutdown` to mean this");
         let stop = |state: &mut State| match ending {

@@ -32,6 +32,10 @@ impl Source for LocalTicks {
         if !machine.has_begun() {
             return machine.adopt(schedule, first.slot);
         }
+        if machine.schedule.is_always() {
+            // A restart is no tick, so none is owed or put off.
+            (machine.next, machine.backlog) = (Err(End::Undecided), None);
+        }
         self.claim_what_is_due(machine);
         let (before, time) = (machine.time(), schedule.time(machine.now, machine.wall));
         let carried = |slot: Tick| time.plus(slot.since(before)).minus(before.since(slot));
@@ -150,7 +154,7 @@ impl LocalTicks {
         let (first, waiting) = machine.backlog.unwrap_or((slot, 0));
         self.inherited = self.inherited.min(waiting);
         let is_behind = machine.schedule.has_grid() && (machine.run.is_some() || due.count > 1);
-        let is_queued = machine.run.is_some_and(|run| !run.has_started);
+        let is_queued = machine.run.is_some_and(|run| !run.has_started());
         match machine.schedule.missed_ticks {
             MissedTicks::CatchUp => machine.backlog = Some((first, waiting + due.count)),
             MissedTicks::Skip if is_behind => machine.status.missed_ticks += due.count,

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::task::Waker;
 use std::time::{Duration, SystemTime};
 
-use super::{End, JobState, JobStatus, NEXT_TIME, Next, Rhythm, Schedule};
+use super::{End, JobState, JobStatus, NEXT_TIME, Next, Rhythm, Schedule, StopRequest};
 use crate::failure::{Cause, Failure, FailureKind, Origin};
 use crate::report::Reporter;
 use crate::task::random_part_of;
@@ -20,6 +20,11 @@ use crate::util::{Count, Panic};
 /// Falling behind is reported on this many occasions without recovering, and at each tenfold after.
 const BEHIND_REPORTED_AT: u64 = 3;
 const LEAST_REPEAT: Duration = Duration::from_millis(100);
+
+/// The age at which something that was reported at `age` is reported again.
+pub(super) fn twice(age: Duration) -> Duration {
+    age.saturating_mul(2).max(LEAST_REPEAT)
+}
 
 /// For making failures that name the job and its pool.
 type Subject = (Arc<Reporter>, Origin);
@@ -56,6 +61,9 @@ pub(super) struct Machine {
     last_success: (Tick, Duration),
     /// Likewise, the start of the span within which a success is expected.
     expected_since: Option<(Tick, Duration)>,
+    /// Set while another replica runs an always-on job, so that no success is expected here. It
+    /// holds the streak of failures meanwhile.
+    pub(super) standby: Option<u64>,
     subject: Subject,
     /// A copy draws the same jitter, so a poll asks what its rehearsal did.
     random: fastrand::Rng,
@@ -67,7 +75,10 @@ pub(super) struct Machine {
 pub(super) struct ActiveRun {
     pub(super) scheduled_at: SystemTime,
     pub(super) fencing_token: Option<u64>,
-    pub(super) has_started: bool,
+    /// It is meant to last until it is stopped. The job may have another schedule by now.
+    pub(super) always_on: bool,
+    pub(super) started_at: Option<Tick>,
+    pub(super) stop_request: Option<StopRequest>,
     #[cfg(feature = "shared")]
     was_requested: bool,
     launched_at: Tick,
@@ -80,6 +91,10 @@ pub(super) struct ActiveRun {
 }
 
 impl ActiveRun {
+    pub(super) fn has_started(&self) -> bool {
+        self.started_at.is_some()
+    }
+
     fn since_due(&self, now: Tick) -> Duration {
         self.launched_late + now.since(self.launched_at)
     }
@@ -121,6 +136,7 @@ impl Machine {
             was_on_time: true,
             last_success: (now, Duration::ZERO),
             expected_since: None,
+            standby: None,
             subject,
             random: fastrand::Rng::new(),
             effects: Effects::default(),
@@ -146,7 +162,8 @@ impl Machine {
             Err(End::Undecided) => self.has_begun(),
             Err(_) => self.backlog.is_some() && schedule.until == self.schedule.until,
         };
-        let carries_on = has_more && schedule.continues(&self.schedule);
+        let stays_on = self.is_on() && schedule.is_always();
+        let carries_on = stays_on || (has_more && schedule.continues(&self.schedule));
         if carries_on {
             self.replace_schedule(schedule.clone());
             self.next = match self.next {
@@ -159,6 +176,13 @@ impl Machine {
 
     fn replace_schedule(&mut self, schedule: Schedule) {
         self.effects.old_rhythms.push(mem::replace(&mut self.schedule, schedule).rhythm);
+        if self.schedule.is_always() {
+            // It has no ticks by which to recover.
+            (self.status.behind, self.times_behind) = (false, 0);
+        } else {
+            self.cancel_always_on_run();
+            self.set_standby(false);
+        }
         if self.expected_since.is_none() {
             self.expect_success(Duration::ZERO);
         }
@@ -201,6 +225,7 @@ impl Machine {
     }
 
     pub(super) fn pause(&mut self) {
+        self.cancel_always_on_run();
         if self.is(JobState::Active) {
             (self.status.state, self.paused_at) = (JobState::Paused, self.time());
         }
@@ -208,6 +233,7 @@ impl Machine {
 
     /// Returns whether the job was still live.
     pub(super) fn stop(&mut self, state: JobState, why: &str) -> bool {
+        self.cancel_always_on_run();
         let was_live = self.is_live();
         if was_live {
             (self.status.state, self.status.stop_reason) = (state, Some(why.to_owned()));
@@ -277,7 +303,9 @@ impl Machine {
         self.run = Some(ActiveRun {
             scheduled_at: scheduled_at.unwrap_or(self.wall),
             fencing_token,
-            has_started: false,
+            always_on: self.schedule.is_always(),
+            started_at: None,
+            stop_request: None,
             #[cfg(feature = "shared")]
             was_requested: self.run_requested,
             launched_at: self.now,
@@ -286,6 +314,10 @@ impl Machine {
             late: self.time().since(slot).saturating_sub(self.schedule.jitter),
         });
         (self.effects.launch, self.run_requested) = (self.run, false);
+        if self.schedule.is_always() {
+            // It may have been started ahead of its slot, and stands for that too.
+            (self.next, self.backlog, self.gap) = (Err(End::Undecided), None, None);
+        }
     }
 
     /// Undoes a launch that has yet to be committed.
@@ -297,15 +329,16 @@ impl Machine {
 
     /// Called for each attempt, of which the first counts.
     pub(super) fn run_started(&mut self) {
-        if let Some(run) = self.run.as_mut().filter(|run| !run.has_started) {
-            run.has_started = true;
+        if let Some(run) = self.run.as_mut().filter(|run| !run.has_started()) {
+            run.started_at = Some(self.now);
             self.status.last_lateness = run.since_due(self.now);
             self.status.last_start = Some(self.wall);
         }
     }
 
     pub(super) fn run_ended(&mut self, failure: Option<Failure>) {
-        let Some(ActiveRun { has_started, .. }) = self.run.take() else { return };
+        self.note_if_lasting();
+        let Some(has_started) = self.run.take().map(|run| run.has_started()) else { return };
         if !has_started {
             // What kept this run from starting would only do the same to the backlog.
             self.status.missed_ticks += self.backlog.take().map_or(0, |(_, count)| count);
@@ -324,16 +357,43 @@ impl Machine {
 
     /// Notes a success that ended `ago`.
     pub(super) fn succeeded(&mut self, ago: Duration) {
+        // One notice of the recovery is enough.
+        self.status.overdue &= self.status.failures_in_a_row == 0;
+        self.end_streak();
+        self.note_sign_of_success(ago);
+    }
+
+    /// Notes a heartbeat, if there was one. It ends no streak, since the run may yet fail.
+    pub(super) fn note_heartbeat(&mut self, at: Option<Tick>) {
+        at.inspect(|&at| self.note_sign_of_success(self.now.since(at)));
+    }
+
+    fn note_sign_of_success(&mut self, ago: Duration) {
         self.status.last_success = self.wall.checked_sub(ago);
-        let was_overdue = mem::take(&mut self.status.overdue);
-        let streak = mem::take(&mut self.status.failures_in_a_row);
-        if streak > 0 {
-            self.effects.notices.push(format!("has recovered after {}", Count(streak, "failure")));
-        } else if was_overdue {
+        self.end_silence(ago);
+    }
+
+    fn end_silence(&mut self, ago: Duration) {
+        if mem::take(&mut self.status.overdue) {
             self.effects.notices.push("has recovered, and is no longer overdue".to_owned());
         }
         self.last_success = (self.now, ago);
         self.expect_success(ago);
+    }
+
+    pub(super) fn end_streak(&mut self) {
+        if let streak @ 1.. = mem::take(&mut self.status.failures_in_a_row) {
+            self.effects.notices.push(format!("has recovered after {}", Count(streak, "failure")));
+        }
+    }
+
+    pub(super) fn set_standby(&mut self, is_standby: bool) {
+        if self.standby.is_some() != is_standby {
+            let streak = &mut self.status.failures_in_a_row;
+            *streak += self.standby.unwrap_or(0);
+            self.standby = is_standby.then(|| mem::take(streak));
+            self.end_silence(Duration::ZERO);
+        }
     }
 
     fn failed(&mut self, failure: Failure) {
@@ -347,8 +407,7 @@ impl Machine {
         // only if it adds something.
         let says_more = failure.causes().next().is_some() || !failure.earlier_attempts().is_empty();
         let is_news = !failure.notes().was_reported || says_more;
-        if let (Some(backoff), Ok(_)) = (self.schedule.backoff, self.next) {
-            let delay = backoff.after(streak);
+        if let (Some(delay), Ok(_)) = (self.schedule.backoff_after(streak), self.next) {
             (self.backlog, self.quiet_until) = (None, self.now.plus(delay));
             self.pass_over(Tick(0)..self.time().plus(delay));
         }
@@ -385,10 +444,11 @@ impl Machine {
 impl Machine {
     /// When [`check_alarms`](Self::check_alarms) will next have something to report.
     pub(super) fn next_alarm(&self) -> Tick {
-        self.overdue_at().min(self.held_up_at())
+        self.overdue_at().min(self.held_up_at()).min(self.next_always_on_check())
     }
 
     pub(super) fn check_alarms(&mut self, idle: impl FnOnce() -> String) {
+        self.check_always_on_run();
         if self.now >= self.held_up_at()
             && let Some(run) = &mut self.run
         {
@@ -402,7 +462,8 @@ impl Machine {
         }
         if self.now >= self.overdue_at() {
             let silence = self.now.since(self.last_success.0) + self.last_success.1;
-            let why = format!("it has had no success for {silence:.1?}, and {}", self.doing(idle));
+            let sign = if self.schedule.is_always() { "heartbeat" } else { "success" };
+            let why = format!("it has had no {sign} for {silence:.1?}, and {}", self.doing(idle));
             self.report(FailureKind::JobOverdue, why, "the job goes on");
             self.status.overdue = true;
             self.expect_success(Duration::ZERO);
@@ -420,7 +481,7 @@ impl Machine {
     }
 
     pub(super) fn is_behind(&self) -> bool {
-        let is_held_up = |run: ActiveRun| !run.has_started && run.reported_wait.is_some();
+        let is_held_up = |run: ActiveRun| !run.has_started() && run.reported_wait.is_some();
         self.status.behind || self.run.is_some_and(is_held_up)
     }
 
@@ -430,14 +491,14 @@ impl Machine {
     }
 
     fn held_up_at(&self) -> Tick {
-        self.run.filter(|run| !run.has_started && self.is_live()).map_or(Tick::NEVER, |run| {
-            let doubled = |wait: Duration| wait.saturating_mul(2).max(LEAST_REPEAT);
-            run.launched_at.plus(run.reported_wait.map_or(self.patience(), doubled))
+        self.run.filter(|run| !run.has_started() && self.is_live()).map_or(Tick::NEVER, |run| {
+            run.launched_at.plus(run.reported_wait.map_or(self.patience(), twice))
         })
     }
 
     fn overdue_at(&self) -> Tick {
-        let span = self.expected_since.zip(self.schedule.success_within).filter(|_| self.is_live());
+        let since = self.expected_since.filter(|_| self.is_live() && self.standby.is_none());
+        let span = since.zip(self.schedule.success_within);
         span.map_or(Tick::NEVER, |((since, ago), within)| since.plus(within.saturating_sub(ago)))
     }
 
@@ -469,7 +530,7 @@ impl Machine {
     fn doing(&self, idle: impl FnOnce() -> String) -> String {
         match (&self.run, &self.status.last_failure) {
             (Some(run), _) => {
-                let state = if run.has_started { "running" } else { "waiting for a worker" };
+                let state = if run.has_started() { "running" } else { "waiting for a worker" };
                 format!("the run that was due {:.1?} ago is still {state}", run.since_due(self.now))
             }
             _ if self.is(JobState::Paused) => "it is paused".to_owned(),

@@ -3,11 +3,11 @@
 use std::cell::RefCell;
 use std::fmt::{self, Debug, Formatter};
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use super::{ActiveRun, JobCell, JobState, Launcher};
 use crate::registry::TaskId;
-use crate::task::{Attempts, Repeated, Retry, TaskOutput, TaskRef, running_task};
+use crate::task::{Attempts, Meta, Repeated, Retry, TaskOutput, TaskRef, running_task};
 use crate::util::{Defer, Lent, Mutex, borrow, lend, per_thread};
 
 /// Makes each run a task that calls `body`, as often as `retry` allows.
@@ -18,16 +18,12 @@ where
 {
     let body = Arc::new(Mutex::new(Some(body)));
     Box::new(move |job, active| {
-        let run = JobRun { job: Arc::clone(job), active };
-        let body = Arc::clone(&body);
+        let run = JobRun::new(job, active);
+        let (body, meta) = (Arc::clone(&body), run.meta());
         let attempt = move || {
             run.job.update(|state| state.machine.run_started());
             lend(&CURRENT, Some(&(run.clone(), running_task())), || call_unlocked(&body))
         };
-        let meta = job.meta.clone().with(|details| {
-            details.observer = Some(Arc::<JobCell>::clone(job));
-            details.options.iter_mut().for_each(|options| options.late = active.late);
-        });
         let attempts = Repeated(attempt, Attempts::new(retry.clone()));
         let task = TaskRef::owning(job.core.id, job.site, meta, attempts);
         task.state().hold_back();
@@ -44,7 +40,7 @@ fn call_unlocked<F: FnMut() -> R, R>(slot: &Mutex<Option<F>>) -> R {
 
 per_thread! {
     /// The innermost run on this thread, and its task.
-static CURRENT: Lent<(JobRun, Option<TaskId>)> = Lent::nothing();
+    pub(super) static CURRENT: Lent<(JobRun, Option<TaskId>)> = Lent::nothing();
 }
 
 /// Inside a job's closure, returns the run that is under way.
@@ -63,8 +59,22 @@ static CURRENT: Lent<(JobRun, Option<TaskId>)> = Lent::nothing();
 /// # Ok::<(), steadypool::Error>(())
 /// ```
 pub fn current_run() -> Option<JobRun> {
+    with_current(JobRun::clone)
+}
+
+/// Inside a job's closure, counts as a sign of success for
+/// [`expect_success_within`](crate::Schedule::expect_success_within). Elsewhere, as in a task that
+/// the run has submitted, it does nothing.
+///
+/// It mostly costs one reading of the clock, so it can be called for each message. It ends no
+/// streak of failures. See the example of [`Schedule::always`](crate::Schedule::always).
+pub fn heartbeat() {
+    with_current(|run| run.job.heartbeat());
+}
+
+fn with_current<R>(code: impl FnOnce(&JobRun) -> R) -> Option<R> {
     // Another task may be running inside it.
-    borrow(&CURRENT, |(run, task)| (*task == running_task()).then(|| run.clone()))?
+    borrow(&CURRENT, |(run, task)| (*task == running_task()).then(|| code(run)))?
 }
 
 /// Whether this thread is somewhere inside a run of `job`.
@@ -81,6 +91,21 @@ pub struct JobRun {
 }
 
 impl JobRun {
+    pub(super) fn new(job: &Arc<JobCell>, active: ActiveRun) -> Self {
+        Self { job: Arc::clone(job), active }
+    }
+
+    /// What this run's task carries, however it is executed.
+    pub(super) fn meta(&self) -> Meta {
+        self.job.meta.clone().with(|details| {
+            details.observer = Some(Arc::<JobCell>::clone(&self.job));
+            details.options.iter_mut().for_each(|options| options.late = self.active.late);
+            if self.active.always_on {
+                (details.always_on, details.stall_after) = (true, Some(Duration::MAX));
+            }
+        })
+    }
+
     /// Returns the wall time at which this run was due, before any jitter or lateness. See the
     /// example of [`current_run`].
     pub fn scheduled_at(&self) -> SystemTime {
@@ -94,8 +119,8 @@ impl JobRun {
         self.active.fencing_token
     }
 
-    /// Makes this run the job's last, on this replica if it is shared. See the example of
-    /// [`current_run`].
+    /// Makes this run the job's last, on this replica if it is shared. An always-on run is also
+    /// asked to stop. See the example of [`current_run`].
     pub fn end_job(&self) {
         self.job.update(|state| state.machine.stop(JobState::Finished, "a run ended it"));
     }

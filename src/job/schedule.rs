@@ -60,6 +60,7 @@ pub(super) enum Rhythm {
     FixedDelay(Duration),
     At(SystemTime),
     Calendar(Calendar),
+    Always,
 }
 
 type NextTime = dyn Fn(SystemTime) -> Option<SystemTime> + Send + Sync;
@@ -246,7 +247,8 @@ impl Schedule {
     }
 
     /// Passes over the ticks within `first` of a failure, and within twice as long of each further
-    /// one in a row, up to `cap`. See the [example](Self).
+    /// one in a row, up to `cap`. An [always-on](Self::always) job restarts after that long. See
+    /// the [example](Self).
     pub fn backoff(self, first: Duration, cap: Duration) -> Self {
         Self { backoff: Some(Backoff { first, cap }), ..self }
     }
@@ -257,7 +259,8 @@ impl Schedule {
     }
 
     /// Reports the job each time it has gone this long without a success, whether it fails, hangs,
-    /// gets no worker or is paused. Only a success starts the span afresh. See the [example](Self).
+    /// gets no worker or is paused. Only a success or a [`heartbeat`](crate::heartbeat) starts the
+    /// span afresh. If a run is under way, the report has its stack. See the [example](Self).
     pub fn expect_success_within(self, span: Duration) -> Self {
         Self { success_within: Some(span), ..self }
     }
@@ -268,7 +271,9 @@ impl Schedule {
         let (schedule, start) = (self.clone(), Tick::of_wall(start));
         let until = self.until.map_or(Tick::NEVER, Tick::of_wall);
         let first = self.validate().ok().and_then(|()| self.first(start).ok());
-        std::iter::successors(first, move |&slot| schedule.after(slot).ok())
+        // An always-on job has no time but its first.
+        let after = move |&slot: &Tick| schedule.after(slot).ok().filter(|_| !schedule.is_always());
+        std::iter::successors(first, after)
             .take(self.times.and_then(|times| times.try_into().ok()).unwrap_or(usize::MAX))
             .take_while(move |&slot| slot <= until && slot != Tick::NEVER)
             .filter(move |&slot| slot > start)
@@ -302,6 +307,7 @@ impl Schedule {
             Self { success_within: Some(Duration::ZERO), .. } => zero_span("expect_success_within"),
             Self { times: Some(0), .. } => zero_count("times"),
             Self { stop_after_failures: Some(0), .. } => zero_count("stop_after_failures"),
+            Self { rhythm: Rhythm::Always, .. } => self.validate_always(),
             _ => Ok(()),
         }
     }
@@ -392,6 +398,7 @@ impl Schedule {
             Rhythm::At(time) => Ok(Tick::of_wall(time)
                 .max(self.initial_delay.map_or(Tick(0), |delay| now.plus(delay)))),
             Rhythm::Calendar(_) => self.after(now.plus(self.initial_delay.unwrap_or_default())),
+            Rhythm::Always => Ok(now.plus(self.initial_delay.unwrap_or_default())),
         }
     }
 
@@ -399,6 +406,7 @@ impl Schedule {
         match &self.rhythm {
             Rhythm::FixedRate(period) => Ok(self.onto_grid(slot, *period).plus(*period)),
             Rhythm::FixedDelay(delay) => Ok(slot.plus(*delay)),
+            Rhythm::Always => Ok(slot),
             Rhythm::At(_) => Err(End::Complete),
             Rhythm::Calendar(calendar) => {
                 let Some(time) = slot.to_wall() else { return Ok(Tick::NEVER) };
@@ -415,7 +423,7 @@ impl Schedule {
             _ if time == Tick::NEVER => Ok(time),
             Rhythm::FixedRate(_) => self.after(self.due(slot, Tick(time.0 - 1)).latest),
             Rhythm::Calendar(_) => self.after(Tick(time.0 - 1)),
-            Rhythm::FixedDelay(_) | Rhythm::At(_) => Ok(time),
+            Rhythm::FixedDelay(_) | Rhythm::At(_) | Rhythm::Always => Ok(time),
         }
     }
 
@@ -429,6 +437,8 @@ impl Schedule {
                 Due { latest, count: passed + 1, next: self.after(latest) }
             }
             Rhythm::FixedDelay(_) => Due { latest: slot, count: 1, next: Err(End::Undecided) },
+            // However long it has been off, a start is not late.
+            Rhythm::Always => Due { latest: now.max(slot), count: 1, next: Err(End::Undecided) },
             Rhythm::At(_) | Rhythm::Calendar(_) => self.walk(slot, now),
         }
     }

@@ -118,11 +118,13 @@ impl State {
         self.source.is_failing()
     }
 
-    pub(super) fn status(&mut self, time: Moment) -> JobStatus {
+    pub(super) fn status(&mut self, time: Moment, heartbeat: Option<Tick>) -> JobStatus {
         (self.machine.now, self.machine.wall) = time;
+        self.machine.note_heartbeat(heartbeat);
         let machine = &self.machine;
         let (in_flight, behind) = (machine.run.is_some(), machine.is_behind());
-        let mut status = JobStatus { in_flight, behind, ..machine.status.clone() };
+        let always_on = machine.schedule.is_always();
+        let mut status = JobStatus { always_on, in_flight, behind, ..machine.status.clone() };
         let next =
             machine.next.ok().filter(|_| machine.is(JobState::Active) && !machine.is_in_gap());
         status.next_run = next.and_then(|(slot, _)| machine.wall_time_of(slot));
@@ -163,7 +165,8 @@ impl State {
     /// Returns whether the run will be made.
     pub(super) fn run_now(&mut self) -> bool {
         let skips = self.machine.schedule.missed_ticks == MissedTicks::Skip;
-        let will_run = self.machine.is_live() && !(skips && self.machine.run.is_some());
+        let is_busy = self.machine.is_on() || (skips && self.machine.run.is_some());
+        let will_run = self.machine.is_live() && !is_busy;
         self.machine.run_requested |= will_run;
         self.notify(Change::RunRequested);
         will_run
@@ -187,7 +190,8 @@ impl State {
     }
 
     pub(super) fn run_ended(&mut self, failure: Option<Failure>) {
-        let has_started = self.machine.run.is_some_and(|run| run.has_started);
+        let has_started = self.machine.run.is_some_and(|run| run.has_started());
+        let failure = self.machine.verdict(failure);
         self.machine.run_ended(self.source.run_ended(failure, has_started));
     }
 }

@@ -46,6 +46,8 @@ pub struct JobStatus {
     pub state: JobState,
     /// Why it will not.
     pub stop_reason: Option<String>,
+    /// Whether its schedule is [`always`](crate::Schedule::always).
+    pub always_on: bool,
     /// Whether a run is queued or under way.
     pub in_flight: bool,
     /// Whether it has gone longer without a success than its schedule allows.
@@ -56,7 +58,7 @@ pub struct JobStatus {
     pub runs: u64,
     /// Runs that have ended badly.
     pub failures: u64,
-    /// Failures since the last success.
+    /// Failures since a run last succeeded or, if the job is always on, lasted.
     pub failures_in_a_row: u64,
     /// Ticks that passed without a run of their own. After a gap of more than 10,000 of a
     /// calendar's times, this is a lower bound.
@@ -65,7 +67,7 @@ pub struct JobStatus {
     pub last_start: Option<SystemTime>,
     /// How long after its due time that was, jitter included.
     pub last_lateness: Duration,
-    /// When the latest success ended.
+    /// When the latest success ended, or the latest [`heartbeat`](crate::heartbeat) came.
     pub last_success: Option<SystemTime>,
     /// The latest failure.
     pub last_failure: Option<Failure>,
@@ -73,6 +75,7 @@ pub struct JobStatus {
     pub next_run: Option<SystemTime>,
     /// What is known of the other replicas, if the job is shared. Then `missed_ticks`,
     /// `last_success` and `overdue` are those of all replicas, and the rest are this one's.
+    /// Heartbeats are known only on their own replica.
     /// Needs the feature `shared`.
     #[cfg(feature = "shared")]
     pub shared: Option<super::shared::SharedStatus>,
@@ -84,6 +87,7 @@ impl JobStatus {
             job,
             state: JobState::Active,
             stop_reason: None,
+            always_on: false,
             in_flight: false,
             overdue: false,
             behind: false,

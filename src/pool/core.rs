@@ -7,7 +7,8 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::{Arc, RwLock, Weak};
 
 use super::{
-    Capacity, Ending, Keys, LifecycleState, Limits, Sampler, Settings, Threads, Timers, Workers,
+    Capacity, Ending, Keys, LifecycleState, Limits, OwnThreads, Sampler, Settings, Threads, Timers,
+    Workers,
 };
 use crate::failure::TaskInfo;
 use crate::queue::Lanes;
@@ -38,6 +39,7 @@ pub(crate) struct Core {
     pub(crate) timers: Timers,
     pub(crate) workers: Workers,
     pub(super) threads: Threads,
+    pub(super) own_threads: OwnThreads,
     pub(crate) lifecycle: LifecycleState,
     pub(crate) sampler: Sampler,
 
@@ -77,6 +79,7 @@ impl Core {
             timers: Timers::new(Arc::clone(&alarm)),
             workers: Workers::new(limits),
             threads,
+            own_threads: OwnThreads::default(),
             lifecycle,
             sampler,
             offload,

@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use super::{ANY_TASK, Core, Hold, Sample, Timer, scaling, timekeeping};
+use super::{ANY_TASK, Core, Hold, Sample, Timer, own_thread, scaling, timekeeping};
 use crate::failure::{Cause, FailureKind, Span};
 use crate::task::{Body, Claim, ClaimedTask, Discard, Finished, HandBack, Runner, Task, TaskRef};
 use crate::time::on_clock_thread;
@@ -43,6 +43,10 @@ pub(super) fn requeue(core: &Core, task: TaskRef) {
 }
 
 fn enqueue(core: &Core, mut task: Task) -> Result<(), Task> {
+    if task.meta().is_always_on() {
+        own_thread::start(core, task);
+        return Ok(());
+    }
     let id = task.cell().inspect(|task| task.state().make_ready()).map(|task| task.state().id());
     sample(core, &mut task);
     core.capacity.enqueue(&core.queue, task)?;
@@ -111,7 +115,7 @@ pub(crate) fn run_inline(core: &Core, task: &TaskRef, worker: &Runner) -> bool {
 }
 
 #[inline(always)]
-fn attempt(core: &Core, task: ClaimedTask, runner: &Runner) -> Option<Finished> {
+pub(super) fn attempt(core: &Core, task: ClaimedTask, runner: &Runner) -> Option<Finished> {
     let has_details = task.task().meta().details().is_some();
     if has_details && let Err(cause) = begin_attempt(core, task.task()) {
         runner.skip();
@@ -212,7 +216,7 @@ pub(super) fn withdraw(core: &Core, task: ClaimedTask, cause: &Cause) {
     publish(core, settle_unrun(core, task, cause));
 }
 
-fn settle_unrun(core: &Core, task: ClaimedTask, cause: &Cause) -> Finished {
+pub(super) fn settle_unrun(core: &Core, task: ClaimedTask, cause: &Cause) -> Finished {
     task.discard(Discard { outcomes: &core.env.outcomes, cause, hand_back: None })
 }
 

@@ -22,14 +22,17 @@ mod core;
 mod admit;
 mod closer;
 pub(crate) mod dispatch;
+mod own_thread;
 pub(crate) mod scaling;
 pub(crate) mod shutdown;
 pub(crate) mod timekeeping;
 mod when_full;
+mod whereabouts;
 mod worker;
 
 pub(crate) use self::core::{Core, Extension};
-use threads::Threads;
+pub(crate) use whereabouts::report_with_place;
 pub(crate) use {admit::*, capacity::*, keys::*, sampler::*, timers::*};
 pub use {lifecycle::*, refusal::*, settings::*, shutdown_report::*, workers::*};
+use {own_thread::OwnThreads, threads::Threads};
 pub(crate) use {shutdown::Hold, when_full::overfull, when_full::reserve_async};

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::{Core, Hold, Limits, Need, NewWorker, Refusal, dispatch, worker};
 use crate::failure::{Cause, FailureKind};
-use crate::registry::{Role, View};
+use crate::registry::{Role, Status, View};
 use crate::time::{Offload, Tick, on_clock_thread};
 use crate::util::{Count, Defer, Error, LOOM, Ordering, fence};
 
@@ -55,14 +55,24 @@ pub(super) fn start(core: &Core, new: NewWorker) -> io::Result<()> {
 
 /// After an error, the worker is still counted as starting.
 pub(super) fn launch(core: &Core, NewWorker(number): NewWorker) -> io::Result<()> {
-    // The worker may be done before its thread is listed, and the pool must not end until that is.
+    spawn(core, Role::Worker, number, |core, thread| match thread {
+        Ok(status) => worker::run(core, status),
+        Err(error) => undo_start(core, &error, true),
+    })
+}
+
+/// Starts a thread with the pool's settings. `main` is as for [`Threads::spawn`](super::Threads).
+pub(super) fn spawn(
+    core: &Core,
+    role: Role,
+    number: u64,
+    main: impl FnOnce(&Core, io::Result<Arc<Status>>) + Send + 'static,
+) -> io::Result<()> {
+    // It may be done before its thread is listed, and the pool must not end until that is.
     let _hold = Hold::new(core);
-    let status = core.registry().add(Role::Worker, format!("{}-{number}", core.name()).into());
+    let status = core.registry().add(role, format!("{}-{number}", core.name()).into());
     let (pool, own_status) = (core.to_arc(), Arc::clone(&status));
-    let body = move |thread: io::Result<()>| match thread {
-        Ok(()) => worker::run(&pool, own_status),
-        Err(error) => undo_start(&pool, &error, true),
-    };
+    let body = move |thread: io::Result<()>| main(&pool, thread.map(|()| own_status));
     // Its thread is listed for as long as users' code can run on it.
     let (registry, changed) = (core.reporter().registry.clone(), core.lifecycle.changed.clone());
     let last = Defer(move || {

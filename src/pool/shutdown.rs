@@ -105,13 +105,19 @@ fn is_quiet(core: &Core, also: impl FnOnce() -> bool) -> bool {
 fn is_drained(core: &Core) -> bool {
     core.lifecycle.is_ending()
         && !core.lifecycle.awaits_scope()
-        && core.workers.are_idle(|| is_quiet(core, || core.timers.tasks() == 0))
+        && core.workers.are_idle(|| is_quiet(core, || !has_background_work(core)))
+}
+
+/// Whether there is work that a shutdown waits for, and `wait_idle` does not.
+fn has_background_work(core: &Core) -> bool {
+    core.timers.tasks() > 0 || core.own_threads.any()
 }
 
 /// Counts this look too. A pool that is drained has yet to terminate, so it is not idle.
 fn times_idle(core: &Core) -> u64 {
-    let may_rest =
-        || !core.lifecycle.is_ending() || core.timers.tasks() > 0 || core.lifecycle.awaits_scope();
+    let may_rest = || {
+        !core.lifecycle.is_ending() || has_background_work(core) || core.lifecycle.awaits_scope()
+    };
     core.workers.times_idle(|| is_quiet(core, may_rest))
 }
 
@@ -132,7 +138,7 @@ fn terminate(core: &Core) {
 
 /// Whether the pool can neither go idle nor end before this thread goes on.
 fn is_in_task(core: &Core) -> bool {
-    matches!(core.registry().role_here(), Some(Role::Worker | Role::Guest))
+    matches!(core.registry().role_here(), Some(Role::Worker | Role::AlwaysOn | Role::Guest))
 }
 
 fn watch(core: &Core, by: Deadline, done: impl Fn() -> bool) -> bool {
@@ -252,7 +258,7 @@ fn others(core: &Core) -> Vec<View> {
 }
 
 fn is_alone(core: &Core) -> bool {
-    others(core).iter().all(|it| it.role != Role::Worker)
+    others(core).iter().all(|it| !it.role.is_for_tasks())
 }
 
 /// What the shutdown has left undone since the last report. With `has_waited`, a worker that is
@@ -263,8 +269,10 @@ pub(crate) fn take_report(core: &Core, has_waited: bool) -> ShutdownReport {
     }
     let mut report = core.lifecycle.amend_report(std::mem::take);
     let (stats, views) = core.observe();
-    for view in views.iter().filter(|view| !core.registry().is_here(view)) {
-        let is_between_tasks = view.role == Role::Worker && view.tasks().next().is_none();
+    // To stop is the proper end of an always-on run, once it has had the time.
+    let counts = |view: &&View| has_waited || view.role != Role::AlwaysOn;
+    for view in views.iter().filter(counts).filter(|view| !core.registry().is_here(view)) {
+        let is_between_tasks = view.role.is_for_tasks() && view.tasks().next().is_none();
         report.stuck_between_tasks += usize::from(has_waited && is_between_tasks);
         report.running.extend(view.tasks().cloned());
     }

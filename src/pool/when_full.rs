@@ -10,7 +10,7 @@ use super::{
     Core, Hold, Limits, Need, Refusal, Reservation, WhenFull, dispatch, scaling, shutdown,
 };
 use crate::failure::{Cause, Failure, FailureKind};
-use crate::registry::{self, Activity, Blocked, Wait};
+use crate::registry::{self, Activity, Blocked, Role, Wait};
 use crate::task::Priority;
 use crate::util::{Deadline, Waiter, thread};
 
@@ -68,8 +68,8 @@ fn try_reserve(core: &Core, is_scoped: bool) -> Option<Reserved<'_>> {
 }
 
 fn wait_for_room(core: &Core, timeout: Duration, is_scoped: bool) -> Option<Reserved<'_>> {
-    // A pool's own thread would be waiting for itself.
-    if core.registry().role_here().is_some() {
+    // A pool's own thread would be waiting for itself, unless it holds neither worker nor place.
+    if core.registry().role_here().is_some_and(|role| role != Role::AlwaysOn) {
         return Some(Ok(overfill(core)));
     }
     let mut in_line = InLine::new(core, is_scoped);

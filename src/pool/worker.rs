@@ -14,14 +14,9 @@ const MOST_SPINNERS: usize = 4;
 /// The body of a worker thread.
 pub(super) fn run(core: &Core, status: Arc<Status>) {
     let (settings, reporter) = (&core.settings, core.reporter());
-    core.registry().adopt(&status);
+    move_in(core, &status);
     core.workers.thread_began();
     core.registry().resume_sampling();
-    let (own, pool) = (Arc::clone(&status), Line(core.name()).to_string());
-    unwind::set_abort_context(move || {
-        let task = View::of(Arc::clone(&own)).tasks().last().map(ToString::to_string);
-        format!("{} in pool \"{pool}\"", task.as_deref().unwrap_or("a hook or destructor"))
-    });
     for hook in &settings.on_thread_start {
         // The hook may be slow, so any further worker that is needed starts beside it.
         scaling::wake_if_needed(core);
@@ -38,17 +33,34 @@ pub(super) fn run(core: &Core, status: Arc<Status>) {
     task::as_worker(runner, || worker.work());
     scaling::resize(core);
 
-    task::drop_worker_locals(reporter);
-    for hook in &settings.on_thread_stop {
-        reporter.call("the `on_thread_stop` hook", hook);
+    move_out(core, &slot.status, || {
+        slot.status.set_parked(true);
+        core.workers.thread_ended();
+        shutdown::review(core);
+    });
+}
+
+/// The first steps of a thread that the pool has started to run tasks.
+pub(super) fn move_in(core: &Core, status: &Arc<Status>) {
+    core.registry().adopt(status);
+    let (own, pool) = (Arc::clone(status), Line(core.name()).to_string());
+    unwind::set_abort_context(move || {
+        let task = View::of(Arc::clone(&own)).tasks().last().map(ToString::to_string);
+        format!("{} in pool \"{pool}\"", task.as_deref().unwrap_or("a hook or destructor"))
+    });
+}
+
+/// Its last steps. From `leave` on, the pool may terminate without it.
+pub(super) fn move_out(core: &Core, status: &Status, leave: impl FnOnce()) {
+    task::drop_worker_locals(core.reporter());
+    for hook in &core.settings.on_thread_stop {
+        core.reporter().call("the `on_thread_stop` hook", hook);
     }
-    slot.status.set_parked(true);
-    core.workers.thread_ended();
-    shutdown::review(core);
+    leave();
     // Loom's threads have no thread-locals of std's to destroy.
     if !LOOM {
         core.threads.reap();
-        core.registry().push(&slot.status, Activity::Callback("a thread-local's destructor", None));
+        core.registry().push(status, Activity::Callback("a thread-local's destructor", None));
     }
 }
 

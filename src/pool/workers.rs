@@ -254,6 +254,13 @@ impl Workers {
             .inspect(|_| self.mirror(&state))
     }
 
+    /// A number for a thread that is no worker, which no worker has or will have.
+    pub(super) fn take_number(&self) -> u64 {
+        let mut state = self.state.lock();
+        state.ever += 1;
+        state.ever
+    }
+
     /// Whether a worker can be had for an overflow alone, and queued tasks have none on its way.
     pub(super) fn could_overflow(&self, queue: &Lanes) -> bool {
         self.may_overflow.load(Ordering::Relaxed) && queue.len() > self.state.lock().starting

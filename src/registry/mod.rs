@@ -172,7 +172,7 @@ impl Registry {
     /// Every worker, and every other thread that is in the middle of something for the pool.
     pub(crate) fn views(&self) -> Vec<View> {
         let views = self.statuses().into_iter().map(View::of);
-        views.filter(|view| view.role == Role::Worker || !view.frames.is_empty()).collect()
+        views.filter(|view| view.role.is_for_tasks() || !view.frames.is_empty()).collect()
     }
 
     /// How many tasks from the queue have ended on any worker there ever was.

@@ -93,10 +93,19 @@ impl Frame {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Role {
     Worker,
+    /// The thread of one run of an always-on job.
+    AlwaysOn,
     /// The thread that calls the `on_failure` handler.
     Handler,
     /// Any other thread, while it runs a task or a callback for the pool.
     Guest,
+}
+
+impl Role {
+    /// Whether the pool has started the thread to run tasks, and joins it in the end.
+    pub(crate) fn is_for_tasks(self) -> bool {
+        matches!(self, Self::Worker | Self::AlwaysOn)
+    }
 }
 
 pub(crate) struct Status {

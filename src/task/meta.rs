@@ -23,6 +23,8 @@ pub(crate) struct Details {
     name: Option<Name>,
     pub(crate) span: Span,
     pub(crate) periodic: bool,
+    /// It is a run of an always-on job, and so takes no worker.
+    pub(crate) always_on: bool,
     pub(crate) stall_after: Option<Duration>,
     pub(crate) carried: Vec<Carried>,
     pub(crate) observer: Option<Arc<dyn Observer>>,
@@ -80,6 +82,10 @@ impl Meta {
 
     pub(crate) fn options(&self) -> Option<&Options> {
         self.details()?.options.as_ref()
+    }
+
+    pub(crate) fn is_always_on(&self) -> bool {
+        self.details().is_some_and(|details| details.always_on)
     }
 
     pub(crate) fn priority(&self) -> Priority {

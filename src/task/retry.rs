@@ -95,6 +95,10 @@ impl Retry {
         Self { predicate: Some(Arc::new(predicate)), ..self }
     }
 
+    pub(crate) fn allows_retries(&self) -> bool {
+        self.attempts > 1
+    }
+
     fn delay_after<E>(&self, error: &JoinError<E>, reporter: &Arc<Reporter>) -> Option<Duration> {
         let failure = error.failure();
         if failure.attempt() >= self.attempts || failure.kind() == FailureKind::Cancelled {

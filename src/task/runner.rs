@@ -20,6 +20,7 @@ use crate::util::{PoolId, Site, unwind};
 pub(crate) enum Host {
     Worker { replaced_after_panic: bool },
     Submitter,
+    OwnThread,
 }
 
 /// What the tasks of one pool have in common.
@@ -259,6 +260,7 @@ impl Attempt<'_> {
         let Runner { host, env, thread_name, .. } = self.runner;
         let next = match (host, cause.kind) {
             (Host::Submitter, _) => "its submitter, who ran it because the pool was full, goes on",
+            (Host::OwnThread, _) => "its thread ends",
             (Host::Worker { replaced_after_panic: true }, FailureKind::Panicked) => {
                 "the worker ends, and a fresh one takes over"
             }

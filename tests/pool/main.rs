@@ -4,6 +4,8 @@
 
 mod support;
 
+mod always_on;
+mod always_on_threads;
 mod asynchronous;
 mod attempts;
 mod capacity;

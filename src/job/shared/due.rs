@@ -38,8 +38,12 @@ pub(super) fn next_slot(schedule: &Schedule, record: &Record, joined: Tick) -> N
     let next = match schedule.rhythm {
         _ if schedule.times.is_some_and(|times| runs >= times) => Err(End::Complete),
         _ if runs == 0 && missed == 0 => schedule.first(through),
-        Rhythm::FixedDelay(_) if record.leased_run().is_some() => Err(End::Undecided),
-        Rhythm::FixedDelay(_) => schedule.after(record.last_end().unwrap_or(through)),
+        Rhythm::FixedDelay(_) | Rhythm::Always if record.leased_run().is_some() => {
+            Err(End::Undecided)
+        }
+        Rhythm::FixedDelay(_) | Rhythm::Always => {
+            schedule.after(record.last_end().unwrap_or(through))
+        }
         Rhythm::At(time) if Tick::of_wall(time) > through => Ok(Tick::of_wall(time)),
         _ => schedule.after(through),
     };

@@ -20,7 +20,7 @@ use super::Schedule;
 pub(super) struct Sharing {
     pub(super) replica: Option<Replica>,
     /// How often a tick is run again after its run was interrupted.
-    reruns: u32,
+    pub(super) reruns: u32,
 }
 
 impl Schedule {
@@ -29,7 +29,8 @@ impl Schedule {
     ///
     /// Times are then read from the store's clock, and [`every`](Self::every) counts its periods
     /// from 1970. [`Job::pause`](crate::Job::pause), `cancel` and the like act on this replica
-    /// alone. Needs the feature `shared`. See the example of [`Replica`].
+    /// alone. An [always-on](Self::always) job runs on one replica, while the others stand by.
+    /// Needs the feature `shared`. See the example of [`Replica`].
     pub fn shared(self, replica: &Replica) -> Self {
         Self { sharing: Sharing { replica: Some(replica.clone()), ..self.sharing }, ..self }
     }

@@ -275,7 +275,10 @@ impl StoreTicks {
 
     fn start(&mut self, machine: &mut Machine, lease: Lease) {
         self.last_granted = Some(lease.token);
-        if !machine.is_live() {
+        // It would not end by itself, and the pause came too early to stop it.
+        let is_off =
+            machine.schedule.is_always() && machine.is(JobState::Paused) && !machine.run_requested;
+        if !machine.is_live() || is_off {
             self.finish(lease.token, RunOutcome::Released);
         } else {
             machine.launch(Tick::of_wall(lease.scheduled_at), Some(lease.token));
@@ -299,7 +302,7 @@ impl StoreTicks {
         lease.loss = Some(loss.clone().noting(|notes| notes.was_reported = true));
         self.last_lost = Some(lease.token);
         machine.effects.reports.push(loss.followed_by("the run is cancelled, and the job goes on"));
-        machine.effects.cancel_run = true;
+        machine.cancel_run();
     }
 
     fn finish(&mut self, token: u64, outcome: RunOutcome) {
@@ -341,6 +344,11 @@ impl StoreTicks {
     fn note_progress(&self, machine: &mut Machine, before: Option<&Record>, record: &Record) {
         let ago = |time| record.now.duration_since(time).unwrap_or_default();
         machine.status.missed_ticks = record.cursor.missed;
+        if machine.schedule.is_always() {
+            // The store hears of no heartbeat, so only the replica that runs it can miss one.
+            let elsewhere = record.leased_run().filter(|run| run.claimant != self.claimant);
+            return machine.note_run_elsewhere(elsewhere.map(|run| ago(run.started_at)));
+        }
         match record.last_success {
             None if before.is_none() => machine.never_succeeded_in(ago(record.created_at)),
             Some(at) if before.is_none_or(|before| before.last_success != Some(at)) => {
@@ -390,6 +398,10 @@ impl StoreTicks {
         if let Some(run) = record.leased_run() {
             look_within(time.since(Tick::of_wall(run.started_at)).max(WATCH_OTHERS_EVERY));
             look_within(Tick::of_wall(run.until).since(time));
+            if machine.schedule.is_always() {
+                // The job is off from when that run ends until a standby sees that.
+                look_within(self.replica.lease / 6);
+            }
             return None;
         }
         if machine.quiet_until > now {
@@ -411,6 +423,7 @@ impl StoreTicks {
             let (what, replica) = (run_for(run.scheduled_at), &run.replica);
             let why = format!("{what} was on replica {replica:?}, which let its lease expire");
             let next = match due::rerun(&machine.schedule, record) {
+                _ if machine.schedule.is_always() => "the job goes on; another replica takes over",
                 Some(_) => "that tick will be run again",
                 None => "the job goes on; that tick will not be run again",
             };

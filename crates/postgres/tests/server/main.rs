@@ -2,6 +2,7 @@
 
 mod support;
 
+mod always_on;
 mod connecting;
 mod control;
 mod faults;
