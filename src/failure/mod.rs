@@ -82,6 +82,8 @@ pub enum FailureKind {
     /// One poll of a future, or a blocking call of this crate inside any poll, has kept a thread
     /// from its async runtime for 1 s.
     RuntimeBlocked,
+    /// A run of an always-on job returned without an error, though nobody had asked it to stop.
+    RunEnded,
 }
 
 impl FailureKind {
@@ -109,6 +111,7 @@ impl FailureKind {
             Self::JobStopped => "stopped",
             Self::StoreFailed => "cannot use its store",
             Self::RunLost => "lost a run",
+            Self::RunEnded => "returned",
             Self::QueueOverfull => "is overfull",
             Self::ThreadRefused => "could not be started",
             Self::KeepsFailing => "keeps failing",

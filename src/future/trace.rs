@@ -1,8 +1,8 @@
 //! Finds the `.await` at which a future waits.
 //!
 //! A future that cannot go on keeps a clone of its waker, and it makes that clone at the bottom of
-//! its chain of `.await`s. So one more poll, with a waker whose `clone` takes a backtrace, shows the
-//! chain. The clone is the real waker, so nothing that the future keeps refers to the probe.
+//! its chain of `.await`s. So one more poll, with a waker whose `clone` takes a backtrace, shows
+//! the chain. The clone is the real waker, so nothing that the future keeps refers to the probe.
 
 #![allow(unsafe_code)]
 
@@ -59,7 +59,8 @@ pub(super) fn poll<T>(
     trace: &mut Option<LazyStack>,
 ) -> T {
     let probe = Probe { real, arms: Mutex::default() };
-    // SAFETY: the probe is `Sync` and outlives the waker, and each clone is a waker in its own right.
+    // SAFETY: the probe is `Sync` and outlives the waker, and each clone is a waker in its own
+    // right.
     let polled = poll(&unsafe { Waker::new(ptr::from_ref(&probe).cast(), &PROBE) });
     let arms = std::mem::take(&mut *probe.arms.lock());
     *trace = Some(LazyStack::new(move || resolve(&arms)));

@@ -43,8 +43,8 @@ struct Rounds {
 }
 
 impl Rounds {
-    /// Returns when the next round is due, which is `wanted` by that watched time. One slow round may
-    /// merely have lost its CPU.
+    /// Returns when the next round is due, which is `wanted` by that watched time. One slow round
+    /// may merely have lost its CPU.
     fn end(&mut self, cost: Duration, wanted: Tick, is_manual: bool) -> Tick {
         let usual = cost.min(std::mem::replace(&mut self.cost, cost));
         let rested = self.stopwatch.last.plus(LONGEST_REST.min(usual * REST_PER_ROUND));

@@ -5,7 +5,7 @@ use std::future::poll_fn;
 use std::pin::pin;
 use std::sync::Arc;
 
-use super::{Job, JobRun, Launcher, Schedule, as_run, call_unlocked, meta_of};
+use super::{Job, JobRun, Launcher, Schedule, as_run, call_unlocked};
 use crate::api::{Retrying, TaskBuilder, pool_and_spawner};
 use crate::future::Driver;
 use crate::pool::Refusal;
@@ -126,7 +126,8 @@ fn start<F: Future<Output: TaskOutput<M>> + Send + 'static, M: 'static>(
             Refusal::NoRuntime
         )));
     };
-    Job::start(task, schedule, launcher(runtime, retry, body))
+    let has_retries = retry.as_ref().is_some_and(Retry::allows_retries);
+    Job::start(task, schedule, has_retries, launcher(runtime, retry, body))
 }
 
 /// Makes each run a future, from a clone of `body` for each attempt.
@@ -137,11 +138,11 @@ fn launcher<F: Future<Output: TaskOutput<M>> + Send + 'static, M: 'static>(
 ) -> Launcher {
     let clones = Arc::new(Mutex::new(Some(move || body.clone())));
     Box::new(move |job, active| {
-        let promise = Promise::detached(job.core.id, job.site, meta_of(job, active), retry.clone());
+        let run = JobRun::new(job, active);
+        let promise = Promise::detached(job.core.id, job.site, run.meta(), retry.clone());
         let task = promise.task().clone();
         task.state().hold_back();
-        let (run, clones, runtime) =
-            (JobRun::new(job, active), Arc::clone(&clones), runtime.clone());
+        let (clones, runtime) = (Arc::clone(&clones), runtime.clone());
         let spawn = move || {
             let core = Arc::clone(&run.job.core);
             let make = move || attempt(run.clone(), call_unlocked(&clones));

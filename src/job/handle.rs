@@ -52,15 +52,17 @@ impl Job {
     pub(super) fn start(
         task: TaskBuilder<'_, 'static>,
         schedule: Schedule,
+        has_retries: bool,
         launcher: Launcher,
     ) -> Result<Self, Error> {
         let site = Location::caller();
+        schedule.validate_retries(has_retries)?;
         let TaskBuilder { core, meta, .. } = task;
         let meta = meta.with(|details| details.periodic = true);
         let first = schedule.first_slot(core.clock().both(), Duration::ZERO)?;
         let subject = (Arc::clone(core.reporter()), meta.origin(site));
         let state = State::new(Machine::new(subject, schedule.clone(), core.clock().both()))?;
-        let job = Job(Arc::new(JobCell::new(core, site, meta, state, launcher)));
+        let job = Job(Arc::new(JobCell::new(core, site, meta, has_retries, state, launcher)));
         Jobs::add(&job.0)?;
         job.adopt(&schedule, first);
         Ok(job)
@@ -75,7 +77,7 @@ impl Job {
     }
 
     /// Holds back further runs until [`resume`](Self::resume). A run that is queued or under way
-    /// goes on. See the [example](Self).
+    /// goes on, unless it is always on: that is asked to stop. See the [example](Self).
     pub fn pause(&self) {
         self.0.update(|state| state.machine.pause());
     }
@@ -91,15 +93,16 @@ impl Job {
     /// under way, this one follows it.
     ///
     /// Returns `false` if the job has stopped, or is running and
-    /// [skips](crate::MissedTicks::Skip) missed ticks. See the [example](Self).
+    /// [skips](crate::MissedTicks::Skip) missed ticks or is always on. See the [example](Self).
     pub fn run_now(&self) -> bool {
         self.0.update(State::run_now)
     }
 
     /// Replaces the schedule. One with the same times goes on from where the job is; any other
     /// counts from now. Further calls before the next tick do not put off a recurring job again, a
-    /// tick that is owed still runs, and an overdue alarm stays set. A shared job stays shared. See
-    /// the [example](Self).
+    /// tick that is owed still runs, and an overdue alarm stays set. A shared job stays shared. An
+    /// always-on run is asked to stop, unless the new schedule is always on too. See the
+    /// [example](Self).
     ///
     /// # Errors
     ///
@@ -112,6 +115,7 @@ impl Job {
         let schedule = schedule
             .shared_as_before(self.0.read(|state| state.machine.schedule.sharing.replica.clone()))
             .map_err(refuse)?;
+        schedule.validate_retries(self.0.has_retries)?;
         let mut outer = borrow(&RESCHEDULING, Vec::clone).unwrap_or_default();
         // The call further up would replace this schedule, and asking it could recurse without end.
         if schedule.has_function() && outer.contains(&self.0.id()) {
@@ -134,7 +138,7 @@ impl Job {
     pub fn cancel(&self) {
         self.0.update(|state| {
             state.machine.stop(JobState::Cancelled, "it was cancelled");
-            state.machine.effects.cancel_run = true;
+            state.machine.cancel_run();
         });
     }
 
@@ -246,6 +250,7 @@ impl Retrying<'_, 'static> {
         R: TaskOutput<UseSpawnForFuture> + 'static,
         R::Value: PlainValueUseSubmitForResult<UseSubmitOrSpawn>,
     {
-        Job::start(self.task, schedule, run::launcher(self.retry, body))
+        let has_retries = self.retry.allows_retries();
+        Job::start(self.task, schedule, has_retries, run::launcher(self.retry, body))
     }
 }

@@ -7,8 +7,8 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::{Arc, RwLock, Weak};
 
 use super::{
-    Capacity, DEFAULT_CAPACITY, Ending, Futures, Keys, LifecycleState, Limits, Sampler, Settings,
-    Threads, Timers, Traces, Workers,
+    Capacity, DEFAULT_CAPACITY, Ending, Futures, Keys, LifecycleState, Limits, OwnThreads, Sampler,
+    Settings, Threads, Timers, Traces, Workers,
 };
 use crate::failure::TaskInfo;
 use crate::queue::Lanes;
@@ -41,6 +41,7 @@ pub(crate) struct Core {
     pub(crate) timers: Timers,
     pub(crate) workers: Workers,
     pub(super) threads: Threads,
+    pub(super) own_threads: OwnThreads,
     pub(crate) lifecycle: LifecycleState,
     pub(crate) sampler: Sampler,
 
@@ -85,6 +86,7 @@ impl Core {
             timers: Timers::new(Arc::clone(&alarm)),
             workers: Workers::new(limits),
             threads,
+            own_threads: OwnThreads::default(),
             lifecycle,
             sampler,
             offload,

@@ -3,7 +3,9 @@
 
 use std::time::Duration;
 
-use super::{ANY_TASK, Core, Hold, Reservation, Sample, Timer, flight, scaling, timekeeping};
+use super::{
+    ANY_TASK, Core, Hold, Reservation, Sample, Timer, flight, own_thread, scaling, timekeeping,
+};
 use crate::failure::{Cause, FailureKind, Span};
 use crate::task::{Body, Claim, ClaimedTask, Discard, Finished, HandBack, Runner, Task, TaskRef};
 use crate::time::on_clock_thread;
@@ -50,6 +52,10 @@ pub(super) fn requeue(core: &Core, task: TaskRef) {
 fn enqueue(core: &Core, mut task: Task) -> Result<(), Task> {
     if task.is_future() {
         return flight::release(core, task.into_cell());
+    }
+    if task.meta().is_always_on() {
+        own_thread::start(core, task.into_cell());
+        return Ok(());
     }
     let id = task.cell().inspect(|task| task.state().make_ready()).map(|task| task.state().id());
     sample(core, &mut task);
@@ -119,7 +125,7 @@ pub(crate) fn run_inline(core: &Core, task: &TaskRef, worker: &Runner) -> bool {
 }
 
 #[inline(always)]
-fn attempt(core: &Core, task: ClaimedTask, runner: &Runner) -> Option<Finished> {
+pub(super) fn attempt(core: &Core, task: ClaimedTask, runner: &Runner) -> Option<Finished> {
     let has_details = task.task().meta().details().is_some();
     if has_details && let Err(cause) = begin_attempt(core, task.task()) {
         runner.skip();
@@ -235,7 +241,7 @@ pub(super) fn withdraw(core: &Core, task: ClaimedTask, cause: &Cause) {
     publish(core, settle_unrun(core, task, cause));
 }
 
-fn settle_unrun(core: &Core, task: ClaimedTask, cause: &Cause) -> Finished {
+pub(super) fn settle_unrun(core: &Core, task: ClaimedTask, cause: &Cause) -> Finished {
     task.discard(Discard { outcomes: &core.env.outcomes, cause, hand_back: None })
 }
 

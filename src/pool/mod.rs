@@ -25,6 +25,7 @@ mod admit;
 mod closer;
 pub(crate) mod dispatch;
 pub(crate) mod flight;
+mod own_thread;
 pub(crate) mod scaling;
 pub(crate) mod shutdown;
 pub(crate) mod timekeeping;
@@ -33,7 +34,7 @@ mod whereabouts;
 mod worker;
 
 pub(crate) use self::core::{Core, Extension};
-use threads::Threads;
 pub(crate) use {admit::*, capacity::*, futures::*, keys::*, sampler::*, timers::*, traces::*};
 pub use {lifecycle::*, refusal::*, settings::*, shutdown_report::*, workers::*};
+use {own_thread::OwnThreads, threads::Threads};
 pub(crate) use {shutdown::Hold, when_full::overfull, when_full::reserve_async, whereabouts::*};

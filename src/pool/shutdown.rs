@@ -108,20 +108,22 @@ fn is_quiet(core: &Core, also: impl FnOnce() -> bool) -> bool {
 fn is_drained(core: &Core) -> bool {
     core.lifecycle.is_ending()
         && !core.lifecycle.awaits_scope()
-        && core.workers.are_idle(|| {
-            is_quiet(core, || core.timers.tasks() == 0 && core.futures.counts().0 == 0)
-        })
+        && core.workers.are_idle(|| is_quiet(core, || !has_background_work(core)))
+}
+
+/// Whether there is work that a shutdown waits for, and `wait_idle` need not.
+fn has_background_work(core: &Core) -> bool {
+    core.timers.tasks() > 0 || core.own_threads.any() || core.futures.counts().0 > 0
 }
 
 /// Counts this look too. A pool that is drained has yet to terminate, so it is not idle.
 fn times_idle(core: &Core) -> u64 {
-    let may_rest =
-        || !core.lifecycle.is_ending() || core.timers.tasks() > 0 || core.lifecycle.awaits_scope();
-    let rests = || match core.futures.counts() {
-        (0, _) => may_rest(),
-        (listed, always_on) => listed == always_on,
+    let may_rest = || {
+        let (futures, always_on) = core.futures.counts();
+        let has_more = || has_background_work(core) || core.lifecycle.awaits_scope();
+        futures == always_on && (!core.lifecycle.is_ending() || has_more())
     };
-    core.workers.times_idle(|| is_quiet(core, rests))
+    core.workers.times_idle(|| is_quiet(core, may_rest))
 }
 
 fn note_change(core: &Core) {
@@ -141,7 +143,8 @@ fn terminate(core: &Core) {
 
 /// Whether the pool can neither go idle nor end before this thread goes on.
 fn is_in_task(core: &Core) -> bool {
-    matches!(core.registry().role_here(), Some(Role::Worker | Role::Guest)) || runs_task(core)
+    let role = core.registry().role_here();
+    matches!(role, Some(Role::Worker | Role::AlwaysOn | Role::Guest)) || runs_task(core)
 }
 
 /// Waits for the pool to end or, from inside it, for its other workers to.
@@ -168,11 +171,15 @@ pub(crate) fn holds_up(core: &Core, until: Until, thread: ThreadId, view: Option
         view.frames.iter().any(|frame| match frame.activity {
             Activity::Task(..) | Activity::BetweenTasks => true,
             Activity::Callback(what, _) => what == LAST_HOOK,
- Activity::Poll(_) | Activity::Blocking(_) => false,
+            Activity::Poll(_) | Activity::Blocking(_) => false,
         })
     });
     match until {
-        Until::Idle(times) => is_at_work && core.workers.times_idle(|| false) <= times,
+        Until::Idle(times) => {
+            is_at_work
+                && shows(|view| view.role != Role::AlwaysOn)
+                && core.workers.times_idle(|| false) <= times
+        }
         Until::OthersIdle => shows(|view| view.role == Role::Worker && !view.has_left),
         Until::Terminated => {
             !core.lifecycle.is_terminated()
@@ -313,7 +320,7 @@ fn others(core: &Core) -> Vec<View> {
 }
 
 fn is_alone(core: &Core) -> bool {
-    others(core).iter().all(|it| it.role != Role::Worker)
+    others(core).iter().all(|it| !it.role.is_for_tasks())
 }
 
 /// What the shutdown has left undone since the last report. With `has_waited`, a worker that is
@@ -324,12 +331,17 @@ pub(crate) fn take_report(core: &Core, has_waited: bool) -> ShutdownReport {
     }
     let mut report = core.lifecycle.amend_report(std::mem::take);
     let (stats, views) = core.observe();
-    for view in views.iter().filter(|view| !core.registry().is_here(view)) {
-        let is_between_tasks = view.role == Role::Worker && view.tasks().next().is_none();
+    // To stop is the proper end of an always-on run, once it has had the time.
+    let counts = |view: &&View| has_waited || view.role != Role::AlwaysOn;
+    for view in views.iter().filter(counts).filter(|view| !core.registry().is_here(view)) {
+        let is_between_tasks = view.role.is_for_tasks() && view.tasks().next().is_none();
         report.stuck_between_tasks += usize::from(has_waited && is_between_tasks);
         report.running.extend(view.tasks().cloned());
     }
-    report.running.extend(core.futures.all().iter().map(TaskRef::info));
+    let futures = core.futures.all();
+    report.running.extend(
+        futures.iter().filter(|it| has_waited || !it.meta().is_always_on()).map(TaskRef::info),
+    );
     // Then another thread holds the pool up, as in the destructor of a task that it cancels.
     let is_held_up = has_waited && !core.lifecycle.is_terminated() && !is_in_task(core);
     report.stuck_between_tasks +=

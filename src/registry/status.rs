@@ -1,8 +1,8 @@
 //! What one thread is doing for one pool. Only that thread adds to it.
 //!
 //! The task that a worker has taken from the queue, or that a guest polls, is the bottom of the
-//! stack, and is published without a lock. All else is pushed and popped under the status's own lock, which others seldom
-//! take.
+//! stack, and is published without a lock. All else is pushed and popped under the status's own
+//! lock, which others seldom take.
 
 use std::sync::{Arc, OnceLock, atomic};
 use std::time::{Duration, Instant};
@@ -106,10 +106,19 @@ impl Frame {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Role {
     Worker,
+    /// The thread of one run of an always-on job.
+    AlwaysOn,
     /// The thread that calls the `on_failure` handler.
     Handler,
     /// Any other thread, while it runs a task or a callback for the pool.
     Guest,
+}
+
+impl Role {
+    /// Whether the pool has started the thread to run tasks, and joins it in the end.
+    pub(crate) fn is_for_tasks(self) -> bool {
+        matches!(self, Self::Worker | Self::AlwaysOn)
+    }
 }
 
 pub(crate) struct Status {

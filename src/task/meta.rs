@@ -23,6 +23,7 @@ pub(crate) struct Details {
     name: Option<Name>,
     pub(crate) span: Span,
     pub(crate) periodic: bool,
+    /// It is a run of an always-on job, and so takes no worker.
     pub(crate) always_on: bool,
     pub(crate) stall_after: Option<Duration>,
     pub(crate) carried: Vec<Carried>,

@@ -4,12 +4,14 @@
 //! knows of queues, keys or timers: the pool frees those between the steps that a cell goes
 //! through.
 
+mod attempt;
 mod awaited;
 mod body;
 mod cell;
 mod closure;
 mod current;
 mod error;
+mod hooks;
 mod join_error;
 mod meta;
 mod outcomes;
@@ -22,8 +24,10 @@ mod state;
 mod stop;
 mod worker_local;
 
+use attempt::{Attempt, Executor};
 pub(crate) use {
-    awaited::*, body::*, cell::*, closure::*, current::*, poll_state::*, poller::*, runner::*,
+    awaited::*, body::*, cell::*, closure::*, current::*, hooks::*, poll_state::*, poller::*,
+    runner::*,
 };
 pub use {
     error::*, join_error::*, meta::*, outcomes::*, output::*, retry::*, state::*, stop::*,

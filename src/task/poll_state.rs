@@ -11,7 +11,8 @@ use crate::util::{AtomicU32, Mutex, Ordering};
 /// The first stop that the present attempt has been told of, as an index into `STOPS`.
 const STOP_SEEN: u32 = 0b11;
 /// A future is in no scope, so it has no parent to be stopped by.
-const STOPS: [Option<Stop>; 4] = [None, Some(Stop::Cancel), Some(Stop::TimeLimit), Some(Stop::Shutdown)];
+const STOPS: [Option<Stop>; 4] =
+    [None, Some(Stop::Cancel), Some(Stop::TimeLimit), Some(Stop::Shutdown)];
 /// Someone wants to know where the future waits.
 const TRACE_ASKED: u32 = 1 << 2;
 /// The remaining bits count the calls of `cancelled` that are being awaited.
@@ -58,7 +59,9 @@ impl PollState {
         _ = self.flags.try_update(Ordering::Relaxed, Ordering::Relaxed, first);
     }
 
-    pub(super) fn stop_seen(&self) -> Option<Stop> { STOPS[(self.flags() & STOP_SEEN) as usize] }
+    pub(super) fn stop_seen(&self) -> Option<Stop> {
+        STOPS[(self.flags() & STOP_SEEN) as usize]
+    }
 
     /// Comes between two attempts.
     pub(crate) fn forget_stops(&self) {

@@ -32,7 +32,6 @@ impl Executor for Poller<'_> {
         self.status
     }
 
-    
     fn stop_seen(&self) -> Option<Stop> {
         self.task.polls()?.stop_seen().filter(|_| !self.is_abandoned)
     }

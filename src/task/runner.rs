@@ -1,25 +1,20 @@
-//! Calls a task's closure, with the hooks around it, and turns what goes wrong into a failure.
+//! A thread's means to run closures, and to show the registry that it does.
 
 use std::any::Any;
 use std::cell::{Cell, RefCell};
-use std::fmt::Write;
 use std::sync::Arc;
-use std::time::Duration;
 
-use super::{
-    Cancelled, ErrorView, Interrupts, JoinError, Meta, Outcomes, Remains, Stop, as_runner,
-    is_cancelled,
-};
-use crate::failure::{Cause, Failure, FailureKind, Span, TaskInfo, error_chain};
+use super::{Attempt, Executor, Interrupts, Meta, Outcomes, Stop, TaskHooks, as_runner};
+use crate::failure::{Failure, FailureKind, TaskInfo};
 use crate::registry::{Activity, Status, TaskId};
-use crate::report::Reporter;
-use crate::util::{PoolId, Site, unwind};
+use crate::util::{PoolId, Site};
 
 /// Whose thread a runner is on, which decides what a panic does to it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Host {
     Worker { replaced_after_panic: bool },
     Submitter,
+    OwnThread,
 }
 
 /// What the tasks of one pool have in common.
@@ -160,6 +155,7 @@ impl Executor for Runner {
     fn sequel(&self, kind: FailureKind) -> &'static str {
         match (self.host, kind) {
             (Host::Submitter, _) => "its submitter, who ran it because the pool was full, goes on",
+            (Host::OwnThread, _) => "its thread ends",
             (Host::Worker { replaced_after_panic: true }, FailureKind::Panicked) => {
                 "the worker ends, and a fresh one takes over"
             }
@@ -187,212 +183,5 @@ impl Attempt<'_, Runner> {
     fn after(&self, failure: Option<&Failure>) {
         self.call_after_hooks(failure);
         self.leave_contexts(|| self.executor.entered.borrow_mut().pop());
-    }
-}
-
-/// What makes an attempt: the runner of a closure, or the poller of a future.
-pub(super) trait Executor: Sized {
-    fn env(&self) -> &Environment;
-    fn status(&self) -> &Status;
-    /// The first stop that the attempt has been told of.
-    fn stop_seen(&self) -> Option<Stop>;
-    fn allows_retries(&self) -> bool;
-    fn note_panic(&self, culprit: TaskInfo);
-    fn thread_name(&self) -> Arc<str>;
-    /// What follows a failure of this kind, for its report.
-    fn sequel(&self, kind: FailureKind) -> &'static str;
-    fn end(&self, attempt: &Attempt<'_, Self>, failure: Option<&Failure>);
-}
-
-/// One run of a task's closure or future, from the hooks before it to the hooks after.
-#[must_use]
-pub(super) struct Attempt<'r, X> {
-    pub(super) executor: &'r X,
-    pub(super) site: Site,
-    pub(super) meta: &'r Meta,
-}
-
-impl<X: Executor> Attempt<'_, X> {
-    /// The caller must deliver an error to a handle or a report.
-    #[inline]
-    pub(super) fn call<T, E>(
-        &self,
-        view: fn(&E) -> ErrorView<'_>,
-        body: impl FnOnce() -> Result<T, E>,
-    ) -> Result<T, JoinError<E>> {
-        // Describing an error calls the user's `Display`, so that too happens under the catch.
-        match unwind::catch(|| self.in_span(body).map_err(|error| (describe(view(&error)), error)))
-        {
-            Ok(Ok(value)) => Ok(value),
-            Ok(Err((cause, error))) => Err(self.fail(*cause, Remains::Error(error, view))),
-            Err(it) => Err(self.fail(Cause::of_panic(&it), Remains::Payload(it.payload.into()))),
-        }
-    }
-
-    /// Turns the outcome of a run that outlasted `limit` into a time-out, unless it is worse. The
-    /// value of a run that was cut short is left in `kept`, for its handle.
-    #[cold]
-    pub(super) fn overran<T, E>(
-        &self,
-        result: Result<T, JoinError<E>>,
-        kept: &mut Option<T>,
-        limit: Duration,
-        was_reported: bool,
-    ) -> JoinError<E> {
-        let cause =
-            Cause::new(FailureKind::TimedOut, format!("it ran past its time limit of {limit:?}"));
-        let error = match result {
-            Ok(late) => {
-let reporter = &self.executor.env().outcomes.reporter;
-match self.executor.stop_seen() {
- Some(Stop::TimeLimit | Stop::ParentsLimit | Stop::Shutdown) => *kept = Some(late),
- _ => reporter.dispose(late, || self.meta.origin(self.site)),
-}
-                self.fail(cause, Remains::Nothing)
-            }
-            Err(error) if error.kind() == FailureKind::Panicked => return error,
-            Err(error) => error.amended(|failure| self.overrule(Some(failure), cause)),
-        };
-        error.amended(|failure| failure.noting(|notes| notes.was_reported = was_reported))
-    }
-
-    /// The failure that counts in place of the closure's `own`, if it has seen a stop that is
-    /// neither its own time limit nor its owner's cancel.
-    #[inline]
-    pub(super) fn cut_short(&self, own: Option<&Failure>) -> Option<Failure> {
-        self.stopped_by(self.executor.stop_seen()?, own)
-    }
-
-    #[cold]
-    fn stopped_by(&self, stop: Stop, own: Option<&Failure>) -> Option<Failure> {
-        let has_panicked = own.is_some_and(|own| own.kind() == FailureKind::Panicked);
-        // A job's run has been reported as timed out as soon as it passed its limit.
-        let is_told = |own: &Failure| own.origin().task.periodic && own.notes().was_reported;
-        let is_cut = stop > Stop::TimeLimit && !has_panicked && !own.is_some_and(is_told);
-        // A cancel is never reported, so it must not take the place of an error.
-        let has_erred = own.is_some_and(|own| own.kind() != FailureKind::Cancelled);
-        let is_cut = is_cut && !(stop == Stop::ParentsCancel && has_erred);
-        let failure = is_cut.then(|| self.overrule(own.cloned(), stop.cause()))?;
-        // Before the task leaves the registry, so that a shutdown's report finds it somewhere.
-        self.executor.env().outcomes.note_if_abandoned(&failure);
-        Some(failure)
-    }
-
-    /// Keeps what the closure's `own` failure says, unless that is only that it was asked to stop.
-    fn overrule(&self, own: Option<Failure>, cause: Cause) -> Failure {
-        match own {
-            Some(own) if own.kind() != FailureKind::Cancelled => own.overridden_by(cause),
-            Some(own) => self.failure(cause).noting(|notes| *notes = own.notes().clone()),
-            None => self.failure(cause),
-        }
-    }
-
-    #[inline]
-    pub(super) fn end(&self, failure: Option<&Failure>) {
-        self.executor.end(self, failure);
-    }
-
-    #[inline(always)]
-    pub(super) fn in_span<R>(&self, code: impl FnOnce() -> R) -> R {
-        match self.meta.details() {
-            None => code(),
-            Some(details) => details.span.in_scope(code),
-        }
-    }
-
-    /// Enters each context that the task carries, and gives its guard to `keep`.
-    pub(super) fn enter_contexts(&self, mut keep: impl FnMut(Box<dyn Any>)) {
-        for enter in self.meta.details().iter().flat_map(|details| &details.carried) {
-            keep(self.guard("the context hook of", || enter()).unwrap_or_else(|| Box::new(())));
-        }
-    }
-
-    pub(super) fn leave_contexts(&self, mut take_last: impl FnMut() -> Option<Box<dyn Any>>) {
-        for _ in self.meta.details().iter().flat_map(|details| &details.carried) {
-            let entered = take_last();
-            self.guard("the context hook of", || drop(entered));
-        }
-    }
-
-    pub(super) fn call_before_hooks(&self) {
-        for hook in &self.executor.env().hooks.before {
-            self.guard("the `before_task` hook of", || hook(&self.meta.info(self.site)));
-        }
-    }
-
-    pub(super) fn call_after_hooks(&self, failure: Option<&Failure>) {
-        for hook in &self.executor.env().hooks.after {
-            self.guard("the `after_task` hook of", || hook(&self.meta.info(self.site), failure));
-        }
-    }
-
-    /// A hook is part of its task, so the registry needs no entry for it.
-    pub(super) fn guard<R>(&self, culprit: &'static str, code: impl FnOnce() -> R) -> Option<R> {
-        let reporter = &self.executor.env().outcomes.reporter;
-        let origin = || self.meta.origin(self.site);
-        unwind::catch(code).map_err(|panic| reporter.report_panic(culprit, origin(), *panic)).ok()
-    }
-
-    #[cold]
-    fn fail<E>(&self, cause: Cause, remains: Remains<E>) -> JoinError<E> {
-        if cause.kind == FailureKind::Panicked {
-            self.executor.note_panic(self.meta.info(self.site));
-        }
-        JoinError::with_remains(self.failure(cause), remains)
-    }
-
-    pub(super) fn failure(&self, cause: Cause) -> Failure {
-        let (next, thread) = (self.executor.sequel(cause.kind), self.executor.thread_name());
-        let failure =
-            self.executor.env().outcomes.reporter.failure(self.meta.origin(self.site), cause);
-        failure.noting(|it| (it.worker, it.next) = (Some(thread), Some(next.into())))
-    }
-}
-
-#[cold]
-fn describe(error: ErrorView<'_>) -> Box<Cause> {
-    Box::new(match error {
-        ErrorView::Text(text) => Cause::new(FailureKind::Errored, text.to_owned()),
-        ErrorView::Error(error) => {
-            // Another task's `Cancelled`, passed on by this one, is an error like any other.
-            let obeyed = error_chain(Some(error)).any(Cancelled::is) && is_cancelled();
-            let kind = if obeyed { FailureKind::Cancelled } else { FailureKind::Errored };
-            // Most messages then need one allocation, where `to_string` would grow them in steps.
-            let mut message = String::with_capacity(64);
-            let _cut_short = write!(message, "{error}");
-            Cause::new(kind, message).because_of(error.source())
-        }
-    })
-}
-
-type BeforeTask = Box<dyn Fn(&TaskInfo) + Send + Sync>;
-type AfterTask = Box<dyn Fn(&TaskInfo, Option<&Failure>) + Send + Sync>;
-
-/// Context taken on the submitter's thread. Calling it enters the context until the result drops.
-pub(crate) type Carried = Arc<dyn Fn() -> Box<dyn Any> + Send + Sync>;
-
-#[derive(Default)]
-pub(crate) struct TaskHooks {
-    pub(crate) before: Vec<BeforeTask>,
-    pub(crate) after: Vec<AfterTask>,
-    pub(crate) capture: Vec<Box<dyn Fn() -> Carried + Send + Sync>>,
-}
-
-impl TaskHooks {
-    /// Adds what the current thread has in scope to a task that it submits.
-    #[inline(never)]
-    pub(crate) fn add_context(&self, mut meta: Meta, site: Site, reporter: &Arc<Reporter>) -> Meta {
-        if let Some(span) = Span::current_at(site) {
-            meta = meta.with(|details| details.span = span);
-        }
-        for capture in &self.capture {
-            let carried = reporter.guard("the context hook of", || meta.origin(site), capture);
-            meta = meta.with(|details| details.carried.extend(carried));
-        }
-        meta
-    }
-
-    pub(super) fn is_empty(&self) -> bool {
-        self.before.is_empty() && self.after.is_empty() && self.capture.is_empty()
     }
 }

@@ -6,6 +6,7 @@
 #[path = "../pool/support/mod.rs"]
 mod support;
 
+mod always_on;
 mod blocking;
 mod bound;
 mod endings;

@@ -170,7 +170,7 @@ impl<L: MaybeMeta, B: Callable<Output = R>, R: TaskOutput<M>, M> Cell<L, B, M> {
         let (state, meta) = (&self.front.header.state, self.front.meta.get());
         let (outcomes, origin) = (&attempt.executor.env().outcomes, || self.origin());
         let mut kept = None;
- if let Some(limit) = meta.options().and_then(|options| options.time_limit)
+        if let Some(limit) = meta.options().and_then(|options| options.time_limit)
             && let Some(was_reported) = state.stop_timing()
         {
             result = Err(attempt.overran(result, &mut kept, limit, was_reported));
@@ -199,11 +199,12 @@ impl<L: MaybeMeta, B: Callable<Output = R>, R: TaskOutput<M>, M> Cell<L, B, M> {
             self.stage.with_mut(|stage| unsafe { (*stage).body = body });
         } else {
             // The handle of a task that was cut short gives what it returned, and so tells no one.
-            let reader = if cut.is_some() || kept.is_some() { Reader::Nobody } else { state.reader() };
+            let reader =
+                if cut.is_some() || kept.is_some() { Reader::Nobody } else { state.reader() };
             let unread =
                 outcomes.settle(meta, Outcome::of_run(attempt.executor.status(), failure), reader);
             body.into_iter().for_each(|body| outcomes.reporter.dispose(body, origin));
- let result = kept.map_or(result, Ok);
+            let result = kept.map_or(result, Ok);
             // SAFETY: rule 2.
             unsafe { self.put_outcome(result.map_err(|error| Some(error.with_unread(unread)))) };
         }
