@@ -43,7 +43,7 @@ impl Helper<'_> {
 
     /// Runs one of `candidates`, and returns whether any was queued.
     pub(crate) fn run_any(&self, candidates: &Arc<Candidates>) -> bool {
-        while let Some(task) = candidates.pop(self.waker) {
+        while let Some(task) = candidates.next(self.waker) {
             let (has_run, state) = (self.run(&task), task.state());
             // It is held back, or may be retried. Looking at all such tasks again at each wake-up
             // would take quadratic time.
@@ -87,7 +87,7 @@ impl Helper<'_> {
     }
 }
 
-/// Those of a scope's or a group's tasks that may be queued, and the worker that waits for more.
+/// The unfinished tasks of a scope or a group, and the worker that waits for more.
 #[derive(Default)]
 pub(crate) struct Candidates(Mutex<Lists>);
 
@@ -95,35 +95,66 @@ type Keyed = BTreeMap<u64, Vec<TaskRef>>;
 
 #[derive(Default)]
 struct Lists {
-    tasks: VecDeque<TaskRef>,
+    entries: VecDeque<Entry>,
+    /// So many at the front have been offered to the worker.
+    offered: usize,
     /// By key, those that were found held back. Only the waiting worker uses it.
     keyed: Keyed,
     waiter: Option<Waker>,
 }
 
+struct Entry {
+    task: TaskRef,
+    /// It repeats an earlier entry, so that the task is offered again.
+    is_recall: bool,
+}
+
 impl Candidates {
     pub(crate) fn push(&self, task: TaskRef) {
-        let is_done = |task: &TaskRef| task.state().is_done();
-        let (_finished, waiter) = {
-            let Lists { tasks, waiter, .. } = &mut *self.0.lock();
-            // Checked under the lock, or it could be left here after its scope has ended.
-            if is_done(&task) {
-                return;
-            }
-            (push_and_prune(tasks, task, is_done), waiter.take())
-        };
-        waiter.into_iter().for_each(Waker::wake);
+        self.add(Entry { task, is_recall: false });
+    }
+
+    /// Shows each task, and some finished ones, until `visit` breaks.
+    pub(super) fn visit(&self, visit: impl FnMut(&TaskRef) -> ControlFlow<()>) -> ControlFlow<()> {
+        self.0
+            .lock()
+            .entries
+            .iter()
+            .filter(|it| !it.is_recall)
+            .map(|it| &it.task)
+            .try_for_each(visit)
     }
 
     pub(super) fn clear(&self) {
         let _dropped_after_the_unlock = mem::take(&mut *self.0.lock());
     }
 
-    /// If there is none, has `waker` woken by the next.
-    fn pop(&self, waker: Option<&Waker>) -> Option<TaskRef> {
-        let Lists { tasks, waiter, .. } = &mut *self.0.lock();
-        *waiter = waker.filter(|_| tasks.is_empty()).cloned();
-        tasks.pop_front()
+    fn add(&self, entry: Entry) {
+        let (_stale, waiter) = {
+            let Lists { entries, offered, waiter, .. } = &mut *self.0.lock();
+            // Checked under the lock, or it could be left here after its scope has ended.
+            if entry.task.state().is_done() {
+                return;
+            }
+            let mut front = 0..*offered;
+            let is_stale = |entry: &Entry| {
+                let was_offered = front.next().is_some();
+                let is_stale = entry.task.state().is_done() || (entry.is_recall && was_offered);
+                *offered -= usize::from(is_stale && was_offered);
+                is_stale
+            };
+            (push_and_prune(entries, entry, is_stale), waiter.take())
+        };
+        waiter.into_iter().for_each(Waker::wake);
+    }
+
+    /// If none is left to offer, has `waker` woken by the next.
+    fn next(&self, waker: Option<&Waker>) -> Option<TaskRef> {
+        let Lists { entries, offered, waiter, .. } = &mut *self.0.lock();
+        let next = entries.get(*offered).map(|entry| entry.task.clone());
+        *offered += usize::from(next.is_some());
+        *waiter = waker.filter(|_| next.is_none()).cloned();
+        next
     }
 }
 
@@ -133,7 +164,7 @@ struct Recall(Weak<Candidates>, TaskRef);
 impl Wake for Recall {
     fn wake(self: Arc<Self>) {
         if let Some(candidates) = self.0.upgrade() {
-            candidates.push(self.1.clone());
+            candidates.add(Entry { task: self.1.clone(), is_recall: true });
         }
     }
 }

@@ -23,6 +23,7 @@ pub(crate) struct ScopeLatch {
     /// It was opened during a shutdown, which owes it nothing.
     pub(super) is_late: bool,
     parent: Option<Arc<Parent>>,
+    /// The tasks that have cells.
     candidates: Arc<Candidates>,
     state: Mutex<State>,
 }
@@ -30,9 +31,6 @@ pub(crate) struct ScopeLatch {
 #[derive(Default)]
 struct State {
     failures: VecDeque<JoinError>,
-    /// The unfinished tasks that have cells, and some finished ones.
-    tasks: VecDeque<TaskRef>,
-
     owner: Option<Waker>,
 }
 
@@ -67,10 +65,8 @@ impl ScopeLatch {
 
     /// Lets the owner run or stop `task`, which has been admitted.
     pub(super) fn offer(&self, task: TaskRef) {
-        let is_done = |task: &TaskRef| task.state().is_done();
-        let _finished = push_and_prune(&mut self.state.lock().tasks, task.clone(), is_done);
-        task.meta().inherited_stop().inspect(|_| self.wake_owner());
         self.candidates.push(task);
+        self.parent.as_deref().and_then(Parent::stop).inspect(|_| self.wake_owner());
     }
 
     /// Called by the owner, once. Returns when every task is settled.
@@ -82,7 +78,6 @@ impl ScopeLatch {
             (self.pending.load(Ordering::Acquire) == 0).then_some(())
         });
         // Each holds the latch as its observer.
-        let _dropped_after_the_unlock = std::mem::take(&mut self.state.lock().tasks);
         self.candidates.clear();
     }
 
@@ -106,7 +101,7 @@ impl ScopeLatch {
 
 impl Awaited for &ScopeLatch {
     fn tasks(&self, visit: impl FnMut(&TaskRef) -> ControlFlow<()>) -> ControlFlow<()> {
-        self.state.lock().tasks.iter().try_for_each(visit)
+        self.candidates.visit(visit)
     }
 }
 

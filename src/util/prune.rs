@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 /// Pushes `item`. If `list` would have to grow, it first takes out and returns what is stale, to be
-/// dropped outside the lock.
+/// dropped outside the lock. `is_stale` then sees each item once, in order.
 pub(crate) fn push_and_prune<T>(
     list: &mut VecDeque<T>,
     item: T,
