@@ -545,7 +545,10 @@ impl<'a> Model<'a> {
             self.report_unseen();
         }
 
+        // A drop waits for a scope no longer than `stall_after`.
+        let is_out_of_patience = self.owner == Owner::Dropping && self.now >= self.open_until;
         let awaits_scope = self.lifecycle == Lifecycle::ShuttingDown
+            && !is_out_of_patience
             && matches!(self.scope, Scope::Open | Scope::Waiting);
         if self.is_ending() && self.running().is_empty() && !awaits_scope {
             self.lifecycle = Lifecycle::Terminated;
