@@ -62,10 +62,10 @@ fn silence_is_reported_with_its_await() {
 #[test]
 fn one_that_listens_has_the_shutdowns_grace() {
     let (stage, log, (flush, flushed)) = (Stage::new(), Log::new(), watch::channel(()));
-    let done = log.task(());
+    let done = log.clone();
     let body = async move || {
         cancelled().await;
-        flushed.clone().changed().await.map(|()| done())
+        flushed.clone().changed().await.map(|()| done.push(()))
     };
     stage.schedule_async("consume", Schedule::always(), body).unwrap();
     stage.turn();
