@@ -182,7 +182,8 @@ fn a_run_can_wait_for_and_close_its_own_pool() {
 fn silence_is_reported_with_the_place_where_the_run_waits() {
     #[inline(never)]
     fn wait_for_a_message() {
-        std::hint::black_box(std::thread::park_timeout(HOUR));
+        std::thread::park_timeout(HOUR);
+        std::hint::black_box(());
     }
     let has_it = |stack: Option<&Stack>| {
         stack.is_some_and(|it| it.frames.iter().any(|it| it.function.contains("for_a_message")))
