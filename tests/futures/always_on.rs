@@ -23,6 +23,7 @@ fn a_long_run_is_no_stall_and_leaves_the_pool_idle() {
     let (stage, drops) = (Stage::with(|pool| pool.stall_after(SECOND)), Drops::new());
     let tokens = drops.clone();
     stage.schedule_async("consume", Schedule::always(), move || hang(&tokens)).unwrap();
+    stage.turn();
     (0..3).for_each(|_| stage.advance(HOUR));
     stage.wait_idle();
     assert!(stage.health().is_healthy());

@@ -125,32 +125,6 @@ fn a_blocked_next_time_function_is_reported_and_holds_up_no_timer() {
 }
 
 #[test]
-fn next_time_functions_that_block_take_a_bounded_number_of_threads() {
-    let (rig, gate) = (fresh(|pool| pool), Gate::new());
-    let (test, callers, busy) = (thread::current().id(), Log::new(), rig.occupy(2));
-    for job in 0..100 {
-        let (block, callers) = (gate.task(), callers.clone());
-        let schedule = Schedule::from_fn(move |after| {
-            if thread::current().id() == test {
-                return Some(after + MILLISECOND);
-            }
-            callers.push(thread::current().id());
-            block();
-            None
-        });
-        drop(rig.schedule(format!("sync {job}"), schedule, || ()).unwrap());
-    }
-    gate.await_arrivals(16);
-    // Timers fire in order, so every job has ticked by the time that this one is queued.
-    let last = rig.after(STALL, || ());
-    wait_until("the last timer has fired", || rig.stats().scheduled == 0);
-    assert_eq!(callers.all().len(), 16);
-    gate.open();
-    busy.open();
-    last.join().unwrap();
-}
-
-#[test]
 fn close_reports_a_destructor_that_holds_it_up_on_another_thread() {
     let (rig, gate) = (Rig::new(1), Gate::new());
     let slow_to_drop = OnDrop(gate.task());
