@@ -16,9 +16,7 @@ use crate::{features, growth};
 
 pub static ROWS: LazyLock<Vec<Row>> = LazyLock::new(|| {
     let rows = [throughput(), shapes(), waking(), footprint(), timers()];
-    let features = features::all()
-        .map(|(f, needs)| Row { needs, ..Row::new(f.name, f.title, Workload::Feature(f)) });
-    rows.into_iter().flatten().chain(features).chain(growth::rows()).collect()
+    rows.into_iter().flatten().chain(features::rows()).chain(growth::rows()).collect()
 });
 
 const FLOOD: usize = 400_000;

@@ -58,7 +58,7 @@ pub fn count(text: &str) -> Result<usize, String> {
 
 fn after_help() -> String {
     let line =
-        |row: &Row| format!("  {:<10}{:<17}{}\n", row.workload.group().name(), row.name, row.title);
+        |row: &Row| format!("  {:<10}{:<25}{}\n", row.workload.group().name(), row.name, row.title);
     let rows: String = ROWS.iter().map(line).collect();
     let contenders = contender_names().join("\n  ");
     format!(

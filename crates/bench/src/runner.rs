@@ -57,7 +57,7 @@ pub fn run(options: &Options) -> Result<Results> {
             .map_err(|error| format!("{name}, {contender}: {error}"))?;
         let (figure, seconds) = (median(&figures), start.elapsed().as_secs());
         let shown = unit.show(figure);
-        eprintln!("[{number:>3}/{total} {seconds:>3} s] {name:<16} {contender:<32} {shown:>10}");
+        eprintln!("[{number:>3}/{total} {seconds:>3} s] {name:<24} {contender:<32} {shown:>10}");
         results.add(name, contender, role, figure);
     }
     Ok(results)

@@ -13,6 +13,10 @@ pub enum Target {
     Ahead(&'static [(Role, f64)]),
     /// At most this many times the best Rust peer's figure.
     NearBestPeer(f64),
+    /// At least this ratio to the best Rust peer.
+    Rust(f64),
+    /// At most this much above the best Rust peer's figure.
+    OverPeer(f64),
     AtMost(f64),
     /// At most this many times steadypool's own figure in the row `over`.
     Growth {
@@ -61,6 +65,8 @@ impl Target {
             Self::Base => "-".into(),
             Self::Level => "1x Rust".into(),
             Self::NearBestPeer(factor) => format!("at most {factor}x the best peer's cost"),
+            Self::Rust(ratio) => format!("{ratio}x Rust"),
+            Self::OverPeer(margin) => format!("at most {margin} over the peer"),
             Self::AtMost(limit) => format!("at most {limit}"),
             Self::Growth { over, at_most } => format!("at most {at_most}x its cost in {over}"),
         }
@@ -87,6 +93,13 @@ impl Target {
             Self::Base => "-".into(),
             Self::Level => verdict([beats(Role::RustPeer, 1.0)]),
             Self::NearBestPeer(factor) => verdict([beats(Role::RustPeer, 1.0 / factor)]),
+            Self::Rust(ratio) => verdict([beats(Role::RustPeer, ratio)]),
+            Self::OverPeer(margin) => match results.best(row, Role::RustPeer) {
+                Some((_, peer)) => {
+                    format!("{} ({:+.0})", verdict([Some(own <= peer + margin)]), own - peer)
+                }
+                None => verdict([None]),
+            },
             Self::AtMost(limit) => verdict([Some(own <= limit)]),
             Self::Growth { over, at_most } => match results.best(over, Role::Subject) {
                 Some((_, base)) => {

@@ -2,14 +2,16 @@
 
 use super::trial::Trial;
 use crate::role::SUBJECT;
+use crate::row::Row;
 use crate::setup::Setup;
+use crate::workloads::Workload;
 
 /// The peer name for code written by hand on [`Trial::plain`].
 pub const BY_HAND: &str = "executors-by-hand";
 /// The same code, on that crate's work-stealing pool. Every row with the one runs the other too.
 const BY_HAND_STEALING: &str = "stealing-by-hand";
 
-/// Gives the nanoseconds per task of each round.
+/// Gives the figure of each round: nanoseconds per task, unless the row has another unit.
 pub type Side = fn(Trial) -> Vec<f64>;
 
 pub struct Feature {
@@ -23,6 +25,10 @@ pub struct Feature {
 }
 
 impl Feature {
+    pub(super) fn row(&'static self) -> Row {
+        Row::new(self.name, self.title, Workload::Feature(self))
+    }
+
     pub fn peers(&self) -> impl Iterator<Item = &'static str> {
         let listed = self.peers.iter().map(|&(name, _)| name);
         listed.clone().chain(listed.filter(|&name| name == BY_HAND).map(|_| BY_HAND_STEALING))

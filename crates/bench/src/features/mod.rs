@@ -1,13 +1,15 @@
 //! One row per feature: steadypool beside a peer that has it, or beside what a user would write by
-//! hand. steadypool must be no slower.
+//! hand. steadypool must be no slower, unless the row sets a target of its own.
 
 mod admission;
 mod by_hand;
 mod context;
+mod cron;
 mod dump;
 mod failures;
 mod feature;
 mod file_hashes;
+mod futures;
 mod interfaces;
 mod limits;
 mod many;
@@ -20,8 +22,9 @@ mod trial;
 pub use self::feature::Feature;
 pub use self::metrics::install_recorder;
 use crate::need::Need;
+use crate::row::Row;
 
-pub fn all() -> impl Iterator<Item = (&'static Feature, &'static [Need])> {
+pub fn rows() -> impl Iterator<Item = Row> {
     let tables: [(_, &[Need]); _] = [
         (interfaces::ROWS, &[]),
         (context::ROWS, &[]),
@@ -36,5 +39,8 @@ pub fn all() -> impl Iterator<Item = (&'static Feature, &'static [Need])> {
         (file_hashes::ROWS, &[]),
         (sqlite::ROWS, &[]),
     ];
-    tables.into_iter().flat_map(|(table, needs)| table.iter().map(move |feature| (feature, needs)))
+    let level = tables
+        .into_iter()
+        .flat_map(|(table, needs)| table.iter().map(move |it| Row { needs, ..it.row() }));
+    level.chain(futures::rows()).chain(cron::rows())
 }

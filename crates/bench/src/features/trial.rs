@@ -44,6 +44,11 @@ impl Trial {
         self.peer()
     }
 
+    /// For futures, where [`tokio`](Self::tokio) is for blocking tasks.
+    pub fn runtime(self) -> &'static tokio::runtime::Runtime {
+        leak(pools::Scheduler::new(self.setup.workers))
+    }
+
     pub fn rayon(self) -> &'static rayon::ThreadPool {
         self.peer()
     }
