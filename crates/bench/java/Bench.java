@@ -23,14 +23,18 @@ public final class Bench {
     private static final long SETTLE_MILLIS = 5;
     // One round is too short for the JIT to reach its top tier.
     private static final long WARM_UP_NANOS = 700_000_000;
+    private static final String SPINS = "+spin";
+    private static final long LONGEST_SPIN_NANOS = 30_000;
 
     private final ExecutorService pool;
+    private final boolean callerSpins;
     // Each flag counts its task's runs over all rounds.
     private final byte[] flags;
     private byte roundsDone;
 
-    private Bench(ExecutorService pool, int tasks) {
-        this.pool = pool;
+    private Bench(String name, int workers, int tasks) {
+        this.pool = newPool(name.replace(SPINS, ""), workers);
+        this.callerSpins = name.endsWith(SPINS);
         this.flags = new byte[tasks];
     }
 
@@ -43,7 +47,7 @@ public final class Bench {
         int rounds = Integer.parseInt(args[2]);
         int tasks = Integer.parseInt(args[4]);
         int width = Integer.parseInt(args[5]);
-        Bench bench = new Bench(newPool(args[0], workers), tasks);
+        Bench bench = new Bench(args[0], workers, tasks);
         Callable<Double> round = () -> {
             long nanos = args[3].equals("flood") ? bench.flood(width) : bench.join(width);
             bench.endRound();
@@ -123,9 +127,19 @@ public final class Bench {
             });
         }
         for (int i = 0; i < handles.length; i++) {
+            if (callerSpins && !handles[i].isDone()) {
+                spin(handles[i]);
+            }
             if ((Long) handles[i].get() != first + i) {
                 throw new AssertionError("wrong result from task " + (first + i));
             }
+        }
+    }
+
+    private static void spin(Future<?> handle) {
+        long began = System.nanoTime();
+        while (!handle.isDone() && System.nanoTime() - began < LONGEST_SPIN_NANOS) {
+            Thread.onSpinWait();
         }
     }
 

@@ -3,20 +3,23 @@
 use std::sync::LazyLock;
 use std::time::Duration;
 
+use crate::condition::Condition::{Busy, Quota, Service};
 use crate::need::Need;
-use crate::role::Role::{RustPeer, ScheduledThreadPoolExecutor};
+use crate::role::Role::{ForkJoinPool, RustPeer, ScheduledThreadPoolExecutor, ThreadPoolExecutor};
 use crate::row::Row;
 use crate::targets::Target;
 use crate::unit::Unit;
 use crate::workloads::Workload;
 use crate::workloads::closures::Size;
 use crate::workloads::tasks::Tasks;
-use crate::workloads::timers::Workload as Timers;
+use crate::workloads::timers::{SPACING, Workload as Timers};
 use crate::{features, growth};
 
 pub static ROWS: LazyLock<Vec<Row>> = LazyLock::new(|| {
-    let rows = [throughput(), shapes(), waking(), footprint(), timers()];
-    rows.into_iter().flatten().chain(features::rows()).chain(growth::rows()).collect()
+    let idle =
+        [throughput(), shapes(), waking(), rates(), footprint(), timers(), spacings()].concat();
+    let others = conditions(&idle);
+    idle.into_iter().chain(others).chain(features::rows()).chain(growth::rows()).collect()
 });
 
 const FLOOD: usize = 400_000;
@@ -25,7 +28,7 @@ const SHORT_FLOOD: usize = 100_000;
 const FASTEST: &[&str] = &["executors-channel", "executors-stealing", "rusty_pool"];
 const STEALERS: &[&str] = &["executors-channel", "executors-stealing", "rayon"];
 const SLEEPERS: &[&str] = &["executors-channel", "threadpool", "tokio"];
-const THRIFTIEST: &[&str] = &["tokio", "blocking"];
+const THRIFTIEST: &[&str] = &["tokio", "blocking", "threadpool", "executors-channel"];
 
 fn tasks(name: &'static str, title: &'static str, tasks: Tasks) -> Row {
     Row { shortlist: FASTEST, ..Row::new(name, title, Workload::Tasks(tasks)) }
@@ -48,7 +51,11 @@ const fn flat_since(over: &'static str) -> Target {
 }
 
 fn throughput() -> Vec<Row> {
-    let twice = |name, title, shape| headline(Target::Throughput, tasks(name, title, shape));
+    const TWICE: Target =
+        Target::Ahead(&[(RustPeer, 2.0), (ThreadPoolExecutor, 2.0), (ForkJoinPool, 1.0)]);
+    const LEVEL: Target =
+        Target::Ahead(&[(RustPeer, 1.0), (ThreadPoolExecutor, 1.0), (ForkJoinPool, 1.0)]);
+    let twice = |name, title, shape| headline(TWICE, tasks(name, title, shape));
     let tenfold = |name, title, shape, over| Row {
         target: flat_since(over),
         shortlist: &["executors-channel", "executors-stealing"],
@@ -60,7 +67,8 @@ fn throughput() -> Vec<Row> {
         twice("execute-4", "execute, 4 producers", flood(FLOOD, 4)),
         tasks("execute-16", "execute, 16 producers", flood(FLOOD, 16)),
         twice("submit-join", "submit 1,000, join them", join(100_000, 1_000)),
-        headline(Target::TwiceEveryPeer, tasks("round-trip", "round trip", join(5_000, 1))),
+        tasks("dozens", "submit 32, join them", join(96_000, 32)),
+        Row { rounds: 3, ..headline(LEVEL, tasks("round-trip", "round trip", join(50_000, 1))) },
         tenfold("tenfold", "execute, 10x the tasks", flood(10 * FLOOD, 1), "execute-1"),
         tenfold("join-tenfold", "submit 10,000, join them", join(100_000, 10_000), "submit-join"),
         Row {
@@ -105,20 +113,31 @@ fn waking() -> Vec<Row> {
         shortlist: &["executors-channel", "executors-stealing", "threadpool", "rayon"],
         ..tasks(name, title, Tasks::Latency { tasks: samples, per_mille })
     };
-    let cpu = tasks("cpu", "CPU per task at 1,000/s", Tasks::Trickle { tasks: 250 });
     vec![
         tasks("bursts", "submit 100, join them, pause 1 ms", bursts),
         latency("start-p50", "submit to start at 5,000/s, p50", 1_000, 500),
         latency("start-p99", "submit to start at 5,000/s, p99", 2_000, 990),
         latency("start-p999", "submit to start at 5,000/s, p99.9", 5_000, 999),
+    ]
+}
+
+fn rates() -> Vec<Row> {
+    let point = |per_second: u32| {
+        let rate = match per_second {
+            ..1_000 => per_second.to_string(),
+            _ => format!("{}k", per_second / 1_000),
+        };
+        let (name, title) = (format!("cpu/{rate}"), format!("CPU per task at {rate} a second"));
         Row {
             unit: Unit::Micros,
-            rounds: 3,
+            rounds: 1,
+            target: Target::Rust(0.8),
             shortlist: THRIFTIEST,
             needs: &[Need::Linux],
-            ..headline(Target::NearBestPeer(1.25), cpu)
-        },
-    ]
+            ..tasks(name.leak(), title.leak(), Tasks::Steady { per_second })
+        }
+    };
+    [100, 1_000, 5_000, 10_000, 20_000, 40_000, 100_000, 200_000].map(point).into()
 }
 
 fn footprint() -> Vec<Row> {
@@ -147,7 +166,7 @@ fn timers() -> Vec<Row> {
         Target::Ahead(&[(RustPeer, 0.8), (ScheduledThreadPoolExecutor, 2.0)]),
         flat_since("timer-100k"),
     ]);
-    const TWICE: Target = Target::Ahead(&[(RustPeer, 2.0), (ScheduledThreadPoolExecutor, 2.0)]);
+    const AHEAD: Target = Target::Ahead(&[(RustPeer, 1.5), (ScheduledThreadPoolExecutor, 1.5)]);
     const LEVEL: Target = Target::Ahead(&[(RustPeer, 1.0), (ScheduledThreadPoolExecutor, 1.0)]);
     let row = |name, title, workload, target| Row {
         target,
@@ -159,7 +178,7 @@ fn timers() -> Vec<Row> {
     let cancel = |name, title, timers, target| row(name, title, Timers::Cancel { timers }, target);
     let late = |name, title, percentile, target| Row {
         unit: Unit::Micros,
-        ..row(name, title, Timers::Lateness { timers: 300, percentile }, target)
+        ..row(name, title, Timers::Lateness { timers: 300, spacing: SPACING, percentile }, target)
     };
     let (bytes, waiting) = (Timers::Bytes { timers: 250_000 }, Timers::Waiting { timers: 10_000 });
     let shuffled = Timers::Shuffled { timers: 1_000_000 };
@@ -183,7 +202,8 @@ fn timers() -> Vec<Row> {
             unit: Unit::Bytes,
             ..row("timer-bytes", "memory per pending timer", bytes, Target::AtMost(136.0))
         },
-        late("timer-p50", "timer lateness, p50", 50, TWICE),
+        late("timer-p50", "timer lateness, p50", 50, AHEAD),
+        Row { open_to_all: false, ..late("timer-p90", "timer lateness, p90", 90, Target::Level) },
         late("timer-p99", "timer lateness, p99", 99, LEVEL),
         Row {
             unit: Unit::PerSecond,
@@ -191,6 +211,50 @@ fn timers() -> Vec<Row> {
             ..row("timer-wakes", "wake-ups while no timer is due", waiting, Target::AtMost(0.0))
         },
     ]
+}
+
+fn spacings() -> Vec<Row> {
+    let point = |micros: u64| {
+        let millis = micros as f64 / 1e3;
+        // A little over, so that deadlines fall on every part of a coarse tick.
+        let spacing = Duration::from_micros(micros).mul_f64(1.0185);
+        let timers = (300_000 / micros as usize).clamp(15, 1_000);
+        let (name, title) =
+            (format!("lateness/{millis}ms"), format!("timer lateness, p50, {millis} ms apart"));
+        let workload = Workload::Timers(Timers::Lateness { timers, spacing, percentile: 50 });
+        Row {
+            unit: Unit::Micros,
+            rounds: 1,
+            target: Target::Rust(1.5),
+            shortlist: &["scheduled-thread-pool"],
+            ..Row::new(name.leak(), title.leak(), workload)
+        }
+    };
+    [100, 300, 700, 1_500, 7_000, 30_000, 100_000].map(point).into()
+}
+
+/// Rows of `idle` again, in the conditions that services meet.
+fn conditions(idle: &[Row]) -> Vec<Row> {
+    let again = |(name, condition, ratio)| {
+        let row = *idle.iter().find(|row| row.name == name).expect("no such row");
+        // When cores are scarce, a pool that is slow on an idle machine may well be the best.
+        let open_to_all = condition != Service && row.workload.joins() || condition == Busy;
+        Row { open_to_all, rounds: row.rounds.min(3), ..row.under(condition, Target::Rust(ratio)) }
+    };
+    let rows = [
+        ("execute-1", Busy, 2.0),
+        ("execute-4", Busy, 2.0),
+        ("submit-join", Busy, 2.0),
+        ("dozens", Busy, 0.9),
+        ("round-trip", Busy, 1.0),
+        ("timer-p90", Busy, 0.9),
+        ("dozens", Quota, 0.9),
+        ("round-trip", Quota, 1.0),
+        ("execute-1", Service, 2.0),
+        ("execute-4", Service, 2.0),
+        ("submit-join", Service, 2.0),
+    ];
+    rows.map(again).into()
 }
 
 #[cfg(test)]

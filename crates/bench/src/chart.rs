@@ -5,7 +5,7 @@ use crate::row::Row;
 use crate::table::show_ratio;
 
 const PANELS: usize = 2;
-const LABEL_WIDTH: f64 = 100.0;
+const LABEL_WIDTH: f64 = 135.0;
 const PLOT_WIDTH: f64 = 260.0;
 const PANEL_WIDTH: f64 = LABEL_WIDTH + PLOT_WIDTH + 60.0;
 const TOP: f64 = 48.0;

@@ -23,13 +23,19 @@ pub struct Java {
 pub fn arguments(workload: Workload) -> Option<[String; 3]> {
     let (shape, tasks, width) = match workload {
         Workload::Tasks(Tasks::Flood { tasks, producers }) => ("flood", tasks, producers),
-        Workload::Tasks(Tasks::Join { tasks, batch, pause: None }) => ("join", tasks, batch),
+        Workload::Tasks(Tasks::Join { tasks, batch, pause: None }) => {
+            // Its rounds do not end early, and would take seconds.
+            ("join", tasks.min(5_000 * batch), batch)
+        }
         Workload::Tasks(_) | Workload::Feature(_) | Workload::Growth(_) => return None,
         Workload::Timers(workload) => match workload {
             timers::Workload::Cancel { timers } => ("cancel", timers, 0),
             timers::Workload::Shuffled { .. } => return None,
             timers::Workload::Bytes { timers } => ("bytes", timers, 0),
-            timers::Workload::Lateness { timers, percentile } => ("lateness", timers, percentile),
+            timers::Workload::Lateness { timers, spacing: timers::SPACING, percentile } => {
+                ("lateness", timers, percentile)
+            }
+            timers::Workload::Lateness { .. } => return None,
             timers::Workload::Waiting { timers } => ("waiting", timers, 0),
         },
     };

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use clap::{ArgAction, Parser};
 
 use crate::catalogue::ROWS;
+use crate::condition::Condition;
 use crate::row::Row;
 use crate::selection::{self, Names, contender_names};
 
@@ -16,12 +17,18 @@ type Rows = Vec<&'static Row>;
 #[command(bin_name = "scripts/bench", args_override_self = true, after_help = after_help())]
 pub struct Options {
     /// Only the rows whose names contain A or B; a whole name picks just that one, and tasks,
-    /// timers, features or growth picks that group
+    /// timers, features, growth or a sweep's name picks all of those
     #[arg(long, value_name = "A,B", value_parser = selection::rows)]
     rows: Option<Rows>,
     /// Only the contenders whose names contain A or B; a whole name picks just that one
     #[arg(long, value_name = "A,B", value_parser = selection::contenders)]
     only: Option<Names>,
+    /// Measure every chosen row in this condition, in place of its own
+    #[arg(long, value_name = "CONDITION")]
+    pub under: Option<Condition>,
+    /// Report every point of a sweep, and not only the worst
+    #[arg(long)]
+    pub points: bool,
     /// Workers per pool, where the row does not set them
     #[arg(long, value_name = "N", default_value_t = 2, value_parser = count)]
     pub workers: usize,
@@ -40,6 +47,10 @@ pub struct Options {
 impl Options {
     pub fn rows(&self) -> Rows {
         self.rows.clone().unwrap_or_else(|| ROWS.iter().collect())
+    }
+
+    pub fn condition(&self, row: &Row) -> Condition {
+        self.under.unwrap_or(row.condition)
     }
 
     pub fn includes(&self, contender: &str) -> bool {
@@ -67,6 +78,7 @@ Fails if a task is lost, repeated, early or gives a wrong result. A missed targe
 
 To profile one Rust contender in one row, run its process alone:
   target/release/steadypool-bench --child ROW CONTENDER WORKERS ROUNDS
+That imposes no condition. BENCH_SERVICE=1 gives it mimalloc and a subscriber.
 
 Rows:
 {rows}

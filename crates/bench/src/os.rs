@@ -9,9 +9,13 @@ mod imp {
         read(libc::CLOCK_PROCESS_CPUTIME_ID)
     }
 
+    pub fn own_cpu_time() -> Duration {
+        read(libc::CLOCK_THREAD_CPUTIME_ID)
+    }
+
     /// CPU time of all threads but the caller.
     pub fn other_threads_cpu_time() -> Duration {
-        let own = read(libc::CLOCK_THREAD_CPUTIME_ID);
+        let own = own_cpu_time();
         cpu_time().saturating_sub(own)
     }
 
@@ -55,6 +59,10 @@ mod imp {
         unreachable!("the row is skipped on this system")
     }
 
+    pub fn own_cpu_time() -> std::time::Duration {
+        unreachable!("the row is skipped on this system")
+    }
+
     pub fn other_threads_cpu_time() -> std::time::Duration {
         unreachable!("the row is skipped on this system")
     }
@@ -64,7 +72,7 @@ mod imp {
     }
 }
 
-pub use imp::{cpu_time, other_threads_cpu_time, other_threads_switches};
+pub use imp::{cpu_time, other_threads_cpu_time, other_threads_switches, own_cpu_time};
 
 /// Whether the readings above work here.
 pub const SUPPORTED: bool = cfg!(target_os = "linux");

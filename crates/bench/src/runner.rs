@@ -12,7 +12,7 @@ use crate::java::Java;
 use crate::need::Need;
 use crate::options::Options;
 use crate::os;
-use crate::results::{Results, median};
+use crate::results::Results;
 use crate::role::Role;
 use crate::row::Row;
 use crate::setup::Setup;
@@ -35,8 +35,10 @@ pub fn run(options: &Options) -> Result<Results> {
     let mut results = Results::default();
     let mut steps = Vec::new();
     for row in options.rows() {
-        match unmet_need(row) {
-            Some(need) => results.omissions.push(format!("The {} row needs {need}.", row.name)),
+        match unmet_need(row).map(String::from).or_else(|| options.condition(row).obstacle()) {
+            Some(need) => results
+                .omissions
+                .push(format!("The {} row was skipped: it needs {need}.", row.name)),
             None => steps.extend(plan(options, row)),
         }
     }
@@ -53,11 +55,13 @@ pub fn run(options: &Options) -> Result<Results> {
             _ => child_command(row, contender, setup)?,
         };
         let Row { name, unit, .. } = row;
-        let figures = collect(command, setup.rounds)
+        let condition = options.condition(row);
+        let figures = condition
+            .impose(command, |command| collect(command, setup.rounds))
             .map_err(|error| format!("{name}, {contender}: {error}"))?;
-        let (figure, seconds) = (median(&figures), start.elapsed().as_secs());
+        let (figure, seconds) = (condition.summarize(&figures), start.elapsed().as_secs());
         let shown = unit.show(figure);
-        eprintln!("[{number:>3}/{total} {seconds:>3} s] {name:<24} {contender:<32} {shown:>10}");
+        eprintln!("[{number:>3}/{total} {seconds:>3} s] {name:<24} {contender:<33} {shown:>10}");
         results.add(name, contender, role, figure);
     }
     Ok(results)
@@ -91,7 +95,7 @@ fn plan(options: &Options, row: &'static Row) -> Vec<Step> {
                 (false, false) if pass == 0 => 1,
                 (false, _) => continue,
             };
-            steps.push(Step { row, contender, role, setup: Setup { workers, rounds } });
+            steps.push(Step { row, contender, role, setup: Setup::new(workers, rounds) });
         }
     }
     steps

@@ -24,8 +24,9 @@ pub fn rows(list: &str) -> Result<Vec<&'static Row>, String> {
     let names: Names = ROWS.iter().map(|row| row.name).collect();
     let mut chosen = Vec::new();
     for word in list.split(',') {
-        let in_group = ROWS.iter().filter(|row| row.workload.group().name() == word);
-        let group: Names = in_group.map(|row| row.name).collect();
+        let is_named =
+            |row: &&Row| row.workload.group().name() == word || row.sweep() == Some(word);
+        let group: Names = ROWS.iter().filter(is_named).map(|row| row.name).collect();
         chosen.extend(if group.is_empty() { pick(&names, word)? } else { group });
     }
     // A row that is judged against another brings that one along.

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use crate::caller::Caller;
 use crate::flags::Flags;
 use crate::leak::leak;
 use crate::pools::Pool;
@@ -10,9 +11,14 @@ use crate::pools::Pool;
 pub struct Setup {
     pub workers: usize,
     pub rounds: usize,
+    pub caller: Caller,
 }
 
 impl Setup {
+    pub fn new(workers: usize, rounds: usize) -> Self {
+        Self { workers, rounds, caller: Caller::Sleeps }
+    }
+
     pub fn pool<P: Pool>(self) -> &'static P {
         leak(P::new(self.workers))
     }

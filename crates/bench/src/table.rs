@@ -2,11 +2,13 @@
 
 use std::iter::once;
 
+use crate::caller::SPINS;
 use crate::contenders::CONTENDERS;
 use crate::options::Options;
 use crate::results::Results;
 use crate::role::{Role, SUBJECT};
 use crate::row::Row;
+use crate::sweep::worst_points;
 use crate::targets::Target;
 use crate::unit::three_digits;
 use crate::workloads::Group;
@@ -15,7 +17,8 @@ const ABSENT: &str = "-";
 
 pub fn print(options: &Options, results: &Results) {
     notes(options, results);
-    let chosen = options.rows();
+    let chosen =
+        if options.points { options.rows() } else { worst_points(&options.rows(), results) };
     summary(&chosen, results);
     for group in Group::ALL {
         let rows = || chosen.iter().copied().filter(|row| row.workload.group() == group);
@@ -34,12 +37,19 @@ fn notes(options: &Options, results: &Results) {
         println!("Quick run: one process per figure, and only the likeliest peers.");
     } else {
         println!("Each figure is the median of three processes, each the median of its rounds.");
+        println!("On a busy machine or under a quota, it is the mean of its rounds.");
         println!("Where no target depends on the peers, the unlikely ones ran a single round.");
     }
     println!("Times are per task unless the row says otherwise, and lower is better.");
     println!("Each ratio is the peer's figure over steadypool's: above 1, steadypool is ahead.");
     if options.rows().iter().any(|row| results.best(row.name, Role::Baseline).is_some()) {
         println!("The baseline is a bare queue whose workers never sleep, and is no peer.");
+    }
+    if let Some(condition) = options.under {
+        println!("Every row ran {}, whatever its name says.", condition.words().1);
+    }
+    if !options.points && options.rows().iter().any(|row| row.sweep().is_some()) {
+        println!("A sweep shows its point of the lowest ratio; --points shows them all.");
     }
     if !options.has_every_contender() {
         println!("Only the chosen contenders count towards the ratios and verdicts.");
@@ -81,11 +91,13 @@ fn targets<'a>(group: Group, rows: impl Iterator<Item = &'a Row>, results: &Resu
 }
 
 fn every_figure(rows: &[&Row], results: &Results) {
-    let lines = CONTENDERS.iter().filter_map(|contender| {
-        let cell = |row: &&Row| Some(row.unit.show(results.figure(row.name, contender.name)?));
+    let names =
+        CONTENDERS.iter().flat_map(|it| [it.name.to_owned(), format!("{}{SPINS}", it.name)]);
+    let lines = names.filter_map(|name| {
+        let cell = |row: &&Row| Some(row.unit.show(results.figure(row.name, &name)?));
         rows.iter().find_map(cell)?;
         let cells = rows.iter().map(|row| cell(row).unwrap_or(ABSENT.into()));
-        Some(once(contender.name.into()).chain(cells).collect())
+        Some(once(name.clone()).chain(cells).collect())
     });
     table(once("Contender").chain(rows.iter().map(|row| row.name)), lines);
 }

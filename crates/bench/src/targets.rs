@@ -2,17 +2,11 @@
 
 use crate::results::Results;
 use crate::role::Role;
-use crate::workloads::Group;
 
 #[derive(Clone, Copy)]
 pub enum Target {
-    /// Twice as fast as the Rust peers and ThreadPoolExecutor, and level with ForkJoinPool.
-    Throughput,
-    TwiceEveryPeer,
     /// Ahead of the best peer in each role by that factor.
     Ahead(&'static [(Role, f64)]),
-    /// At most this many times the best Rust peer's figure.
-    NearBestPeer(f64),
     /// At least this ratio to the best Rust peer.
     Rust(f64),
     /// At most this much above the best Rust peer's figure.
@@ -50,8 +44,6 @@ impl Target {
 
     pub fn describe(self) -> String {
         match self {
-            Self::Throughput => "2x Rust and ThreadPoolExecutor, 1x ForkJoinPool".into(),
-            Self::TwiceEveryPeer => "2x the best peer".into(),
             Self::Ahead(factors) => {
                 let describe = |&(role, factor): &(Role, f64)| match role {
                     Role::RustPeer => format!("{factor}x Rust"),
@@ -64,7 +56,6 @@ impl Target {
             }
             Self::Base => "-".into(),
             Self::Level => "1x Rust".into(),
-            Self::NearBestPeer(factor) => format!("at most {factor}x the best peer's cost"),
             Self::Rust(ratio) => format!("{ratio}x Rust"),
             Self::OverPeer(margin) => format!("at most {margin} over the peer"),
             Self::AtMost(limit) => format!("at most {limit}"),
@@ -77,14 +68,6 @@ impl Target {
         let beats =
             |role, factor: f64| results.best(row, role).map(|(_, peer)| own * factor <= peer);
         match self {
-            Self::Throughput => verdict([
-                beats(Role::RustPeer, 2.0),
-                beats(Role::ThreadPoolExecutor, 2.0),
-                beats(Role::ForkJoinPool, 1.0),
-            ]),
-            Self::TwiceEveryPeer => {
-                verdict(Group::Tasks.peers().iter().map(|&role| beats(role, 2.0)))
-            }
             Self::Ahead(factors) => verdict(factors.iter().map(|&(role, by)| beats(role, by))),
             Self::All(targets) => {
                 let verdicts = targets.iter().map(|target| target.judge(row, own, results));
@@ -92,7 +75,6 @@ impl Target {
             }
             Self::Base => "-".into(),
             Self::Level => verdict([beats(Role::RustPeer, 1.0)]),
-            Self::NearBestPeer(factor) => verdict([beats(Role::RustPeer, 1.0 / factor)]),
             Self::Rust(ratio) => verdict([beats(Role::RustPeer, ratio)]),
             Self::OverPeer(margin) => match results.best(row, Role::RustPeer) {
                 Some((_, peer)) => {

@@ -99,7 +99,7 @@ pub static ROWS: &[Feature] = &[
 ];
 
 fn enter_span() -> EnteredSpan {
-    tracing::subscriber::set_global_default(tracing_subscriber::registry()).unwrap();
+    crate::service::install_subscriber();
     let span = tracing::info_span!("request").entered();
     assert!(!span.is_disabled(), "the subscriber ignores the span");
     span

@@ -38,7 +38,7 @@ pub static ROWS: &[Feature] = &[
             let pool = t.plain();
             t.join(
                 |flags, i| pool.submit_any(fails(flags, i)),
-                |receiver| receiver.recv().unwrap().unwrap_err().0,
+                |receiver| t.setup.caller.receive(receiver).unwrap_err().0,
             )
         })],
     },

@@ -11,6 +11,9 @@ pub const BY_HAND: &str = "executors-by-hand";
 /// The same code, on that crate's work-stealing pool. Every row with the one runs the other too.
 const BY_HAND_STEALING: &str = "stealing-by-hand";
 
+/// The rows whose peers wait for each small task as the trial's `Caller` does.
+const JOINING: &[&str] = &["spawner-join", "named-join", "errors"];
+
 /// Gives the figure of each round: nanoseconds per task, unless the row has another unit.
 pub type Side = fn(Trial) -> Vec<f64>;
 
@@ -32,6 +35,10 @@ impl Feature {
     pub fn peers(&self) -> impl Iterator<Item = &'static str> {
         let listed = self.peers.iter().map(|&(name, _)| name);
         listed.clone().chain(listed.filter(|&name| name == BY_HAND).map(|_| BY_HAND_STEALING))
+    }
+
+    pub fn joins(&self) -> bool {
+        JOINING.contains(&self.name)
     }
 
     /// `None` if `contender` has no side in this row.

@@ -4,6 +4,7 @@ use std::fmt::Debug;
 
 use super::feature::{BY_HAND, Feature, Side};
 use super::trial::{BATCH, Trial};
+use crate::caller::Caller;
 use crate::flags::Flags;
 use crate::pools::{Channel, Pool, Stealing};
 
@@ -61,7 +62,12 @@ fn flood<P: Pool>(trial: Trial) -> Vec<f64> {
 
 fn join<P: Pool>(trial: Trial) -> Vec<f64> {
     let pool = trial.peer::<P>();
-    trial.join(|flags, i| pool.submit(flags.computation(i)), |join| join())
+    match trial.setup.caller {
+        Caller::Sleeps => trial.join(|flags, i| pool.submit(flags.computation(i)), |join| join()),
+        caller => {
+            trial.join(|flags, i| pool.submit_any(flags.computation(i)), |it| caller.receive(it))
+        }
+    }
 }
 
 const fn awaiting<const AT_ONCE: usize>(

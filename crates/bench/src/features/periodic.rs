@@ -11,10 +11,14 @@ use super::trial::Trial;
 use crate::flags::Flags;
 use crate::leak::leak;
 use crate::os;
+use crate::workloads::quiet::paced;
 
 const RUNS: usize = 10;
+/// Up to this many jobs are spread over their period, so that each run needs a wake-up of its own.
+const FEW: usize = 100;
 
 pub static ROWS: &[Feature] = &[
+    row::<20>("periodic-30", "CPU per run, 30 jobs every 20 ms, out of step", 30),
     row::<10>("periodic", "CPU per run, 1,000 jobs every 10 ms", 1_000),
     row::<50>("periodic-10k", "CPU per run, 10,000 jobs every 50 ms", 10_000),
 ];
@@ -64,12 +68,14 @@ impl Job {
 /// CPU time, since the schedule fixes the wall time. That of the scheduling thread is left out.
 /// `schedule` is given a number that is unique over all rounds.
 fn cpu_per_run(trial: Trial, period: Duration, schedule: impl Fn(usize, Job)) -> Vec<f64> {
-    let mut numbers = 0..;
+    let (mut numbers, jobs) = (0.., trial.tasks / RUNS);
+    let gap = if jobs <= FEW { period / jobs as u32 } else { Duration::ZERO };
     trial.setup.per_task(trial.tasks, |flags| {
         let before = os::other_threads_cpu_time();
-        for (first_flag, number) in (0..trial.tasks).step_by(RUNS).zip(&mut numbers) {
-            schedule(number, Job { flags: flags.clone(), first_flag, runs: 0 });
-        }
+        paced(jobs, gap, |job| {
+            let number = numbers.next().unwrap();
+            schedule(number, Job { flags: flags.clone(), first_flag: job * RUNS, runs: 0 });
+        });
         // One period more, in which a run too many would show.
         thread::sleep(period * (RUNS as u32 + 1));
         flags.wait();

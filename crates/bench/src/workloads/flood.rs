@@ -5,6 +5,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use crate::flags::Flags;
+use crate::hold::Hold;
 use crate::leak::leak;
 use crate::pools::Pool;
 use crate::setup::Setup;
@@ -16,6 +17,8 @@ pub fn measure<P: Pool, T: FnOnce() + Send + 'static>(
     task: impl Fn(&Flags, usize) -> T + Sync,
 ) -> Vec<f64> {
     let pool = setup.pool::<P>();
+    // A pool that starts its workers on demand would otherwise run with fewer than its peers.
+    Hold::new(setup.workers, |task| pool.execute(task)).release();
     setup.per_task(tasks, |flags| {
         time_split(flags, tasks, producers, |index| pool.execute(task(flags, index)))
     })

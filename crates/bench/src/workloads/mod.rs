@@ -6,7 +6,7 @@ mod flood;
 mod join;
 mod latency;
 mod lifecycle;
-mod quiet;
+pub mod quiet;
 pub mod tasks;
 pub mod timers;
 mod work;
@@ -25,6 +25,15 @@ pub enum Workload {
 }
 
 impl Workload {
+    /// Whether a thread blocks for the result of each task, so that its way of waiting counts.
+    pub fn joins(self) -> bool {
+        match self {
+            Self::Tasks(tasks) => matches!(tasks, Tasks::Join { .. }),
+            Self::Feature(feature) => feature.joins(),
+            Self::Timers(_) | Self::Growth(_) => false,
+        }
+    }
+
     pub fn group(self) -> Group {
         match self {
             Self::Tasks(_) => Group::Tasks,

@@ -1,27 +1,39 @@
 //! What a pool costs when it has little or nothing to do.
 
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{hint, thread};
 
 use crate::flags::Flags;
 use crate::os;
 use crate::pools::Pool;
 use crate::setup::Setup;
 
-const PERIOD: Duration = Duration::from_millis(1);
+/// A sleep this short would overshoot by a good part of itself, and send the tasks in bursts.
+const SHORTEST_SLEEP: Duration = Duration::from_micros(150);
 
-/// Microseconds of process CPU time, which include the producer's own sleep and wake-up.
-pub fn cpu_per_task<P: Pool>(setup: Setup, tasks: usize) -> Vec<f64> {
-    let pool = setup.pool::<P>();
-    let mut flags = Flags::new(tasks);
+/// Microseconds of CPU time in the pool's threads and in `execute`. The producer's own waiting is
+/// left out: it is the same for every pool, and would pull each ratio towards 1.
+pub fn cpu_per_task<P: Pool>(setup: Setup, per_second: u32) -> Vec<f64> {
+    let (period, tasks) = (Duration::from_secs(1) / per_second, (per_second as usize / 8).max(20));
+    let (pool, mut flags) = (setup.pool::<P>(), Flags::new(tasks));
+    let reading = (0..1_000).map(|_| own_cpu_time_of(|| ())).min().unwrap();
     setup.repeat(|| {
-        let before = os::cpu_time();
-        paced(tasks, PERIOD, |index| pool.execute(flags.task(index)));
+        let (before, mut submitting) = (os::other_threads_cpu_time(), Duration::ZERO);
+        paced(tasks, period, |index| {
+            let time = own_cpu_time_of(|| pool.execute(flags.task(index)));
+            submitting += time.saturating_sub(reading);
+        });
         flags.wait();
-        let used = os::cpu_time() - before;
         flags.end_round();
+        let used = os::other_threads_cpu_time().saturating_sub(before) + submitting;
         used.as_secs_f64() * 1e6 / tasks as f64
     })
+}
+
+fn own_cpu_time_of(call: impl FnOnce()) -> Duration {
+    let before = os::own_cpu_time();
+    call();
+    os::own_cpu_time() - before
 }
 
 /// Calls `submit` with one index in each period.
@@ -31,7 +43,12 @@ pub fn paced(tasks: usize, period: Duration, mut submit: impl FnMut(usize)) {
         submit(index);
         // Fixed deadlines, so that oversleeping does not lower the rate.
         next += period;
-        thread::sleep(next.saturating_duration_since(Instant::now()));
+        if period >= SHORTEST_SLEEP {
+            thread::sleep(next.saturating_duration_since(Instant::now()));
+        }
+        while Instant::now() < next {
+            hint::spin_loop();
+        }
     }
 }
 

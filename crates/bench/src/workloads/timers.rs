@@ -12,7 +12,7 @@ use crate::pools::Scheduler;
 use crate::setup::Setup;
 
 /// No whole number of milliseconds, so that deadlines fall on every part of a coarse tick.
-const SPACING: Duration = Duration::from_micros(2_037);
+pub const SPACING: Duration = Duration::from_micros(2_037);
 /// Long enough for all timers to be scheduled before the first is due.
 const LEAD: Duration = Duration::from_millis(20);
 
@@ -21,7 +21,7 @@ pub enum Workload {
     Cancel { timers: usize },
     Shuffled { timers: usize },
     Bytes { timers: usize },
-    Lateness { timers: usize, percentile: usize },
+    Lateness { timers: usize, spacing: Duration, percentile: usize },
     Waiting { timers: usize },
 }
 
@@ -34,7 +34,9 @@ pub fn measure<S: Scheduler>(workload: Workload, setup: Setup) -> Vec<f64> {
             schedule_and_cancel::<S>(setup, timers, |all| fastrand::Rng::with_seed(1).shuffle(all))
         }
         Workload::Bytes { timers } => bytes::<S>(setup, timers),
-        Workload::Lateness { timers, percentile } => lateness::<S>(setup, timers, percentile),
+        Workload::Lateness { timers, spacing, percentile } => {
+            lateness::<S>(setup, timers, spacing, percentile)
+        }
         Workload::Waiting { timers } => wake_ups::<S>(setup, timers),
     };
     (0..setup.rounds).map(round).collect()
@@ -100,16 +102,21 @@ fn bytes<S: Scheduler>(setup: Setup, timers: usize) -> f64 {
 }
 
 /// Microseconds from a timer's deadline to the start of its task.
-fn lateness<S: Scheduler>(setup: Setup, timers: usize, percentile: usize) -> f64 {
+fn lateness<S: Scheduler>(
+    setup: Setup,
+    timers: usize,
+    spacing: Duration,
+    percentile: usize,
+) -> f64 {
     let (pool, starts) = (started::<S>(setup), Starts::new(timers));
     let schedule = |index| {
-        let delay = LEAD + SPACING * index as u32;
+        let delay = LEAD + spacing * index as u32;
         // Read before the pool reads its clock, so a punctual timer can never look early.
         (Instant::now() + delay, pool.after(delay, starts.task(index)))
     };
     let (due, _handles): (Vec<_>, Vec<_>) = (0..timers).map(schedule).unzip();
     // Polling for the flags would keep a core awake, and so flatter the wake-ups.
-    thread::sleep(LEAD + SPACING * timers as u32);
+    thread::sleep(LEAD + spacing * timers as u32);
     starts.delay(&due, 10 * percentile)
 }
 
@@ -145,6 +152,6 @@ mod tests {
     #[test]
     #[should_panic(expected = "a task started early")]
     fn an_early_timer_fails_the_round() {
-        lateness::<Hasty>(Setup { workers: 1, rounds: 1 }, 10, 50);
+        lateness::<Hasty>(Setup::new(1, 1), 10, SPACING, 50);
     }
 }
