@@ -1,26 +1,29 @@
-//! A web service that keeps notes in SQLite, and does all its blocking work on one bounded pool.
+//! A web service that keeps notes in SQLite, with its blocking and background work on one pool.
 //!
 //! ```sh
 //! cargo run -p steadypool-service
 //! curl -d 'milk, eggs' localhost:8080/notes/shopping   # 201, or 409 if it exists
 //! curl localhost:8080/notes/shopping
 //! curl localhost:8080/count                            # from a cache
-//! curl localhost:8080/health localhost:8080/metrics
+//! curl localhost:8080/health localhost:8080/metrics    # for people and for alerts
+//! curl localhost:8080/live localhost:8080/ready        # for an orchestrator's probes
 //! ```
 //!
 //! | Variable | Default | Meaning |
 //! |---|---|---|
 //! | `NOTES_ADDRESS` | `127.0.0.1:8080` | Where to listen |
 //! | `NOTES_DATABASE` | `notes.db` | The SQLite file |
+//! | `NOTES_FEED` | none | A TCP address to follow, where each line is a note: `TITLE TEXT` |
 //! | `NOTES_GRACE_SECONDS` | `10` | How long to drain after SIGTERM or Ctrl-C |
 //!
 //! It logs JSON to stdout, and exits with a failure if the drain left work undone.
 
+mod background;
 mod notes;
 mod routes;
 
 use std::process::ExitCode;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{env, io};
 
 use anyhow::Context;
@@ -28,6 +31,7 @@ use metrics_exporter_prometheus::PrometheusBuilder;
 use steadypool::{Pool, Schedule, WhenFull};
 use tokio::net::TcpListener;
 use tokio::sync::oneshot;
+use tokio::time::timeout;
 use tracing::{info, warn};
 
 use notes::Notes;
@@ -65,20 +69,35 @@ async fn main() -> anyhow::Result<ExitCode> {
     pool.schedule("vacuum", Schedule::cron("30 2 * * *", "UTC")?, move || file.vacuum())?;
     pool.schedule("trim metrics", Schedule::every(5 * SECOND), move || recorder.run_upkeep())?;
 
+    // These runs are futures, and hold no worker. The time limit drops one that hangs.
+    let (path, now_and_then) =
+        (database.clone(), Schedule::every(5 * SECOND).initial_delay(Duration::ZERO));
+    let measure = async move || background::measure(&path).await;
+    pool.task("measure file").time_limit(30 * SECOND).schedule_async(now_and_then, measure)?;
+
+    // Whenever this loop ends, that is logged and it starts again.
+    if let Ok(feed) = env::var("NOTES_FEED") {
+        let (spawner, notes) = (pool.spawner(), notes.clone());
+        let always = Schedule::always().expect_success_within(60 * SECOND);
+        let follow = async move || background::follow(&feed, &spawner, &notes).await;
+        pool.schedule_async("follow feed", always, follow)?;
+    }
+
     info!(address = %listener.local_addr()?, database, "listening");
     let (stop_listening, stopped) = oneshot::channel();
     let server = axum::serve(listener, routes::router(pool.spawner(), notes, metrics))
         .with_graceful_shutdown(async { stopped.await.unwrap_or_default() });
-    let server = tokio::spawn(server.into_future());
+    let mut server = tokio::spawn(server.into_future());
 
     stop_signal.await;
     let _ = stop_listening.send(());
-    let closing = pool.close_async(grace);
     info!(?grace, "draining");
+    // The server goes first, since a request that is still arriving will need the pool.
+    let began = Instant::now();
+    let has_drained = timeout(grace, &mut server).await.is_ok();
+    let report = pool.close_async(grace.saturating_sub(began.elapsed())).await;
     // The extra second lets a request whose task was abandoned at the deadline get its 503.
-    let (report, served) =
-        tokio::join!(closing, tokio::time::timeout(grace.saturating_add(SECOND), server));
-    if served.is_err() {
+    if !has_drained && timeout(SECOND, server).await.is_err() {
         warn!("cutting off the clients that are still connected");
     }
     let stats = report.stats();

@@ -10,7 +10,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use metrics_exporter_prometheus::PrometheusHandle;
 use rusqlite::ErrorCode;
-use steadypool::{JoinError, Spawner};
+use steadypool::{JoinError, Lifecycle, Spawner};
 use tracing::instrument;
 
 use crate::notes::Notes;
@@ -26,6 +26,8 @@ pub fn router(pool: Spawner, notes: Notes, metrics: PrometheusHandle) -> Router 
         .route("/notes/{title}", get(read).post(add))
         .route("/count", get(count))
         .route("/health", get(health))
+        .route("/live", get(live))
+        .route("/ready", get(ready))
         .route("/metrics", get(async move || metrics.render()))
         .with_state(App { pool, notes })
 }
@@ -52,10 +54,22 @@ async fn count(State(app): State<App>) -> String {
     app.notes.cached_count().to_string()
 }
 
+/// Every problem shows here, so no probe should act on it: a restart mends few of them.
 async fn health(State(app): State<App>) -> (StatusCode, String) {
     let health = app.pool.health();
-    let status = if health.is_healthy() { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
-    (status, health.to_string())
+    (status(health.is_healthy()), health.to_string())
+}
+
+async fn live(State(app): State<App>) -> StatusCode {
+    status(app.pool.health().is_live())
+}
+
+async fn ready(State(app): State<App>) -> StatusCode {
+    status(app.pool.lifecycle() == Lifecycle::Running)
+}
+
+fn status(is_well: bool) -> StatusCode {
+    if is_well { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE }
 }
 
 /// The pool does not report a failure that was read from its handle, and the client may be gone

@@ -2,6 +2,7 @@
 
 #![cfg(unix)]
 
+mod background;
 mod service;
 
 use std::collections::BTreeSet;
@@ -64,6 +65,7 @@ fn a_broken_database_shows_in_answers_in_health_and_in_the_log() {
     let (_, why) = wait_for("ill health", || Some(service.get("/health")).filter(|it| it.0 == 503));
     assert!(why.contains("refresh count") && why.contains("no such table"), "{why}");
     assert!(service.log().iter().any(|event| event["task"] == "refresh count"));
+    assert_eq!([service.get("/live").0, service.get("/ready").0], [200, 200]);
 
     service.database().execute_batch("ALTER TABLE lost RENAME TO notes").unwrap();
     wait_for("the job to recover", || (service.get("/health").0 == 200).then_some(()));
@@ -117,6 +119,18 @@ fn the_drain_finishes_the_queue_and_logs_a_failure_whose_client_has_gone() {
     assert_eq!(report["span"]["title"], "taken");
     let message = report["message"].as_str().unwrap();
     assert!(message.contains("UNIQUE constraint") && message.contains("routes.rs"), "{message}");
+}
+
+#[test]
+fn an_upload_that_ends_after_sigterm_is_stored() {
+    const TEXT: &str = "text of slow";
+    let mut service = Service::start(PATIENCE);
+    let client = service.begin_upload("slow", TEXT.len());
+    service.terminate();
+    service.await_event("draining");
+    assert_eq!(client.end_upload(TEXT).status(), Some(201));
+    assert!(service.await_exit().success());
+    assert!(service.stored().contains("slow"));
 }
 
 /// Waits until the pool has all of `writes`, which are held, and more than it has workers.

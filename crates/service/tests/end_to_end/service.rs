@@ -37,11 +37,16 @@ pub struct Service {
 
 impl Service {
     pub fn start(grace: Duration) -> Self {
+        Self::with(grace, &[])
+    }
+
+    pub fn with(grace: Duration, variables: &[(&str, &str)]) -> Self {
         let folder = TempDir::new().unwrap();
         let process = Command::new(env!("CARGO_BIN_EXE_steadypool-service"))
             .env("NOTES_ADDRESS", "127.0.0.1:0")
             .env("NOTES_DATABASE", folder.path().join("notes.db"))
             .env("NOTES_GRACE_SECONDS", grace.as_secs().to_string())
+            .envs(variables.iter().copied())
             .stdout(File::create(folder.path().join("log")).unwrap())
             .spawn()
             .unwrap();
@@ -61,10 +66,24 @@ impl Service {
 
     /// Sends a request whose body is `missing` bytes short.
     pub fn send(&self, request: &str, body: &str, missing: usize) -> io::Result<Client> {
+        self.send_with(request, &format!("Content-Length: {}", body.len() + missing), body)
+    }
+
+    /// Returns once the handler is waiting for a body of this length.
+    pub fn begin_upload(&self, title: &str, length: usize) -> Client {
+        const GO_ON: &[u8] = b"HTTP/1.1 100 Continue\r\n\r\n";
+        let headers = format!("Expect: 100-continue\r\nContent-Length: {length}");
+        let mut client = self.send_with(&format!("POST /notes/{title}"), &headers, "").unwrap();
+        let mut answer = [0; GO_ON.len()];
+        client.0.read_exact(&mut answer).unwrap();
+        assert_eq!(answer, GO_ON);
+        client
+    }
+
+    fn send_with(&self, request: &str, headers: &str, body: &str) -> io::Result<Client> {
         let mut stream = TcpStream::connect(&self.address)?;
         stream.set_read_timeout(Some(PATIENCE))?;
-        let length = body.len() + missing;
-        let headers = format!("Host: notes\r\nConnection: close\r\nContent-Length: {length}");
+        let headers = format!("Host: notes\r\nConnection: close\r\n{headers}");
         stream.write_all(format!("{request} HTTP/1.1\r\n{headers}\r\n\r\n{body}").as_bytes())?;
         Ok(Client(stream))
     }
@@ -131,6 +150,11 @@ impl Drop for Service {
 pub struct Client(TcpStream);
 
 impl Client {
+    pub fn end_upload(mut self, body: &str) -> Self {
+        self.0.write_all(body.as_bytes()).unwrap();
+        self
+    }
+
     /// The status and the body, unless the service closed the connection without them.
     pub fn answer(mut self) -> Option<(u16, String)> {
         let mut answer = String::new();
