@@ -81,11 +81,13 @@ objects! {
         taken_at: f64 = timestamp(dump.taken_at),
         lifecycle: Text = text(dump.lifecycle),
         settings: Settings = Settings::new(dump, &dump.limits),
+        #[default] is_live: Option<bool> = Some(dump.health.is_live()),
         problems: Vec<Problem> = list(dump.health.problems(), Problem::new),
         stats: Stats = Stats::new(&dump.stats),
         // Only the control socket sends it.
         #[default] sampled: Option<Sampled> = sampled,
         workers: Vec<Worker> = list(&dump.workers, Worker::new),
+        #[default] futures: Vec<Futures> = list(&dump.futures, Futures::new),
         queue: Vec<Queued> = list(&dump.queue, Queued::new),
         jobs: Vec<Job> = list(&dump.jobs, Job::new),
         recent_failures: Vec<Failure> = list(&dump.recent_failures, |(failure, ago)| {
@@ -166,6 +168,13 @@ objects! {
     Frame(frame: &crate::StackFrame) {
         function: Text = text(&frame.function),
         place: Option<Text> = frame.place.as_ref().map(text),
+    }
+
+    Futures(futures: &crate::PendingFutures) {
+        count: u64 = futures.count,
+        oldest: Task = Task::new(&futures.oldest),
+        age: f64 = futures.age.as_secs_f64(),
+        stack: Option<Stack> = futures.stack().map(Stack::new),
     }
 
     Queued(tasks: &crate::QueuedTasks) {

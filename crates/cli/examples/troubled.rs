@@ -1,5 +1,5 @@
-//! A service with a hung task, a join cycle, a failing job and some steady load, to try the
-//! command on. It runs until it is killed.
+//! A service with a hung task, a join cycle, stuck futures, a failing job and some steady load, to
+//! try the command on. It runs until it is killed.
 //!
 //! ```text
 //! cargo run -p steadypool-cli --example troubled
@@ -13,9 +13,12 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use steadypool::{Handle, Pool, Schedule, TaskResult};
+use tokio::sync::Semaphore;
 
 fn main() -> TaskResult {
+    let runtime = tokio::runtime::Builder::new_multi_thread().enable_time().build()?;
     let shop = Pool::builder()
+        .runtime(runtime.handle().clone())
         .name("shop")
         .threads(5)
         .stall_after(Duration::from_secs(5))
@@ -30,6 +33,11 @@ fn main() -> TaskResult {
     shop.task("fetch rates").execute(move || fetch_rates(connection));
 
     join_each_other(&shop)?;
+
+    // Stuck futures: they wait for a permit that nobody gives back.
+    for _ in 0..40 {
+        shop.task("print label").spawn(print_label());
+    }
 
     // A failing job, and a sound one.
     let every = |seconds| Schedule::every(Duration::from_secs(seconds));
@@ -49,6 +57,12 @@ fn main() -> TaskResult {
 
 fn fetch_rates(mut connection: TcpStream) -> TaskResult {
     connection.read_to_end(&mut Vec::new())?;
+    Ok(())
+}
+
+async fn print_label() -> TaskResult {
+    static PRINTERS: Semaphore = Semaphore::const_new(0);
+    let _printer = PRINTERS.acquire().await?;
     Ok(())
 }
 

@@ -21,7 +21,7 @@ pub enum Command {
 pub enum Remote {
     /// List the processes that can be reached, and their pools
     Ps,
-    /// Show every worker's task and stack, the queue, the jobs and recent failures
+    /// Show every worker's task and stack, where futures wait, the queue, the jobs and recent failures
     Dump {
         #[command(flatten)]
         target: Target,
@@ -35,7 +35,7 @@ pub enum Remote {
     },
     /// Say what is wrong; exit with 0 if healthy, 1 if unhealthy, 2 if it could not ask
     Health(Target),
-    /// Watch workers, throughput, jobs and failures live
+    /// Watch workers, futures, throughput, jobs and failures live
     Top(Target),
     /// Change a pool's threads or the capacity of its queue
     Resize {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::inspect::{Dump, Stacks, json};
+use crate::inspect::{Dump, Snapshot, Stacks, json};
 use crate::job::Job;
 use crate::pool::{Core, Limits, scaling};
 
@@ -17,7 +17,10 @@ pub(super) fn run(request: Value) -> Result<Value, String> {
     }
 }
 
-/// `{"command": "dump", "stacks": "none" | "blocked" | "all"}`
+/// `{"command": "dump", "stacks": "none" | "blocked" | "all", "awaits": BOOL}`
+///
+/// `awaits` gets the stacks of futures even with those of no thread. It is a field of its own,
+/// which an older library ignores.
 fn dump(request: &Value) -> Result<Value, String> {
     let stacks = match optional_text(request, "stacks")? {
         Some("none") => Stacks::None,
@@ -25,9 +28,17 @@ fn dump(request: &Value) -> Result<Value, String> {
         Some("all") => Stacks::All,
         Some(bad) => return Err(format!("stacks is {bad:?}, but must be none, blocked or all")),
     };
+    let awaits = match &request["awaits"] {
+        Value::Null => false,
+        Value::Bool(awaits) => *awaits,
+        bad => return Err(format!("awaits is {}, but must be true or false", json::to_line(bad))),
+    };
     let (mut pools, mut rendered) = (Vec::new(), Vec::new());
     for pool in pools_named(request)? {
-        let dump = Dump::of(&pool, stacks);
+        let mut dump = Dump::of(&pool, stacks);
+        if awaits && stacks == Stacks::None && !dump.futures.is_empty() {
+            dump.futures = Snapshot::of(&pool).pending_futures(Stacks::Blocked);
+        }
         let (count, total) = pool.sampler.totals();
         let sampled = json::Sampled::new(count, total.wait, total.run);
         pools.push(json::Pool::new(&dump, Some(sampled)));

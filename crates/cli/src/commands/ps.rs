@@ -6,8 +6,8 @@ use crate::remote::reply::{self, Pool};
 use crate::remote::{self, Process};
 use crate::{human, output};
 
-const HEADINGS: [&str; 8] =
-    ["PID", "PROGRAM", "POOL", "THREADS", "RUNNING", "QUEUED", "FAILED", "HEALTH"];
+const HEADINGS: [&str; 9] =
+    ["PID", "PROGRAM", "POOL", "THREADS", "RUNNING", "FUTURES", "QUEUED", "FAILED", "HEALTH"];
 
 type Row = [String; HEADINGS.len()];
 
@@ -40,7 +40,8 @@ fn row(process: &Process, program: String, pool: &Pool) -> Row {
         program,
         pool.name.to_string(),
         format!("{}/{}", pool.stats.threads, human::limit(pool.settings.max_threads)),
-        pool.stats.running.to_string(),
+        reply::running(pool).to_string(),
+        reply::futures(pool).to_string(),
         pool.stats.queued.to_string(),
         reply::failed(&pool.stats).to_string(),
         reply::verdict(pool),
@@ -48,7 +49,7 @@ fn row(process: &Process, program: String, pool: &Pool) -> Row {
 }
 
 fn blank_row(process: &Process, program: String, why: &str) -> Row {
-    [&process.pid.to_string(), &program, "-", "-", "-", "-", "-", why].map(str::to_owned)
+    [&process.pid.to_string(), &program, "-", "-", "-", "-", "-", "-", why].map(str::to_owned)
 }
 
 fn align(rows: &[Row]) -> impl Iterator<Item = String> {

@@ -28,6 +28,9 @@ pub struct Process {
 #[serde(rename_all = "lowercase")]
 pub enum Stacks {
     None,
+    /// No worker's, but where futures wait.
+    #[serde(rename = "none")]
+    OfFutures,
     Blocked,
     /// Also those that are on a CPU, which takes a signal.
     All,
@@ -43,8 +46,10 @@ enum Answer {
 impl Process {
     /// Dumps the pools of this name, or all.
     pub fn dump<T: DeserializeOwned>(&self, pool: Option<&str>, stacks: Stacks) -> Result<T> {
-        let patience = if stacks == Stacks::None { PATIENCE } else { PATIENCE_FOR_STACKS };
-        self.ask(&json!({ "command": "dump", "pool": pool, "stacks": stacks }), patience)
+        let awaits = stacks != Stacks::None;
+        let request =
+            json!({ "command": "dump", "pool": pool, "stacks": stacks, "awaits": awaits });
+        self.ask(&request, if awaits { PATIENCE_FOR_STACKS } else { PATIENCE })
     }
 
     /// Dumps all of `processes` at once, so that several stopped ones cost one timeout.

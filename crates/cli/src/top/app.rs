@@ -8,7 +8,7 @@ use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::history::History;
 use super::poller::{StackRequest, Update};
-use crate::remote::reply::{Pool, Snapshot, State, Task, Text, Worker};
+use crate::remote::reply::{Futures, Pool, Snapshot, State, Task, Text, Worker};
 use crate::remote::{Gone, Stacks};
 
 const PAGE: isize = 10;
@@ -23,7 +23,8 @@ pub struct App {
     /// Why the latest poll failed.
     pub trouble: Option<anyhow::Error>,
     pub pool_index: usize,
-    pub worker_index: usize,
+    /// The selected row: those of the futures follow those of the workers.
+    pub row: usize,
     pub screen: Screen,
     /// The first line on show, on a screen of text. Drawing keeps it in range.
     pub scroll: usize,
@@ -35,6 +36,8 @@ pub enum Screen {
     Overview,
     Details,
     Stack(Box<Inquiry>),
+    /// Where the oldest future from this call site waits. Each poll brings that.
+    Awaits(Text),
 }
 
 /// A request for one worker's stack.
@@ -60,7 +63,7 @@ impl App {
             heard_at: at,
             trouble: None,
             pool_index: 0,
-            worker_index: 0,
+            row: 0,
             screen: Screen::Overview,
             scroll: 0,
             histories: HashMap::new(),
@@ -130,21 +133,37 @@ impl App {
     }
 
     fn worker(&self) -> Option<&Worker> {
-        self.pool()?.workers.get(self.worker_index)
+        self.pool()?.workers.get(self.row)
     }
 
-    /// Keeps the selection on the same pool and worker while others come and go.
+    fn futures(&self) -> Option<&Futures> {
+        let pool = self.pool()?;
+        pool.futures.get(self.row.checked_sub(pool.workers.len())?)
+    }
+
+    /// Keeps the selection on the same pool and row while others come and go.
     fn refresh(&mut self, snapshot: Snapshot, at: Instant) {
         let pool = self.pool_id();
-        self.pool_index = pool_ids(&snapshot).position(|id| Some(id) == pool).unwrap_or(0);
-        let workers = snapshot.pools.get(self.pool_index).map_or(&[][..], |pool| &pool.workers);
-        let moved_to = self.worker().and_then(|chosen| {
-            workers.iter().position(|w| w.name == chosen.name && w.thread_id == chosen.thread_id)
-        });
-        self.worker_index =
-            moved_to.unwrap_or(self.worker_index.min(workers.len().saturating_sub(1)));
+        let pool_index = pool_ids(&snapshot).position(|id| Some(id) == pool).unwrap_or(0);
+        let moved_to = snapshot.pools.get(pool_index).and_then(|pool| self.row_in(pool));
         (self.snapshot, self.heard_at, self.trouble) = (snapshot, at, None);
+        self.pool_index = pool_index;
+        self.row = moved_to.unwrap_or(self.row.min(self.last_row()));
         self.record();
+    }
+
+    /// Where the selected row is in a later state of its pool.
+    fn row_in(&self, Pool { workers, futures, .. }: &Pool) -> Option<usize> {
+        if let Some(chosen) = self.worker() {
+            let is_it = |it: &Worker| it.name == chosen.name && it.thread_id == chosen.thread_id;
+            return workers.iter().position(is_it);
+        }
+        let site = &self.futures()?.oldest.submitted_at;
+        Some(workers.len() + futures.iter().position(|it| it.oldest.submitted_at == *site)?)
+    }
+
+    fn last_row(&self) -> usize {
+        self.pool().map_or(0, |pool| pool.workers.len() + pool.futures.len()).saturating_sub(1)
     }
 
     fn record(&mut self) {
@@ -158,8 +177,7 @@ impl App {
 
     fn step(&mut self, by: isize) {
         if let Screen::Overview = self.screen {
-            let last = self.pool().map_or(0, |pool| pool.workers.len().saturating_sub(1));
-            self.worker_index = self.worker_index.saturating_add_signed(by).min(last);
+            self.row = self.row.saturating_add_signed(by).min(self.last_row());
         } else {
             self.scroll = self.scroll.saturating_add_signed(by);
         }
@@ -167,15 +185,21 @@ impl App {
 
     fn switch_pool(&mut self, by: isize) {
         let count = self.snapshot.pools.len();
-        if count > 1 && !matches!(self.screen, Screen::Stack(_)) {
+        if count > 1 && matches!(self.screen, Screen::Overview | Screen::Details) {
             self.pool_index = (self.pool_index + count).saturating_add_signed(by) % count;
-            (self.worker_index, self.scroll) = (0, 0);
+            (self.row, self.scroll) = (0, 0);
         }
     }
 
-    /// Asks for the stack of the selected worker, or again for the one on show.
+    /// Asks for the stack of the selected worker, or again for the one on show. That of a
+    /// future is here already.
     fn inquire(&mut self, stacks: Stacks) -> Option<Effect> {
         if let Screen::Overview = self.screen {
+            if let Some(futures) = self.futures() {
+                let site = futures.oldest.submitted_at.clone();
+                (self.screen, self.scroll) = (Screen::Awaits(site), 0);
+                return None;
+            }
             let worker = self.worker()?;
             self.screen = Screen::Stack(Box::new(Inquiry {
                 pool: self.pool_id()?,

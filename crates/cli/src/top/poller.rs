@@ -52,7 +52,7 @@ fn serve(process: &Process, asked: &Receiver<StackRequest>, answers: &Sender<Upd
                 Update::Stacks(number, process.dump(Some(pool.raw()), stacks))
             }
             Err(RecvTimeoutError::Timeout) => {
-                let snapshot = process.dump(None, Stacks::None);
+                let snapshot = process.dump(None, Stacks::OfFutures);
                 polled_at = Instant::now();
                 Update::Polled(snapshot, polled_at)
             }

@@ -276,3 +276,46 @@ fn frames_of_std_leave_room_for_the_users_own() {
     app.apply(Update::Stacks(request.number, Ok(snapshot(&[deep]))));
     shows(&mut app, &["12: in_rates\nat src/io.rs:7"]);
 }
+
+fn with_futures() -> Value {
+    let frames = json!([
+        { "function": "tokio::sync::Mutex<T>::lock", "place": "/c/registry/src/i/mutex.rs:4:1" },
+        { "function": "shop::quote", "place": "./src/quotes.rs:31:18" },
+        { "function": "shop::serve", "place": "./src/main.rs:8:5" },
+    ]);
+    let mut pool = pool("a");
+    pool["stats"]["running"] = 1203.into();
+    pool["futures"] = json!([
+        { "count": 1200, "age": 90.0, "stack": { "frames": frames },
+          "oldest": { "name": "quote", "submitted_at": "src/main.rs:20:9" } },
+        { "count": 1, "age": 0.0, "stack": { "frames": [], "note": "it has\x1bended" },
+          "oldest": { "submitted_at": "src/main.rs:40:9" } },
+    ]);
+    pool
+}
+
+#[test]
+fn futures_show_where_they_wait_and_are_not_taken_for_busy_workers() {
+    let parts = [
+        "running 2 futures 1201 queued",
+        "quote main.rs:20 1200 1m30s quotes.rs:31",
+        r"(unnamed) main.rs:40 1 it has\u{1b}ended",
+        "sync active",
+        "no stock",
+    ];
+    shows(&mut app(&[with_futures()]), &parts);
+}
+
+#[test]
+fn the_selection_follows_a_call_site_and_enter_opens_its_awaits() {
+    let (mut app, mut later) = (app(&[with_futures()]), with_futures());
+    press(&mut app, KeyCode::Down);
+    press(&mut app, KeyCode::Down);
+    later["workers"] = json!([]);
+    poll(&mut app, &[later]);
+    shows(&mut app, &["> quote"]);
+    assert!(press(&mut app, KeyCode::Char('S')).is_none());
+    shows(&mut app, &["1200 under way", "1: shop::quote\nat ./src/quotes.rs:31:18"]);
+    poll(&mut app, &[pool("a")]);
+    shows(&mut app, &["None is under way now."]);
+}

@@ -23,7 +23,7 @@ fn names_a_hung_task_a_join_cycle_and_a_failing_job() {
             .prints(&["sync stock", "in a row", "the warehouse answered 503"]);
     }
     (place.run(&["ps"]).exits(0))
-        .prints(&[&service.pid().to_string(), "shop", "4/4", "problems"])
+        .prints(&[&service.pid().to_string(), "shop", "4/4", "problems, not live"])
         .prints(&["mail", "healthy"]);
     assert_eq!(
         place.run(&["health", "--pool", "mail"]).exits(0).stdout,

@@ -4,6 +4,7 @@
 
 mod cron;
 mod finding;
+mod futures;
 mod inspecting;
 mod replies;
 mod service;

@@ -48,6 +48,7 @@ fn serve() {
     let _other = match role.as_str() {
         "troubled" => Some(troubled()),
         "hostile" => Some(hostile()),
+        "async" => Some(crate::futures::stuck()),
         _ => None,
     };
     println!("{READY}");

@@ -36,6 +36,7 @@ pub fn draw(frame: &mut Frame, app: &mut App, theme: &Theme, now: Instant) {
     let lines = match (&app.screen, app.pool()) {
         (Screen::Stack(inquiry), _) => stack::lines(inquiry, theme),
         (_, None) => vec![Span::raw("The process has no pools.")],
+        (Screen::Awaits(site), Some(pool)) => stack::awaits(pool, site, theme),
         (Screen::Details, Some(pool)) => details::lines(pool, theme),
         (Screen::Overview, Some(pool)) => return overview::draw(frame, body, app, pool, theme),
     };
@@ -69,14 +70,24 @@ fn warning(app: &App, now: Instant) -> Option<String> {
 }
 
 fn counters(app: &App) -> Option<Line<'static>> {
-    let (settings, stats) = app.pool().map(|pool| (&pool.settings, &pool.stats))?;
-    let [threads, running, queued, finished, failed] =
-        [stats.threads as u64, stats.running, stats.queued, stats.finished, reply::failed(stats)]
-            .map(|count| human::count(count as f64));
+    let pool = app.pool()?;
+    let (settings, stats) = (&pool.settings, &pool.stats);
+    let [threads, running, queued, finished, failed] = [
+        stats.threads as u64,
+        reply::running(pool),
+        stats.queued,
+        stats.finished,
+        reply::failed(stats),
+    ]
+    .map(|count| human::count(count as f64));
     let [core, max, capacity] =
         [settings.core_threads, settings.max_threads, settings.queue_capacity].map(human::limit);
+    let futures = match reply::futures(pool) {
+        0 => String::new(),
+        count => format!("  futures {}", human::count(count as f64)),
+    };
     Some(Line::raw(format!(
-        "threads {threads} ({core}-{max})  running {running}  queued {queued}/{capacity}  \
+        "threads {threads} ({core}-{max})  running {running}{futures}  queued {queued}/{capacity}  \
          finished {finished}  failed {failed}"
     )))
 }
@@ -88,6 +99,7 @@ fn keys(screen: &Screen, theme: &Theme) -> Line<'static> {
             &[("↑↓", "select"), ("Enter", "stack"), SIGNAL, ("d", "details"), ("Tab", "pool")]
         }
         Screen::Details => &[("Esc", "back"), ("↑↓", "scroll"), ("Tab", "pool")],
+        Screen::Awaits(_) => &[("Esc", "back"), ("↑↓", "scroll")],
         Screen::Stack(_) => &[("Esc", "back"), ("↑↓", "scroll"), ("Enter", "again"), SIGNAL],
     };
     // First, so that a narrow terminal still shows the way out.

@@ -1,4 +1,4 @@
-//! The main screen: shares its rows out among the plots, workers, jobs, problems and failures.
+//! The main screen: shares its rows out among the plots and the lists.
 
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
@@ -29,21 +29,29 @@ pub fn draw(frame: &mut Frame, area: Rect, app: &App, pool: &Pool, theme: &Theme
         plots::draw(frame, plot_area, history, theme);
     }
     // Workers keep their heading even when there are none; the other lists give theirs up.
-    let counts = [pool.workers.len().max(1), pool.jobs.len(), problems.len(), failures.len()];
-    let [worker_area, job_area, problem_area, failure_area] =
+    let counts = [
+        pool.workers.len().max(1),
+        pool.futures.len(),
+        pool.jobs.len(),
+        problems.len(),
+        failures.len(),
+    ];
+    let [worker_area, future_area, job_area, problem_area, failure_area] =
         Layout::vertical(share(rest.height, counts).map(Constraint::Length)).areas(rest);
-    tables::workers(frame, worker_area, pool, app.worker_index, theme);
+    let future = app.row.checked_sub(pool.workers.len());
+    tables::workers(frame, worker_area, pool, future.is_none().then_some(app.row), theme);
+    tables::futures(frame, future_area, pool, future, theme);
     tables::jobs(frame, job_area, pool, theme);
     list(frame, problem_area, "PROBLEMS", problems, theme);
     list(frame, failure_area, "RECENT FAILURES", failures, theme);
 }
 
 /// Deals out rows in turn, so that no long list starves the others. Workers get two at a time.
-fn share(mut rows: u16, counts: [usize; 4]) -> [u16; 4] {
-    let mut heights = [0; 4];
+fn share(mut rows: u16, counts: [usize; 5]) -> [u16; 5] {
+    let mut heights = [0; 5];
     loop {
         let before = rows;
-        for list in [0, 2, 1, 3, 0] {
+        for list in [0, 3, 1, 2, 4, 0] {
             // A heading is of no use without a row under it.
             let step = if heights[list] == 0 { 2 } else { 1 };
             if step <= rows && usize::from(heights[list] + step) <= counts[list] + 1 {

@@ -1,10 +1,10 @@
-//! The screen with one worker's stack.
+//! The screens with one worker's stack, and with one future's chain of `.await`s.
 
 use ratatui::text::Span;
 
 use super::{Theme, words};
 use crate::human;
-use crate::remote::reply::{Stack, State};
+use crate::remote::reply::{Futures, Pool, Stack, State, Text};
 use crate::text::escape;
 use crate::top::app::Inquiry;
 
@@ -37,6 +37,25 @@ pub fn lines(inquiry: &Inquiry, theme: &Theme) -> Vec<Span<'static>> {
         None => lines.push("No stack: the worker is idle, or its task has just ended.".into()),
         Some(stack) => lines.extend(frames(stack).into_iter().map(Span::raw)),
     }
+    if worker.stack.as_ref().is_some_and(|stack| stack.frames.is_empty()) {
+        lines.extend(["".into(), ABOUT_SIGNAL.into()]);
+    }
+    lines
+}
+
+pub fn awaits(pool: &Pool, site: &Text, theme: &Theme) -> Vec<Span<'static>> {
+    let mut lines = vec![Span::styled(format!("FUTURES FROM {site}"), theme.heading)];
+    // A call site has one entry for each `stall_after` that it uses.
+    let from_there = pool.futures.iter().filter(|it| it.oldest.submitted_at == *site);
+    for Futures { count, oldest, age, stack } in from_there {
+        let (oldest, age) = (words::task(oldest), human::span(*age));
+        lines.push(format!("{count} under way; the oldest is {oldest}, at least {age} old").into());
+        lines.push("".into());
+        lines.extend(stack.iter().flat_map(frames).map(Span::raw));
+    }
+    if lines.len() == 1 {
+        lines.push("None is under way now.".into());
+    }
     lines
 }
 
@@ -52,8 +71,5 @@ fn frames(stack: &Stack) -> Vec<String> {
         }
     }
     lines.extend(stack.note.iter().map(ToString::to_string));
-    if stack.frames.is_empty() {
-        lines.extend([String::new(), ABOUT_SIGNAL.to_owned()]);
-    }
     lines
 }

@@ -1,4 +1,4 @@
-//! The tables of workers and jobs.
+//! The tables of workers, futures and jobs.
 
 use ratatui::Frame;
 use ratatui::layout::Constraint::{Fill, Length};
@@ -8,7 +8,7 @@ use ratatui::widgets::{HighlightSpacing, Row, Table, TableState};
 
 use super::{Theme, words};
 use crate::human;
-use crate::remote::reply::{Job, Pool, Shared, SharedRun, State, Worker};
+use crate::remote::reply::{Futures, Job, Pool, Shared, SharedRun, State, Task, Worker};
 
 /// In fewer columns, a table shows only what matters most.
 const NARROW: u16 = 72;
@@ -21,7 +21,7 @@ pub fn heading(name: &str, count: usize, area: Rect) -> String {
     if shown < count { format!("{name} {shown}/{count}") } else { name.to_owned() }
 }
 
-pub fn workers(frame: &mut Frame, area: Rect, pool: &Pool, selected: usize, theme: &Theme) {
+pub fn workers(frame: &mut Frame, area: Rect, pool: &Pool, selected: Option<usize>, theme: &Theme) {
     let first = heading("WORKER", pool.workers.len(), area);
     // Names differ at their ends, so the column fits the longest if it can.
     let names = pool.workers.iter().map(|worker| worker.name.to_string().chars().count());
@@ -30,7 +30,18 @@ pub fn workers(frame: &mut Frame, area: Rect, pool: &Pool, selected: usize, them
         if area.width < NARROW { (Length(0), Length(0)) } else { (Fill(4), Length(4)) };
     let widths = [Length(name_width), Fill(4), from, Length(6), cpu, Fill(5)];
     let table = Table::new(pool.workers.iter().map(worker), widths)
-        .header(Row::new([&first, "TASK", "FROM", "AGE", "CPU", "STATE"]).style(theme.heading))
+        .header(Row::new([&first, "TASK", "FROM", "AGE", "CPU", "STATE"]).style(theme.heading));
+    draw_selectable(frame, area, table, selected, theme);
+}
+
+fn draw_selectable(
+    frame: &mut Frame,
+    area: Rect,
+    table: Table,
+    selected: Option<usize>,
+    theme: &Theme,
+) {
+    let table = table
         .row_highlight_style(theme.selected)
         .highlight_symbol("> ")
         .highlight_spacing(HighlightSpacing::Always);
@@ -47,7 +58,7 @@ fn worker(worker: &Worker) -> Row<'static> {
     };
     let cells = [
         Some(worker.name.to_string()),
-        task.map(|task| task.name.as_ref().map_or("(unnamed)".to_owned(), ToString::to_string)),
+        task.map(name),
         task.map(|task| words::label(None, &task.submitted_at)),
         // Zero only means that the pool has not looked at this task yet.
         age.filter(|&age| age > 0.0).map(human::span),
@@ -55,6 +66,28 @@ fn worker(worker: &Worker) -> Row<'static> {
         Some(words::state(&worker.state)),
     ];
     Row::new(cells.map(Option::unwrap_or_default))
+}
+
+fn name(task: &Task) -> String {
+    task.name.as_ref().map_or("(unnamed)".to_owned(), ToString::to_string)
+}
+
+/// One row for each call site, which tells of its oldest future.
+pub fn futures(frame: &mut Frame, area: Rect, pool: &Pool, selected: Option<usize>, theme: &Theme) {
+    let first = heading("FUTURE", pool.futures.len(), area);
+    let from = if area.width < NARROW { Length(0) } else { Fill(4) };
+    let rows = pool.futures.iter().map(|Futures { count, oldest, age, stack }| {
+        Row::new([
+            name(oldest),
+            words::label(None, &oldest.submitted_at),
+            human::count(*count as f64),
+            if *age > 0.0 { human::span(*age) } else { String::new() },
+            stack.as_ref().map(words::awaited).unwrap_or_default(),
+        ])
+    });
+    let table = Table::new(rows, [Fill(4), from, Length(5), Length(6), Fill(7)])
+        .header(Row::new([&first, "FROM", "COUNT", "OLDEST", "WAITS AT"]).style(theme.heading));
+    draw_selectable(frame, area, table, selected, theme);
 }
 
 pub fn jobs(frame: &mut Frame, area: Rect, pool: &Pool, theme: &Theme) {
@@ -101,6 +134,7 @@ fn last_run(shared: &Shared) -> String {
 pub fn job_cells(job: &Job, now: f64) -> [String; 8] {
     let remark = match job {
         Job { overdue: true, .. } => ", overdue",
+        Job { always_on: true, in_flight: true, .. } => ", on",
         Job { in_flight: true, .. } => ", busy",
         _ => "",
     };

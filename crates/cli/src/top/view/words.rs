@@ -1,7 +1,10 @@
 //! Phrases that more than one screen uses.
 
 use crate::human;
-use crate::remote::reply::{BlockedOn, Failure, State, Task, Text};
+use crate::remote::reply::{BlockedOn, Failure, Frame, Stack, State, Task, Text};
+
+/// Where the sources of std and of dependencies are.
+const LIBRARIES: [&str; 4] = ["/rustc/", "/registry/src/", "/git/checkouts/", "vendor/"];
 
 /// A task's name, or else where it came from.
 pub fn label(name: Option<&Text>, site: &Text) -> String {
@@ -27,6 +30,19 @@ pub fn state(state: &State) -> String {
         State::BetweenTasks { .. } => "in a hook, destructor or logger".to_owned(),
         State::Terminated { reason, .. } => format!("ended: {reason}"),
         State::Unknown => "unknown".to_owned(),
+    }
+}
+
+/// The innermost `.await` in the program's own code, or why none is known.
+pub fn awaited(stack: &Stack) -> String {
+    let is_own = |frame: &&Frame| match &frame.place {
+        Some(place) => !LIBRARIES.iter().any(|folder| place.raw().contains(folder)),
+        None => !frame.function.raw().trim_start_matches('<').starts_with("tokio::"),
+    };
+    match stack.frames.iter().find(is_own).or(stack.frames.last()) {
+        Some(Frame { place: Some(place), .. }) => label(None, place),
+        Some(Frame { function, .. }) => function.to_string(),
+        None => stack.note.as_ref().map(Text::to_string).unwrap_or_default(),
     }
 }
 
