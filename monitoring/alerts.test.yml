@@ -44,7 +44,7 @@ tests:
         exp_alerts:
           - exp_labels: { pool: mail, severity: critical }
             exp_annotations:
-              summary: Pool mail has tasks queued, and finishes none.
+              summary: Pool mail has tasks queued that get no turn.
 
   - interval: 1m
     input_series:
@@ -157,3 +157,54 @@ tests:
           - exp_labels: { pool: mail, severity: critical }
             exp_annotations:
               summary: Pool mail has a job that stopped by itself.
+
+  # Futures go on finishing behind a stuck queue.
+  - interval: 1m
+    input_series:
+      - series: steadypool_queue_depth{pool="mail"}
+        values: 9+0x10
+      - series: steadypool_queue_stuck{pool="mail"}
+        values: 0 0 1+0x8
+      - series: steadypool_tasks_total{pool="mail", outcome="succeeded"}
+        values: 0+5x10
+    alert_rule_test:
+      - { alertname: SteadypoolQueueStuck, eval_time: 4m, exp_alerts: [] }
+      - alertname: SteadypoolQueueStuck
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: { pool: mail, severity: critical }
+            exp_annotations:
+              summary: Pool mail has tasks queued that get no turn.
+
+  # One block falls between two scrapes, and a later one lasts.
+  - interval: 1m
+    input_series:
+      - series: steadypool_runtime_blocks_total{pool="mail"}
+        values: 0 0 1+0x17 2+0x20
+      - series: steadypool_blocked_runtime_threads{pool="mail"}
+        values: 0+0x19 1+0x20
+    alert_rule_test:
+      - { alertname: SteadypoolRuntimeBlocked, eval_time: 15m, exp_alerts: [] }
+      - alertname: SteadypoolRuntimeBlocked
+        eval_time: 3m
+        exp_alerts: &blocked
+          - exp_labels: { pool: mail, severity: warning }
+            exp_annotations:
+              summary: Pool mail saw a poll block its async runtime. The log has its stack.
+      - { alertname: SteadypoolRuntimeBlocked, eval_time: 22m, exp_alerts: *blocked }
+      - { alertname: SteadypoolRuntimeBlocked, eval_time: 38m, exp_alerts: *blocked }
+
+  - interval: 1m
+    input_series:
+      - series: steadypool_futures{pool="mail"}
+        values: 80+0x9 81+0x10
+      - series: steadypool_future_capacity{pool="mail"}
+        values: 100+0x20
+    alert_rule_test:
+      - { alertname: SteadypoolFuturesNearlyFull, eval_time: 14m, exp_alerts: [] }
+      - alertname: SteadypoolFuturesNearlyFull
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: { pool: mail, severity: warning }
+            exp_annotations:
+              summary: Pool mail has over 80% of the futures that it may have.

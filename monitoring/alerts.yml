@@ -15,14 +15,29 @@ groups:
         annotations:
           summary: Pool {{ $labels.pool }} has a stalled task. The log has its call site and stack.
 
+      - alert: SteadypoolRuntimeBlocked
+        expr: steadypool_blocked_runtime_threads > 0 or increase(steadypool_runtime_blocks_total[10m]) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: Pool {{ $labels.pool }} saw a poll block its async runtime. The log has its stack.
+
+      - alert: SteadypoolFuturesNearlyFull
+        expr: steadypool_futures / (steadypool_future_capacity > 0) > 0.8
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: Pool {{ $labels.pool }} has over 80% of the futures that it may have.
+
+      # Futures finish even while every worker is stuck, so the rate alone does not tell.
       - alert: SteadypoolQueueStuck
         expr: |
-          steadypool_queue_depth > 0
+          steadypool_queue_stuck > 0
+          or steadypool_queue_depth > 0
           and sum without (outcome) (rate(steadypool_tasks_total{outcome=~"succeeded|errored|panicked"}[2m])) == 0
         for: 3m
         labels: { severity: critical }
         annotations:
-          summary: Pool {{ $labels.pool }} has tasks queued, and finishes none.
+          summary: Pool {{ $labels.pool }} has tasks queued that get no turn.
 
       - alert: SteadypoolQueueNearlyFull
         expr: steadypool_queue_depth / (steadypool_queue_capacity > 0) > 0.8

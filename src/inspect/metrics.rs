@@ -5,7 +5,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use metrics::{Label, counter, gauge, histogram};
 
-use super::{Snapshot, Watchdog};
+use super::{Finding, FindingId, Snapshot, Watchdog};
 use crate::failure::FailureKind;
 use crate::job::{Job, JobFigures};
 use crate::pool::Core;
@@ -35,9 +35,41 @@ pub(crate) struct Publisher {
 #[derive(Default)]
 struct Turn {
     /// Taken out while the recorder is called, so that it runs under no lock.
-    published: Option<Vec<Figure>>,
+    published: Option<Published>,
     /// Whoever has them must publish again, for a caller that could not wait.
     is_owed: bool,
+}
+
+#[derive(Default)]
+struct Published {
+    figures: Vec<Figure>,
+    blocks: Blocks,
+}
+
+/// The polls that have blocked a runtime. They are counted, since that runtime may be the one that
+/// serves the scrapes, and then no gauge would show them.
+#[derive(Default)]
+struct Blocks {
+    now: Vec<FindingId>,
+    ever: u64,
+}
+
+impl Blocks {
+    /// Returns the snapshot's findings, and counts the blocks among them that are new.
+    fn note<'s>(&mut self, snapshot: &'s Snapshot<'_>) -> Vec<Finding<'s>> {
+        let before = std::mem::take(&mut self.now);
+        snapshot.findings_if(&mut |id, _| {
+            if id.0 == FailureKind::RuntimeBlocked {
+                self.ever += u64::from(!before.contains(&id));
+                self.now.push(id);
+            }
+            true
+        })
+    }
+
+    fn figure(&self) -> Figure {
+        Figure("steadypool_runtime_blocks_total", None, Value::Total(self.ever, String::new()))
+    }
 }
 
 /// A metric's name, its label besides the pool's, and its value.
@@ -55,7 +87,7 @@ enum Value {
 impl Publisher {
     pub(crate) fn start(&self, core: &Core) {
         core.sampler.start();
-        self.turn.lock().published = Some(Vec::new());
+        self.turn.lock().published = Some(Published::default());
         self.publish(core, false);
     }
 
@@ -73,16 +105,19 @@ impl Publisher {
     }
 
     fn publish(&self, core: &Core, is_routine: bool) {
-        let Some(published) = self.take_turn(core) else { return };
+        let Some(Published { figures: before, mut blocks }) = self.take_turn(core) else { return };
         let (snapshot, (jobs, stopped)) = (Snapshot::of(core), Job::figures(core));
-        let mut figures = pool_figures(&snapshot, jobs.overdue, stopped);
+        let mut figures = pool_figures(&snapshot, &blocks.note(&snapshot), jobs.overdue, stopped);
+        figures.push(blocks.figure());
         figures.extend(job_figures(&jobs));
         // Calling the recorder wakes the watchdog, so on an idle pool the two would never rest.
-        if !is_routine || snapshot.stats.running > 0 || figures != published {
-            let record = || record(core, &figures, &published);
+        // Futures that merely wait leave it idle, though they count as running.
+        let is_busy = snapshot.threads.iter().any(|thread| thread.tasks().next().is_some());
+        if !is_routine || is_busy || figures != before {
+            let record = || record(core, &figures, &before);
             core.reporter().call(RECORDER, record);
         }
-        let ended = Turn { published: Some(figures), is_owed: false };
+        let ended = Turn { published: Some(Published { figures, blocks }), is_owed: false };
         let Turn { is_owed, .. } = std::mem::replace(&mut *self.turn.lock(), ended);
         self.turn_ended.notify_all();
         if is_owed {
@@ -92,7 +127,7 @@ impl Publisher {
 
     /// Returns the figures last published, unless another call has them. During a shutdown no later
     /// call may come, so this one waits for the other, and failing that leaves its work to it.
-    fn take_turn(&self, core: &Core) -> Option<Vec<Figure>> {
+    fn take_turn(&self, core: &Core) -> Option<Published> {
         let is_recorder = |it: &Activity| matches!(it, Activity::Callback(RECORDER, _));
         if core.lifecycle.shutdown_began().is_none() || core.registry().is_inside(is_recorder) {
             return self.turn.lock().published.take();
@@ -131,13 +166,22 @@ fn record(core: &Core, figures: &[Figure], before: &[Figure]) {
     }
 }
 
-fn pool_figures(snapshot: &Snapshot<'_>, overdue: usize, stopped: usize) -> Vec<Figure> {
-    let (stats, limits, findings) = (&snapshot.stats, snapshot.census.limits, snapshot.findings());
+fn pool_figures(
+    snapshot: &Snapshot<'_>,
+    findings: &[Finding<'_>],
+    overdue: usize,
+    stopped: usize,
+) -> Vec<Figure> {
+    let (stats, limits) = (&snapshot.stats, snapshot.census.limits);
     let found = |kind| findings.iter().filter(|finding| finding.failure.kind() == kind).count();
     let gauges = [
         ("steadypool_queue_depth", stats.queued as usize),
         ("steadypool_queue_capacity", limits.queue_capacity),
         ("steadypool_max_threads", limits.max_threads),
+        ("steadypool_futures", snapshot.cohorts.iter().map(|cohort| cohort.count).sum()),
+        ("steadypool_future_capacity", snapshot.core.futures.capacity),
+        ("steadypool_queue_stuck", found(FailureKind::QueueStuck).min(1)),
+        ("steadypool_blocked_runtime_threads", found(FailureKind::RuntimeBlocked)),
         ("steadypool_stalled_tasks", found(FailureKind::Stalled)),
         ("steadypool_deadlocks", found(FailureKind::Deadlocked)),
         ("steadypool_jobs_stopped", stopped),
@@ -192,11 +236,16 @@ fn describe() {
     counter!("steadypool_tasks_total", "Finished tasks, by outcome.");
     counter!("steadypool_retries_total", "Failed attempts that were followed by another.");
     counter!("steadypool_job_failures_total", "Failed runs of a job.");
+    counter!("steadypool_runtime_blocks_total", "Polls that kept a runtime's thread for 1 s.");
+    gauge!("steadypool_blocked_runtime_threads", "Threads that such a poll keeps now.");
+    gauge!("steadypool_futures", "Futures that are under way. They hold no worker.");
+    gauge!("steadypool_future_capacity", "The most futures that may be in flight.");
+    gauge!("steadypool_queue_stuck", "1 while tasks have had no turn for stall_after.");
     gauge!("steadypool_threads", "Worker threads, by state.");
     gauge!("steadypool_max_threads", "The most worker threads that there may be.");
     gauge!("steadypool_queue_depth", "Tasks that wait for a worker or a key.");
     gauge!("steadypool_queue_capacity", "The most tasks that may wait.");
-    gauge!("steadypool_stalled_tasks", "Tasks that have run for longer than stall_after.");
+    gauge!("steadypool_stalled_tasks", "Tasks, and call sites of futures, past stall_after.");
     gauge!("steadypool_deadlocks", "Cycles of tasks that join each other.");
     gauge!("steadypool_jobs_stopped", "Jobs that have stopped by themselves.");
     gauge!("steadypool_jobs_overdue", "Jobs that have gone too long without a success.");

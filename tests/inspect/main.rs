@@ -15,6 +15,8 @@ mod cycles;
 mod deadlocks;
 mod dump;
 mod escaping;
+#[cfg(all(feature = "metrics", feature = "tokio"))]
+mod future_metrics;
 mod health;
 #[cfg(feature = "metrics")]
 mod idle_jobs;

@@ -11,21 +11,21 @@ use crate::support::*;
 
 /// A pool on a manual clock publishes on the thread that moves the clock, so each test can have a
 /// recorder of its own.
-fn recorded(test: impl FnOnce(&Scraper)) {
+pub fn recorded(test: impl FnOnce(&Scraper)) {
     let recorder = PrometheusBuilder::new().build_recorder();
     metrics::with_local_recorder(&recorder, || test(&Scraper(recorder.handle())));
 }
 
-struct Scraper(PrometheusHandle);
+pub struct Scraper(pub PrometheusHandle);
 
 impl Scraper {
     /// Each series, without the prefix and the pool's label that all must have.
-    fn scrape(&self, rig: &Rig) -> BTreeMap<String, f64> {
+    pub fn scrape(&self, rig: &Rig) -> BTreeMap<String, f64> {
         rig.clock.advance(Duration::ZERO);
         self.published()
     }
 
-    fn published(&self) -> BTreeMap<String, f64> {
+    pub fn published(&self) -> BTreeMap<String, f64> {
         let parse = |line: &str| {
             let (series, value) =
                 line.strip_prefix("steadypool_").unwrap().rsplit_once(' ').unwrap();
@@ -39,7 +39,7 @@ impl Scraper {
 }
 
 #[track_caller]
-fn assert_values(scrape: BTreeMap<String, f64>, expected: &[(&str, u32)]) {
+pub fn assert_values(scrape: BTreeMap<String, f64>, expected: &[(&str, u32)]) {
     for &(series, value) in expected {
         assert_eq!(scrape.get(series), Some(&value.into()), "{series} in {scrape:#?}");
     }
