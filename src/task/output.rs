@@ -9,7 +9,7 @@
 use std::convert::Infallible;
 use std::error::Error;
 
-use self::sealed::NotAFutureSpawnItOnYourAsyncRuntime;
+use self::sealed::NotAFutureUsePoolSpawnWithFeatureTokio;
 use super::{ErrorView, TaskError};
 
 /// A result that takes any error, for using `?` in a task.
@@ -36,8 +36,9 @@ pub type TaskResult<T = ()> = Result<T, Box<dyn Error + Send + Sync>>;
 ///
 /// # Futures
 ///
-/// The pool polls no future, so no verb takes a task that returns one, bare or inside `Ok`. Spawn
-/// the future on your async runtime, as with `tokio::spawn`.
+/// A future that a task returns would never be polled, so no verb takes such a task, whether the
+/// future is bare or inside `Ok`. Give the future to `Pool::spawn`, or the closure to
+/// `Pool::schedule_async`. Both need the feature `tokio`.
 ///
 /// ```compile_fail,E0283
 /// async fn send_mail() {}
@@ -95,8 +96,8 @@ pub type TaskResult<T = ()> = Result<T, Box<dyn Error + Send + Sync>>;
 /// ```
 #[diagnostic::on_unimplemented(
     message = "a task returns `()` or a `Result`, not `{Self}`",
-    note = "the pool polls no future: `spawn` one on your async runtime, as with `tokio::spawn`",
-    note = "for a plain value use `compute`, or `map` in place of `try_map`"
+    note = "for a future use the pool's `spawn` or `schedule_async`, with the feature `tokio`",
+    note = "for a plain value use `compute`, or `map` in place of `try_map`; a future wraps it in `Ok`"
 )]
 pub trait TaskOutput<Marker>: sealed::Output<Marker> {
     /// What the task's handle yields on success.
@@ -121,22 +122,22 @@ pub trait TaskOutput<Marker>: sealed::Output<Marker> {
 /// ```
 pub trait PlainValueUseSubmitForResult<Marker>: sealed::Plain<Marker> {}
 
-impl<T: NotAFutureSpawnItOnYourAsyncRuntime<M>, M> sealed::Plain<M> for T {}
-impl<T: NotAFutureSpawnItOnYourAsyncRuntime<M>, M> PlainValueUseSubmitForResult<M> for T {}
+impl<T: NotAFutureUsePoolSpawnWithFeatureTokio<M>, M> sealed::Plain<M> for T {}
+impl<T: NotAFutureUsePoolSpawnWithFeatureTokio<M>, M> PlainValueUseSubmitForResult<M> for T {}
 impl<T, E> sealed::Plain<sealed::Fallible<(), ()>> for Result<T, E> {}
 impl<T, E> PlainValueUseSubmitForResult<sealed::Fallible<(), ()>> for Result<T, E> {}
 
-impl<T> NotAFutureSpawnItOnYourAsyncRuntime<()> for T {}
-impl<T: IntoFuture> NotAFutureSpawnItOnYourAsyncRuntime<sealed::UseTokioSpawn> for T {}
+impl<T> NotAFutureUsePoolSpawnWithFeatureTokio<()> for T {}
+impl<T: IntoFuture> NotAFutureUsePoolSpawnWithFeatureTokio<sealed::UsePoolSpawn> for T {}
 
 #[allow(missing_debug_implementations, reason = "users never hold one of these")]
 mod sealed {
     pub trait Output<Marker> {}
     pub trait Plain<Marker> {}
-    pub trait NotAFutureSpawnItOnYourAsyncRuntime<Marker> {}
+    pub trait NotAFutureUsePoolSpawnWithFeatureTokio<Marker> {}
 
     pub struct Fallible<ValueMarker, ErrorMarker>(ValueMarker, ErrorMarker);
-    pub struct UseTokioSpawn;
+    pub struct UsePoolSpawn;
 }
 
 /// Implements `TaskOutput` for a type that cannot fail.
@@ -163,7 +164,7 @@ infallible_output!(!, Infallible);
 impl<T, E, V, M> sealed::Output<sealed::Fallible<V, M>> for Result<T, E> {}
 impl<T, E, V, M> TaskOutput<sealed::Fallible<V, M>> for Result<T, E>
 where
-    T: NotAFutureSpawnItOnYourAsyncRuntime<V>,
+    T: NotAFutureUsePoolSpawnWithFeatureTokio<V>,
     E: TaskError<M>,
 {
     type Value = T;

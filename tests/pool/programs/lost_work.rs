@@ -36,13 +36,13 @@ fn main() {}
 
 // A function each, since the compiler reports one ambiguity in a body.
 
-// expect: `spawn` one on your async runtime, as with `tokio::spawn`
+// expect: the pool's `spawn` or `schedule_async`, with the feature `tokio`
 fn a1(pool: &Pool) { pool.execute(|| mail()); }
 fn a2(pool: &Pool) { pool.submit(async || ()); }
 fn a3(pool: &Pool) { pool.schedule("", hourly(), mail); }
 fn a4(pool: &Pool) { pool.try_map([1], |_| mail()); }
 
-// expect: NotAFutureSpawnItOnYourAsyncRuntime
+// expect: NotAFutureUsePoolSpawnWithFeatureTokio
 fn b1(pool: &Pool) { pool.compute(|| mail()); }
 fn b2(pool: &Pool) { pool.spawner().map([1], |_| boxed()); }
 fn b3(pool: &Pool) { pool.spawner().compute(boxed); }
