@@ -61,6 +61,10 @@ pub use task::{
 pub use time::ManualClock;
 pub use util::{Error, PanicLocation, record_panic};
 
+#[cfg(all(doctest, feature = "tokio"))]
+#[doc = include_str!("../docs/async.md")]
+struct AsyncPage;
+
 #[cfg(all(doctest, feature = "cron"))]
 #[doc = include_str!("../docs/scheduling.md")]
 struct SchedulingPage;

@@ -13,6 +13,7 @@ mod endings;
 mod jobs;
 mod options;
 mod outcomes;
+mod readme;
 mod runtimes;
 mod stage;
 mod stalls;
