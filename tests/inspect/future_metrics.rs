@@ -50,13 +50,21 @@ fn a_stuck_queue_shows_though_futures_finish() {
     });
 }
 
+/// Each call of the recorder wakes the watchdog, so the two would never rest.
 #[test]
 fn futures_that_merely_wait_are_not_published_again_and_again() {
-    let runtime = Builder::new_current_thread().build().unwrap();
-    let rig = rig_on(&runtime);
-    rig.spawn(pending::<()>());
-    recorded(|scraper| assert_values(scraper.scrape(&rig), &[("futures", 1)]));
-    recorded(|scraper| assert_eq!(scraper.scrape(&rig), [].into()));
+    in_child(|| {
+        let scraper = Scraper(PrometheusBuilder::new().install_recorder().unwrap());
+        let runtime = Builder::new_current_thread().build().unwrap();
+        let handle = runtime.handle().clone();
+        let rig = Rig::in_real_time(|pool| pool.name("mail").stall_after(HOUR).runtime(handle));
+        rig.task("hung").stall_after(MILLISECOND).spawn(pending::<()>());
+        wait_until("it is published", || scraper.published()["stalled_tasks"] == 1.0);
+        metrics::gauge!("steadypool_futures", "pool" => "mail").set(99);
+        // Each report comes from another look of the watchdog.
+        rig.sink.await_len(rig.sink.len() + 2);
+        assert_values(scraper.published(), &[("futures", 99)]);
+    });
 }
 
 /// Only real time ages a poll.
