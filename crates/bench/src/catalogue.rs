@@ -28,6 +28,9 @@ const SHORT_FLOOD: usize = 100_000;
 const FASTEST: &[&str] = &["executors-channel", "executors-stealing", "rusty_pool"];
 const STEALERS: &[&str] = &["executors-channel", "executors-stealing", "rayon"];
 const SLEEPERS: &[&str] = &["executors-channel", "threadpool", "tokio"];
+const CROWDED_JOINS: &[&str] = &["executors-channel", "executors-stealing", "threadpool", "tokio"];
+const CROWDED_FLOODS: &[&str] =
+    &["executors-channel", "executors-stealing", "rusty_pool", "threadpool", "rayon"];
 const THRIFTIEST: &[&str] = &["tokio", "blocking", "threadpool", "executors-channel"];
 
 fn tasks(name: &'static str, title: &'static str, tasks: Tasks) -> Row {
@@ -237,9 +240,14 @@ fn spacings() -> Vec<Row> {
 fn conditions(idle: &[Row]) -> Vec<Row> {
     let again = |(name, condition, ratio)| {
         let row = *idle.iter().find(|row| row.name == name).expect("no such row");
+        let row = row.under(condition, Target::Rust(ratio));
         // When cores are scarce, a pool that is slow on an idle machine may well be the best.
-        let open_to_all = condition != Service && row.workload.joins() || condition == Busy;
-        Row { open_to_all, rounds: row.rounds.min(3), ..row.under(condition, Target::Rust(ratio)) }
+        let (shortlist, open_to_all) = match (condition, row.workload) {
+            (Service, _) | (_, Workload::Timers(_)) => (row.shortlist, false),
+            (_, workload) if workload.joins() => (CROWDED_JOINS, true),
+            _ => (CROWDED_FLOODS, false),
+        };
+        Row { shortlist, open_to_all, rounds: row.rounds.min(3), ..row }
     };
     let rows = [
         ("execute-1", Busy, 2.0),
