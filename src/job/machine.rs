@@ -455,7 +455,8 @@ impl Machine {
             let waited = *run.reported_wait.insert(self.now.since(run.launched_at));
             // The ticks that it misses tell the same story.
             if !(self.status.behind && self.schedule.has_grid()) {
-                let why = format!("its run has waited {waited:.1?} for a worker, its runtime or its key");
+                let why =
+                    format!("its run has waited {waited:.1?} for a worker, its runtime or its key");
                 let next = "the run waits on, and is reported again at twice the age";
                 self.report(FailureKind::JobBehind, why, next);
             }

@@ -170,7 +170,7 @@ fn hold_until(core: &Core, task: Task, due: Option<Tick>) -> Result<(), (Task, R
         task.state().make_ready();
         (task.into(), refusal)
     })?;
-    timekeeping::catch_up(core);
+    timekeeping::expect_task(core);
     Ok(())
 }
 

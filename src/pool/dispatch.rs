@@ -155,7 +155,7 @@ pub(super) fn retry(core: &Core, task: ClaimedTask, delay: Duration) -> Option<F
         let cause = Cause::new(FailureKind::Abandoned, refusal.to_string());
         return Some(settle_unrun(core, task, &cause));
     }
-    place.map(Reservation::fill);
+    place.into_iter().for_each(Reservation::fill);
     // A cancel may have come after the attempt was judged, and found the task still claimed.
     fence(Ordering::SeqCst);
     if again.state().cancel_asked() {

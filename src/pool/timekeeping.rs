@@ -3,12 +3,14 @@
 use super::{Core, Hold, Timer, dispatch, scaling};
 use crate::failure::{Cause, FailureKind};
 use crate::task::{Claim, TaskRef};
-use crate::time::{Tick, Timekeeper};
+use crate::time::{Tick, Timekeeper, as_clock_thread};
 
 impl Timekeeper for Core {
     fn keep_time(&self) -> Tick {
         let now = self.clock().now();
-        let mut next = fire_timers(self, now).min(scaling::tend(self, now));
+        fire_timers(self, now);
+        self.timers.arm(false);
+        let mut next = scaling::tend(self, now);
         next = self.extensions.iter().fold(next, |next, it| next.min(it.keep_time(self, now)));
         if self.clock().is_manual() {
             self.env.interrupts.sleepers.wake_all();
@@ -27,16 +29,36 @@ pub(crate) fn catch_up(core: &Core) {
     }
 }
 
-/// Fires what is due, and returns when more will be.
-pub(super) fn fire_timers(core: &Core, now: Tick) -> Tick {
-    loop {
-        let next_due = core.timers.next_due(now);
-        if next_due > now {
-            return next_due;
-        }
-        let _hold = Hold::new(core);
-        core.timers.pop_due(now).into_iter().for_each(|timer| fire(core, timer));
+/// As [`catch_up`], for a timer that will queue a task. An idle worker should be waiting for that.
+#[inline]
+pub(super) fn expect_task(core: &Core) {
+    catch_up(core);
+    let idle = &core.workers.idle;
+    if core.timers.want_a_watcher() && idle.needs_waking() && !idle.has_no_worker() {
+        core.workers.rouse_one();
     }
+}
+
+/// Fires what is due.
+pub(super) fn fire_timers(core: &Core, now: Tick) {
+    while core.timers.next_due(now) <= now {
+        fire_some(core, now);
+    }
+}
+
+/// The part of a worker that has woken for a timer. It still counts as parked, so the first task
+/// that this queues is given to it.
+pub(super) fn fire_as_worker(core: &Core, now: Tick) {
+    as_clock_thread(|| {
+        fire_some(core, now);
+        core.timers.arm(true);
+        core.reporter().destroy_leftovers();
+    });
+}
+
+fn fire_some(core: &Core, now: Tick) {
+    let _hold = Hold::new(core);
+    core.timers.pop_due(now).into_iter().for_each(|timer| fire(core, timer));
 }
 
 fn fire(core: &Core, timer: Timer) {

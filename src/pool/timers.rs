@@ -1,20 +1,26 @@
 //! Everything in a pool that waits for a time.
 
-use std::ptr;
 use std::sync::Arc;
 use std::time::Duration;
+use std::{io, ptr};
 
 use crossbeam_utils::CachePadded;
 
 use super::Refusal;
 use crate::task::{ClaimedTask, TaskRef};
 use crate::time::{Alarm, Tick, TimerSlot, Wheel};
-use crate::util::{AtomicU64, Mutex, MutexGuard, Ordering};
+use crate::util::{AtomicU64, LOOM, Mutex, MutexGuard, Ordering};
 
 /// How many timers are taken out under one hold of the lock.
 const BATCH: usize = 256;
 /// How long a task may ignore its time limit before that is reported apart from its outcome.
 const TIME_TO_OBEY: Duration = Duration::from_secs(1);
+/// How late a worker that waits for a timer may be before the clock thread fires it.
+const FALLBACK_AFTER: Duration = Duration::from_micros(150);
+/// Timers that are closer together than this share a wake-up, as Linux's default slack has it.
+const LEAST_SLEEP: Duration = Duration::from_micros(50);
+/// A timed sleep costs more, so no worker waits for a timer that is further off than this.
+const NEAR: Duration = Duration::from_secs(1);
 const KEEP_MEMORY_FOR: Duration = Duration::from_secs(1);
 
 /// A timer of a layer above the pool.
@@ -61,20 +67,38 @@ pub(crate) struct Timers {
     /// How many of the timers are tasks. Written under the lock. Release and Acquire: whoever sees
     /// a task gone also sees the hold that its remover took first.
     tasks: AtomicU64,
+    /// When the timers must next be fired, if that was near at the last look. Relaxed: it is only a hint.
+    next_due: AtomicU64,
+    /// When an idle worker will wake to fire them, if one will. Likewise a hint.
+    watched: AtomicU64,
 }
 
 struct Pending {
     wheel: Wheel<Timer>,
     takes_delays: bool,
     takes_retries: bool,
+    /// When the timers were last fired.
+    fired_at: Tick,
 }
 
 type Locked<'a> = MutexGuard<'a, Pending>;
 
 impl Timers {
     pub(super) fn new(alarm: Arc<Alarm>) -> Self {
-        let pending = Pending { wheel: Wheel::new(), takes_delays: true, takes_retries: true };
-        Self { alarm, pending: Mutex::new(pending).into(), tasks: AtomicU64::new(0) }
+        let pending = Pending {
+            wheel: Wheel::new(),
+            takes_delays: true,
+            takes_retries: true,
+            fired_at: Tick(0),
+        };
+        let [next_due, watched] = [Tick::NEVER.0; 2].map(AtomicU64::new);
+        Self {
+            alarm,
+            pending: Mutex::new(pending).into(),
+            tasks: AtomicU64::new(0),
+            next_due,
+            watched,
+        }
     }
 
     /// How many tasks wait for their time or their next attempt.
@@ -157,6 +181,7 @@ impl Timers {
     /// Takes out some of what is due. An `Overrun` among them is the caller's to report.
     pub(super) fn pop_due(&self, now: Tick) -> Vec<Timer> {
         let pending = &mut *self.pending.lock();
+        pending.fired_at = now;
         let pop = || pending.wheel.pop_due(now).map(|timer| self.expire(pending, timer, now));
         std::iter::from_fn(pop).take(BATCH).collect()
     }
@@ -208,9 +233,14 @@ impl Timers {
             return Err(Refusal::ShutDown);
         }
         if due < pending.wheel.next_due() || self.alarm.is_refused() {
-            self.alarm.ring_by(due).map_err(|error| Refusal::no_thread(&error))?;
+            self.bring_forward(due).map_err(|error| Refusal::no_thread(&error))?;
         }
         Ok(pending)
+    }
+
+    fn bring_forward(&self, due: Tick) -> io::Result<()> {
+        self.next_due.fetch_min(self.if_near(due).0, Ordering::Relaxed);
+        self.alarm.ring_for_timers(due.min(self.alarm.timers_at()))
     }
 
     #[inline(always)]
@@ -223,6 +253,64 @@ impl Timers {
     /// Follows each removal, under the same lock.
     fn note_gone(&self, timer: &Timer) {
         self.tasks.store(self.tasks() - u64::from(timer.is_task()), Ordering::Release);
+    }
+}
+
+/// Who waits for the next timer. An idle worker does if there is one, since it can then run the
+/// task without waking another thread. The clock thread is its fallback.
+impl Timers {
+    /// Whether a timer is due sooner than any worker will wake.
+    #[inline]
+    pub(super) fn want_a_watcher(&self) -> bool {
+        self.next_due.load(Ordering::Relaxed) < self.watched.load(Ordering::Relaxed)
+    }
+
+    /// Returns when a worker that is about to park must wake, if it is to be the one.
+    pub(super) fn watch(&self) -> Option<Tick> {
+        self.want_a_watcher().then_some(())?;
+        let pending = self.pending.lock();
+        let at = self.next_firing(&pending);
+        (self.want_a_watcher() && !self.alarm.is_refused()).then(|| {
+            self.watched.store(at.0, Ordering::Relaxed);
+            self.arm_for(at, true);
+            at
+        })
+    }
+
+    /// The worker that was to wake `at` that time has woken.
+    pub(super) fn stop_watching(&self, at: Tick) {
+        _ = self.watched.compare_exchange(
+            at.0,
+            Tick::NEVER.0,
+            Ordering::Relaxed,
+            Ordering::Relaxed,
+        );
+    }
+
+    /// Sets the clock thread for the next timer, after some have fired. The caller may expect to be
+    /// back in time to watch for it.
+    pub(super) fn arm(&self, will_watch: bool) {
+        let pending = self.pending.lock();
+        self.arm_for(self.next_firing(&pending), will_watch);
+    }
+
+    /// The timers must be locked.
+    fn arm_for(&self, at: Tick, will_watch: bool) {
+        let is_near = self.next_due.load(Ordering::Relaxed) == at.0;
+        let is_watched = (will_watch && is_near) || self.watched.load(Ordering::Relaxed) <= at.0;
+        let _tried_again_by_a_chore =
+            self.alarm.ring_for_timers(if is_watched { at.plus(FALLBACK_AFTER) } else { at });
+    }
+
+    fn next_firing(&self, pending: &Pending) -> Tick {
+        let at = pending.wheel.next_due().max(pending.fired_at.plus(LEAST_SLEEP));
+        self.next_due.store(self.if_near(at).0, Ordering::Relaxed);
+        at
+    }
+
+    fn if_near(&self, due: Tick) -> Tick {
+        let clock = &self.alarm.clock;
+        if !clock.is_manual() && !LOOM && due <= clock.now().plus(NEAR) { due } else { Tick::NEVER }
     }
 }
 

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use super::{ANY_TASK, Core, Rest, Slot, dispatch, scaling, shutdown};
+use super::{ANY_TASK, Core, Rest, Slot, dispatch, scaling, shutdown, timekeeping};
 use crate::queue::Cursors;
 use crate::registry::{Activity, Status, View};
 use crate::task::{self, Finished, Host, Runner, Task};
-use crate::util::{Deadline, LOOM, Line, Ordering, Parker, Spinner, fence, thread, unwind};
+use crate::util::{Deadline, LOOM, Line, Ordering, Parker, Spinner, fence, sys, thread, unwind};
 
 /// More searchers than this only take cores from the threads that have work.
 const MOST_SPINNERS: usize = 4;
@@ -28,7 +28,7 @@ pub(super) fn run(core: &Core, status: Arc<Status>) {
     let slot = &Arc::new(Slot { name: status.name(), status, parker: Parker::default() });
     let replaced_after_panic = !settings.keeps_worker_after_panic;
     let runner = &Runner::new(&core.env, Host::Worker { replaced_after_panic });
-    let (spinner, cursors) = (Spinner::NEW, Cursors::default());
+    let (spinner, cursors) = (Spinner::saving(1), Cursors::default());
     let mut worker =
         Worker { core, slot, runner, cursors, spinner, searching: true, may_spin: true };
     task::as_worker(runner, || worker.work());
@@ -137,15 +137,14 @@ impl Worker<'_> {
     /// Waits until there may be a task. Returns false once the worker has left the pool.
     #[inline(never)]
     fn search(&mut self, streak: u32) -> bool {
-        let (core, spinner) = (self.core, self.spinner);
+        let core = self.core;
         self.start_searching();
         core.capacity.offer_room();
         // Someone who waits for the pool to go idle would have to wait for the spin too.
         if self.may_spin && !core.lifecycle.is_watched() {
-            if streak > 1 {
-                spinner.let_producer_lead();
-            }
-            if spinner.spin(|| self.has_next().then_some(())).is_some() {
+            self.spinner.let_producer_lead(streak);
+            if self.spinner.spin(|| core.queue.has_next(&mut self.cursors).then_some(())).is_some()
+            {
                 return true;
             }
         }
@@ -165,10 +164,30 @@ impl Worker<'_> {
 
     /// Returns false if the worker has been retired meanwhile.
     fn park(&mut self) -> bool {
-        let Slot { status, parker, .. } = &**self.slot;
+        let (core, Slot { status, parker, .. }) = (self.core, &**self.slot);
         status.set_parked(true);
         shutdown::review(self.core);
+        while let Some(due) = core.timers.watch() {
+            let by = core.clock().deadline(due);
+            let is_woken = self.spinner.sleep(|| sys::punctually(|| parker.park(by)));
+            if !is_woken {
+                self.spinner.lose_hope();
+            }
+            core.timers.stop_watching(due);
+            let now = core.clock().now();
+            if !is_woken && core.workers.put_first(self.slot, now) {
+                timekeeping::fire_as_worker(core, now);
+            }
+            if is_woken || parker.take_token() {
+                return self.unpark();
+            }
+        }
         self.spinner.sleep(|| parker.park(Deadline::Never));
+        self.unpark()
+    }
+
+    fn unpark(&mut self) -> bool {
+        let status = &self.slot.status;
         status.set_parked(false);
         self.core.registry().resume_sampling();
         self.may_spin = true;

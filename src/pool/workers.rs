@@ -322,6 +322,25 @@ impl Workers {
         })
     }
 
+    /// Makes a parked worker the next to be woken. Returns false if it is no longer parked.
+    pub(super) fn put_first(&self, slot: &Arc<Slot>, now: Tick) -> bool {
+        let parked = &mut self.state.lock().parked;
+        let index = parked.iter().rposition(|(other, _)| Arc::ptr_eq(other, slot));
+        let moved =
+            index.filter(|&index| index + 1 < parked.len()).and_then(|it| parked.remove(it));
+        parked.extend(moved.map(|(slot, _)| (slot, now)));
+        index.is_some()
+    }
+
+    /// Wakes a parked worker for no task, unless one is awake and idle.
+    pub(super) fn rouse_one(&self) {
+        let rouse = |state: &mut State| {
+            let woken = (!self.idle.anyone_searches()).then(|| state.parked.pop_back())?;
+            woken.inspect(|_| _ = self.idle.start_searching())
+        };
+        self.change(rouse).inspect(|(slot, _)| slot.parker.unpark());
+    }
+
     /// Called by a busy worker between tasks. Returns whether it was one too many, and has left.
     pub(super) fn resign(&self, slot: &Slot, now: Tick) -> bool {
         let leave = |state: &mut State| state.dismiss(slot, ExitReason::Surplus, now);

@@ -31,7 +31,7 @@ use crossbeam_utils::CachePadded;
 use crate::task::{Body, Task};
 use crate::util::{
     AtomicPtr, AtomicSite, AtomicU64, AtomicUsize, Defer, LOOM, Mutex, Ordering, OrderingArc, Site,
-    UnsafeCell, fence_after_rmw, thread, wait,
+    UnsafeCell, back_off, fence_after_rmw, thread,
 };
 
 /// Slots in a segment.
@@ -355,7 +355,7 @@ fn advance(index: &AtomicU64, position: u64) -> bool {
         index.compare_exchange(position, position + 1, Ordering::SeqCst, Ordering::Relaxed).is_ok();
     match won {
         true => fence_after_rmw(),
-        false => wait::back_off(),
+        false => back_off(),
     }
     won
 }

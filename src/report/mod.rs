@@ -174,11 +174,16 @@ impl Reporter {
         let next_unread = self.report_overdue(now, "no one read its handle for 10 s");
         let next = next_unread.min(self.report_streaks(now));
         self.write_summaries(now);
+        self.destroy_leftovers();
+        next.min(self.folds.lock().next_end())
+    }
+
+    /// Has another thread drop what this one has let go of while it kept time.
+    pub(crate) fn destroy_leftovers(self: &Arc<Self>) {
         for leftover in take_leftovers() {
             let reporter = Arc::clone(self);
             self.destructors.run(move || _ = reporter.call("a destructor", || leftover.destroy()));
         }
-        next.min(self.folds.lock().next_end())
     }
 
     /// Reports all that is held back, because the pool has ended.

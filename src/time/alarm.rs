@@ -5,9 +5,12 @@ use std::cell::Cell;
 use std::io;
 use std::sync::{Arc, OnceLock, Weak};
 use std::thread::{self, JoinHandle};
+use std::time::Duration;
 
 use super::{Clock, Tick};
-use crate::util::{AtomicBool, AtomicU64, Condvar, Mutex, Ordering, Scheduling, chores, sys};
+use crate::util::{
+    AtomicBool, AtomicU64, Condvar, Defer, KernelTimer, Mutex, Ordering, Scheduling, chores,
+};
 
 pub(crate) trait Timekeeper: Send + Sync {
     /// Does whatever is due, and returns when something next will be.
@@ -18,6 +21,13 @@ thread_local!(static IS_CLOCK_THREAD: Cell<bool> = const { Cell::new(false) });
 
 pub(crate) fn on_clock_thread() -> bool {
     IS_CLOCK_THREAD.get()
+}
+
+/// Lets another thread do some of the clock thread's `work`, under the same rules.
+pub(crate) fn as_clock_thread<R>(work: impl FnOnce() -> R) -> R {
+    let was = IS_CLOCK_THREAD.replace(true);
+    let _restore = Defer(|| IS_CLOCK_THREAD.set(was));
+    work()
 }
 
 /// Calls a [`Timekeeper`] back on time, from a thread that starts at first need.
@@ -34,6 +44,8 @@ pub(crate) struct Alarm {
     /// has yet to finish, and the lock on whatever is due makes that call see the reader's
     /// addition.
     rings_at: AtomicU64,
+    /// Likewise, for the pool's timers alone. Unlike the other, it can be put off.
+    timers_at: AtomicU64,
     setting: Mutex<Setting>,
     reset: Condvar,
 }
@@ -41,6 +53,8 @@ pub(crate) struct Alarm {
 #[derive(Default)]
 struct Setting {
     thread: Option<JoinHandle<()>>,
+    /// What the thread is sleeping on, unless it is awake or waits for `Alarm::reset`.
+    sleeps_on: Option<Arc<KernelTimer>>,
     /// The pool is gone, so the thread ends as soon as nothing is pending.
     released: bool,
     /// Why there is no thread although one is wanted, and whether that has been reported.
@@ -62,6 +76,7 @@ impl Alarm {
             is_refused,
             keeper,
             rings_at,
+            timers_at: AtomicU64::new(Tick::NEVER.0),
             setting,
             reset,
         })
@@ -82,10 +97,25 @@ impl Alarm {
         if self.clock.is_manual() || tick >= self.rings_at() {
             return Ok(());
         }
-        self.bring_forward(tick)
+        self.change(|setting| self.set(setting, tick.min(self.rings_at())))
     }
 
-    fn bring_forward(self: &Arc<Self>, tick: Tick) -> io::Result<()> {
+    /// When it will ring for the timers.
+    #[inline]
+    pub(crate) fn timers_at(&self) -> Tick {
+        Tick(self.timers_at.load(Ordering::Relaxed))
+    }
+
+    /// Moves that to `tick`, be it sooner or later. The caller has locked the timers. It fails as
+    /// [`ring_by`](Self::ring_by) does.
+    pub(crate) fn ring_for_timers(self: &Arc<Self>, tick: Tick) -> io::Result<()> {
+        if self.clock.is_manual() || tick == self.timers_at() {
+            return Ok(());
+        }
+        self.change(|_| self.timers_at.store(tick.0, Ordering::Relaxed))
+    }
+
+    fn change(self: &Arc<Self>, change: impl FnOnce(&mut Setting)) -> io::Result<()> {
         // Declared before the lock, since it may come to hold the last reference to the pool.
         let pool;
         let mut setting = self.setting.lock();
@@ -99,10 +129,29 @@ impl Alarm {
                 self.set(&mut setting, Tick(0));
             }
         }
-        self.set(&mut setting, tick.min(self.rings_at()));
-        drop(setting);
-        self.reset.notify_all();
+        let before = self.due();
+        change(&mut setting);
+        if self.due() != before {
+            self.follow(&setting, before);
+        }
         Ok(())
+    }
+
+    /// Has the thread follow a change from the time `before`.
+    fn follow(&self, setting: &Setting, before: Tick) {
+        match &setting.sleeps_on {
+            Some(timer) => timer.set(self.delay_until(self.due())),
+            None if self.due() < before => self.reset.notify_all(),
+            None => {}
+        }
+    }
+
+    fn delay_until(&self, tick: Tick) -> Option<Duration> {
+        (tick != Tick::NEVER).then(|| tick.since(self.clock.now()))
+    }
+
+    fn due(&self) -> Tick {
+        self.rings_at().min(self.timers_at())
     }
 
     fn note_refusal(self: &Arc<Self>, setting: &mut Setting, error: &io::Error) {
@@ -158,7 +207,7 @@ impl Alarm {
         if setting.thread.is_some() {
             // The time it is set for may belong to a timer that no longer exists.
             self.set(&mut setting, Tick(0));
-            self.reset.notify_all();
+            self.follow(&setting, Tick::NEVER);
         }
     }
 
@@ -166,7 +215,8 @@ impl Alarm {
     pub(crate) fn stop(&self) {
         let mut setting = self.setting.lock();
         setting.released = true;
-        self.set(&mut setting, Tick::NEVER);
+        self.clear(&mut setting);
+        setting.sleeps_on.take().inspect(|timer| timer.set(Some(Duration::ZERO)));
         self.end_refusal(&mut setting);
         let thread = setting.thread.take();
         drop(setting);
@@ -182,23 +232,39 @@ impl Alarm {
         self.rings_at.store(tick.0, Ordering::Relaxed);
     }
 
+    fn clear(&self, setting: &mut Setting) {
+        self.set(setting, Tick::NEVER);
+        self.timers_at.store(Tick::NEVER.0, Ordering::Relaxed);
+    }
+
     fn run(&self, keeper: &dyn Timekeeper) {
         IS_CLOCK_THREAD.set(true);
         self.scheduling.adopt();
-        let (me, mut next) = (thread::current().id(), Tick::NEVER);
+        let (me, mut timer) = (thread::current().id(), KernelTimer::new().map(Arc::new));
         let mut setting = self.setting.lock();
-        while setting.thread.as_ref().is_some_and(|thread| thread.thread().id() == me) {
-            let due = self.rings_at().min(std::mem::replace(&mut next, Tick::NEVER));
+        let is_mine = |it: &Setting| it.thread.as_ref().is_some_and(|it| it.thread().id() == me);
+        while is_mine(&setting) {
+            let due = self.due();
             if due <= self.clock.now() {
-                self.set(&mut setting, Tick::NEVER);
+                self.clear(&mut setting);
                 drop(setting);
-                next = keeper.keep_time();
+                let next = keeper.keep_time();
                 setting = self.setting.lock();
+                if is_mine(&setting) {
+                    self.set(&mut setting, next.min(self.rings_at()));
+                }
             } else if setting.released && due == Tick::NEVER {
                 setting.thread = None;
+            } else if let Some(own) = timer.take() {
+                own.set(self.delay_until(due));
+                setting.sleeps_on = Some(Arc::clone(&own));
+                drop(setting);
+                let works = own.wait();
+                setting = self.setting.lock();
+                setting.sleeps_on.take_if(|it| Arc::ptr_eq(it, &own));
+                timer = works.then_some(own);
             } else {
-                self.set(&mut setting, due);
-                setting = sys::punctually(|| self.reset.wait(setting, self.clock.deadline(due)));
+                setting = self.reset.wait(setting, self.clock.deadline(due));
             }
         }
     }

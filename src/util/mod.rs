@@ -3,6 +3,7 @@
 pub(crate) mod chores;
 mod deep;
 pub(crate) mod exit;
+mod kernel_timer;
 mod lend;
 mod process;
 mod prune;
@@ -10,6 +11,7 @@ mod prune;
 pub(crate) mod runtime;
 mod scheduling;
 mod site;
+mod spin;
 pub(crate) mod stderr;
 mod sync;
 pub(crate) mod sys;
@@ -19,9 +21,11 @@ pub(crate) mod wait;
 mod wait_list;
 
 pub(crate) use exit::ExitHook;
+pub(crate) use kernel_timer::KernelTimer;
 pub(crate) use scheduling::Scheduling;
+pub(crate) use spin::{Spinner, back_off};
 pub use text::Error;
 pub(crate) use unwind::{Caught, Defer, Panic, Scene};
 pub use unwind::{PanicLocation, record_panic};
-pub(crate) use wait::{Parker, Spinner};
+pub(crate) use wait::Parker;
 pub(crate) use {deep::*, lend::*, process::*, prune::*, site::*, sync::*, text::*, wait_list::*};

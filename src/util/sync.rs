@@ -83,7 +83,7 @@ impl<T> Mutex<T> {
     #[cold]
     fn lock_contended(&self) -> MutexGuard<'_, T> {
         let try_again = |_| {
-            super::wait::back_off();
+            super::back_off();
             self.0.try_lock().ok()
         };
         (0..BACK_OFFS_BEFORE_BLOCKING).find_map(try_again).unwrap_or_else(|| self.lock())
@@ -127,8 +127,12 @@ impl Condvar {
         guard
     }
 
+    pub(crate) fn has_waiters(&self) -> bool {
+        self.waiters.load(Ordering::Relaxed) > 0
+    }
+
     pub(crate) fn notify_all(&self) {
-        if self.waiters.load(Ordering::Relaxed) > 0 {
+        if self.has_waiters() {
             self.inner.notify_all();
         }
     }

@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use std::ptr;
 use std::time::Duration;
 
+use super::task_ref::Invariant;
 use super::{Cell, ClaimedTask, Finished, Receiver, TaskRef};
 use crate::task::{
     Attempt, Attempts, Callable, FutureMeta, JoinError, Meta, PollState, Poller, Retry, TaskOutput,
@@ -27,7 +28,7 @@ impl<R> Callable for Elsewhere<R> {
 }
 
 /// A reference to a `Cell<FutureMeta, Elsewhere<R>, M>`.
-pub(crate) struct Promise<R, M>(TaskRef, PhantomData<fn(R, M) -> (R, M)>);
+pub(crate) struct Promise<R, M>(TaskRef, Invariant<(R, M)>);
 
 impl<R: TaskOutput<M> + 'static, M> Promise<R, M> {
     /// For a future that has no handle, so its result never leaves the thread that polls it.

@@ -271,7 +271,7 @@ pub(crate) struct Receiver<T, E> {
     outcome: Invariant<(T, E)>,
 }
 
-type Invariant<T> = PhantomData<fn(T) -> T>;
+pub(super) type Invariant<T> = PhantomData<fn(T) -> T>;
 
 impl<T: Send, E: Send> Receiver<T, E> {
     /// Makes a task, and its receiver.
