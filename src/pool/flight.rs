@@ -142,8 +142,8 @@ pub(super) fn stop_all(core: &Core) {
     core.futures.all().iter().for_each(TaskRef::wake_driver);
 }
 
-/// Settles the listed futures that are `chosen` without the help of their runtime, which may never
-/// run again. Each driver drops its future when it is next polled.
+/// Settles the listed futures that are `chosen`, and all that wait for a key, without the help of
+/// their runtime, which may never run again. Each driver drops its future when it is next polled.
 pub(crate) fn abandon(core: &Core, ending: Ending, chosen: impl Fn(&TaskRef) -> bool) {
     if core.id.is_inherited() {
         return;
@@ -154,7 +154,9 @@ pub(crate) fn abandon(core: &Core, ending: Ending, chosen: impl Fn(&TaskRef) -> 
         FailureKind::Abandoned,
         format!("{} before its future had ended", ending.reason()),
     );
-    for task in core.futures.all().into_iter().filter(chosen) {
+    // Or each would get its key only to be refused, inside the call that settles the one before.
+    let behind_keys = core.keys.drain_futures();
+    for task in core.futures.all().into_iter().filter(chosen).chain(behind_keys) {
         let Some(claimed) = task.clone().claim(Claim::Any).or_else(|| task.take_claim()) else {
             continue;
         };

@@ -139,4 +139,16 @@ impl Keys {
         };
         lines.flat_map(empty).collect()
     }
+
+    /// Takes out the futures that wait for any key.
+    pub(super) fn drain_futures(&self) -> Vec<TaskRef> {
+        let mut futures = Vec::new();
+        for line in self.0.lock().by_key.values_mut() {
+            let taken: VecDeque<_>;
+            (taken, line.waiting) = line.waiting.drain(..).partition(TaskRef::is_future);
+            line.known_dead = 0;
+            futures.extend(taken);
+        }
+        futures
+    }
 }

@@ -11,6 +11,7 @@ mod blocking;
 mod bound;
 mod endings;
 mod jobs;
+mod odd_endings;
 mod options;
 mod outcomes;
 mod runtimes;
