@@ -20,7 +20,7 @@ const GRACE_DURING_PANIC: Duration = Duration::from_secs(5);
 ///
 /// Dropping it finishes the queue and joins the threads. Timers that are not yet due and periodic
 /// jobs end with it, and are reported. During a panic it waits 5 s at most, and on one of its own
-/// threads not at all.
+/// threads or in one of its futures not at all.
 ///
 /// A pool does not survive `fork`: in the child it rejects every task. Build another there.
 ///

@@ -353,7 +353,9 @@ pub(crate) fn take_report(core: &Core, has_waited: bool) -> ShutdownReport {
 pub(crate) fn finish(core: &Core) {
     forgo_own_scopes(core);
     shut_down(core, Lifecycle::ShuttingDown, Ending::Dropped);
-    if core.registry().role_here().is_none() {
+    // A future that is being settled cannot be abandoned, and the pool waits for it.
+    let may_wait = core.registry().role_here().is_none() && !runs_task(core);
+    if may_wait {
         // A scope on another thread may be waiting for this one, so it has only as long as tasks
         // do.
         if let Some(by) = open_to_tasks(core).filter(|_| core.lifecycle.awaits_scope()) {
@@ -364,7 +366,7 @@ pub(crate) fn finish(core: &Core) {
         watch(core, Deadline::Never, || core.lifecycle.is_terminated());
         core.threads.join_all();
     }
-    disown(core, Deadline::Never);
+    disown(core, may_wait.then_some(Deadline::Never));
 }
 
 /// Shuts down gracefully, and returns the closers that users' code has blocked on the way.
@@ -420,7 +422,8 @@ pub(crate) fn close(core: &Core, grace: Duration, ending: Ending) -> ShutdownRep
         }
     }
     report_left_behind(core, &report, grace);
-    disown(core, grace_ends.max(Deadline::after(LAST_REPORTS)));
+    let may_wait = core.registry().role_here().is_none();
+    disown(core, may_wait.then(|| grace_ends.max(Deadline::after(LAST_REPORTS))));
     report
 }
 
@@ -435,10 +438,10 @@ fn report_left_behind(core: &Core, report: &ShutdownReport, grace: Duration) {
     }
 }
 
-/// The `Pool` is gone. Its clock and handler threads end now or, if this is one of its threads,
-/// with the last worker.
-fn disown(core: &Core, reports_by: Deadline) {
-    if core.registry().role_here().is_none() {
+/// The `Pool` is gone. Its clock and handler threads end now or, if this thread may not wait for
+/// the reports, with the last worker.
+fn disown(core: &Core, reports_by: Option<Deadline>) {
+    if let Some(reports_by) = reports_by {
         core.reporter().flush();
         core.reporter().finish(reports_by);
         core.timers.alarm.stop();

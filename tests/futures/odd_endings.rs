@@ -1,8 +1,10 @@
 //! Endings that meet keys, or that come from inside the pool.
 
 use std::future::pending;
+use std::sync::{Arc, Mutex};
 
 use steadypool::FailureKind::Abandoned;
+use steadypool::{Lifecycle, Retry};
 
 use crate::stage::Stage;
 use crate::support::{assert_contains, wait_until};
@@ -24,4 +26,24 @@ fn a_drop_abandons_a_line_of_any_length_behind_a_future_or_a_closure() {
         assert_contains(error.failure().message(), &["`Pool` was dropped"]);
     }
     assert_eq!(spawner.stats().succeeded, 2);
+}
+
+#[test]
+fn the_body_of_a_retried_future_can_hold_the_last_reference_to_its_pool() {
+    let Stage { rig, runtime } = Stage::new();
+    let (spawner, pool) = (rig.spawner(), Arc::new(rig.pool));
+    let handle = spawner.task("").retry(Retry::attempts(2)).spawn(async move || drop(pool));
+    runtime.block_on(handle).unwrap();
+    wait_until("the pool has ended", || spawner.lifecycle() == Lifecycle::Terminated);
+}
+
+#[test]
+fn the_hook_after_a_future_can_drop_the_pool() {
+    let slot = Arc::new(Mutex::new(None));
+    let theirs = Arc::clone(&slot);
+    let Stage { rig, runtime } =
+        Stage::with(|pool| pool.after_task(move |_, _| drop(theirs.lock().unwrap().take())));
+    let handle = rig.spawn(async {});
+    *slot.lock().unwrap() = Some(rig.pool);
+    runtime.block_on(handle).unwrap();
 }
