@@ -391,7 +391,9 @@ pub(crate) fn close(core: &Core, grace: Duration, ending: Ending) -> ShutdownRep
     }
     let (grace_ends, on_the_pools_clock) = (Deadline::after(grace), core.clock().now().plus(grace));
 
-    let has_ended = || (core.lifecycle.is_terminated() || is_in_task(core)) && is_alone(core);
+    let own_futures = usize::from(core.registry().is_inside(|it| matches!(it, Activity::Poll(_))));
+    let is_last = || is_in_task(core) && core.futures.counts().0 <= own_futures;
+    let has_ended = || (core.lifecycle.is_terminated() || is_last()) && is_alone(core);
     stay_open_to_tasks(core, grace, true);
     let mut blocked = begin_to_close(core, ending);
     watch(core, grace_ends, || has_ended() || core.clock().now() >= on_the_pools_clock);

@@ -4,10 +4,10 @@ use std::future::pending;
 use std::sync::{Arc, Mutex};
 
 use steadypool::FailureKind::Abandoned;
-use steadypool::{Lifecycle, Retry};
+use steadypool::{JoinError, Lifecycle, Retry};
 
-use crate::stage::Stage;
-use crate::support::{assert_contains, wait_until};
+use crate::stage::{Stage, threaded};
+use crate::support::{HOUR, Log, Rig, assert_contains, wait_until};
 
 #[test]
 fn a_drop_abandons_a_line_of_any_length_behind_a_future_or_a_closure() {
@@ -46,4 +46,31 @@ fn the_hook_after_a_future_can_drop_the_pool() {
     let handle = rig.spawn(async {});
     *slot.lock().unwrap() = Some(rig.pool);
     runtime.block_on(handle).unwrap();
+}
+
+#[test]
+fn futures_have_the_grace_of_a_close_from_inside_the_pool() {
+    for from_future in [false, true] {
+        let runtime = threaded();
+        let rig = Rig::with(|pool| pool.runtime(runtime.handle().clone()));
+        let (spawner, pool, closed) = (rig.spawner(), rig.pool, Log::new());
+        let (ours, note) = (spawner.clone(), closed.task(()));
+        // It has much left to do once the shutdown has begun.
+        let other = spawner.spawn(async move {
+            while ours.lifecycle() == Lifecycle::Running {
+                tokio::task::yield_now().await;
+            }
+            for _ in 0..2000 {
+                ours.spawn(async {}).await?;
+            }
+            Ok::<_, JoinError>(())
+        });
+        let close = move || (pool.close(HOUR), note()).1;
+        match from_future {
+            true => drop(spawner.spawn(async { tokio::task::block_in_place(close) })),
+            false => spawner.execute(close),
+        }
+        other.join().unwrap();
+        closed.await_len(1);
+    }
 }
