@@ -238,6 +238,7 @@ pub(crate) fn shut_down(core: &Core, stage: Lifecycle, ending: Ending) {
 /// All of [`shut_down`] but stopping the jobs.
 fn advance(core: &Core, stage: Lifecycle, ending: Ending) {
     let (_hold, stops) = (Hold::new(core), stage == Lifecycle::Stopping);
+    core.env.outcomes.list_abandoned_from_now();
     timekeeping::fire_timers(core, core.clock().now());
     let keeps_timers = core.settings.finish_timers && !stops;
     if !keeps_timers {

@@ -45,7 +45,8 @@ pub(crate) struct Outcomes {
     /// Failed attempts that were followed by another, and so are no outcome.
     pub(super) retries: Counter,
     /// For the next shutdown report.
-    abandoned: Mutex<Vec<TaskInfo>>,
+    /// `None` until a shutdown begins: a runtime that has ended abandons futures without limit.
+    abandoned: Mutex<Option<Vec<TaskInfo>>>,
 }
 
 impl Outcomes {
@@ -82,12 +83,16 @@ impl Outcomes {
 
     pub(super) fn note_if_abandoned(&self, failure: &Failure) {
         if failure.kind() == FailureKind::Abandoned {
-            self.abandoned.lock().push(failure.origin().task.clone());
+            self.abandoned.lock().iter_mut().for_each(|it| it.push(failure.origin().task.clone()));
         }
     }
 
+    pub(crate) fn list_abandoned_from_now(&self) {
+        self.abandoned.lock().get_or_insert_default();
+    }
+
     pub(crate) fn take_abandoned(&self) -> Vec<TaskInfo> {
-        std::mem::take(&mut self.abandoned.lock())
+        self.abandoned.lock().as_mut().map(std::mem::take).unwrap_or_default()
     }
 
     /// The counts of finished tasks and of retries. The other fields are zero.

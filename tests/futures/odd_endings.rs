@@ -74,3 +74,12 @@ fn futures_have_the_grace_of_a_close_from_inside_the_pool() {
         closed.await_len(1);
     }
 }
+
+#[test]
+fn what_a_runtime_abandoned_earlier_is_not_kept_for_the_shutdown() {
+    let Stage { rig, runtime } = Stage::new();
+    drop(runtime);
+    assert_eq!(rig.spawn(async {}).join().unwrap_err().kind(), Abandoned);
+    let report = rig.pool.close(HOUR);
+    assert_eq!((report.abandoned().len(), report.stats().abandoned), (0, 1));
+}
