@@ -6,11 +6,13 @@ use std::thread;
 
 use super::{HANDLER, LOGGER, Passage, Reporter};
 use crate::failure::{Failure, FailureKind};
-use crate::registry::Role;
+use crate::registry::{Role, blocks_a_poll};
 use crate::time::on_clock_thread;
 
 impl Reporter {
     pub(super) fn passage(self: &Arc<Self>, failure: &Failure) -> Passage {
+        // Async code chooses a rejection so as not to block, and the handler may need its runtime.
+        let is_refusal_in_a_poll = || failure.kind() == FailureKind::Rejected && blocks_a_poll();
         if !self.start_handler() || failure.notes().culprit == Some(HANDLER) {
             Passage::Barred
         } else if self.registry.role_here() == Some(Role::Handler) {
@@ -18,7 +20,7 @@ impl Reporter {
             // once.
             let is_last = failure.kind() == FailureKind::Abandoned;
             if is_last { Passage::AtOnce } else { Passage::Barred }
-        } else if on_clock_thread() {
+        } else if on_clock_thread() || is_refusal_in_a_poll() {
             Passage::AtOnce
         } else {
             Passage::InTurn

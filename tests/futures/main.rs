@@ -14,6 +14,7 @@ mod jobs;
 mod odd_endings;
 mod options;
 mod outcomes;
+mod overload;
 mod runtimes;
 mod stage;
 mod stalls;
