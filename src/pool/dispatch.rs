@@ -18,7 +18,7 @@ const DEFAULT_STACK: usize = 2 << 20;
 /// full.
 pub(super) fn release_due(core: &Core, task: TaskRef) {
     if task.is_future() {
-        core.futures.force().fill(&task)
+        core.futures.force(&task)
     } else {
         core.capacity.force().fill()
     }

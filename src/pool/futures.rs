@@ -91,10 +91,14 @@ impl Futures {
         has_room.then(|| state.places += 1).map(|()| FuturePlace(self))
     }
 
-    /// Takes a place whether there is one or not.
-    pub(super) fn force(&self) -> FuturePlace<'_> {
-        self.state.lock_or_back_off().places += 1;
-        FuturePlace(self)
+    /// Gives the run of a job a place, whether there is one or not.
+    pub(super) fn force(&self, task: &TaskRef) {
+        let mut state = self.state.lock_or_back_off();
+        // Its job can cancel it before it is admitted, and then it may have left already.
+        if !task.state().is_claimed() {
+            state.places += 1;
+            set_position(task, HAS_PLACE);
+        }
     }
 
     pub(super) fn count_greedy(&self, step: isize) {
