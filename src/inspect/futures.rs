@@ -81,19 +81,23 @@ impl Snapshot<'_> {
         self.cohorts.iter().map(pending).collect()
     }
 
-    /// When, in watched time, the watchdog must next look at futures that merely wait. It comes
-    /// back before they are due, to notice if the process has been stopped meanwhile.
+    /// When, in watched time, the watchdog must next look at futures that merely wait.
     pub(super) fn next_look_at_futures(&self) -> Tick {
         let next = |cohort: &Cohort| {
             let threshold = match self.core.lifecycle.shutdown_began() {
                 Some(_) => self.core.registry().stall_after.min(BLOCKS_AFTER),
                 None => threshold_of(self.core, cohort),
             };
-            let due = cohort.since.unwrap_or(self.watched).plus(threshold);
-            let soon = self.watched.plus(threshold / 4);
-            if due > self.watched { due.min(soon) } else { soon }
+            self.next_look(cohort.since.unwrap_or(self.watched), threshold)
         };
         self.cohorts.iter().map(next).min().unwrap_or(Tick::NEVER)
+    }
+
+    /// The same for one wait. It comes back before that is due, to notice if the process has been
+    /// stopped meanwhile.
+    pub(super) fn next_look(&self, since: Tick, threshold: Duration) -> Tick {
+        let (due, soon) = (since.plus(threshold), self.watched.plus(threshold / 4));
+        if due > self.watched { due.min(soon) } else { soon }
     }
 
     /// One finding stands for all the stalled futures of a cohort.

@@ -70,7 +70,15 @@ impl Waits {
         });
         let behind_keys = behind_keys(pool).map(|(id, ..)| id);
         let since = |id| (id, self.held_back.get(&id).copied().unwrap_or(watched));
-        self.held_back = behind_keys.chain(at_the_entrance(pool)).map(since).collect();
+        let entrances = at_the_entrance(pool).into_iter().chain(for_a_place(pool));
+        self.held_back = behind_keys.chain(entrances).map(since).collect();
+    }
+
+    /// When, in watched time, the waits behind futures need another look. No thread shows those.
+    pub(super) fn next_look(&self, pool: &Snapshot<'_>) -> Tick {
+        let threshold = pool.core.registry().stall_after;
+        let next = |&since: &Tick| pool.next_look(since, threshold);
+        self.held_back.values().map(next).min().unwrap_or(Tick::NEVER)
     }
 
     /// A task that `is_reported` on its thread speaks for those that it holds back.
@@ -82,7 +90,7 @@ impl Waits {
         let age_of = |id| self.long_ago(pool, *self.held_back.get(&id)?);
         let mut starved = Vec::from_iter(self.in_the_queue(pool));
         for (id, thread, holder, site) in behind_keys(pool) {
-            starved.extend(age_of(id).filter(|_| !is_reported(thread)).map(|age| {
+            starved.extend(age_of(id).filter(|_| !thread.is_some_and(&is_reported)).map(|age| {
                 let wait = format!("a task from {site} waits for a key");
                 let why =
                     format!("{wait} that {holder} has kept from others for at least {age:.1?}");
@@ -96,6 +104,16 @@ impl Waits {
         {
             let submitters = Count(pool.stats.blocked_submitters as u64, "blocked submitter");
             let why = format!("it has had no room for at least {age:.1?}, and has {submitters}");
+            starved.push(Starved { id, age, why });
+        }
+        if let Some(id) = for_a_place(pool)
+            && let Some(age) = age_of(id)
+        {
+            let calls = Count(pool.core.futures.waiting() as u64, "call");
+            let why = format!(
+                "futures that may run for ever have filled its `future_capacity` for at least \
+                 {age:.1?}, and it has {calls} of `reserve` waiting"
+            );
             starved.push(Starved { id, age, why });
         }
         starved
@@ -199,18 +217,23 @@ fn is_endless(task: &TaskInfo) -> bool {
     task.stall_after == Some(Duration::MAX)
 }
 
-/// Each running task that may keep its key for ever, with the call site of the next in line.
+/// Each running task that may keep its key for ever, with its thread unless it is a future, and the
+/// call site of the next in line.
 fn behind_keys<'t>(
     pool: &'t Snapshot<'_>,
-) -> impl Iterator<Item = (FindingId, &'t View, &'t TaskInfo, Site)> {
+) -> impl Iterator<Item = (FindingId, Option<&'t View>, TaskInfo, Site)> {
     let frames = pool.threads.iter().flat_map(|on| on.frames.iter().map(move |it| (on, it)));
-    frames.filter_map(|(thread, frame)| match &frame.activity {
+    let closures = frames.filter_map(|(thread, frame)| match &frame.activity {
         Activity::Task(task, id) if is_endless(task) => {
             let next = pool.core.keys.next_behind_endless(*id)?;
-            Some((id_of(QueueStuck, thread, frame), thread, task, next))
+            Some((id_of(QueueStuck, thread, frame), Some(thread), task.clone(), next))
         }
         _ => None,
-    })
+    });
+    let futures = pool.core.keys.behind_endless_futures().into_iter();
+    closures.chain(
+        futures.map(|(holder, spell, next)| ((QueueStuck, 3, [spell; 2]), None, holder, next)),
+    )
 }
 
 /// The wait of the submitters, if any is blocked while every worker's task may run for ever.
@@ -219,4 +242,13 @@ fn at_the_entrance(pool: &Snapshot<'_>) -> Option<FindingId> {
         && pool.core.workers.is_saturated()
         && pool.workers().all(|worker| worker.tasks().next().is_some_and(is_endless));
     is_hopeless.then(|| (QueueStuck, 1, [pool.core.queue.popped(); 2]))
+}
+
+/// The wait of the calls of `reserve`, if there is any while every future may run for ever.
+fn for_a_place(pool: &Snapshot<'_>) -> Option<FindingId> {
+    let futures = &pool.core.futures;
+    let is_hopeless = futures.waiting() > 0
+        && !pool.cohorts.is_empty()
+        && pool.cohorts.iter().all(|cohort| is_endless(&cohort.oldest.info()));
+    is_hopeless.then(|| futures.left_if_full())?.map(|left| (QueueStuck, 4, [left; 2]))
 }

@@ -83,7 +83,9 @@ impl Extension for Watchdog {
         }
         #[cfg(feature = "metrics")]
         let is_busy = !self.metrics.tick(core) || is_busy;
-        let wanted = if is_busy { watched } else { snapshot.next_look_at_futures() };
+        let at_rest =
+            || snapshot.next_look_at_futures().min(self.waits.lock().next_look(&snapshot));
+        let wanted = if is_busy { watched } else { at_rest() };
         self.rounds.lock().end(cost, wanted, is_manual)
     }
 }

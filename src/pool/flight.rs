@@ -60,6 +60,7 @@ pub(crate) async fn reserve(core: &Core) -> Option<FuturePlace<'_>> {
     let mut waiter = futures.waiters.waiter(0);
     poll_fn(|context| {
         waiter.register(context.waker());
+        core.registry().resume_if_paused();
         match shutdown::accepts(core, false) {
             true => futures.reserve(is_greedy).map_or(Poll::Pending, |it| Poll::Ready(Some(it))),
             false => Poll::Ready(None),

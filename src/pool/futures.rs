@@ -33,6 +33,8 @@ struct State {
     places: usize,
     /// Futures that have a place and wait for another.
     greedy: usize,
+    /// How many futures have given up a place.
+    left: u64,
     listed: usize,
     /// How many of those are runs of always-on jobs.
     always_on: usize,
@@ -139,7 +141,9 @@ impl Futures {
     pub(super) fn leave(&self, task: &TaskRef) {
         let mut state = self.state.lock_or_back_off();
         let _entry = state.unlist(task);
-        state.places -= usize::from(position(task) == HAS_PLACE);
+        let had_place = position(task) == HAS_PLACE;
+        state.places -= usize::from(had_place);
+        state.left += u64::from(had_place);
         set_position(task, NO_PLACE);
         // A waiter registers before it takes the lock, which therefore orders this look.
         let is_wanted = self.waiters.is_occupied();
@@ -155,6 +159,17 @@ impl Futures {
         let State { places, greedy, .. } = *self.state.lock();
         let count = if places < self.capacity { 1 } else { usize::from(greedy >= places) << 30 };
         self.waiters.take(None).take(count).for_each(std::task::Waker::wake);
+    }
+
+    /// How many calls wait for a place.
+    pub(crate) fn waiting(&self) -> usize {
+        self.waiters.len()
+    }
+
+    /// While there is no place, how many futures have ever given one up.
+    pub(crate) fn left_if_full(&self) -> Option<u64> {
+        let State { places, left, .. } = *self.state.lock();
+        (places >= self.capacity).then_some(left)
     }
 
     pub(super) fn close(&self) {

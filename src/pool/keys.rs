@@ -4,6 +4,7 @@ use std::collections::hash_map::{Entry, HashMap};
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
+use crate::failure::TaskInfo;
 use crate::registry::{Need, TaskId};
 use crate::task::TaskRef;
 use crate::util::{Mutex, Site, push_and_prune};
@@ -16,11 +17,28 @@ struct Line {
     known_dead: usize,
 }
 
+impl Line {
+    /// The call site of the next in line.
+    fn next(&mut self) -> Option<Site> {
+        let Self { waiting, known_dead, .. } = self;
+        *known_dead += waiting.range(*known_dead..).take_while(|task| !is_live(task)).count();
+        waiting.get(*known_dead).map(|task| task.header().site)
+    }
+
+    fn is_behind_endless_future(&self) -> bool {
+        !self.waiting.is_empty() && self.holder.is_future() && id_if_endless(&self.holder).is_some()
+    }
+}
+
 #[derive(Default)]
 struct Lines {
     by_key: HashMap<u64, Line>,
     /// The keys of the holders that may run for ever.
     endless: BTreeMap<TaskId, u64>,
+    /// Those that a future holds and a task may be waiting for, which are few among a million
+    /// connections. Each has a number that tells this spell of waiting from any other.
+    contested: BTreeMap<u64, u64>,
+    spells: u64,
 }
 
 /// A task that is claimed while it waits has been cancelled or has expired. It is never made the
@@ -47,13 +65,17 @@ impl Keys {
     pub(super) fn acquire(&self, task: TaskRef) -> Option<TaskRef> {
         let Some(key) = key_of(&task) else { return Some(task) };
         let dead;
-        let Lines { by_key, endless } = &mut *self.0.lock_or_back_off();
+        let Lines { by_key, endless, contested, spells } = &mut *self.0.lock_or_back_off();
         match by_key.entry(key) {
             Entry::Occupied(line) => {
-                let Line { waiting, known_dead, .. } = line.into_mut();
-                dead = push_and_prune(waiting, task, |task| !is_live(task));
+                let line = line.into_mut();
+                dead = push_and_prune(&mut line.waiting, task, |task| !is_live(task));
                 if !dead.is_empty() {
-                    *known_dead = 0;
+                    line.known_dead = 0;
+                }
+                if line.is_behind_endless_future() {
+                    *spells += 1;
+                    contested.entry(key).or_insert(*spells);
                 }
                 return None;
             }
@@ -69,15 +91,20 @@ impl Keys {
     /// If `task` holds a key, returns the task that takes it over.
     pub(super) fn release(&self, task: &TaskRef) -> Option<TaskRef> {
         let (key, mut dead) = (key_of(task)?, Vec::new());
-        let Lines { by_key: lines, endless } = &mut *self.0.lock_or_back_off();
+        let Lines { by_key: lines, endless, contested, spells } = &mut *self.0.lock_or_back_off();
         // The caller's reference to `task` outlasts the one that is dropped here.
         let line = lines.get_mut(&key).filter(|it| it.holder.state().id() == task.state().id())?;
         endless.remove(&task.state().id());
+        contested.remove(&key);
         line.known_dead = 0;
         while let Some(next) = line.waiting.pop_front() {
             if is_live(&next) {
                 line.holder = next.clone();
                 endless.extend(id_if_endless(&next).map(|id| (id, key)));
+                if line.is_behind_endless_future() {
+                    *spells += 1;
+                    contested.insert(key, *spells);
+                }
                 return Some(next);
             }
             dead.push(next);
@@ -101,10 +128,19 @@ impl Keys {
 
     /// The call site of the next in line, if `holder` has a key and may run for ever.
     pub(crate) fn next_behind_endless(&self, holder: TaskId) -> Option<Site> {
-        let Lines { by_key, endless } = &mut *self.0.lock();
-        let Line { waiting, known_dead, .. } = by_key.get_mut(endless.get(&holder)?)?;
-        *known_dead += waiting.range(*known_dead..).take_while(|task| !is_live(task)).count();
-        waiting.get(*known_dead).map(|task| task.header().site)
+        let Lines { by_key, endless, .. } = &mut *self.0.lock();
+        by_key.get_mut(endless.get(&holder)?)?.next()
+    }
+
+    /// Each future that may keep its key for ever from a task that waits, with the number of that
+    /// spell and the call site of the next in line.
+    pub(crate) fn behind_endless_futures(&self) -> Vec<(TaskInfo, u64, Site)> {
+        let (Lines { by_key, contested, .. }, mut found) = (&mut *self.0.lock(), Vec::new());
+        contested.retain(|key, &mut spell| {
+            let Some(line) = by_key.get_mut(key) else { return false };
+            line.next().map(|next| found.push((line.holder.info(), spell, next))).is_some()
+        });
+        found
     }
 
     /// The task that holds `key`, and what that needs.

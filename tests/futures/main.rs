@@ -18,4 +18,5 @@ mod overload;
 mod runtimes;
 mod stage;
 mod stalls;
+mod starvation;
 mod stops;
