@@ -263,6 +263,10 @@ fn advance(core: &Core, stage: Lifecycle, ending: Ending) {
     core.workers.close();
     core.capacity.wake_waiters(usize::MAX);
     core.futures.waiters.wake_all();
+    if core.futures.counts().0 > 0 {
+        // The watchdog rests beside futures, for ever if they are meant to last.
+        core.registry().resume_if_paused();
+    }
 
     let cause = |when| Cause::new(FailureKind::Abandoned, format!("{} {when}", ending.reason()));
     let waiting = &cause("while it was queued");

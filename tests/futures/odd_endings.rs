@@ -1,13 +1,14 @@
 //! Endings that meet keys, or that come from inside the pool.
 
 use std::future::pending;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, mpsc};
+use std::time::Duration;
 
-use steadypool::FailureKind::Abandoned;
+use steadypool::FailureKind::{Abandoned, ShutdownHeldUp};
 use steadypool::{JoinError, Lifecycle, Retry};
 
 use crate::stage::{Stage, threaded};
-use crate::support::{HOUR, Log, Rig, assert_contains, wait_until};
+use crate::support::{HOUR, Log, PATIENCE, Rig, assert_contains, wait_until};
 
 #[test]
 fn a_drop_abandons_a_line_of_any_length_behind_a_future_or_a_closure() {
@@ -82,4 +83,17 @@ fn what_a_runtime_abandoned_earlier_is_not_kept_for_the_shutdown() {
     assert_eq!(rig.spawn(async {}).join().unwrap_err().kind(), Abandoned);
     let report = rig.pool.close(HOUR);
     assert_eq!((report.abandoned().len(), report.stats().abandoned), (0, 1));
+}
+
+#[test]
+fn a_shutdown_wakes_the_watchdog_for_a_future_that_is_meant_to_last() {
+    let (runtime, (report, reports)) = (threaded(), mpsc::channel());
+    let rig = Rig::in_real_time(|pool| {
+        let pool = pool.runtime(runtime.handle().clone()).stall_after(HOUR);
+        pool.on_failure(move |failure| _ = report.send(failure.kind()))
+    });
+    rig.task("connection").stall_after(Duration::MAX).spawn(pending::<()>());
+    wait_until("the watchdog has seen it", || !rig.dump().futures[0].age.is_zero());
+    rig.shutdown();
+    assert_eq!(reports.recv_timeout(PATIENCE), Ok(ShutdownHeldUp));
 }
