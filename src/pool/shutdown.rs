@@ -238,6 +238,7 @@ pub(crate) fn shut_down(core: &Core, stage: Lifecycle, ending: Ending) {
 /// All of [`shut_down`] but stopping the jobs.
 fn advance(core: &Core, stage: Lifecycle, ending: Ending) {
     let (_hold, stops) = (Hold::new(core), stage == Lifecycle::Stopping);
+    core.env.outcomes.list_abandoned_from_now();
     timekeeping::fire_timers(core, core.clock().now());
     let keeps_timers = core.settings.finish_timers && !stops;
     if !keeps_timers {
@@ -262,6 +263,10 @@ fn advance(core: &Core, stage: Lifecycle, ending: Ending) {
     core.workers.close();
     core.capacity.wake_waiters(usize::MAX);
     core.futures.waiters.wake_all();
+    if core.futures.counts().0 > 0 {
+        // The watchdog rests beside futures, for ever if they are meant to last.
+        core.registry().resume_if_paused();
+    }
 
     let cause = |when| Cause::new(FailureKind::Abandoned, format!("{} {when}", ending.reason()));
     let waiting = &cause("while it was queued");
@@ -353,7 +358,9 @@ pub(crate) fn take_report(core: &Core, has_waited: bool) -> ShutdownReport {
 pub(crate) fn finish(core: &Core) {
     forgo_own_scopes(core);
     shut_down(core, Lifecycle::ShuttingDown, Ending::Dropped);
-    if core.registry().role_here().is_none() {
+    // A future that is being settled cannot be abandoned, and the pool waits for it.
+    let may_wait = core.registry().role_here().is_none() && !runs_task(core);
+    if may_wait {
         // A scope on another thread may be waiting for this one, so it has only as long as tasks
         // do.
         if let Some(by) = open_to_tasks(core).filter(|_| core.lifecycle.awaits_scope()) {
@@ -364,7 +371,7 @@ pub(crate) fn finish(core: &Core) {
         watch(core, Deadline::Never, || core.lifecycle.is_terminated());
         core.threads.join_all();
     }
-    disown(core, Deadline::Never);
+    disown(core, may_wait.then_some(Deadline::Never));
 }
 
 /// Shuts down gracefully, and returns the closers that users' code has blocked on the way.
@@ -389,7 +396,9 @@ pub(crate) fn close(core: &Core, grace: Duration, ending: Ending) -> ShutdownRep
     }
     let (grace_ends, on_the_pools_clock) = (Deadline::after(grace), core.clock().now().plus(grace));
 
-    let has_ended = || (core.lifecycle.is_terminated() || is_in_task(core)) && is_alone(core);
+    let own_futures = usize::from(core.registry().is_inside(|it| matches!(it, Activity::Poll(_))));
+    let is_last = || is_in_task(core) && core.futures.counts().0 <= own_futures;
+    let has_ended = || (core.lifecycle.is_terminated() || is_last()) && is_alone(core);
     stay_open_to_tasks(core, grace, true);
     let mut blocked = begin_to_close(core, ending);
     watch(core, grace_ends, || has_ended() || core.clock().now() >= on_the_pools_clock);
@@ -420,7 +429,8 @@ pub(crate) fn close(core: &Core, grace: Duration, ending: Ending) -> ShutdownRep
         }
     }
     report_left_behind(core, &report, grace);
-    disown(core, grace_ends.max(Deadline::after(LAST_REPORTS)));
+    let may_wait = core.registry().role_here().is_none();
+    disown(core, may_wait.then(|| grace_ends.max(Deadline::after(LAST_REPORTS))));
     report
 }
 
@@ -435,10 +445,10 @@ fn report_left_behind(core: &Core, report: &ShutdownReport, grace: Duration) {
     }
 }
 
-/// The `Pool` is gone. Its clock and handler threads end now or, if this is one of its threads,
-/// with the last worker.
-fn disown(core: &Core, reports_by: Deadline) {
-    if core.registry().role_here().is_none() {
+/// The `Pool` is gone. Its clock and handler threads end now or, if this thread may not wait for
+/// the reports, with the last worker.
+fn disown(core: &Core, reports_by: Option<Deadline>) {
+    if let Some(reports_by) = reports_by {
         core.reporter().flush();
         core.reporter().finish(reports_by);
         core.timers.alarm.stop();
