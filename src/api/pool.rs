@@ -246,7 +246,8 @@ struct Closing {
 impl Pool {
     ///  Like [`close`](Self::close), but waits on a thread of its own, and so blocks no runtime.
     ///
-    /// The pool is shut down when this returns, and closes even if the future is dropped.
+    /// The pool is shut down when this returns, and closes even if the future is dropped. If one of
+    /// the pool's own futures calls this, the pool ends without it, and it goes on.
     ///
     /// ```
     /// # #[tokio::main] async fn main() {
@@ -260,6 +261,7 @@ impl Pool {
         grace: Duration,
     ) -> impl Future<Output = ShutdownReport> + Send + 'static {
         shutdown::begin_to_close(self.core(), Ending::Asked);
+        flight::spare_the_closer(self.core());
         let builder = thread::Builder::new().name(format!("{}-close", self.core().name()));
         let alarm = Arc::clone(&self.core().registry().alarm);
         let closing = Arc::new(Mutex::new(Closing { pool: Some(self), ..Closing::default() }));

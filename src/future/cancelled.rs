@@ -1,20 +1,25 @@
 //! Waiting, without blocking, to be asked to stop.
 
 use std::future::{pending, poll_fn};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::task::Poll;
 
-use crate::task::{Environment, Parent, TaskRef, is_cancelled, with_env, with_task};
+use crate::task::{Environment, Parent, Runner, Stop, TaskRef, with_env, with_runner, with_task};
 use crate::util::Defer;
 
-/// A running task, which has a cell unless nothing but a shutdown can stop it.
-type Running = (Arc<Environment>, Option<TaskRef>);
+struct Running {
+    env: Arc<Environment>,
+    /// It has a cell unless nothing but a shutdown can stop it.
+    task: Option<TaskRef>,
+    /// How to tell its runner that it has heard of a stop, if it is a closure.
+    heard: Option<Arc<OnceLock<Stop>>>,
+}
 
 /// Resolves when this task is asked to stop: by a cancel, its time limit, a lost lease, or a
 /// shutdown whose grace is over. Outside a task it never does.
 ///
 /// A future that is asked to stop is dropped. One that is awaiting this is first given 1 s to
-/// finish, and counts as [`is_cancelled`] describes.
+/// finish, and counts as [`is_cancelled`](crate::is_cancelled) describes.
 ///
 /// It means the task that first polls it or, failing that, the one that called this. So it can be
 /// handed to a library that spawns it, as a server's signal to shut down.
@@ -44,10 +49,11 @@ pub fn cancelled() -> impl Future<Output = ()> + Send + 'static {
 }
 
 fn running() -> Option<Running> {
-    with_env(|env| (Arc::clone(env), with_task(TaskRef::clone)))
+    let (task, heard) = (with_task(TaskRef::clone), with_runner(Runner::stop_heard));
+    with_env(|env| Running { env: Arc::clone(env), task, heard })
 }
 
-async fn listen((env, task): Running) {
+async fn listen(Running { env, task, heard }: Running) {
     let (interrupts, task) = (&env.interrupts, task.as_ref());
     let polls = task.and_then(TaskRef::polls);
     polls.inspect(|polls| polls.add_listener());
@@ -60,9 +66,6 @@ async fn listen((env, task): Running) {
         interrupts.stop(task).map_or(Poll::Pending, Poll::Ready)
     })
     .await;
-    match polls {
-        Some(polls) => polls.note_stop_seen(stop),
-        // A closure that blocks on this.
-        None => _ = is_cancelled(),
-    }
+    polls.inspect(|polls| polls.note_stop_seen(stop));
+    heard.inspect(|heard| _ = heard.set(stop));
 }

@@ -120,7 +120,7 @@ impl<F: Future<Output: TaskOutput<M>>, Make: FnMut() -> F, M> Future for Driver<
 /// Shows the pool that this thread is busy with the future `task`.
 #[inline]
 fn watch(core: &Core, task: &TaskRef, code: impl FnOnce(&Status)) {
-    let described = (!task.meta().is_blank()).then(|| task.info());
+    let described = task.meta().needs_describing().then(|| task.info());
     let code = |status: &Status| as_poll(&core.env, task, || code(status));
     core.registry().watch_poll(task.header().site, described, code);
 }

@@ -63,14 +63,15 @@ pub(super) fn poll<T>(
     // right.
     let polled = poll(&unsafe { Waker::new(ptr::from_ref(&probe).cast(), &PROBE) });
     let arms = std::mem::take(&mut *probe.arms.lock());
-    *trace = Some(LazyStack::new(move || resolve(&arms)));
+    let here = Backtrace::force_capture();
+    *trace = Some(LazyStack::new(move || resolve(&arms, frames_of(&here).len())));
     polled
 }
 
 /// Lists the arms one after the other, and what they have in common once, at the end.
-fn resolve(arms: &[Backtrace]) -> Stack {
+fn resolve(arms: &[Backtrace], outer_frames: usize) -> Stack {
     let mut frames = Vec::<StackFrame>::new();
-    for frame in arms.iter().flat_map(awaits_in) {
+    for frame in arms.iter().flat_map(|arm| awaits_in(arm, outer_frames)) {
         frames.retain(|earlier| *earlier != frame);
         frames.push(frame);
     }
@@ -82,9 +83,9 @@ fn resolve(arms: &[Backtrace]) -> Stack {
 }
 
 /// The frames between the waker and the driver.
-fn awaits_in(arm: &Backtrace) -> Vec<StackFrame> {
-    let is_root = |frame: &StackFrame| frame.function.contains("steadypool::future::trace::poll");
-    let mut frames = Vec::from_iter(frames_of(arm).into_iter().take_while(|it| !is_root(it)));
+fn awaits_in(arm: &Backtrace, outer_frames: usize) -> Vec<StackFrame> {
+    let mut frames = frames_of(arm);
+    frames.truncate(frames.len().saturating_sub(outer_frames));
     frames.retain(|it| !(it.is_steadypool() || it.is_runtime() || it.is_async_plumbing()));
     // Of each run of tokio's own frames, the outermost says what is awaited.
     frames.reverse();

@@ -174,11 +174,13 @@ fn pool_figures(
 ) -> Vec<Figure> {
     let (stats, limits) = (&snapshot.stats, snapshot.census.limits);
     let found = |kind| findings.iter().filter(|finding| finding.failure.kind() == kind).count();
+    // A future that waits for its key counts as queued, but takes no place in the queue.
+    let (futures, behind_keys) = snapshot.core.futures.places();
     let gauges = [
-        ("steadypool_queue_depth", stats.queued as usize),
+        ("steadypool_queue_depth", (stats.queued as usize).saturating_sub(behind_keys)),
         ("steadypool_queue_capacity", limits.queue_capacity),
         ("steadypool_max_threads", limits.max_threads),
-        ("steadypool_futures", snapshot.cohorts.iter().map(|cohort| cohort.count).sum()),
+        ("steadypool_futures", futures),
         ("steadypool_future_capacity", snapshot.core.futures.capacity),
         ("steadypool_queue_stuck", found(FailureKind::QueueStuck).min(1)),
         ("steadypool_blocked_runtime_threads", found(FailureKind::RuntimeBlocked)),
@@ -238,7 +240,7 @@ fn describe() {
     counter!("steadypool_job_failures_total", "Failed runs of a job.");
     counter!("steadypool_runtime_blocks_total", "Polls that kept a runtime's thread for 1 s.");
     gauge!("steadypool_blocked_runtime_threads", "Threads that such a poll keeps now.");
-    gauge!("steadypool_futures", "Futures that are under way. They hold no worker.");
+    gauge!("steadypool_futures", "Futures in flight, which hold no worker.");
     gauge!("steadypool_future_capacity", "The most futures that may be in flight.");
     gauge!("steadypool_queue_stuck", "1 while tasks have had no turn for stall_after.");
     gauge!("steadypool_threads", "Worker threads, by state.");

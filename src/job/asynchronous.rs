@@ -137,9 +137,8 @@ fn launcher<F: Future<Output: TaskOutput<M>> + Send + 'static, M: 'static>(
     body: impl FnOnce() -> F + Clone + Send + 'static,
 ) -> Launcher {
     let clones = Arc::new(Mutex::new(Some(move || body.clone())));
-    Box::new(move |job, active| {
-        let run = JobRun::new(job, active);
-        let promise = Promise::detached(job.core.id, job.site, run.meta(), retry.clone());
+    Box::new(move |run, meta| {
+        let promise = Promise::detached(run.job.core.id, run.job.site, meta, retry.clone());
         let task = promise.task().clone();
         task.state().hold_back();
         let (clones, runtime) = (Arc::clone(&clones), runtime.clone());

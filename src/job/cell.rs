@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::task::Wake;
 
 use super::{
-    ANSWERS, ActiveRun, Answers, JobState, JobStatus, Jobs, NEXT_TIME, Pulse, Standing, State,
+    ANSWERS, Answers, JobRun, JobState, JobStatus, Jobs, NEXT_TIME, Pulse, Standing, State,
     wall_step,
 };
 use crate::failure::{Failure, FailureKind, TaskInfo};
@@ -24,7 +24,7 @@ use crate::time::{Moment, Tick, TimerSlot};
 use crate::util::{Condvar, Deadline, Mutex, MutexGuard, Site, lend};
 
 /// Makes the task for one run. It owns the user's closure.
-pub(super) type Launcher = Box<dyn Fn(&Arc<JobCell>, ActiveRun) -> Launched + Send>;
+pub(super) type Launcher = Box<dyn Fn(JobRun, Meta) -> Launched + Send>;
 
 /// With what must follow its admission, which for a future is to give it to its runtime.
 pub(super) type Launched = (TaskRef, Option<Box<dyn FnOnce()>>);
@@ -48,6 +48,8 @@ struct Inner {
 
     /// Absent once the job has stopped.
     launcher: Option<Launcher>,
+    /// What each run carries, once one has been made, unless they differ. It goes with the launcher.
+    run_meta: Option<Meta>,
     /// The task of the active run.
     task: Option<TaskRef>,
     /// Why that task has failed, until it has ended.
@@ -72,7 +74,16 @@ impl JobCell {
     ) -> Self {
         let (task, failure, hold, standing, pulse, timer, run_ended) = Default::default();
         let (launcher, timer_due) = (Some(launch), Some(Tick::NEVER));
-        let inner = Mutex::new(Inner { state, launcher, task, failure, timer_due, hold, standing });
+        let inner = Mutex::new(Inner {
+            state,
+            launcher,
+            run_meta: None,
+            task,
+            failure,
+            timer_due,
+            hold,
+            standing,
+        });
         Self { core: core.to_arc(), site, meta, has_retries, pulse, timer, inner, run_ended }
     }
 
@@ -106,6 +117,18 @@ impl JobCell {
     /// Makes a transition. Its `event` must not call the user's next-time function.
     pub(super) fn update<R: Default>(self: &Arc<Self>, event: impl FnOnce(&mut State) -> R) -> R {
         self.in_place(self.inner.lock(), event)
+    }
+
+    /// Notes that an attempt of the active run begins.
+    pub(super) fn note_start(self: &Arc<Self>) {
+        let mut inner = self.inner.lock();
+        let machine = &mut inner.state.machine;
+        // Mostly it changes the status alone, and the job's timer may as well fire early.
+        if machine.is_behind() || machine.schedule.is_always() {
+            return self.in_place(inner, |state| state.machine.run_started());
+        }
+        (machine.now, machine.wall) = self.core.clock().both();
+        machine.run_started();
     }
 
     /// Polls a job whose schedule is a function of the user's.
@@ -203,7 +226,15 @@ impl JobCell {
 
         let machine = &mut inner.state.machine;
         let (effects, state) = (mem::take(&mut machine.effects), machine.status.state);
-        let launched = inner.launcher.as_ref().zip(effects.launch).map(|(new, run)| new(self, run));
+        let launch = inner.launcher.as_ref().zip(effects.launch.as_ref());
+        let launched = launch.map(|(launcher, &active)| {
+            let run = JobRun::new(self, active);
+            let meta = match self.meta.options().is_some() || active.always_on {
+                true => run.meta(),
+                false => inner.run_meta.get_or_insert_with(|| run.meta()).clone(),
+            };
+            launcher(run, meta)
+        });
         let (launched, sequel) = launched.unzip();
         let ended = inner.task.take_if(|_| machine.run.is_none() || launched.is_some());
         inner.task = inner.task.take().or_else(|| launched.clone());
@@ -212,6 +243,7 @@ impl JobCell {
         let running = inner.task.as_ref().filter(|_| is_running && !effects.reports.is_empty());
         let running = running.cloned();
         let launcher = inner.launcher.take_if(|_| !machine.is_live());
+        let launcher = launcher.map(|launcher| (launcher, inner.run_meta.take()));
         if machine.status.overdue {
             self.pulse.call_for_beat();
         }
@@ -284,7 +316,8 @@ impl Observer for JobCell {
     }
 
     fn settled(self: Arc<Self>) {
-        let failure = self.inner.lock().failure.take();
-        self.update(|state| state.run_ended(failure));
+        let mut inner = self.inner.lock();
+        let failure = inner.failure.take();
+        self.in_place(inner, |state| state.run_ended(failure));
     }
 }

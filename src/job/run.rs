@@ -17,15 +17,14 @@ where
     R: TaskOutput<M> + 'static,
 {
     let body = Arc::new(Mutex::new(Some(body)));
-    Box::new(move |job, active| {
-        let run = JobRun::new(job, active);
-        let (body, meta) = (Arc::clone(&body), run.meta());
+    Box::new(move |run, meta| {
+        let (body, pool, site) = (Arc::clone(&body), run.job.core.id, run.job.site);
         let attempt = move || {
             run.begin_attempt();
             as_run(&(run.clone(), running_task()), || call_unlocked(&body))
         };
         let attempts = Repeated(attempt, Attempts::new(retry.clone()));
-        let task = TaskRef::owning(job.core.id, job.site, meta, attempts);
+        let task = TaskRef::owning(pool, site, meta, attempts);
         task.state().hold_back();
         (task, None)
     })
@@ -101,7 +100,7 @@ impl JobRun {
     }
 
     pub(super) fn begin_attempt(&self) {
-        self.job.update(|state| state.machine.run_started());
+        self.job.note_start();
     }
 
     /// What this run's task carries, however it is executed.

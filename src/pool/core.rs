@@ -115,6 +115,7 @@ impl Core {
         remembered.unwrap_or_else(|_thread_is_ending| look_up()?.upgrade())
     }
 
+    #[inline]
     pub(crate) fn to_arc(&self) -> Arc<Self> {
         self.me.upgrade().expect("the caller holds the pool")
     }
@@ -128,14 +129,17 @@ impl Core {
         &self.reporter().name
     }
 
+    #[inline]
     pub(crate) fn reporter(&self) -> &Arc<Reporter> {
         &self.env.outcomes.reporter
     }
 
+    #[inline]
     pub(crate) fn registry(&self) -> &Registry {
         &self.reporter().registry
     }
 
+    #[inline]
     pub(crate) fn clock(&self) -> &Clock {
         &self.timers.alarm.clock
     }

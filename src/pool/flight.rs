@@ -1,6 +1,7 @@
 //! The steps of a future that differ from those of a closure. It is listed where a closure is
 //! queued, and its driver takes the part of the worker.
 
+use std::collections::HashSet;
 use std::future::poll_fn;
 use std::task::Poll;
 use std::time::Duration;
@@ -137,6 +138,18 @@ pub(crate) fn cause_of_drop(stop: Stop) -> Cause {
     }
 }
 
+/// Lets the pool end without the running future, if that is its own. It is about to wait for that.
+pub(crate) fn spare_the_closer(core: &Core) {
+    with_task(|task| {
+        let polls =
+            task.polls().filter(|_| task.header().pool == core.id && !core.id.is_inherited())?;
+        let _hold = Hold::new(core);
+        polls.note_closing_pool();
+        core.futures.unlist(task);
+        Some(())
+    });
+}
+
 /// Takes no more futures, and has the drivers look whether theirs must stop.
 pub(super) fn stop_all(core: &Core) {
     core.futures.close();
@@ -157,7 +170,15 @@ pub(crate) fn abandon(core: &Core, ending: Ending, chosen: impl Fn(&TaskRef) -> 
     );
     // Or each would get its key only to be refused, inside the call that settles the one before.
     let behind_keys = core.keys.drain_futures();
-    for task in core.futures.all().into_iter().filter(chosen).chain(behind_keys) {
+    let listed = Vec::from_iter(core.futures.all().into_iter().filter(chosen));
+    // One that has begun may be in a poll, or hold what its key guards, until it is dropped.
+    let begun = listed.iter().filter(|task| task.state().is_claimed_in_place());
+    let held: HashSet<_> = begun.filter_map(|task| task.meta().options()?.key).collect();
+    let closures = core.keys.drain(|key| held.contains(&key));
+    let why = format!("{} while a future had its key", ending.reason());
+    let cause = Cause::new(FailureKind::Abandoned, why);
+    core.capacity.release(dispatch::discard_held_back(core, closures, &cause));
+    for task in listed.into_iter().chain(behind_keys) {
         let Some(claimed) = task.clone().claim(Claim::Any).or_else(|| task.take_claim()) else {
             continue;
         };

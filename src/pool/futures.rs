@@ -16,7 +16,8 @@ use crate::util::{Mutex, Ordering, WaitList};
 /// The positions of a future that is not listed. Any other is an index, plus `LISTED`.
 const NO_PLACE: u32 = 0;
 const HAS_PLACE: u32 = 1;
-const LISTED: u32 = 2;
+const BETWEEN_ATTEMPTS: u32 = 2;
+const LISTED: u32 = 3;
 
 /// A list that is no longer than this is not worth shrinking.
 const SHORT: usize = 1024;
@@ -35,6 +36,7 @@ struct State {
     greedy: usize,
     /// How many futures have given up a place.
     left: u64,
+    between_attempts: usize,
     listed: usize,
     /// How many of those are runs of always-on jobs.
     always_on: usize,
@@ -133,7 +135,11 @@ impl Futures {
 
     /// Follows an attempt that is to be followed by another.
     pub(super) fn unlist(&self, task: &TaskRef) {
-        let _dropped_after_the_unlock = self.state.lock_or_back_off().unlist(task);
+        let mut state = self.state.lock_or_back_off();
+        if state.unlist(task).is_some() {
+            state.between_attempts += 1;
+            set_position(task, BETWEEN_ATTEMPTS);
+        }
     }
 
     /// Forgets a future that has its outcome.
@@ -141,7 +147,8 @@ impl Futures {
     pub(super) fn leave(&self, task: &TaskRef) {
         let mut state = self.state.lock_or_back_off();
         let _entry = state.unlist(task);
-        let had_place = position(task) == HAS_PLACE;
+        state.between_attempts -= usize::from(position(task) == BETWEEN_ATTEMPTS);
+        let had_place = position(task) != NO_PLACE;
         state.places -= usize::from(had_place);
         state.left += u64::from(had_place);
         set_position(task, NO_PLACE);
@@ -186,6 +193,13 @@ impl Futures {
         (listed, always_on)
     }
 
+    /// How many have a place, and how many of those wait for a key.
+    #[cfg(feature = "metrics")]
+    pub(crate) fn places(&self) -> (usize, usize) {
+        let State { places, listed, between_attempts, .. } = *self.state.lock();
+        (places, places - listed - between_attempts)
+    }
+
     pub(super) fn all(&self) -> Vec<TaskRef> {
         let state = self.state.lock();
         state.lists.values().flat_map(|list| list.tasks.iter().flatten()).cloned().collect()
@@ -225,6 +239,7 @@ impl State {
     #[inline]
     fn list(&mut self, task: TaskRef) {
         self.listed += 1;
+        self.between_attempts -= usize::from(position(&task) == BETWEEN_ATTEMPTS);
         self.always_on += usize::from(task.meta().is_always_on());
         let list = self.lists.entry(key_of(&task)).or_default();
         if list.tasks.len() == list.tasks.capacity() && list.live <= list.tasks.len() / 2 {

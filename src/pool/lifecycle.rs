@@ -99,6 +99,7 @@ impl LifecycleState {
         [Running, ShuttingDown, Stopping, Terminated][self.stage.load(Ordering::Acquire)]
     }
 
+    #[inline]
     pub(super) fn is_ending(&self) -> bool {
         matches!(self.stage(), Lifecycle::ShuttingDown | Lifecycle::Stopping)
     }
@@ -234,6 +235,7 @@ impl LifecycleState {
         is_done
     }
 
+    #[inline]
     pub(super) fn is_watched(&self) -> bool {
         self.watchers.load(Ordering::Relaxed) > 0
     }

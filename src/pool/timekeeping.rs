@@ -9,7 +9,7 @@ impl Timekeeper for Core {
     fn keep_time(&self) -> Tick {
         let now = self.clock().now();
         fire_timers(self, now);
-        self.timers.arm(false);
+        self.timers.arm();
         let mut next = scaling::tend(self, now);
         next = self.extensions.iter().fold(next, |next, it| next.min(it.keep_time(self, now)));
         if self.clock().is_manual() {
@@ -47,11 +47,11 @@ pub(super) fn fire_timers(core: &Core, now: Tick) {
 }
 
 /// The part of a worker that has woken for a timer. It still counts as parked, so the first task
-/// that this queues is given to it.
+/// that this queues is given to it. The clock thread stays set, in case that task takes long.
 pub(super) fn fire_as_worker(core: &Core, now: Tick) {
     as_clock_thread(|| {
         fire_some(core, now);
-        core.timers.arm(true);
+
         core.reporter().destroy_leftovers();
     });
 }

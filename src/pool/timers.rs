@@ -183,7 +183,9 @@ impl Timers {
         let pending = &mut *self.pending.lock();
         pending.fired_at = now;
         let pop = || pending.wheel.pop_due(now).map(|timer| self.expire(pending, timer, now));
-        std::iter::from_fn(pop).take(BATCH).collect()
+        let due = std::iter::from_fn(pop).take(BATCH).collect();
+        self.next_firing(pending);
+        due
     }
 
     /// Marks a task under the lock, so that a time limit cannot strike a later attempt.
@@ -272,7 +274,7 @@ impl Timers {
         let at = self.next_firing(&pending);
         (self.want_a_watcher() && !self.alarm.is_refused()).then(|| {
             self.watched.store(at.0, Ordering::Relaxed);
-            self.arm_for(at, true);
+            self.arm_for(at);
             at
         })
     }
@@ -287,17 +289,15 @@ impl Timers {
         );
     }
 
-    /// Sets the clock thread for the next timer, after some have fired. The caller may expect to be
-    /// back in time to watch for it.
-    pub(super) fn arm(&self, will_watch: bool) {
+    /// Sets the clock thread for the next timer, after it has fired some.
+    pub(super) fn arm(&self) {
         let pending = self.pending.lock();
-        self.arm_for(self.next_firing(&pending), will_watch);
+        self.arm_for(self.next_firing(&pending));
     }
 
     /// The timers must be locked.
-    fn arm_for(&self, at: Tick, will_watch: bool) {
-        let is_near = self.next_due.load(Ordering::Relaxed) == at.0;
-        let is_watched = (will_watch && is_near) || self.watched.load(Ordering::Relaxed) <= at.0;
+    fn arm_for(&self, at: Tick) {
+        let is_watched = self.watched.load(Ordering::Relaxed) <= at.0;
         let _tried_again_by_a_chore =
             self.alarm.ring_for_timers(if is_watched { at.plus(FALLBACK_AFTER) } else { at });
     }

@@ -131,7 +131,14 @@ impl StackFrame {
     }
 
     pub(crate) fn is_steadypool(&self) -> bool {
-        self.is_in(&["steadypool::"], &[concat!(env!("CARGO_MANIFEST_DIR"), "/src/")])
+        // std shortens a path that is below the working directory.
+        let path = self
+            .place
+            .as_ref()
+            .filter(|it| it.starts_with('.'))
+            .and_then(|it| std::path::absolute(it).ok());
+        let sources = concat!(env!("CARGO_MANIFEST_DIR"), "/src/");
+        self.is_in(&["steadypool::"], &[sources]) || path.is_some_and(|it| it.starts_with(sources))
     }
 
     fn is_in(&self, paths: &[&str], files: &[&str]) -> bool {

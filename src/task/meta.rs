@@ -50,10 +50,15 @@ impl Meta {
     #[inline]
     pub(crate) fn named(name: Cow<'static, str>) -> Self {
         match name {
-            _ if name.len() > LONGEST_TEXT => Self::named(clip(name, LONGEST_TEXT)),
-            Cow::Borrowed(name) => Self::Literal(name),
-            Cow::Owned(name) if name.is_empty() => Self::BLANK,
-            Cow::Owned(name) => Self::BLANK.with(|it| it.name = Some(Name::Owned(name.into()))),
+            Cow::Borrowed(name) if name.len() <= LONGEST_TEXT => Self::Literal(name),
+            name => Self::with_owned_name(name),
+        }
+    }
+
+    fn with_owned_name(name: Cow<'_, str>) -> Self {
+        match clip(name, LONGEST_TEXT) {
+            name if name.is_empty() => Self::BLANK,
+            name => Self::BLANK.with(|it| it.name = Some(Name::Owned(name.into()))),
         }
     }
 
@@ -73,26 +78,41 @@ impl Meta {
         if self.options().is_some() { self.clone().with(|_| ()) } else { self.clone() }
     }
 
+    #[inline]
     pub(crate) fn is_blank(&self) -> bool {
         matches!(self, Self::Literal(""))
     }
 
+    /// Whether the registry must be told more of it than its call site.
+    #[inline]
+    pub(crate) fn needs_describing(&self) -> bool {
+        match self {
+            Self::Literal(name) => !name.is_empty(),
+            Self::Detailed(it) => it.name.is_some() || it.periodic || it.stall_after.is_some(),
+        }
+    }
+
+    #[inline]
     pub(crate) fn details(&self) -> Option<&Details> {
         if let Self::Detailed(details) = self { Some(details) } else { None }
     }
 
+    #[inline]
     pub(crate) fn options(&self) -> Option<&Options> {
         self.details()?.options.as_ref()
     }
 
+    #[inline]
     pub(crate) fn is_always_on(&self) -> bool {
         self.details().is_some_and(|details| details.always_on)
     }
 
+    #[inline]
     pub(crate) fn priority(&self) -> Priority {
         self.options().map_or(Priority::Normal, |options| options.priority)
     }
 
+    #[inline]
     pub(super) fn observer(&self) -> Option<&Arc<dyn Observer>> {
         self.details()?.observer.as_ref()
     }
@@ -135,6 +155,7 @@ pub(crate) trait MaybeMeta: Send + 'static {
 impl MaybeMeta for Meta {
     const SHAPE: Shape = Shape::Meta;
 
+    #[inline]
     fn get(&self) -> &Meta {
         self
     }
@@ -143,6 +164,7 @@ impl MaybeMeta for Meta {
 impl MaybeMeta for () {
     const SHAPE: Shape = Shape::Bare;
 
+    #[inline]
     fn get(&self) -> &Meta {
         const { &Meta::BLANK }
     }

@@ -15,8 +15,10 @@ const STOPS: [Option<Stop>; 4] =
     [None, Some(Stop::Cancel), Some(Stop::TimeLimit), Some(Stop::Shutdown)];
 /// Someone wants to know where the future waits.
 const TRACE_ASKED: u32 = 1 << 2;
+/// The future awaits the end of its own pool.
+const CLOSING_POOL: u32 = 1 << 3;
 /// The remaining bits count the calls of `cancelled` that are being awaited.
-const LISTENER: u32 = 1 << 3;
+const LISTENER: u32 = 1 << 4;
 
 #[repr(C)]
 pub(crate) struct FutureMeta {
@@ -27,6 +29,7 @@ pub(crate) struct FutureMeta {
 impl MaybeMeta for FutureMeta {
     const SHAPE: Shape = Shape::Future;
 
+    #[inline]
     fn get(&self) -> &Meta {
         &self.meta
     }
@@ -59,6 +62,7 @@ impl PollState {
         _ = self.flags.try_update(Ordering::Relaxed, Ordering::Relaxed, first);
     }
 
+    #[inline]
     pub(super) fn stop_seen(&self) -> Option<Stop> {
         STOPS[(self.flags() & STOP_SEEN) as usize]
     }
@@ -70,7 +74,15 @@ impl PollState {
 
     /// Whether the future has heard of a stop, or is waiting to.
     pub(crate) fn heeds_stops(&self) -> bool {
-        self.flags() & !TRACE_ASKED != 0
+        self.flags() & !(TRACE_ASKED | CLOSING_POOL) != 0
+    }
+
+    pub(crate) fn note_closing_pool(&self) {
+        self.flags.fetch_or(CLOSING_POOL, Ordering::Relaxed);
+    }
+
+    pub(super) fn is_closing_pool(&self) -> bool {
+        self.flags() & CLOSING_POOL != 0
     }
 
     pub(crate) fn add_listener(&self) {
@@ -86,14 +98,17 @@ impl PollState {
         self.wake_driver();
     }
 
+    #[inline]
     pub(crate) fn is_trace_asked(&self) -> bool {
         self.flags() & TRACE_ASKED != 0
     }
 
+    #[inline]
     pub(crate) fn take_trace_request(&self) -> bool {
         self.is_trace_asked() && self.flags.fetch_and(!TRACE_ASKED, Ordering::Relaxed) != 0
     }
 
+    #[inline]
     fn flags(&self) -> u32 {
         self.flags.load(Ordering::Relaxed)
     }

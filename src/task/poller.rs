@@ -24,14 +24,17 @@ pub(crate) struct Poller<'a> {
 }
 
 impl Executor for Poller<'_> {
+    #[inline]
     fn env(&self) -> &Environment {
         self.env
     }
 
+    #[inline]
     fn status(&self) -> &Status {
         self.status
     }
 
+    #[inline]
     fn stop_seen(&self) -> Option<Stop> {
         self.task.polls()?.stop_seen().filter(|_| !self.is_abandoned)
     }
@@ -51,6 +54,7 @@ impl Executor for Poller<'_> {
         FUTURE_IS_DROPPED
     }
 
+    #[inline]
     fn end(&self, attempt: &Attempt<'_, Self>, failure: Option<&Failure>) {
         if !self.env.hooks.after.is_empty() {
             self.in_context(|_| attempt.call_after_hooks(failure));
@@ -60,6 +64,7 @@ impl Executor for Poller<'_> {
 
 impl Poller<'_> {
     /// Comes before the first poll of an attempt.
+    #[inline]
     pub(crate) fn begin(&self) {
         if !self.env.hooks.before.is_empty() {
             self.in_context(|attempt| attempt.call_before_hooks());

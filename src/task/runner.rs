@@ -2,7 +2,7 @@
 
 use std::any::Any;
 use std::cell::{Cell, RefCell};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::{Attempt, Executor, Interrupts, Meta, Outcomes, Stop, TaskHooks, as_runner};
 use crate::failure::{Failure, FailureKind, TaskInfo};
@@ -41,6 +41,8 @@ pub(crate) struct Runner {
     taint: RefCell<Option<TaskInfo>>,
     /// The first stop that the running task has been told of.
     pub(super) stop_seen: Cell<Option<Stop>>,
+    /// Likewise through `cancelled`, which it may have handed to another thread.
+    stop_heard: RefCell<Option<Arc<OnceLock<Stop>>>>,
 }
 
 impl Runner {
@@ -59,6 +61,7 @@ impl Runner {
             entered,
             taint,
             stop_seen,
+            stop_heard: RefCell::new(None),
         }
     }
 
@@ -69,9 +72,16 @@ impl Runner {
     /// Lets `code` run tasks in the middle of whatever this thread is doing.
     pub(crate) fn inline(&self, code: impl FnOnce()) {
         let (was_inline, stop_seen) = (self.is_inline.replace(true), self.stop_seen.get());
+        let stop_heard = self.stop_heard.take();
         as_runner(self, code);
+        self.stop_heard.replace(stop_heard);
         self.is_inline.set(was_inline);
         self.stop_seen.set(stop_seen);
+    }
+
+    /// Where any thread can note that the running task has heard of a stop.
+    pub(crate) fn stop_heard(&self) -> Arc<OnceLock<Stop>> {
+        Arc::clone(self.stop_heard.borrow_mut().get_or_insert_default())
     }
 
     /// Whether a task has panicked here, so that the thread should be replaced.
@@ -95,16 +105,20 @@ impl Runner {
             let registry = &self.env.outcomes.reporter.registry;
             registry.push(&self.status, Activity::Task(meta.info(site), id));
         } else {
-            if !meta.is_blank() {
+            let is_described = meta.needs_describing();
+            if is_described {
                 self.describe(meta.info(site));
             }
-            self.status.begin(site, id, !meta.is_blank());
+            self.status.begin(site, id, is_described);
         }
         let attempt = Attempt { executor: self, site, meta };
         if self.has_hooks {
             attempt.before();
         }
         self.stop_seen.set(None);
+        if self.stop_heard.borrow().is_some() {
+            self.stop_heard.take();
+        }
         attempt
     }
 
@@ -137,7 +151,7 @@ impl Executor for Runner {
 
     #[inline]
     fn stop_seen(&self) -> Option<Stop> {
-        self.stop_seen.get()
+        self.stop_seen.get().or_else(|| self.stop_heard.borrow().as_ref()?.get().copied())
     }
 
     fn allows_retries(&self) -> bool {

@@ -97,6 +97,7 @@ impl State {
     }
 
     /// Relaxed: it never changes.
+    #[inline]
     pub(super) fn has_meta(&self) -> bool {
         self.0.load(Ordering::Relaxed) & HAS_META != 0
     }
@@ -107,10 +108,12 @@ impl State {
         cfg!(feature = "tokio") && self.0.load(Ordering::Relaxed) & FUTURE != 0
     }
 
+    #[inline]
     pub(super) fn is_in_block(&self) -> bool {
         self.load() & IN_BLOCK != 0
     }
 
+    #[inline]
     pub(crate) fn id(&self) -> TaskId {
         std::ptr::from_ref(self).addr()
     }
@@ -150,6 +153,7 @@ impl State {
         self.0.try_update(Ordering::Acquire, Ordering::Relaxed, take).is_ok()
     }
 
+    #[inline]
     pub(crate) fn is_claimed_in_place(&self) -> bool {
         self.load() & CLAIMED_IN_PLACE != 0
     }
@@ -206,6 +210,7 @@ impl State {
     }
 
     /// Returns whether there is a waker to wake, and whether the outcome is left to be dropped.
+    #[inline]
     pub(super) fn finish(&self) -> (bool, bool) {
         // Release publishes the outcome; Acquire receives the waker. SeqCst: it serves as the fence
         // before the pool looks for helpers to wake.
@@ -215,17 +220,20 @@ impl State {
 
     /// Hands the filled waker slot to the finisher. This and the next two fail once the task is
     /// done.
+    #[inline]
     pub(super) fn offer_waker(&self) -> bool {
         self.unless_done(|state| state | WAKER)
     }
 
     /// Makes the waker slot the handle's.
+    #[inline]
     pub(super) fn retract_waker(&self) -> bool {
         self.load() & (WAKER | DONE) == 0 || self.unless_done(|state| state & !WAKER)
     }
 
     /// Leaves the outcome to the finisher, and makes the waker slot the handle's. The handle's
     /// reference remains to be released.
+    #[inline]
     pub(super) fn give_up_handle(&self) -> bool {
         self.unless_done(|state| state & !(HANDLE | WAKER))
     }
@@ -235,6 +243,7 @@ impl State {
         self.0.fetch_or(JOINING, Ordering::Relaxed);
     }
 
+    #[inline]
     pub(super) fn retain(&self) {
         // Relaxed: the caller's own reference keeps the cell alive.
         if self.0.fetch_add(REFERENCE, Ordering::Relaxed) > usize::MAX / 2 {
@@ -253,6 +262,7 @@ impl State {
             || self.0.fetch_sub(REFERENCE, Ordering::AcqRel) / REFERENCE == 1
     }
 
+    #[inline]
     pub(crate) fn is_done(&self) -> bool {
         self.load() & DONE != 0
     }
@@ -264,20 +274,24 @@ impl State {
     }
 
     /// Whether finishing needs no waker called and no outcome dropped.
+    #[inline]
     pub(super) fn is_quiet(&self) -> bool {
         self.load() & (HANDLE | WAKER) == HANDLE
     }
 
+    #[inline]
     pub(crate) fn is_ready(&self) -> bool {
         self.load() & (CLAIMED | HELD_BACK) == 0
     }
 
+    #[inline]
     pub(super) fn stop(&self) -> Option<Stop> {
         let state = self.load();
         let limit = (state & OVERTIME != 0).then_some(Stop::TimeLimit);
         (state & CANCEL_ASKED != 0).then_some(Stop::Cancel).or(limit)
     }
 
+    #[inline]
     pub(crate) fn is_claimed(&self) -> bool {
         self.load() & CLAIMED != 0
     }
@@ -296,6 +310,7 @@ impl State {
         }
     }
 
+    #[inline]
     pub(crate) fn cancel_asked(&self) -> bool {
         self.load() & CANCEL_ASKED != 0
     }

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io, iter};
 
-use super::{Environment, Meta, Reader, State, TaskRef, with_env, with_runner, with_task};
+use super::{
+    Environment, Meta, PollState, Reader, State, TaskRef, with_env, with_runner, with_task,
+};
 use crate::failure::{Cause, FailureKind};
 use crate::time::Clock;
 use crate::util::{AtomicBool, AtomicU64, Link, Ordering, WaitList, Waiter, wait};
@@ -150,6 +152,7 @@ impl TaskRef {
 }
 
 impl Meta {
+    #[inline]
     pub(crate) fn parent(&self) -> Option<&Parent> {
         self.details()?.parent.as_deref()
     }
@@ -198,9 +201,12 @@ impl Interrupts {
     }
 
     /// `task` is the running one, if it has a cell.
+    #[inline]
     pub(crate) fn stop(&self, task: Option<&TaskRef>) -> Option<Stop> {
         let own = task.into_iter().flat_map(|it| [it.state().stop(), it.meta().inherited_stop()]);
-        own.flatten().min().or(self.stopping.load(Ordering::Acquire).then_some(Stop::Shutdown))
+        let is_spared = || task.and_then(TaskRef::polls).is_some_and(PollState::is_closing_pool);
+        let is_stopping = self.stopping.load(Ordering::Acquire) && !is_spared();
+        own.flatten().min().or(is_stopping.then_some(Stop::Shutdown))
     }
 
     fn sleep(&self, task: Option<&TaskRef>, span: Duration) {

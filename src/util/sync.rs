@@ -51,6 +51,7 @@ impl Counter {
         self.0.load(Ordering::Acquire)
     }
 
+    #[inline]
     pub(crate) fn bump(&self) {
         self.0.fetch_add(1, Ordering::Release);
     }

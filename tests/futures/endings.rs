@@ -74,12 +74,11 @@ fn a_drop_settles_them_though_no_one_drives_the_runtime() {
     stage.task("never polled").spawn(hang(&drops));
     let Stage { rig, runtime } = stage;
     drop(rig.pool);
-    closure.join().unwrap();
-    let mut names = rig.sink.names();
-    names.sort_unstable();
-    assert_eq!(names, ["begun", "behind a key", "between attempts", "never polled"]);
+    // The future that has its key has not been dropped yet.
+    assert_eq!(closure.join().unwrap_err().kind(), Abandoned);
+    assert_eq!(rig.sink.names(), ["", "begun", "behind a key", "between attempts", "never polled"]);
     turn(&runtime);
-    assert_eq!((drops.count(), rig.sink.kinds()), (3, vec![Abandoned; 4]));
+    assert_eq!((drops.count(), rig.sink.kinds()), (3, vec![Abandoned; 5]));
 }
 
 #[test]
@@ -101,6 +100,18 @@ fn a_future_can_drop_its_own_pool() {
     let (spawner, pool) = (rig.spawner(), Arc::new(Mutex::new(Some(rig.pool))));
     let handle = spawner.spawn(async move { drop(pool.lock().unwrap().take()) });
     assert_eq!(runtime.block_on(handle).unwrap_err().kind(), Abandoned);
+}
+
+#[test]
+fn a_future_can_close_its_own_pool_and_go_on() {
+    let (Stage { rig, runtime }, log) = (Stage::new(), Log::new());
+    let (spawner, pool, done) = (rig.spawner(), rig.pool, log.task(()));
+    let closer = spawner.spawn(async move {
+        pool.spawn(async move { (yield_now().await, done()).1 });
+        Ok::<_, ()>(pool.close_async(HOUR).await.is_clean() && !steadypool::is_cancelled())
+    });
+    assert!(runtime.block_on(closer).unwrap());
+    assert_eq!((log.len(), spawner.stats().succeeded, rig.sink.len()), (1, 2, 0));
 }
 
 #[test]

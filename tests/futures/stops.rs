@@ -106,6 +106,20 @@ fn a_closure_can_block_on_it() {
 }
 
 #[test]
+fn a_closure_that_has_handed_it_on_is_cut_short_all_the_same() {
+    let (stage, (began, has_begun)) = (Stage::new(), oneshot::channel());
+    let handle = stage.submit(|| {
+        let stop = cancelled();
+        began.send(()).unwrap();
+        std::thread::spawn(|| futures_executor::block_on(stop)).join()
+    });
+    has_begun.blocking_recv().unwrap();
+    stage.shutdown_now();
+    handle.join().unwrap();
+    assert_eq!((stage.settle().abandoned, stage.sink.kinds()), (1, vec![Abandoned]));
+}
+
+#[test]
 fn outside_a_task_it_never_resolves() {
     let stage = Stage::new();
     let stranger = stage.runtime.spawn(cancelled());

@@ -84,19 +84,23 @@ impl TaskRef {
         Self(unsafe { mem::transmute::<NonNull<dyn Typed + '_>, NonNull<dyn Typed>>(cell) })
     }
 
+    #[inline]
     pub(crate) fn header(&self) -> &Header {
         // SAFETY: rule 1, and `repr(C)` puts the header first.
         unsafe { self.0.cast().as_ref() }
     }
 
+    #[inline]
     pub(crate) fn state(&self) -> &State {
         &self.header().state
     }
 
+    #[inline]
     pub(crate) fn meta(&self) -> &Meta {
         self.own_meta().unwrap_or(().get())
     }
 
+    #[inline]
     pub(super) fn own_meta(&self) -> Option<&Meta> {
         // SAFETY: rules 1 and 7.
         self.state().has_meta().then(|| unsafe { &self.0.cast::<Front<Meta>>().as_ref().meta })
@@ -127,6 +131,7 @@ impl TaskRef {
         self.meta().origin(self.header().site)
     }
 
+    #[inline]
     pub(super) fn typed(&self) -> &dyn Typed {
         // SAFETY: rule 1.
         unsafe { self.0.as_ref() }
@@ -137,6 +142,7 @@ impl TaskRef {
         sys::prefetch(self.0.as_ptr().cast_const().cast(), 64);
     }
 
+    #[inline]
     pub(crate) fn claim(self, which: Claim) -> Option<ClaimedTask> {
         self.state().claim(which).then(|| ClaimedTask(self))
     }
@@ -154,6 +160,7 @@ impl TaskRef {
 }
 
 impl Clone for TaskRef {
+    #[inline]
     fn clone(&self) -> Self {
         self.state().retain();
         Self(self.0)
@@ -175,6 +182,7 @@ impl Drop for TaskRef {
 pub(crate) struct ClaimedTask(pub(super) TaskRef);
 
 impl ClaimedTask {
+    #[inline]
     pub(crate) fn task(&self) -> &TaskRef {
         &self.0
     }
@@ -215,11 +223,13 @@ impl ClaimedTask {
 pub(crate) struct Finished(TaskRef);
 
 impl Finished {
+    #[inline]
     pub(crate) fn task(&self) -> &TaskRef {
         &self.0
     }
 
     /// Whether publishing would, as things stand, do nothing but set a bit.
+    #[inline]
     pub(crate) fn is_quiet(&self) -> bool {
         self.has_no_sequel() && self.0.state().is_quiet()
     }
@@ -293,6 +303,7 @@ impl<T: Send, E: Send> Receiver<T, E> {
 }
 
 impl<T, E> Receiver<T, E> {
+    #[inline]
     pub(crate) fn task(&self) -> &TaskRef {
         &self.task
     }
