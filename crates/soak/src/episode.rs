@@ -47,8 +47,9 @@ pub fn run(plan: &Plan, idle_threads: usize) -> Summary {
 /// Returns the pool's last counters, and how many dumps the control socket gave.
 fn live(plan: &Plan, ledger: &Arc<Ledger>) -> (Stats, u64) {
     let clock = plan.manual_clock.then(ManualClock::new);
-    let pool = faults::build_pool(plan, ledger, clock.as_ref());
-    let world = Arc::new(World::new(plan, ledger, pool.spawner(), clock));
+    let runtime = faults::build_runtime(plan);
+    let pool = faults::build_pool(plan, ledger, clock.as_ref(), runtime.as_ref());
+    let world = Arc::new(World::new(plan, ledger, pool.spawner(), clock, runtime));
     let (pool, is_over) = (RwLock::new(Some(pool)), AtomicBool::new(false));
     let mut rng = Rng::with_seed(plan.dice);
 
@@ -57,13 +58,15 @@ fn live(plan: &Plan, ledger: &Arc<Ledger>) -> (Stats, u64) {
         let ticker = threads.spawn(|| world.clock.iter().for_each(|clock| tick(clock, &is_over)));
         let drivers = Vec::from_iter((0..plan.drivers).map(|number| {
             let driver = Driver::new(&world, &pool, rng.fork());
-            threads.spawn(move || driver.run((number == 0).then_some(plan.ends_at)))
+            threads.spawn(move || driver.run(number))
         }));
         watchdog::waiting_for("the drivers");
         let jobs = Vec::from_iter(drivers.into_iter().flat_map(|driver| driver.join().unwrap()));
         watchdog::waiting_for("the ending");
         drive::end(&world, &pool);
         watchdog::wait_until("termination", || ledger.terminations.load(Acquire) > 0);
+        watchdog::waiting_for("the runtime");
+        world.end_runtime();
         is_over.store(true, Relaxed);
         ticker.join().unwrap();
         jobs.iter().for_each(|job| job.check_ended(ledger));

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use steadypool::{Builder, ManualClock, Pool};
+use tokio::runtime::{self, Runtime};
 
 use crate::ledger::{Ledger, without_stack};
 use crate::plan::{Plan, brief, pick};
@@ -37,7 +38,19 @@ impl Wake for Saboteur {
     }
 }
 
-pub fn build_pool(plan: &Plan, ledger: &Arc<Ledger>, clock: Option<&ManualClock>) -> Pool {
+pub fn build_runtime(plan: &Plan) -> Option<Runtime> {
+    (plan.futures && plan.runtime_threads > 0).then(|| {
+        let mut runtime = runtime::Builder::new_multi_thread();
+        runtime.worker_threads(plan.runtime_threads).enable_time().build().expect("a runtime")
+    })
+}
+
+pub fn build_pool(
+    plan: &Plan,
+    ledger: &Arc<Ledger>,
+    clock: Option<&ManualClock>,
+    runtime: Option<&Runtime>,
+) -> Pool {
     let rng = &mut Rng::with_seed(!plan.dice);
     let mut pool = Pool::builder()
         .name("soak")
@@ -58,6 +71,12 @@ pub fn build_pool(plan: &Plan, ledger: &Arc<Ledger>, clock: Option<&ManualClock>
         });
     if let Some(clock) = clock {
         pool = pool.clock(clock.clone());
+    }
+    if let Some(runtime) = runtime {
+        pool = pool.runtime(runtime.handle().clone());
+    }
+    if let Some(capacity) = plan.future_capacity.filter(|_| plan.futures) {
+        pool = pool.future_capacity(capacity);
     }
     let saboteur = Saboteur::new(plan, ledger);
     if plan.handler {

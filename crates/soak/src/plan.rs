@@ -47,6 +47,13 @@ pub struct Plan {
     pub symbols: bool,
     pub jobs: bool,
 
+    pub futures: bool,
+    /// With none there is no runtime, and futures are rejected.
+    pub runtime_threads: usize,
+    pub future_capacity: Option<usize>,
+    /// The second driver's step at which the runtime ends. If it has none such, after the pool.
+    pub runtime_ends_at: usize,
+
     pub drivers: usize,
     pub steps: usize,
     /// How many plain tasks a driver adds at each step.
@@ -105,6 +112,10 @@ impl Plan {
             disowns_early,
             tracing: rng.u8(..3) == 0,
             client: rng.u8(..4) == 0,
+            futures: rng.u8(..3) > 0,
+            runtime_threads: pick(rng, [0, 1, 1, 2, 2, 2, 4, 4]),
+            future_capacity: pick(rng, [Some(1), Some(4), Some(32), None, None]),
+            runtime_ends_at: rng.usize(..steps * 4),
         }
     }
 }

@@ -1,6 +1,7 @@
 //! The ways to end a pool.
 
 use std::panic::{self, AssertUnwindSafe};
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, RwLock};
 use std::time::Duration;
 
@@ -48,6 +49,7 @@ pub fn end(world: &Arc<World>, slot: &PoolSlot) {
         _ => {}
     }
     let Some(pool) = slot.write().unwrap().take() else { return };
+    world.ledger.is_abandoning.store(true, Relaxed);
     match world.plan.ending {
         Ending::Shutdown | Ending::ShutdownNow | Ending::Drop => drop(pool),
         Ending::Close(grace) => world.ledger.note_shutdown(&pool.close(grace)),

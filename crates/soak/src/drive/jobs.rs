@@ -1,20 +1,17 @@
 //! Periodic jobs and their controls.
 
-use std::panic;
+use std::future::pending;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, SystemTime};
 
 use fastrand::Rng;
-use steadypool::{MissedTicks, Priority, Retry, Schedule};
+use steadypool::{MissedTicks, Priority, Retry, Schedule, TaskBuilder};
 
 use super::driver::Driver;
+use super::runs::Runs;
 use super::watched::{History, Watched};
-use crate::ledger::Ledger;
-use crate::observe::spans;
-use crate::outcome::Outcome;
 use crate::plan::{brief, pick};
-use crate::process::watchdog::breach;
 
 impl Driver<'_> {
     pub(super) fn tend_jobs(&mut self) {
@@ -24,6 +21,11 @@ impl Driver<'_> {
         let (rng, count) = (&mut self.rng, self.jobs.len());
         let watched = &mut self.jobs[rng.usize(..count)];
         match rng.u8(..10) {
+            // Its runs would not end under another schedule.
+            0 | 6 | 7 if watched.is_always_on => {
+                self.world.ledger.jobs.paused_runs.fetch_add(1, Relaxed);
+                watched.job.pause();
+            }
             0 => watched.job.pause(),
             1..3 => watched.job.resume(),
             3..6 => _ = watched.job.run_now(),
@@ -45,67 +47,56 @@ impl Driver<'_> {
     fn schedule_job(&mut self) {
         let (world, rng) = (self.world, &mut self.rng);
         let (history, mut may_end) = (Arc::<History>::default(), false);
-        let body = body(Arc::clone(&world.ledger), Arc::clone(&history), rng.fork());
-        let ((id, name), schedule) = (world.ledger.jobs.issue(), schedule(rng, &mut may_end));
-        let (pool, wait, ledger) = (&world.spawner, brief(rng), Arc::clone(&world.ledger));
-        let job = match rng.u8(..8) {
+        let mut runs = Runs::new(&world.ledger, &history, rng.fork());
+        let ((id, name), mut schedule) = (world.ledger.jobs.issue(), schedule(rng, &mut may_end));
+        let (wait, ledger) = (brief(rng), Arc::clone(&world.ledger));
+        let (task, is_async) = (world.spawner.task(name), world.plan.futures && rng.bool());
+        let way = rng.u8(..10);
+        let is_always_on = way >= 8;
+        if is_always_on {
+            (schedule, may_end) = (always(rng), true);
+            runs.is_always_on = true;
+            // A future that lasts keeps its place, for which a driver may be waiting.
+            runs.may_last = !is_async || world.plan.future_capacity.is_none();
+        }
+        let start = |task: TaskBuilder<'_, 'static>, schedule, runs: Runs| match is_async {
+            true => task.schedule_async(schedule, runs.futures()),
+            false => task.schedule(schedule, runs.blocking()),
+        };
+        let job = match way {
             0 | 1 => {
                 let retry = Retry::attempts(2).backoff(wait, wait).when(move |attempt| {
                     ledger.jobs.note_retry(attempt.failure().message());
                     true
                 });
-                pool.task(name).retry(retry).schedule(schedule, body)
+                match is_async {
+                    true => task.retry(retry).schedule_async(schedule, runs.futures()),
+                    false => task.retry(retry).schedule(schedule, runs.blocking()),
+                }
             }
-            2 => {
-                pool.task(name).priority(Priority::High).start_within(wait).schedule(schedule, body)
-            }
-            3 => pool.task(name).key(0_u8).schedule(schedule, body),
+            2 => start(task.priority(Priority::High).start_within(wait), schedule, runs),
+            3 => start(task.key(0_u8), schedule, runs),
+            4 if is_async => task.time_limit(wait).schedule_async(schedule, pending::<()>),
             // It only obeys, since an error on top of an overrun is rightly reported as well.
             4 => {
                 let nap = brief(rng);
-                pool.task(name).time_limit(wait).schedule(schedule, move || {
+                task.time_limit(wait).schedule(schedule, move || {
                     let slept = steadypool::sleep(nap);
-                    slept.inspect(|()| _ = ledger.jobs.timed_successes.fetch_add(1, Relaxed))
+                    slept.inspect(|()| _ = ledger.jobs.doubtful_successes.fetch_add(1, Relaxed))
                 })
             }
-            _ => pool.schedule(name, schedule, body),
+            _ => start(task, schedule, runs),
         };
-        let watch = |job| Watched { id, job, history, may_end, cancelled: false };
+        let watch = |job| Watched { id, job, history, may_end, cancelled: false, is_always_on };
         self.jobs.extend(job.ok().map(watch));
     }
 }
 
-fn body(
-    ledger: Arc<Ledger>,
-    history: Arc<History>,
-    mut rng: Rng,
-) -> impl FnMut() -> Result<(), String> {
-    let (span, mut failed) = (spans::current(), None);
-    move || {
-        if history.running.swap(true, Relaxed) || history.silenced.load(Relaxed) {
-            breach("a job ran beside itself, or after `cancel_and_wait`");
-        }
-        if ![span, 0].contains(&spans::current()) {
-            breach("a job ran in another's span");
-        }
-        std::thread::yield_now();
-        history.running.store(false, Relaxed);
-        let previous = failed.take();
-        let outcome = match rng.u8(..16) {
-            0 => Outcome::Panicked,
-            1..6 => Outcome::Errored,
-            _ => {
-                ledger.jobs.successes.fetch_add(1, Relaxed);
-                return Ok(());
-            }
-        };
-        let (attempt, message) = ledger.jobs.note_failure(outcome, previous);
-        failed = Some(attempt);
-        if outcome == Outcome::Panicked {
-            panic::resume_unwind(Box::new(message));
-        }
-        Err(message)
-    }
+/// It gives up in the end, or a slow machine might do nothing but restart it.
+fn always(rng: &mut Rng) -> Schedule {
+    let backoff = brief(rng) + Duration::from_micros(100);
+    let schedule = Schedule::always().backoff(backoff, backoff * 4).stop_after_failures(8);
+    if rng.bool() { schedule.expect_success_within(backoff * 20) } else { schedule }
 }
 
 pub fn each_second() -> Schedule {

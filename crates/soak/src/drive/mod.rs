@@ -4,8 +4,10 @@ mod bulk;
 mod controls;
 mod driver;
 mod ending;
+mod futures;
 mod handles;
 mod jobs;
+mod runs;
 mod submit;
 mod watched;
 
@@ -18,11 +20,13 @@ use crate::observe::spans;
 
 impl Driver<'_> {
     /// Returns the jobs that it has scheduled.
-    pub fn run(mut self, ends_at: Option<usize>) -> Vec<Watched> {
+    pub fn run(mut self, number: usize) -> Vec<Watched> {
         let plan = &self.world.plan;
         for step in 0..plan.steps {
-            if ends_at == Some(step) {
-                ending::end_early(self.world, self.pool);
+            match number {
+                0 if step == plan.ends_at => ending::end_early(self.world, self.pool),
+                1 if step == plan.runtime_ends_at => self.world.end_runtime(),
+                _ => {}
             }
             // Few of a flood's tasks have a span, which takes them off the fastest path.
             let _outer = (self.rng.u8(..32) == 0).then(spans::enter);

@@ -49,6 +49,7 @@ impl Driver<'_> {
             };
         }
         match self.rng.u8(..8) {
+            _ if self.world.plan.futures && self.rng.bool() => self.spawn(body),
             0 => self.submit_unnamed(body),
             1 | 2 => self.execute(body),
             _ => self.submit_named(body),
@@ -132,7 +133,7 @@ impl Driver<'_> {
     }
 
     /// Adds options, and sometimes a reservation.
-    fn begin<'a>(
+    pub(super) fn begin<'a>(
         &mut self,
         task: TaskBuilder<'a, 'static>,
         body: &mut Body,

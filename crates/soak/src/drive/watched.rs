@@ -16,6 +16,7 @@ pub struct Watched {
     /// Whether it has ever had a schedule that can end.
     pub(super) may_end: bool,
     pub(super) cancelled: bool,
+    pub(super) is_always_on: bool,
 }
 
 #[derive(Default)]

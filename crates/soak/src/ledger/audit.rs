@@ -88,7 +88,7 @@ impl Audit<'_> {
         let started = ledger.workers_started.load(Relaxed);
         let least = ledger.tasks.issued() + self.sum_over_jobs(|job| &job.runs);
         // A job's status leaves out a last run that was cancelled before it started.
-        self.expect("tasks submitted", stats.submitted, least..=least + ledger.jobs.jobs.issued());
+        self.expect("tasks submitted", stats.submitted, least..=least + self.cancellable_runs());
         self.expect("tasks finished", stats.finished(), stats.submitted..=stats.submitted);
         self.expect("tasks unfinished", stats.scheduled + stats.queued + stats.running, 0..=0);
         self.expect("blocked submitters", stats.blocked_submitters as u64, 0..=0);
@@ -99,9 +99,11 @@ impl Audit<'_> {
     fn check_quiet_outcomes(&mut self, Census { known, perhaps, .. }: &Census) {
         let Self { ledger, stats, .. } = *self;
         let jobs = &ledger.jobs;
+        let successes = jobs.successes.load(Relaxed);
+        let overtaken = self.overtaken_runs().min(successes);
         for (outcome, of_jobs, perhaps_of_jobs) in [
-            (Succeeded, jobs.successes.load(Relaxed), jobs.timed_successes.load(Relaxed)),
-            (Cancelled, 0, jobs.jobs.issued()),
+            (Succeeded, successes - overtaken, jobs.doubtful_successes.load(Relaxed) + overtaken),
+            (Cancelled, 0, self.cancellable_runs()),
         ] {
             let least = known.get(outcome) + of_jobs;
             let most = least + perhaps.get(outcome) + perhaps_of_jobs;
@@ -160,7 +162,9 @@ impl Audit<'_> {
         // A panic in a hook is folded with those of its job.
         let strays = ledger.stray_panics.load(Relaxed);
         let strays = strays.saturating_sub(ledger.stray_reports.load(Relaxed));
-        let most = self.sum_over_jobs(|job| &job.reports) + books.folded.total();
+        let most = self.sum_over_jobs(|job| &job.reports)
+            + books.folded.total()
+            + books.ended_runs.load(Relaxed);
         let least = most - strays.min(books.folded.get(Panicked));
         self.expect("failed runs of jobs", books.failures(), least..=most);
     }
@@ -178,9 +182,22 @@ impl Audit<'_> {
         }
         for outcome in [Errored, Panicked] {
             let what = format!("runs of jobs that {} unseen", outcome.name());
-            self.expect(&what, unreported.get(outcome), 0..=books.folded.get(outcome));
+            self.expect(
+                &what,
+                unreported.get(outcome),
+                0..=books.folded.get(outcome) + self.overtaken_runs(),
+            );
         }
         self.expect("earlier attempts of jobs in no report", unlisted, 0..=books.folded.total());
+    }
+
+    fn cancellable_runs(&self) -> u64 {
+        self.ledger.jobs.jobs.issued() + self.ledger.jobs.paused_runs.load(Relaxed)
+    }
+
+    /// How many runs the pool may have settled as it went, in the middle of their last poll.
+    fn overtaken_runs(&self) -> u64 {
+        self.ledger.jobs.async_jobs.load(Relaxed).min(self.stats.abandoned + self.stats.cancelled)
     }
 
     fn sum_over_jobs(&self, count: impl Fn(&JobEntry) -> &AtomicU64) -> u64 {

@@ -42,6 +42,8 @@ pub struct Ledger {
     pub(super) has_last_report: AtomicBool,
     /// The pool's count of rejections as the `Pool` went, if drivers were still at work then.
     pub rejected_while_owned: OnceLock<u64>,
+    /// The `Pool` is going, and may settle futures that their runtime has yet to drop.
+    pub is_abandoning: AtomicBool,
 }
 
 impl Ledger {
@@ -72,7 +74,9 @@ impl Ledger {
     pub fn note_read_failure(&self, id: Option<Id>, failure: &Failure) {
         let named = failure.task_name().and_then(id_in).or_else(|| id_in(failure.message()));
         // The handle of a task that was cut short gives what the task returned.
-        let fits = id.zip(named).is_none_or(|(id, named)| id == named) && !was_cut_short(failure);
+        let is_future = id.is_some_and(|id| self.entry(id).has(Mark::Future));
+        let fits = id.zip(named).is_none_or(|(id, named)| id == named)
+            && (is_future || !was_cut_short(failure));
         match (Outcome::of(failure.kind()).filter(|_| fits), id.or(named)) {
             (Some(outcome), Some(id)) => {
                 self.entry(id).note_earlier(failure.earlier_attempts().len());
@@ -86,13 +90,15 @@ impl Ledger {
     /// Enters one of the `Failures` of a scope, which hears of a task that was cut short in place
     /// of the handler.
     pub fn note_scope_failure(&self, id: Option<Id>, failure: &Failure) {
-        if !was_cut_short(failure) {
-            return self.note_read_failure(id, failure);
-        }
-        match id.or_else(|| id_in(failure.task_name()?)) {
-            Some(id) if !self.entry(id).has(Mark::CutShortInScope) => {
-                self.entry(id).mark(Mark::CutShortInScope);
-            }
+        let entry = id.or_else(|| id_in(failure.task_name()?)).map(|id| self.entry(id));
+        let is_late = entry.is_some_and(Entry::may_keep_late_value);
+        let outcome = match failure.kind() {
+            FailureKind::TimedOut if is_late => Outcome::TimedOut,
+            _ if was_cut_short(failure) => Outcome::Abandoned,
+            _ => return self.note_read_failure(id, failure),
+        };
+        match entry {
+            Some(entry) if entry.told_to_scope.fill(outcome) => {}
             _ => breach(format_args!("a scope gave this once too often: {failure}")),
         }
     }
@@ -133,6 +139,7 @@ impl Ledger {
                     self.folded_tasks.fetch_add(count, Relaxed);
                 }
             }
+            Some(Report::RunsEnded(count)) => _ = self.jobs.ended_runs.fetch_add(count, Relaxed),
             Some(Report::StrayPanic) => _ = self.stray_reports.fetch_add(1, Relaxed),
             Some(Report::Other) => {}
             None => breach(format_args!("an unexpected report: {text}")),

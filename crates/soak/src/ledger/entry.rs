@@ -20,13 +20,12 @@ pub enum Mark {
     ReportedWhileHeld = 32,
     /// Any report of it says whose it is, unless it is folded.
     Named = 64,
-    /// `is_cancelled` or `sleep` told it to stop.
+    /// `is_cancelled`, `sleep` or `cancelled` told it to stop.
     SawStop = 128,
     InShutdownReport = 256,
     /// The task that opened its scope was asked to cancel.
     ParentCancelled = 512,
-    /// Its scope's `Failures` said that it was cut short, which stands for a report.
-    CutShortInScope = 1024,
+    Future = 1024,
 }
 
 #[derive(Debug, Default)]
@@ -55,6 +54,8 @@ pub struct Entry {
     pub results_dropped: AtomicU8,
     pub(super) read: Slot,
     pub(super) reported: Slot,
+    /// Its scope's `Failures` said that it was cut short, which stands for a report.
+    pub(super) told_to_scope: Slot,
 }
 
 /// What a task's own history says of its outcome.
@@ -88,18 +89,23 @@ impl Entry {
         }
     }
 
-    pub(super) fn has(&self, mark: Mark) -> bool {
+    pub fn has(&self, mark: Mark) -> bool {
         self.marks.load(Relaxed) & mark as u16 != 0
     }
 
     /// What it was reported as, to the handler, the log or its scope.
     pub(super) fn report(&self) -> Option<Outcome> {
-        self.reported.get().or(self.has(Mark::CutShortInScope).then_some(Abandoned))
+        self.reported.get().or(self.told_to_scope.get())
     }
 
     pub fn note_attempt(&self, outcome: Outcome) {
         self.attempts.fetch_add(1, Relaxed);
         self.last_attempt.fill(outcome);
+    }
+
+    /// Its future was dropped at an `.await`, and so returned nothing.
+    pub fn note_dropped_attempt(&self) {
+        self.note_attempt(Abandoned);
     }
 
     pub(super) fn note_earlier(&self, attempts: usize) {
@@ -119,6 +125,11 @@ impl Entry {
     fn possible_retries(&self) -> RangeInclusive<u8> {
         let all = self.attempts.load(Relaxed);
         let but_last = all.saturating_sub(1);
+        if self.has(Mark::Future) {
+            // A time limit can end an attempt before its first poll.
+            let most = if self.has(Mark::TimeLimit) { MOST_ATTEMPTS } else { all };
+            return but_last..=most.min(self.most_attempts() - 1);
+        }
         match self.read.get().or(self.report()) {
             Some(Abandoned) if self.may_be_cut() => but_last..=all,
             Some(Rejected | Evicted | Abandoned) => all..=all,
@@ -127,16 +138,19 @@ impl Entry {
         }
     }
 
+    fn most_attempts(&self) -> u8 {
+        if self.has(Mark::Retries) { MOST_ATTEMPTS } else { 1 }
+    }
+
     pub(super) fn judge(&self) -> Result<Verdict, &'static str> {
         let (read, reported) = (self.read.get(), self.report());
-        let retries = self.has(Mark::Retries);
         if self.closures_dropped.load(Relaxed) != 1 {
             return Err("its closure was not dropped exactly once");
         }
         if self.results_dropped.load(Relaxed) != self.results_made.load(Relaxed) {
             return Err("its result was not dropped exactly once");
         }
-        if self.attempts.load(Relaxed) > if retries { MOST_ATTEMPTS } else { 1 } {
+        if self.attempts.load(Relaxed) > self.most_attempts() {
             return Err("it ran too often");
         }
         if self.has(Mark::Withdrawn) && !(self.allows(Cancelled) && self.was_left_waiting()) {
@@ -145,12 +159,22 @@ impl Entry {
         if self.earlier().is_some_and(|listed| !self.possible_retries().contains(&listed)) {
             return Err("its failure does not list exactly its earlier attempts");
         }
-        let is_told_twice = self.has(Mark::CutShortInScope) && self.reported.get().is_some();
-        if is_told_twice && !(reported == Some(Abandoned) && self.has(Mark::ReportedWhileHeld)) {
+        let told = self.told_to_scope.get();
+        let is_told_twice = told.is_some() && self.reported.get().is_some();
+        if is_told_twice && !(reported == told && self.has(Mark::ReportedWhileHeld)) {
             return Err("its scope was told of it, and it was reported too");
         }
         if self.was_cut() {
             return self.judge_cut();
+        }
+        if self.may_keep_late_value() {
+            let is_sure = !self.has(Mark::CancelAsked) && !self.has(Mark::Retries);
+            match (read, reported) {
+                (Some(Succeeded), Some(TimedOut)) => return Ok(Verdict::Known(TimedOut)),
+                (Some(Succeeded), None) if is_sure => return Ok(Verdict::Failed),
+                (Some(TimedOut), _) if is_sure => return Err("its handle did not give its value"),
+                _ => {}
+            }
         }
         if read.is_some()
             && reported.is_some()
@@ -166,12 +190,22 @@ impl Entry {
             Some(outcome) if self.allows(outcome) => Verdict::Known(outcome),
             Some(_) => return Err("its outcome does not fit what it did"),
             None if self.has(Mark::Withdrawn) => Verdict::Known(Cancelled),
-            None if self.allows(Succeeded) && !self.has(Mark::TimeLimit) => {
+            None if self.allows(Succeeded)
+                && !self.has(Mark::TimeLimit)
+                && !self.has(Mark::Future) =>
+            {
                 Verdict::Known(Succeeded)
             }
             None if self.allows(Succeeded) || self.allows(Cancelled) => Verdict::Open,
             None => Verdict::Failed,
         })
+    }
+
+    /// Whether it can have seen its own time limit and then returned a value. That counts as timed
+    /// out and is reported, and its handle gives the value.
+    pub(super) fn may_keep_late_value(&self) -> bool {
+        let has_seen_limit = self.has(Mark::SawStop) && self.has(Mark::TimeLimit);
+        has_seen_limit && self.last_attempt.get() == Some(Succeeded)
     }
 
     /// Whether a stop that it saw can have been a shutdown's. A panic stays a panic.
@@ -182,6 +216,11 @@ impl Entry {
     /// Whether a shutdown has cut it short: nothing else can have told it to stop, or it was
     /// reported so.
     pub(super) fn was_cut(&self) -> bool {
+        if self.has(Mark::Future) {
+            // Otherwise it was dropped or settled from outside, which its handle tells of.
+            let gave_another = self.read.get().is_some_and(|read| read != Abandoned);
+            return self.may_be_cut() && gave_another && self.report() == Some(Abandoned);
+        }
         let has_own_stop = self.has(Mark::CancelAsked) || self.has(Mark::TimeLimit);
         let has_run_out =
             !self.was_left_waiting() || self.read.get().is_some_and(|read| self.returned(read));
@@ -201,16 +240,28 @@ impl Entry {
         }
     }
 
-    /// Whether its last attempt returned this. Only its own time limit replaces what that returned.
+    /// Whether its handle may give this after it was cut short: what its last attempt returned,
+    /// but for an error that came after its own time limit.
     fn returned(&self, outcome: Outcome) -> bool {
         let is_late = outcome == TimedOut && self.has(Mark::TimeLimit);
-        self.last_attempt.get().is_some_and(|last| last == outcome || is_late)
+        match self.last_attempt.get() {
+            None => false,
+            Some(Succeeded) => outcome == Succeeded,
+            Some(Abandoned) => is_late || (outcome == Cancelled && self.has(Mark::CancelAsked)),
+            Some(last) => last == outcome || is_late,
+        }
     }
 
     pub(super) fn allows(&self, outcome: Outcome) -> bool {
         let (last, waited) = (self.last_attempt.get(), self.was_left_waiting());
         match outcome {
             Succeeded | Errored | Panicked => last == Some(outcome),
+            // A pool that goes settles its futures even in the middle of their last poll.
+            Cancelled if self.has(Mark::Future) => self.has(Mark::CancelAsked),
+            Abandoned if self.has(Mark::Future) => true,
+            TimedOut if self.has(Mark::Future) && self.has(Mark::TimeLimit) => true,
+            Rejected if self.has(Mark::Future) => last.is_none(),
+            Evicted if self.has(Mark::Future) => false,
             // Whatever value it returned for its parent's cancel, its scope is told of that.
             Cancelled
                 if last == Some(Succeeded)

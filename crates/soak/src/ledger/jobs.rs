@@ -20,8 +20,13 @@ pub struct JobBooks {
     pub(super) failed_attempts: Pages<FailedAttempt>,
     pub(super) folded: Tally,
     pub successes: AtomicU64,
-    /// Runs that returned `Ok`, but perhaps after their time limit.
-    pub timed_successes: AtomicU64,
+    /// Runs that returned `Ok`, but perhaps after their time limit, or as always-on ones.
+    pub doubtful_successes: AtomicU64,
+    /// Reports of always-on runs that returned `Ok`.
+    pub(super) ended_runs: AtomicU64,
+    /// Pauses of always-on jobs, each of which may have cancelled a run.
+    pub paused_runs: AtomicU64,
+    pub async_jobs: AtomicU64,
 }
 
 #[derive(Debug, Default)]

@@ -12,6 +12,8 @@ pub enum Report {
     Run { outcome: Outcome, run: Run },
     /// A count of like failures. Those that are panics may be stray ones.
     Folded { outcome: Outcome, count: u64, of_jobs: bool },
+    /// Always-on runs that returned `Ok` unasked.
+    RunsEnded(u64),
     /// A panic in a hook, a destructor, a waker or the handler.
     StrayPanic,
     /// No task's outcome: a stall, attempts that keep failing, a job that is behind and so on.
@@ -42,6 +44,10 @@ impl Report {
         let (subject, rest) = headline.split_once(" in pool \"")?;
         let predicate = rest.split_once("\" ")?.1;
         let Some(&(_, outcome)) = PREDICATES.iter().find(|it| predicate.starts_with(it.0)) else {
+            if predicate.starts_with("returned") {
+                let count = subject.split_once(" more failure").map_or("1", |(count, _)| count);
+                return count.parse().ok().map(Self::RunsEnded);
+            }
             return (!predicate.starts_with("is deadlocked")).then_some(Self::Other);
         };
         let is_task = ["task ", "a task"].iter().any(|noun| subject.starts_with(noun));

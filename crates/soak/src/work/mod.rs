@@ -1,19 +1,24 @@
 //! The tasks, and what they return. Each writes its own history in the ledger.
 
+mod future;
+
 use std::error::Error;
 use std::fmt::{self, Debug, Display, Formatter};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 use std::{panic, thread};
 
 use fastrand::Rng;
 use steadypool::{Cancelled, Handle, JoinError, ManualClock, Retry, Spawner, WorkerLocal};
+use tokio::runtime::Runtime;
 
 use crate::ledger::{Id, Ledger, MOST_ATTEMPTS, Mark};
 use crate::observe::spans;
 use crate::outcome::Outcome;
 use crate::plan::{Plan, brief};
 use crate::process::{INJECTED, watchdog::breach};
+
+pub use future::{lock, pause};
 
 pub const KEYS: u8 = 3;
 
@@ -26,8 +31,16 @@ pub struct World {
     pub ledger: Arc<Ledger>,
     pub spawner: Spawner,
     pub clock: Option<ManualClock>,
-    keys_in_use: [AtomicBool; KEYS as usize],
+    runtime: Mutex<Option<Runtime>>,
+    keys: [KeyUsers; KEYS as usize],
     scratch: WorkerLocal<Vec<u8>>,
+}
+
+#[derive(Default)]
+struct KeyUsers {
+    closure: AtomicBool,
+    /// One that is abandoned gives up its key before its runtime drops it.
+    futures: AtomicU8,
 }
 
 impl World {
@@ -36,10 +49,24 @@ impl World {
         ledger: &Arc<Ledger>,
         spawner: Spawner,
         clock: Option<ManualClock>,
+        runtime: Option<Runtime>,
     ) -> Self {
         let (plan, ledger) = (plan.clone(), Arc::clone(ledger));
         let scratch = WorkerLocal::new(|| vec![0; 4096]);
-        Self { plan, ledger, spawner, clock, keys_in_use: Default::default(), scratch }
+        Self {
+            plan,
+            ledger,
+            spawner,
+            clock,
+            runtime: runtime.into(),
+            keys: Default::default(),
+            scratch,
+        }
+    }
+
+    /// Returns once the runtime has dropped all its futures.
+    pub fn end_runtime(&self) {
+        let _dropped_after_the_unlock = lock(&self.runtime).take();
     }
 
     /// Enters an outcome that was read from a handle, whose task is `id` if the reader knows that.
@@ -178,12 +205,14 @@ impl Body {
     }
 
     fn attempt(&mut self) -> Output {
-        if spans::current() != self.span {
-            breach(format_args!("task {} ran outside its submitter's span", self.id));
-        }
+        self.check_span();
         self.hold_key(true);
         let cancelled = self.pass_time().err();
         self.hold_key(false);
+        self.conclude(cancelled)
+    }
+
+    fn conclude(&mut self, cancelled: Option<Cancelled>) -> Output {
         let outcome = match self.rng.u8(..16) {
             _ if cancelled.is_some() => Outcome::Cancelled,
             0..3 => Outcome::Errored,
@@ -200,7 +229,20 @@ impl Body {
 
     fn hold_key(&self, hold: bool) {
         let Some(key) = self.key else { return };
-        if self.world.keys_in_use[usize::from(key)].swap(hold, Relaxed) == hold {
+        let key = &self.world.keys[usize::from(key)];
+        let has_future =
+            key.futures.load(Relaxed) > 0 && !self.world.ledger.is_abandoning.load(Relaxed);
+        self.check_key(key.closure.swap(hold, Relaxed) == hold || has_future);
+    }
+
+    fn check_span(&self) {
+        if spans::current() != self.span {
+            breach(format_args!("task {} ran outside its submitter's span", self.id));
+        }
+    }
+
+    fn check_key(&self, is_shared: bool) {
+        if is_shared {
             breach(format_args!("task {} ran beside another with its key", self.id));
         }
     }
@@ -213,10 +255,14 @@ impl Body {
             3..6 if self.may_nest => self.join_child(),
             // These carry on as if they had not been told.
             6 => _ = self.sleep(),
-            7 | 8 if steadypool::is_cancelled() => self.mark(Mark::SawStop),
+            7 | 8 => _ = self.sees_stop(),
             _ => {}
         }
         Ok(())
+    }
+
+    fn sees_stop(&self) -> bool {
+        steadypool::is_cancelled().then(|| self.mark(Mark::SawStop)).is_some()
     }
 
     fn sleep(&mut self) -> Result<(), Cancelled> {
