@@ -7,6 +7,7 @@ use std::time::Duration;
 use steadypool::{
     CancelToken, Failure, Failures, Handle, Job, Retry, Schedule, Spawner, TaskBuilder, TaskResult,
 };
+use tokio::sync::Semaphore;
 
 use crate::case::*;
 use crate::support::HOUR;
@@ -73,24 +74,32 @@ pub struct Subject {
     pub shared: Shared,
     /// Lets one attempt end for each message, and all once the sender is gone.
     pub gate: Mutex<Receiver<()>>,
+    /// The same for a future, with a permit for each attempt.
+    #[cfg_attr(not(feature = "tokio"), expect(dead_code))]
+    pub async_gate: Arc<Semaphore>,
 }
 
 impl Subject {
     fn attempt(&self) -> TaskResult {
-        let attempt = {
-            let view = &mut self.shared.lock().view;
-            (view.attempts, view.is_woken) = (view.attempts + 1, false);
-            view.attempts
-        };
-        let mut stop = Ok(());
+        let attempt = self.begin_attempt();
         if self.case.looks == Looks::Asleep {
-            stop = steadypool::sleep(Duration::MAX);
+            _ = steadypool::sleep(Duration::MAX);
             self.shared.lock().view.is_woken = true;
         }
         _ = self.gate.lock().unwrap().recv();
-        if self.case.looks == Looks::AsItEnds && steadypool::is_cancelled() {
-            stop = steadypool::sleep(Duration::MAX);
-        }
+        self.end_attempt(attempt)
+    }
+
+    /// Returns its number.
+    pub fn begin_attempt(&self) -> u32 {
+        let view = &mut self.shared.lock().view;
+        (view.attempts, view.is_woken) = (view.attempts + 1, false);
+        view.attempts
+    }
+
+    pub fn end_attempt(&self, attempt: u32) -> TaskResult {
+        let looks = self.case.looks != Looks::Never;
+        let stop = if looks { steadypool::sleep(Duration::ZERO) } else { Ok(()) };
         match self.case.ends {
             Ends::FailsOnce if attempt > 1 => Ok(()),
             Ends::Fails | Ends::FailsOnce => {
@@ -104,6 +113,17 @@ impl Subject {
             Ends::PassesOnStop => Ok(stop?),
             Ends::Succeeds => Ok(()),
         }
+    }
+
+    pub fn keep_handle(&self, handle: Option<Box<dyn AnyHandle>>, is_taken: bool) {
+        let mut notes = self.shared.lock();
+        notes.token = handle.as_ref().map(|handle| handle.token());
+        (notes.handle, notes.view.is_taken) = (handle, Some(is_taken));
+    }
+
+    pub fn keep_job(&self, job: Option<Job>) {
+        let mut notes = self.shared.lock();
+        (notes.view.is_taken, notes.job) = (Some(job.is_some()), job);
     }
 }
 
@@ -131,6 +151,8 @@ pub fn obey(pool: &Spawner, subject: &Arc<Subject>, orders: &Receiver<Order>) {
         (notes.view.scope_is_ok, notes.failures) = (Some(outcome.is_ok()), outcome.err());
     }
     serve(&|| match case.verb {
+        #[cfg(feature = "tokio")]
+        _ if case.is_future() => crate::futures::spawn(pool.task(case.name()), subject),
         Verb::Schedule => schedule(pool.task(case.name()), subject),
         _ => submit(pool.task(case.name()), subject),
     });
@@ -150,25 +172,28 @@ fn submit(task: TaskBuilder<'_, '_>, subject: &Arc<Subject>) {
         (Verb::After, Some(retry)) => {
             handle = Some(Box::new(task.retry(retry).after(TICK * DELAY, body)));
         }
-        (Verb::Schedule, _) => unreachable!("a scope has no jobs"),
+        _ => unreachable!("a scope has no jobs or futures"),
     }
-    let mut notes = subject.shared.lock();
-    notes.token = handle.as_ref().map(|handle| handle.token());
-    (notes.handle, notes.view.is_taken) = (handle, Some(is_taken));
+    subject.keep_handle(handle, is_taken);
 }
 
 fn schedule(task: TaskBuilder<'_, 'static>, subject: &Arc<Subject>) {
     let (task, (retry, body)) = (with_options(task, &subject.case), retry_and_body(subject));
-    let schedule = Schedule::every(24 * HOUR).initial_delay(TICK * DELAY);
     let job = match retry {
-        None => task.schedule(schedule, body),
-        Some(retry) => task.retry(retry).schedule(schedule, body),
+        None => task.schedule(daily(), body),
+        Some(retry) => task.retry(retry).schedule(daily(), body),
     };
-    let mut notes = subject.shared.lock();
-    (notes.view.is_taken, notes.job) = (Some(job.is_ok()), job.ok());
+    subject.keep_job(job.ok());
 }
 
-fn with_options<'a, 'body>(task: TaskBuilder<'a, 'body>, case: &Case) -> TaskBuilder<'a, 'body> {
+pub fn daily() -> Schedule {
+    Schedule::every(24 * HOUR).initial_delay(TICK * DELAY)
+}
+
+pub fn with_options<'a, 'body>(
+    task: TaskBuilder<'a, 'body>,
+    case: &Case,
+) -> TaskBuilder<'a, 'body> {
     case.options.iter().fold(task, |task, option| match *option {
         Opt::Key => task.key(KEY),
         Opt::Priority(priority) => task.priority(priority),
@@ -180,10 +205,13 @@ fn with_options<'a, 'body>(task: TaskBuilder<'a, 'body>, case: &Case) -> TaskBui
     })
 }
 
-fn retry_and_body(subject: &Arc<Subject>) -> (Option<Retry>, impl Fn() -> TaskResult + use<>) {
-    let retry = subject.case.retry().map(|(attempts, backoff)| {
+pub fn retry(case: &Case) -> Option<Retry> {
+    case.retry().map(|(attempts, backoff)| {
         Retry::attempts(attempts).backoff(TICK * backoff, TICK * backoff).jitter(false)
-    });
+    })
+}
+
+fn retry_and_body(subject: &Arc<Subject>) -> (Option<Retry>, impl Fn() -> TaskResult + use<>) {
     let subject = Arc::clone(subject);
-    (retry, move || subject.attempt())
+    (retry(&subject.case), move || subject.attempt())
 }

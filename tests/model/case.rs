@@ -31,6 +31,24 @@ pub enum Verb {
     After,
     /// The subject is a job's first run.
     Schedule,
+    Spawn,
+    ScheduleAsync,
+}
+
+impl Verb {
+    pub const FOR_CLOSURES: &[Self] = {
+        use Verb::*;
+        &[Execute, TryExecute, Submit, Submit, Compute, After, Schedule]
+    };
+    pub const FOR_FUTURES: &[Self] = &[Self::Spawn, Self::Spawn, Self::ScheduleAsync];
+
+    pub fn gives_handle(self) -> bool {
+        matches!(self, Self::Submit | Self::Compute | Self::After | Self::Spawn)
+    }
+
+    pub fn is_job(self) -> bool {
+        matches!(self, Self::Schedule | Self::ScheduleAsync)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -52,9 +70,11 @@ pub enum Opt {
     /// The holder submits it, and not a plain thread. If it then waits, the subject runs inline.
     FromHolder,
     InScope,
-    /// The pool is full, and has submitters run their own tasks.
+    /// The pool is full, and has submitters run their own tasks. It has no place for a future.
     CallerRuns,
     HolderHasLimit,
+    /// Nobody drives the runtime until a step says so.
+    RuntimeIsLate,
 }
 
 /// When the subject looks whether it has been asked to stop.
@@ -62,7 +82,7 @@ pub enum Opt {
 pub enum Looks {
     Never,
     AsItEnds,
-    /// It is in `sleep` until then.
+    /// It is in `sleep`, or awaits `cancelled`, until then.
     Asleep,
 }
 
@@ -105,12 +125,14 @@ pub enum Step {
     EndGrace,
     CloseAtOnce,
     DropPool,
+    StartRuntime,
+    EndRuntime,
 }
 
 impl Step {
     fn interrupts(self) -> bool {
         use Step::*;
-        matches!(self, Cancel | CancelHolder | DropHandle)
+        matches!(self, Cancel | CancelHolder | DropHandle | EndRuntime)
             || matches!(self, Shutdown | ShutdownNow | Close | CloseAtOnce | DropPool)
     }
 
@@ -133,12 +155,13 @@ pub struct Case {
 }
 
 impl Case {
-    pub fn draw(seed: u64) -> Self {
+    pub fn draw(seed: u64, verbs: &[Verb]) -> Self {
         let rng = &mut Rng::with_seed(seed);
         let mut case =
-            std::iter::repeat_with(|| Self::draw_task(rng)).find(Self::is_sound).unwrap();
+            std::iter::repeat_with(|| Self::draw_task(rng, verbs)).find(Self::is_sound).unwrap();
         // Each case has its own habits, so that some wait long and some never cancel.
-        let weights = WEIGHTS.map(|(step, weight)| (step, weight * pick(rng, [1, 4, 16])));
+        let weights = WEIGHTS.iter().chain(RUNTIME_WEIGHTS.iter().filter(|_| case.is_future()));
+        let weights = Vec::from_iter(weights.map(|&(step, it)| (step, it * pick(rng, [1, 4, 16]))));
         // Retries take many steps to get anywhere, so they are often left in peace for a while.
         let peace = if case.retry().is_some() { pick(rng, [0, 4, 6, 12, 12]) } else { 0 };
         let (mut model, mut steps) = (Model::new(&case), Vec::new());
@@ -160,8 +183,8 @@ impl Case {
         case
     }
 
-    fn draw_task(rng: &mut Rng) -> Self {
-        use {Ends::*, Verb::*};
+    fn draw_task(rng: &mut Rng, verbs: &[Verb]) -> Self {
+        use Ends::*;
         let options = [
             Opt::Name,
             Opt::Key,
@@ -182,13 +205,17 @@ impl Case {
         // A task with no option at all takes a way of its own through the pool.
         let chance = pick(rng, [0.05, 0.5, 0.5, 0.5]);
         let options = options.map(|option| (option, chance)).into_iter().chain(others);
-        Self {
+        let mut case = Self {
             options: options.filter(|it| rng.f32() < it.1).map(|it| it.0).collect(),
-            verb: pick(rng, [Execute, TryExecute, Submit, Submit, Compute, After, Schedule]),
+            verb: *rng.choice(verbs).unwrap(),
             looks: pick(rng, [Looks::Never, Looks::AsItEnds, Looks::AsItEnds, Looks::Asleep]),
             ends: pick(rng, [Succeeds, Fails, Fails, Fails, FailsOnce, Panics, PassesOnStop]),
             steps: Vec::new(),
+        };
+        if case.is_future() && rng.f32() < 0.3 {
+            case.options.push(Opt::RuntimeIsLate);
         }
+        case
     }
 
     /// Whether it can be written, can end, and has only one right result.
@@ -198,7 +225,7 @@ impl Case {
         let unsound = [
             matches!(self.verb, Verb::TryExecute | Verb::Compute) && self.retry().is_some(),
             self.verb == Verb::Compute && !matches!(self.ends, Ends::Succeeds | Ends::Panics),
-            self.verb == Verb::Schedule && self.has(InScope),
+            (self.verb.is_job() || self.is_future()) && self.has(InScope),
             self.ends == Ends::PassesOnStop && self.looks == Looks::Never,
             self.has(KeyIsTaken) && !self.has(Key),
             all(&[KeyIsTaken, FromHolder, InScope]),
@@ -220,6 +247,10 @@ impl Case {
         let options =
             (0..self.options.len()).map(move |at| without(&|it| _ = it.options.remove(at)));
         options.chain(steps).filter(|it| it.is_sound() && crate::promise::expect(it).is_some())
+    }
+
+    pub fn is_future(&self) -> bool {
+        Verb::FOR_FUTURES.contains(&self.verb)
     }
 
     pub fn has(&self, option: Opt) -> bool {
@@ -269,6 +300,8 @@ const WEIGHTS: [(Step, usize); 20] = [
     (Step::CloseAtOnce, 1),
     (Step::DropPool, 2),
 ];
+
+const RUNTIME_WEIGHTS: [(Step, usize); 2] = [(Step::StartRuntime, 12), (Step::EndRuntime, 2)];
 
 fn pick<T, const N: usize>(rng: &mut Rng, choices: [T; N]) -> T {
     rng.choice(choices).unwrap()

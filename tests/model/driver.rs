@@ -8,12 +8,15 @@ use std::time::{Duration, Instant};
 
 use steadypool::FailureKind::*;
 use steadypool::{
-    BlockedOn, CancelToken, Failure, ManualClock, Pool, ShutdownReport, Spawner, Stats, TaskInfo,
-    WhenFull, WorkerState,
+    BlockedOn, CancelToken, Dump, Failure, ManualClock, Pool, ShutdownReport, Spawner, Stats,
+    TaskInfo, WhenFull, WorkerState,
 };
+use tokio::sync::Semaphore;
 
 use crate::actors::{self, KEY, Order, Shared, Subject};
 use crate::case::*;
+#[cfg(feature = "tokio")]
+use crate::futures::Crank;
 use crate::support::{Gate, MILLISECOND, Sink, Watchdog, wait_until};
 use crate::view::{Name, Tally, Undone, View, add, report_of, set_of};
 use crate::{promise, warnings};
@@ -62,6 +65,10 @@ struct Driver {
     sink: Sink,
     shared: Shared,
     gate: Sender<()>,
+    async_gate: Arc<Semaphore>,
+    /// For a future, until its runtime ends.
+    #[cfg(feature = "tokio")]
+    crank: Option<Crank>,
     submitter: Sender<Order>,
     holder: Sender<Order>,
     holders_token: CancelToken,
@@ -72,17 +79,29 @@ impl Driver {
         static IDS: AtomicU64 = AtomicU64::new(0);
         let (clock, sink, shared) = (ManualClock::new(), Sink::new(), Shared::default());
         let mut builder = Pool::builder().threads(1).stall_after(TICK * POOLS_STALL_AFTER);
-        if case.has(Opt::CallerRuns) {
+        if case.has(Opt::CallerRuns) && !case.is_future() {
             builder = builder.queue_capacity(0).when_full(WhenFull::CallerRuns);
         }
+        #[cfg(feature = "tokio")]
+        let mut crank = None;
+        #[cfg(feature = "tokio")]
+        if case.is_future() {
+            builder = crank.insert(Crank::new(case)).serve(case, builder);
+        }
         let pool = builder.clock(clock.clone()).on_failure(sink.handler()).build().unwrap();
+        #[cfg(feature = "tokio")]
+        if let Some(crank) = crank.as_ref().filter(|_| case.has(Opt::CallerRuns)) {
+            crank.fill(&pool.spawner());
+        }
 
         let ((gate, at_gate), (submitter, orders)) = (mpsc::channel(), mpsc::channel());
+        let async_gate = Arc::new(Semaphore::new(0));
         let subject = Arc::new(Subject {
             case: case.clone(),
             id: IDS.fetch_add(1, Relaxed),
             shared: shared.clone(),
             gate: Mutex::new(at_gate),
+            async_gate: Arc::clone(&async_gate),
         });
         let spawner = pool.spawner();
         let obey = move || actors::obey(&spawner, &subject, &orders);
@@ -106,7 +125,20 @@ impl Driver {
         started.await_arrivals(1);
         wait_until("the submitter is ready", || shared.lock().is_ready);
         let (spawner, pool) = (pool.spawner(), Some(pool));
-        Self { pool, spawner, clock, sink, shared, gate, submitter, holder, holders_token }
+        Self {
+            pool,
+            spawner,
+            clock,
+            sink,
+            shared,
+            gate,
+            async_gate,
+            #[cfg(feature = "tokio")]
+            crank,
+            submitter,
+            holder,
+            holders_token,
+        }
     }
 
     fn take(&mut self, step: Step) {
@@ -115,7 +147,10 @@ impl Driver {
         let failures = || shared.lock().failures.take().unwrap();
         match step {
             Step::Submit => self.submitter.send(Order::Submit).unwrap(),
-            Step::EndAttempt => self.gate.send(()).unwrap(),
+            Step::EndAttempt => {
+                self.gate.send(()).unwrap();
+                self.async_gate.add_permits(1);
+            }
             Step::EndHolder => self.holder.send(Order::Leave).unwrap(),
             Step::EndScope => self.submitter.send(Order::Leave).unwrap(),
             Step::Tick => self.clock.advance(TICK),
@@ -147,6 +182,12 @@ impl Driver {
             Step::EndGrace => self.clock.advance(MILLISECOND),
             Step::CloseAtOnce => self.end(Some(Duration::ZERO)),
             Step::DropPool => self.end(None),
+            #[cfg(feature = "tokio")]
+            Step::StartRuntime => self.crank.as_mut().unwrap().is_started = true,
+            #[cfg(feature = "tokio")]
+            Step::EndRuntime => self.crank = None,
+            #[cfg(not(feature = "tokio"))]
+            Step::StartRuntime | Step::EndRuntime => unreachable!("a closure has no runtime"),
         }
     }
 
@@ -167,6 +208,8 @@ impl Driver {
 
     /// A dump is slow, so it is taken only once the rest agrees, or to explain a failure.
     fn compare(&self, expected: &View, explains: bool) -> Result<(), String> {
+        #[cfg(feature = "tokio")]
+        self.crank.iter().for_each(Crank::turn);
         let mut seen = self.glance(expected);
         if explains || seen == *expected {
             self.inspect(&mut seen);
@@ -193,8 +236,16 @@ impl Driver {
         }
     }
 
+    fn dump(&self) -> Dump {
+        #[cfg(feature = "tokio")]
+        if let Some(crank) = &self.crank {
+            return crank.dump(&self.spawner);
+        }
+        self.spawner.dump()
+    }
+
     fn inspect(&self, seen: &mut View) {
-        let (dump, health) = (self.spawner.dump(), self.spawner.health());
+        let (dump, health) = (self.dump(), self.spawner.health());
         let problems = health.problems().iter().chain(dump.health.problems());
         seen.health = set_of(problems.map(|problem| report_of("", problem.kind)));
         (seen.lifecycle, seen.counters) = (Some(dump.lifecycle), counters(&dump.stats));
@@ -206,6 +257,7 @@ impl Driver {
                 has_join |= matches!(blocked_on, Some(BlockedOn::Task(_)));
             }
         }
+        running.extend(dump.futures.iter().map(|futures| &futures.oldest));
         seen.dump = crate::view::Dump {
             running: names(running),
             has_join,

@@ -12,6 +12,8 @@ mod support;
 mod actors;
 mod case;
 mod driver;
+#[cfg(feature = "tokio")]
+mod futures;
 mod promise;
 mod view;
 mod warnings;
@@ -21,7 +23,7 @@ use std::sync::Mutex;
 use std::time::Duration;
 use std::{env, thread};
 
-use case::Case;
+use case::{Case, Verb};
 use driver::{Breach, play};
 
 const CASES: u64 = 500;
@@ -33,15 +35,25 @@ const PATIENCE: Duration = Duration::from_secs(15);
 const BRIEF: Duration = Duration::from_millis(400);
 
 #[test]
-fn every_combination_keeps_the_promise() {
+fn every_closure_keeps_the_promise() {
+    check(Verb::FOR_CLOSURES, CASES);
+}
+
+#[cfg(feature = "tokio")]
+#[test]
+fn every_future_keeps_the_promise() {
+    check(Verb::FOR_FUTURES, CASES / 2);
+}
+
+fn check(verbs: &[Verb], cases: u64) {
     warnings::keep();
     let first = setting("MODEL_SEED").unwrap_or(0);
-    let seeds = Mutex::new(first..first + setting("MODEL_CASES").unwrap_or(CASES));
+    let seeds = Mutex::new(first..first + setting("MODEL_CASES").unwrap_or(cases));
     let (played, breaches) = (Mutex::new(HashSet::new()), Mutex::new(Vec::new()));
     let next = || seeds.lock().unwrap().next().filter(|_| breaches.lock().unwrap().is_empty());
     let work = || {
         while let Some(seed) = next() {
-            let case = Case::draw(seed);
+            let case = Case::draw(seed, verbs);
             if let Err(breach) = play(&case, PATIENCE) {
                 breaches.lock().unwrap().push((seed, breach));
             }
@@ -51,7 +63,7 @@ fn every_combination_keeps_the_promise() {
     thread::scope(|threads| (0..THREADS).for_each(|_| _ = threads.spawn(work)));
 
     if let Some((seed, breach)) = breaches.into_inner().unwrap().into_iter().min_by_key(|it| it.0) {
-        let (case, Breach { steps, what }) = (Case::draw(seed), &breach);
+        let (case, Breach { steps, what }) = (Case::draw(seed, verbs), &breach);
         println!("MODEL_SEED={seed} fails at step {steps} of {case:?}{what}");
         let (case, breach) = simplify(case, breach);
         panic!("MODEL_SEED={seed} fails, and comes down to {case:?}{}", breach.what);

@@ -15,6 +15,8 @@ pub struct View {
     /// The attempts that the subject has begun, and whether the latest was woken by a stop.
     pub attempts: u32,
     pub is_woken: bool,
+    /// The future of an attempt has been polled, and has not been dropped.
+    pub has_future: bool,
     /// Once the verb has returned: whether it kept the task.
     pub is_taken: Option<bool>,
     /// While the test has the handle.

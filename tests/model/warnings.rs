@@ -9,7 +9,7 @@ static WARNINGS: Warnings = Warnings(Mutex::new(Vec::new()));
 struct Warnings(Mutex<Vec<String>>);
 
 pub fn keep() {
-    log::set_logger(&WARNINGS).unwrap();
+    let _set_by_the_other_test = log::set_logger(&WARNINGS);
     log::set_max_level(LevelFilter::Warn);
 }
 

@@ -2,20 +2,21 @@
 
 use steadypool::Lifecycle;
 
-use super::{Model, Owner, Scope, Subject};
+use super::{Model, Owner, Runtime, Scope, Subject};
 use crate::case::*;
 
 impl Model<'_> {
     pub fn allows(&self, step: Step) -> bool {
         let (case, is_done) = (self.case, self.subject == Subject::Done);
         let (has_pool, from_holder) = (self.owner == Owner::HasPool, case.has(Opt::FromHolder));
-        let is_running = matches!(self.subject, Subject::Running(_));
+        let is_running = matches!(self.subject, Subject::Running(run) if run.is_polled);
         let is_asleep = case.looks == Looks::Asleep && !is_done && !self.seen.is_woken;
         let submitter_is_free =
             self.subject != Subject::Unsubmitted && !self.is_on_submitter() && !self.holder_joins;
         let grace_is_up = self.owner == Owner::Closing { until: self.now };
         // `close` gives an idle worker only a moment of real time to end in.
-        let worker_is_busy = self.holder.is_some() || (is_running && !self.is_on_submitter());
+        let worker_is_busy =
+            self.holder.is_some() || (is_running && !self.is_on_submitter() && !case.is_future());
         match step {
             Step::Submit => self.subject == Subject::Unsubmitted,
             Step::EndAttempt => is_running && !is_asleep,
@@ -36,7 +37,7 @@ impl Model<'_> {
                 self.owner != Owner::Gone && !grace_is_up && !is_race && is_eventful
             }
             Step::Cancel => {
-                let has_token = matches!(case.verb, Verb::Submit | Verb::Compute | Verb::After);
+                let has_token = case.verb.gives_handle();
                 let can = self.seen.job.is_some() || (has_token && self.seen.is_taken.is_some());
                 can && !self.is_cancelled && !self.is_on_submitter()
             }
@@ -60,7 +61,11 @@ impl Model<'_> {
             Step::Close => has_pool && !self.is_ending(),
             Step::EndGrace => grace_is_up && worker_is_busy,
             Step::CloseAtOnce => has_pool && worker_is_busy,
-            Step::DropPool => has_pool && (case.looks != Looks::Asleep || is_done),
+            Step::DropPool => {
+                has_pool && (case.looks != Looks::Asleep || is_done || case.is_future())
+            }
+            Step::StartRuntime => self.runtime == Runtime::Late,
+            Step::EndRuntime => case.is_future() && self.runtime != Runtime::Ended,
         }
     }
 

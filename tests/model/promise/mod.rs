@@ -4,6 +4,7 @@
 //! agree with the pool.
 
 mod allowed;
+mod futures;
 
 use std::mem::take;
 
@@ -41,7 +42,7 @@ enum Subject {
     Scheduled {
         due: Ticks,
     },
-    Queued(Spell),
+    Queued,
     Running(Run),
     Done,
 }
@@ -56,6 +57,16 @@ struct Run {
     on_submitter: bool,
     /// The first stop that it was told of.
     seen: Option<Stop>,
+    /// A future counts as running from when it is handed to its runtime.
+    is_polled: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Runtime {
+    /// Nobody drives it yet.
+    Late,
+    Driven,
+    Ended,
 }
 
 /// Trouble that is reported when it has lasted long enough, and whenever it has lasted twice as
@@ -115,6 +126,8 @@ pub struct Model<'a> {
     owner: Owner,
     /// During a graceful shutdown, running tasks may submit until then.
     open_until: Ticks,
+    is_dropped: bool,
+    runtime: Runtime,
     /// For the next shutdown report.
     undone: Undone,
 
@@ -124,6 +137,10 @@ pub struct Model<'a> {
 
     subject: Subject,
     is_cancelled: bool,
+    /// Its wait for the present attempt, which for a future goes on until the first poll.
+    wait: Spell,
+    /// When its future heard that it must stop.
+    heard_at: Ticks,
     /// From its first failed attempt on.
     failing: Option<Spell>,
     failed_attempts: u32,
@@ -152,12 +169,23 @@ impl<'a> Model<'a> {
             lifecycle: Lifecycle::Running,
             owner: Owner::HasPool,
             open_until: Ticks::MAX,
+            is_dropped: false,
+            runtime: if case.has(Opt::RuntimeIsLate) { Runtime::Late } else { Runtime::Driven },
             undone: Undone::default(),
-            holder: Some(Run { stall, hold_up: None, limit_at, on_submitter: false, seen: None }),
+            holder: Some(Run {
+                stall,
+                hold_up: None,
+                limit_at,
+                on_submitter: false,
+                seen: None,
+                is_polled: true,
+            }),
             holder_is_cancelled: false,
             holder_joins: false,
             subject: Subject::Unsubmitted,
             is_cancelled: false,
+            wait: stall,
+            heard_at: 0,
             failing: None,
             failed_attempts: 0,
             has_handle: false,
@@ -204,6 +232,9 @@ impl<'a> Model<'a> {
             Step::Shutdown => self.shut_down(),
             Step::ShutdownNow => {
                 self.stop();
+                if !(self.has_live_future() && self.case.looks == Looks::Asleep) {
+                    self.abandon_future();
+                }
                 self.hand_over_shutdown_report();
             }
             Step::Close => {
@@ -214,6 +245,8 @@ impl<'a> Model<'a> {
             Step::EndGrace | Step::CloseAtOnce => {
                 self.stop();
                 self.follow_up();
+                self.abandon_future();
+                self.follow_up();
                 self.running().into_iter().for_each(|name| self.report(name, Stalled));
                 self.hand_over_shutdown_report();
                 self.part_with_pool();
@@ -223,8 +256,11 @@ impl<'a> Model<'a> {
                     self.report(self.case.name(), JobStopped);
                 }
                 self.shut_down();
-                self.owner = Owner::Dropping;
+                self.abandon_future();
+                (self.owner, self.is_dropped) = (Owner::Dropping, true);
             }
+            Step::StartRuntime => self.runtime = Runtime::Driven,
+            Step::EndRuntime => self.runtime = Runtime::Ended,
         }
         self.follow_up();
     }
@@ -235,21 +271,21 @@ impl<'a> Model<'a> {
         let (from_holder, in_scope) = (self.case.has(Opt::FromHolder), self.case.has(Opt::InScope));
         let is_part = self.lifecycle == Lifecycle::ShuttingDown
             && (in_scope || (from_holder && self.now < self.open_until))
-            && !matches!(verb, Verb::After | Verb::Schedule);
+            && !(verb == Verb::After || verb.is_job() || (verb == Verb::Spawn && self.is_dropped));
         let is_accepted = self.lifecycle == Lifecycle::Running || is_part;
         let is_full = self.case.has(Opt::CallerRuns);
 
         self.seen.is_taken = Some(true);
-        self.has_handle = matches!(verb, Verb::Submit | Verb::Compute | Verb::After);
-        if verb != Verb::Schedule {
+        self.has_handle = verb.gives_handle();
+        if !verb.is_job() {
             self.count("submitted");
         }
         match verb {
-            Verb::Schedule if is_accepted => {
+            _ if verb.is_job() && is_accepted => {
                 self.subject = Subject::Planned { due };
                 self.seen.job = Some((JobState::Active, 0));
             }
-            Verb::Schedule => (self.subject, self.seen.is_taken) = (Subject::Done, Some(false)),
+            _ if verb.is_job() => (self.subject, self.seen.is_taken) = (Subject::Done, Some(false)),
             // Its submitter gets it back, so there is no one left to tell.
             Verb::TryExecute if is_full || !is_accepted => {
                 self.count("Rejected");
@@ -260,29 +296,34 @@ impl<'a> Model<'a> {
                 self.settle(Err(Rejected));
             }
             Verb::After => self.subject = Subject::Scheduled { due },
+            Verb::Spawn if is_full => self.settle(Err(Rejected)),
             _ if is_full => self.start(true),
             _ => self.enqueue(),
         }
     }
 
     fn enqueue(&mut self) {
-        self.subject = Subject::Queued(Spell::new(self.now, POOLS_STALL_AFTER));
+        (self.subject, self.wait) = (Subject::Queued, Spell::new(self.now, POOLS_STALL_AFTER));
     }
 
     fn start(&mut self, on_submitter: bool) {
         if self.parents_stop().is_some() {
             return self.skip();
         }
-        let has_limit = self.case.has(Opt::TimeLimit);
         self.seen.attempts += 1;
         self.seen.is_woken = false;
         self.subject = Subject::Running(Run {
             stall: Spell::new(self.now, self.case.stall_after()),
             hold_up: None,
-            limit_at: if has_limit { self.now + TIME_LIMIT } else { Ticks::MAX },
+            limit_at: self.limit_from_now(),
             on_submitter,
             seen: None,
+            is_polled: true,
         });
+    }
+
+    fn limit_from_now(&self) -> Ticks {
+        if self.case.has(Opt::TimeLimit) { self.now + TIME_LIMIT } else { Ticks::MAX }
     }
 
     /// A cancel or a time limit reaches the tasks of that task's scopes, and no others.
@@ -310,6 +351,10 @@ impl<'a> Model<'a> {
             Ends::PassesOnStop if seen.is_some() => Err(Cancelled),
             _ => Ok(()),
         };
+        self.conclude(run, seen, returned);
+    }
+
+    fn conclude(&mut self, run: Run, seen: Option<Stop>, returned: Result<(), FailureKind>) {
         // Past its own limit it has timed out, whatever it returns. A panic is not a return.
         let has_overrun = self.now >= run.limit_at && returned != Err(Panicked);
         let result = if has_overrun { Err(TimedOut) } else { returned };
@@ -345,7 +390,7 @@ impl<'a> Model<'a> {
         }
         // A job's run was reported as it passed its limit. Only its errors would be news.
         let has_errors = returned == Err(Errored) || self.failed_attempts > 0;
-        if self.case.verb == Verb::Schedule && !has_errors {
+        if self.case.verb.is_job() && !has_errors {
             self.unseen.take_if(|it| has_overrun && *it == TimedOut);
         }
     }
@@ -386,7 +431,7 @@ impl<'a> Model<'a> {
     fn cancel(&mut self) {
         self.is_cancelled = true;
         self.stop_job(JobState::Cancelled);
-        if self.is_waiting() {
+        if self.is_waiting() || self.is_unpolled() {
             self.settle(Err(Cancelled));
         }
     }
@@ -420,33 +465,42 @@ impl<'a> Model<'a> {
         if self.holder.is_some_and(|run| run.limit_at == now - 1) {
             self.report("holder", Stalled);
         }
-        let is_job = self.case.verb == Verb::Schedule;
+        let is_job = self.case.verb.is_job();
         match self.subject {
             Subject::Running(run) if is_job && run.limit_at == now => self.report(name, TimedOut),
-            Subject::Running(run) if !is_job && run.limit_at == now - 1 => {
+            Subject::Running(run)
+                if !is_job && !self.case.is_future() && run.limit_at == now - 1 =>
+            {
                 self.report(name, Stalled)
             }
-            Subject::Queued(wait) if self.has_deadline() && now >= wait.since + START_WITHIN => {
+            Subject::Queued | Subject::Running(_)
+                if self.has_deadline() && now >= self.wait.since + START_WITHIN =>
+            {
                 self.settle(Err(TimedOut))
             }
             _ => {}
         }
 
         let (mut due, job_waits) = (Vec::new(), self.job_waits());
+        let is_spoken_for = self.is_spoken_for();
         let mut watch = |spell: &mut Spell, name, kind| {
-            due.extend(spell.is_due(now).then_some((name, kind)));
+            let is_news = spell.is_due(now) && !(kind == QueueStuck && is_spoken_for);
+            due.extend(is_news.then_some((name, kind)));
         };
         if let Some(Run { hold_up: Some(spell), .. }) = &mut self.holder {
             watch(spell, "holder", ShutdownHeldUp);
         }
         match &mut self.subject {
-            Subject::Queued(wait) => {
+            Subject::Queued => {
                 if job_waits {
-                    watch(&mut wait.clone(), name, JobBehind);
+                    watch(&mut self.wait.clone(), name, JobBehind);
                 }
-                watch(wait, "", QueueStuck);
+                watch(&mut self.wait, "", QueueStuck);
             }
             Subject::Running(run) => {
+                if job_waits {
+                    watch(&mut self.wait, name, JobBehind);
+                }
                 watch(&mut run.stall, name, Stalled);
                 run.hold_up.iter_mut().for_each(|spell| watch(spell, name, ShutdownHeldUp));
             }
@@ -463,7 +517,7 @@ impl<'a> Model<'a> {
         let (spell, is_inline) = (Spell::new(self.now, 1), self.holder.is_some());
         self.holder.iter_mut().for_each(|run| _ = run.hold_up.get_or_insert(spell));
         if let Subject::Running(run) = &mut self.subject
-            && !(is_inline && self.case.has(Opt::FromHolder))
+            && !(is_inline && self.case.has(Opt::FromHolder) && !self.case.is_future())
         {
             run.hold_up.get_or_insert(spell);
         }
@@ -511,25 +565,14 @@ impl<'a> Model<'a> {
             Subject::Scheduled { due } if self.now >= due => self.enqueue(),
             _ => {}
         }
-        // A task that has failed more than once, and for its `stall_after`, keeps failing.
-        if self.failed_attempts > 1 && self.failing.as_mut().is_some_and(|it| it.is_due(self.now)) {
-            self.report(self.case.name(), KeepsFailing);
-        }
+        self.watch_failures();
         if self.is_waiting() && self.holder_waits() && self.parents_stop().is_some() {
             self.skip();
         }
-        // A worker that waits for a queued task runs it.
-        if matches!(self.subject, Subject::Queued(_))
-            && (self.holder.is_none() || self.holder_waits())
-        {
-            self.start(false);
-        }
-        if let Subject::Running(run) = self.subject
-            && self.case.looks == Looks::Asleep
-        {
-            let seen = run.seen.or(self.stop_for(run));
-            self.subject = Subject::Running(Run { seen, ..run });
-            self.seen.is_woken = seen.is_some();
+        if self.case.is_future() {
+            self.move_future();
+        } else {
+            self.move_closure();
         }
 
         if self.subject == Subject::Done && self.holder_joins {
@@ -564,6 +607,27 @@ impl<'a> Model<'a> {
         }
     }
 
+    /// A task that has failed more than once, and for its `stall_after`, keeps failing.
+    fn watch_failures(&mut self) {
+        if self.failed_attempts > 1 && self.failing.as_mut().is_some_and(|it| it.is_due(self.now)) {
+            self.report(self.case.name(), KeepsFailing);
+        }
+    }
+
+    fn move_closure(&mut self) {
+        // A worker that waits for a queued task runs it.
+        if self.subject == Subject::Queued && (self.holder.is_none() || self.holder_waits()) {
+            self.start(false);
+        }
+        if let Subject::Running(run) = self.subject
+            && self.case.looks == Looks::Asleep
+        {
+            let seen = run.seen.or(self.stop_for(run));
+            self.subject = Subject::Running(Run { seen, ..run });
+            self.seen.is_woken = seen.is_some();
+        }
+    }
+
     fn report_unseen(&mut self) {
         if let Some(kind) = self.unseen.take() {
             self.report(self.case.name(), kind);
@@ -586,8 +650,11 @@ impl Model<'_> {
     fn view(&self) -> View {
         let mut view = self.seen.clone();
         let is_scheduled = matches!(self.subject, Subject::Scheduled { .. });
-        view.dump.has_queue = matches!(self.subject, Subject::Queued(_));
-        view.dump.has_join = self.holder_waits() && self.is_waiting();
+        view.dump.has_queue = self.subject == Subject::Queued;
+        let is_elsewhere = self.case.is_future() && self.subject != Subject::Done;
+        view.dump.has_join = self.holder_waits() && (self.is_waiting() || is_elsewhere);
+        view.has_future = self.has_live_future();
+        view.is_woken &= view.has_future || !self.case.is_future();
         view.dump.running = self.running();
         view.dump.unread.extend(self.unseen);
         view.dump.recent = set_of(view.dump.recent);
@@ -603,12 +670,13 @@ impl Model<'_> {
 
     /// Health agrees with the reports, for as long as their cause lasts.
     fn problems(&self) -> Vec<FailureKind> {
-        let has_waited_long = matches!(self.subject, Subject::Queued(wait) if wait.is_reported);
+        let has_waited_long = self.wait.is_reported;
+        let is_queued = self.subject == Subject::Queued;
         let mut problems = vec![
             (Rejected, self.lifecycle != Lifecycle::Running),
             (KeepsFailing, self.failing.is_some_and(|it| it.is_reported)),
-            (QueueStuck, has_waited_long),
-            (JobBehind, has_waited_long && self.job_waits()),
+            (QueueStuck, has_waited_long && is_queued && !self.is_spoken_for()),
+            (JobBehind, has_waited_long && (is_queued || self.is_unpolled()) && self.job_waits()),
         ];
         let subject = if let Subject::Running(run) = self.subject { Some(run) } else { None };
         for run in self.holder.into_iter().chain(subject) {
@@ -628,11 +696,16 @@ impl Model<'_> {
     }
 
     fn is_waiting(&self) -> bool {
-        matches!(self.subject, Subject::Scheduled { .. } | Subject::Queued(_))
+        matches!(self.subject, Subject::Scheduled { .. } | Subject::Queued)
     }
 
     fn is_on_submitter(&self) -> bool {
         matches!(self.subject, Subject::Running(run) if run.on_submitter)
+    }
+
+    /// A holder that is reported itself speaks for the task behind its key.
+    fn is_spoken_for(&self) -> bool {
+        self.case.has(Opt::KeyIsTaken) && self.holder.is_some_and(|run| self.now > run.limit_at)
     }
 
     fn has_deadline(&self) -> bool {
