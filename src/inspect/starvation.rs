@@ -73,6 +73,11 @@ impl Waits {
         self.held_back = behind_keys.chain(at_the_entrance(pool)).map(since).collect();
     }
 
+    /// Whether something is held back, which the watchdog must come back to.
+    pub(super) fn are_any_held_back(&self) -> bool {
+        !self.held_back.is_empty()
+    }
+
     /// A task that `is_reported` on its thread speaks for those that it holds back.
     pub(super) fn starved(
         &self,
@@ -82,7 +87,7 @@ impl Waits {
         let age_of = |id| self.long_ago(pool, *self.held_back.get(&id)?);
         let mut starved = Vec::from_iter(self.in_the_queue(pool));
         for (id, thread, holder, site) in behind_keys(pool) {
-            starved.extend(age_of(id).filter(|_| !is_reported(thread)).map(|age| {
+            starved.extend(age_of(id).filter(|_| !thread.is_some_and(&is_reported)).map(|age| {
                 let wait = format!("a task from {site} waits for a key");
                 let why =
                     format!("{wait} that {holder} has kept from others for at least {age:.1?}");
@@ -199,18 +204,24 @@ fn is_endless(task: &TaskInfo) -> bool {
     task.stall_after == Some(Duration::MAX)
 }
 
-/// Each running task that may keep its key for ever, with the call site of the next in line.
+/// Each running task that may keep its key for ever, with its thread unless it is a future, and
+/// the call site of the next in line.
 fn behind_keys<'t>(
     pool: &'t Snapshot<'_>,
-) -> impl Iterator<Item = (FindingId, &'t View, &'t TaskInfo, Site)> {
+) -> impl Iterator<Item = (FindingId, Option<&'t View>, TaskInfo, Site)> {
     let frames = pool.threads.iter().flat_map(|on| on.frames.iter().map(move |it| (on, it)));
-    frames.filter_map(|(thread, frame)| match &frame.activity {
+    let closures = frames.filter_map(|(thread, frame)| match &frame.activity {
         Activity::Task(task, id) if is_endless(task) => {
             let next = pool.core.keys.next_behind_endless(*id)?;
-            Some((id_of(QueueStuck, thread, frame), thread, task, next))
+            Some((id_of(QueueStuck, thread, frame), Some(thread), task.clone(), next))
         }
         _ => None,
-    })
+    });
+    let futures = pool.core.keys.behind_endless_futures().into_iter();
+    let running = futures.filter(|(holder, _)| holder.state().is_claimed_in_place());
+    closures.chain(running.map(|(holder, next)| {
+        ((QueueStuck, 3, [holder.state().id() as u64; 2]), None, holder.info(), next)
+    }))
 }
 
 /// The wait of the submitters, if any is blocked while every worker's task may run for ever.

@@ -83,6 +83,7 @@ impl Extension for Watchdog {
         }
         #[cfg(feature = "metrics")]
         let is_busy = !self.metrics.tick(core) || is_busy;
+        let is_busy = is_busy || self.waits.lock().are_any_held_back();
         let wanted = if is_busy { watched } else { snapshot.next_look_at_futures() };
         self.rounds.lock().end(cost, wanted, is_manual)
     }

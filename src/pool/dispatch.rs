@@ -38,7 +38,11 @@ pub(super) fn line_up(core: &Core, task: Task) -> Result<(), Task> {
         Some(task) => enqueue(core, task.into())?,
         // A worker that waits for it may now have to run the key's holder. It registers before it
         // looks under the keys' lock, so that lock stands in for the fence.
-        None => core.workers.helpers.wake_if_any([id, ANY_TASK]),
+        None => {
+            core.workers.helpers.wake_if_any([id, ANY_TASK]);
+            // The watchdog rests if the holder is a future that merely waits.
+            core.registry().resume_if_paused();
+        }
     }
     timekeeping::watch_start(core, deadline);
     Ok(())

@@ -1,7 +1,7 @@
 //! Whose turn it is for each key. A key with no task takes no memory.
 
 use std::collections::hash_map::{Entry, HashMap};
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
 use crate::registry::{Need, TaskId};
@@ -21,6 +21,8 @@ struct Lines {
     by_key: HashMap<u64, Line>,
     /// The keys of the holders that may run for ever.
     endless: BTreeMap<TaskId, u64>,
+    /// Those of them that are futures, which no thread shows, if others have lined up behind.
+    wanted_futures: BTreeSet<TaskId>,
 }
 
 /// A task that is claimed while it waits has been cancelled or has expired. It is never made the
@@ -42,19 +44,33 @@ fn id_if_endless(task: &TaskRef) -> Option<TaskId> {
     (task.meta().details()?.stall_after? == Duration::MAX).then(|| task.state().id())
 }
 
+impl Line {
+    fn id_if_wanted_future(&self) -> Option<TaskId> {
+        id_if_endless(&self.holder).filter(|_| self.holder.is_future() && !self.waiting.is_empty())
+    }
+
+    /// The call site of the next in line.
+    fn next(&mut self) -> Option<Site> {
+        let Self { waiting, known_dead, .. } = self;
+        *known_dead += waiting.range(*known_dead..).take_while(|task| !is_live(task)).count();
+        waiting.get(*known_dead).map(|task| task.header().site)
+    }
+}
+
 impl Keys {
     /// Returns `task` if it need not wait.
     pub(super) fn acquire(&self, task: TaskRef) -> Option<TaskRef> {
         let Some(key) = key_of(&task) else { return Some(task) };
         let dead;
-        let Lines { by_key, endless } = &mut *self.0.lock_or_back_off();
+        let Lines { by_key, endless, wanted_futures } = &mut *self.0.lock_or_back_off();
         match by_key.entry(key) {
             Entry::Occupied(line) => {
-                let Line { waiting, known_dead, .. } = line.into_mut();
-                dead = push_and_prune(waiting, task, |task| !is_live(task));
+                let line = line.into_mut();
+                dead = push_and_prune(&mut line.waiting, task, |task| !is_live(task));
                 if !dead.is_empty() {
-                    *known_dead = 0;
+                    line.known_dead = 0;
                 }
+                wanted_futures.extend(line.id_if_wanted_future());
                 return None;
             }
             Entry::Vacant(line) if is_live(&task) => {
@@ -69,15 +85,17 @@ impl Keys {
     /// If `task` holds a key, returns the task that takes it over.
     pub(super) fn release(&self, task: &TaskRef) -> Option<TaskRef> {
         let (key, mut dead) = (key_of(task)?, Vec::new());
-        let Lines { by_key: lines, endless } = &mut *self.0.lock_or_back_off();
+        let Lines { by_key: lines, endless, wanted_futures } = &mut *self.0.lock_or_back_off();
         // The caller's reference to `task` outlasts the one that is dropped here.
         let line = lines.get_mut(&key).filter(|it| it.holder.state().id() == task.state().id())?;
         endless.remove(&task.state().id());
+        wanted_futures.remove(&task.state().id());
         line.known_dead = 0;
         while let Some(next) = line.waiting.pop_front() {
             if is_live(&next) {
                 line.holder = next.clone();
                 endless.extend(id_if_endless(&next).map(|id| (id, key)));
+                wanted_futures.extend(line.id_if_wanted_future());
                 return Some(next);
             }
             dead.push(next);
@@ -101,10 +119,18 @@ impl Keys {
 
     /// The call site of the next in line, if `holder` has a key and may run for ever.
     pub(crate) fn next_behind_endless(&self, holder: TaskId) -> Option<Site> {
-        let Lines { by_key, endless } = &mut *self.0.lock();
-        let Line { waiting, known_dead, .. } = by_key.get_mut(endless.get(&holder)?)?;
-        *known_dead += waiting.range(*known_dead..).take_while(|task| !is_live(task)).count();
-        waiting.get(*known_dead).map(|task| task.header().site)
+        let Lines { by_key, endless, .. } = &mut *self.0.lock();
+        by_key.get_mut(endless.get(&holder)?)?.next()
+    }
+
+    /// Each future that may keep its key for ever, with the call site of the next in line.
+    pub(crate) fn behind_endless_futures(&self) -> Vec<(TaskRef, Site)> {
+        let Lines { by_key, endless, wanted_futures } = &mut *self.0.lock();
+        let with_next = |holder| {
+            let line = by_key.get_mut(endless.get(holder)?)?;
+            line.next().map(|next| (line.holder.clone(), next))
+        };
+        wanted_futures.iter().filter_map(with_next).collect()
     }
 
     /// The task that holds `key`, and what that needs.

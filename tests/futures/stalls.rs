@@ -142,3 +142,34 @@ fn a_dump_on_the_runtimes_own_thread_has_the_answer_to_the_one_before() {
     stage.turn();
     assert_contains(dump(), &[&here("let listen = async {")]);
 }
+
+#[test]
+fn a_future_that_may_last_for_ever_does_not_keep_its_key_in_silence() {
+    let stage = watched();
+    let endless = || stage.task("listen").key(1).stall_after(Duration::MAX).spawn(pending::<()>());
+    let holders = [endless(), endless()];
+    let last = stage.task("next").key(1).submit(|| ());
+    for (holder, reports) in holders.iter().zip(1..) {
+        stage.turn();
+        stage.advance(MINUTE);
+        stage.await_reports(reports);
+        assert!(!stage.health().is_healthy());
+        holder.cancel();
+    }
+    stage.turn();
+    last.join().unwrap();
+    assert_eq!(stage.sink.kinds(), [QueueStuck; 2]);
+    assert_contains(&stage.sink.all()[0], &["waits for a key that task \"listen\""]);
+    assert!(stage.health().is_healthy());
+}
+
+#[test]
+fn a_watchdog_at_rest_wakes_for_a_task_behind_such_a_future() {
+    let runtime = threaded();
+    let rig =
+        Rig::in_real_time(|pool| pool.runtime(runtime.handle().clone()).stall_after(SECOND / 20));
+    let endless = || rig.task("listen").key(1).stall_after(Duration::MAX).spawn(pending::<()>());
+    let holders = [endless(), endless()];
+    wait_until("it is reported", || rig.sink.kinds().contains(&QueueStuck));
+    holders.iter().for_each(|holder| _ = holder.cancel());
+}
