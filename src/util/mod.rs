@@ -7,6 +7,7 @@ mod lend;
 mod process;
 mod prune;
 #[cfg_attr(not(feature = "tokio"), path = "no_runtime.rs")]
+#[cfg_attr(all(feature = "tokio", steadypool_loom), path = "loom_runtime.rs")]
 pub(crate) mod runtime;
 mod scheduling;
 mod site;

@@ -5,6 +5,9 @@
 
 #![cfg(steadypool_loom)]
 
+#[cfg(feature = "tokio")]
+mod futures;
+
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, Once};
 use std::time::Duration;
@@ -39,9 +42,10 @@ impl log::Log for CountReports {
 }
 
 /// Explores every interleaving with up to this many preemptions; `LOOM_MAX_PREEMPTIONS` overrides it.
-fn model(
+/// The scenario returns its pool, unless it has dropped that.
+fn model<P: Into<Option<Pool>>>(
     preemptions: usize,
-    scenario: impl Fn(Builder, ManualClock) -> Pool + Send + Sync + 'static,
+    scenario: impl Fn(Builder, ManualClock) -> P + Send + Sync + 'static,
 ) {
     // The watchdog looks at every pool in the process, so it must not meet another model's.
     static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
@@ -66,7 +70,7 @@ fn model(
             let pool = scenario(builder.thread_spawner(spawner), clock);
             // Shutdown has models of its own; here it would only multiply the interleavings.
             loom::stop_exploring();
-            assert_eq!(finish(&pool).queued, 0);
+            pool.into().inspect(|pool| assert_eq!(finish(pool).queued, 0));
         });
         main.unwrap().join().unwrap();
     });
