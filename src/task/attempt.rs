@@ -59,8 +59,7 @@ impl<X: Executor> Attempt<'_, X> {
         limit: Duration,
         was_reported: bool,
     ) -> JoinError<E> {
-        let cause =
-            Cause::new(FailureKind::TimedOut, format!("it ran past its time limit of {limit:?}"));
+        let cause = ran_past(limit);
         let error = match result {
             Ok(late) => {
                 let reporter = &self.executor.env().outcomes.reporter;
@@ -169,6 +168,10 @@ impl<X: Executor> Attempt<'_, X> {
             self.executor.env().outcomes.reporter.failure(self.meta.origin(self.site), cause);
         failure.noting(|it| (it.worker, it.next) = (Some(thread), Some(next.into())))
     }
+}
+
+pub(super) fn ran_past(limit: Duration) -> Cause {
+    Cause::new(FailureKind::TimedOut, format!("it ran past its time limit of {limit:?}"))
 }
 
 #[cold]

@@ -3,7 +3,7 @@
 use std::future::pending;
 use std::sync::{Arc, Mutex};
 
-use steadypool::{FailureKind::*, Lifecycle, Retry, cancelled};
+use steadypool::{FailureKind::*, Lifecycle, Retry, Schedule, cancelled};
 use tokio::sync::oneshot;
 use tokio::task::yield_now;
 
@@ -111,4 +111,18 @@ fn a_shutdown_that_they_hold_up_is_reported() {
     (0..12).for_each(|_| stage.advance(SECOND));
     stage.await_reports(1);
     assert_contains(stage.sink.only(), &["\"connection\"", "holds up the shutdown"]);
+}
+
+#[test]
+fn a_run_that_has_timed_out_is_not_abandoned_as_well() {
+    let stage = Stage::new();
+    let schedule = Schedule::once_after(SECOND);
+    let _job =
+        stage.task("sync").time_limit(SECOND).schedule_async(schedule, pending::<()>).unwrap();
+    stage.advance(SECOND);
+    stage.clock.advance(SECOND);
+    assert!(stage.shutdown_now().abandoned().is_empty());
+    assert!(stage.await_termination(HOUR));
+    assert_eq!(stage.sink.kinds(), [TimedOut]);
+    assert_eq!((stage.stats().timed_out, stage.stats().abandoned), (1, 0));
 }

@@ -30,6 +30,7 @@ use std::mem::{self, ManuallyDrop};
 use std::task::Waker;
 use std::time::Duration;
 
+use super::attempt::ran_past;
 use super::{
     Attempt, Callable, Discard, Executor, FUTURE_IS_DROPPED, JoinError, MaybeMeta, NEVER_RUNS,
     Outcome, Outcomes, Reader, Runner, State, TaskOutput,
@@ -115,6 +116,12 @@ impl<L: MaybeMeta, B: Callable<Output = R>, R: TaskOutput<M>, M> Typed for Cell<
     unsafe fn discard(&self, discard: Discard<'_>) {
         let (state, meta) = (&self.front.header.state, self.front.meta.get());
         let (outcomes, origin) = (discard.outcomes, || self.origin());
+        // A future can be settled in the middle of an attempt, which may have timed out already.
+        let limit = meta.options().and_then(|options| options.time_limit);
+        let overrun = limit.and_then(|limit| Some((state.stop_timing()?, ran_past(limit))));
+        let (was_reported, cause) =
+            overrun.as_ref().map_or((false, discard.cause), |it| (it.0, &it.1));
+        let discard = Discard { cause, ..discard };
         // A scope hears of each task that a stop of its owner's skips, whoever has the handle.
         let stop = meta.inherited_stop().filter(|_| !state.cancel_asked());
         let is_skipped = stop.is_some_and(|stop| stop.cause().says_the_same_as(discard.cause));
@@ -124,10 +131,11 @@ impl<L: MaybeMeta, B: Callable<Output = R>, R: TaskOutput<M>, M> Typed for Cell<
         let is_plain_cancel =
             discard.cause.kind == FailureKind::Cancelled && reader != Reader::Nobody;
         let next = if state.is_future() { FUTURE_IS_DROPPED } else { NEVER_RUNS };
+        let fail = || discard.failure(origin(), next).noting(|it| it.was_reported = was_reported);
         let failure = match body.attempts() {
-            Some(attempts) => Some(attempts.close(discard.failure(origin(), next))),
+            Some(attempts) => Some(attempts.close(fail())),
             None if is_plain_cancel || discard.hand_back.is_some() => None,
-            None => Some(discard.failure(origin(), next)),
+            None => Some(fail()),
         };
         let unread = outcomes.settle(meta, discard.outcome(failure.as_ref()), reader);
         discard.dispose(body, origin);

@@ -65,7 +65,10 @@ impl Model<'_> {
 
     /// A pool that stops or goes settles its futures without the help of their runtime.
     pub(super) fn abandon_future(&mut self) {
-        if self.case.is_future() && matches!(self.subject, Subject::Running(_)) {
+        let (Subject::Running(run), true) = (self.subject, self.case.is_future()) else { return };
+        if self.now >= run.limit_at {
+            self.conclude(run, None, Err(Cancelled));
+        } else {
             self.settle(Err(if self.is_cancelled { Cancelled } else { Abandoned }));
         }
     }
