@@ -76,7 +76,10 @@ impl Core {
         let (keys, threads, lifecycle, sampler, offload) = Default::default();
         let core = Arc::new_cyclic(|me| Self {
             id,
-            futures: Futures::new(settings.future_capacity.unwrap_or(DEFAULT_CAPACITY)),
+            futures: Futures::new(
+                settings.future_capacity.unwrap_or(DEFAULT_CAPACITY),
+                Arc::clone(&reporter),
+            ),
             traces: Traces::default(),
             settings,
             env: Arc::new(env),

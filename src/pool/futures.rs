@@ -5,10 +5,12 @@
 //! each of a million.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
 
+use crate::report::Reporter;
 use crate::task::TaskRef;
 use crate::time::Tick;
 use crate::util::{Mutex, Ordering, WaitList};
@@ -26,6 +28,7 @@ pub(crate) struct Futures {
     /// Those who wait for a place.
     pub(super) waiters: WaitList,
     state: CachePadded<Mutex<State>>,
+    reporter: Arc<Reporter>,
 }
 
 #[derive(Default)]
@@ -79,8 +82,8 @@ impl Drop for FuturePlace<'_> {
 }
 
 impl Futures {
-    pub(super) fn new(capacity: usize) -> Self {
-        Self { capacity, waiters: WaitList::default(), state: CachePadded::default() }
+    pub(super) fn new(capacity: usize, reporter: Arc<Reporter>) -> Self {
+        Self { capacity, waiters: WaitList::default(), state: CachePadded::default(), reporter }
     }
 
     /// Takes a place if there is one. If every future that has one is waiting for another, none
@@ -150,7 +153,13 @@ impl Futures {
     pub(super) fn offer_room(&self) {
         let State { places, greedy, .. } = *self.state.lock();
         let count = if places < self.capacity { 1 } else { usize::from(greedy >= places) << 30 };
-        self.waiters.take(None).take(count).for_each(std::task::Waker::wake);
+        self.wake_waiters(count);
+    }
+
+    pub(super) fn wake_waiters(&self, count: usize) {
+        for waker in self.waiters.take(None).take(count) {
+            self.reporter.call("a waker", || waker.wake());
+        }
     }
 
     pub(super) fn close(&self) {

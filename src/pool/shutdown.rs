@@ -261,7 +261,7 @@ fn advance(core: &Core, stage: Lifecycle, ending: Ending) {
     }
     core.workers.close();
     core.capacity.wake_waiters(usize::MAX);
-    core.futures.waiters.wake_all();
+    core.futures.wake_waiters(usize::MAX);
 
     let cause = |when| Cause::new(FailureKind::Abandoned, format!("{} {when}", ending.reason()));
     let waiting = &cause("while it was queued");

@@ -1,6 +1,9 @@
 //! The bound on futures in flight.
 
 use std::future::pending;
+use std::pin::pin;
+use std::sync::Arc;
+use std::task::{Context, Wake, Waker};
 
 use steadypool::{FailureKind::*, Pool};
 
@@ -75,4 +78,30 @@ fn a_shutdown_ends_the_wait() {
 #[test]
 fn zero_is_refused() {
     assert_contains(Pool::builder().future_capacity(0).build().unwrap_err(), &["future_capacity"]);
+}
+
+#[test]
+fn a_waiter_whose_waker_panics_is_reported_and_harms_nothing() {
+    struct Faulty;
+
+    impl Wake for Faulty {
+        fn wake(self: Arc<Self>) {
+            std::panic::resume_unwind(Box::new("boom"));
+        }
+    }
+
+    let (stage, waker) =
+        (Stage::with(|pool| pool.future_capacity(1)), Waker::from(Arc::new(Faulty)));
+    let context = &mut Context::from_waker(&waker);
+    let first = stage.spawn(async {});
+    let mut waiter = pin!(stage.task("").reserve());
+    assert!(waiter.as_mut().poll(context).is_pending());
+    stage.outcome(first).unwrap();
+
+    let second = stage.spawn(async {});
+    assert!(waiter.as_mut().poll(context).is_pending());
+    stage.shutdown();
+    stage.outcome(second).unwrap();
+    stage.await_reports(2);
+    assert_eq!(stage.sink.kinds(), [Panicked; 2]);
 }
