@@ -262,7 +262,7 @@ fn advance(core: &Core, stage: Lifecycle, ending: Ending) {
     }
     core.workers.close();
     core.capacity.wake_waiters(usize::MAX);
-    core.futures.waiters.wake_all();
+    core.futures.wake_waiters(usize::MAX);
     if core.futures.counts().0 > 0 {
         // The watchdog rests beside futures, for ever if they are meant to last.
         core.registry().resume_if_paused();
