@@ -105,14 +105,10 @@ impl<F: Future<Output: TaskOutput<M>>, Make: FnMut() -> F, M> Future for Driver<
         }
         let Flight { core, promise, progress } = flight;
         let mut step = Step { core, promise, progress };
-        watch(core, promise.task(), |status| step.take(status, future, make, context.waker()));
-        if step.progress.phase != Phase::Done && !step.progress.can_be_woken {
-            step.polls().set_driver(Some(context.waker().clone()));
-            step.progress.can_be_woken = true;
-            if step.has_news() {
-                context.waker().wake_by_ref();
-            }
+        if !std::mem::replace(&mut step.progress.can_be_woken, true) {
+            step.polls().set_driver(context.waker().clone());
         }
+        watch(core, promise.task(), |status| step.take(status, future, make, context.waker()));
         if flight.progress.phase == Phase::Done { Poll::Ready(()) } else { Poll::Pending }
     }
 }
@@ -136,21 +132,6 @@ impl<R: TaskOutput<M>, M> Step<'_, R, M> {
 
     fn poller<'a>(&'a self, status: &'a Status) -> Poller<'a> {
         Poller { env: &self.core.env, status, task: self.task(), is_abandoned: false }
-    }
-
-    /// Whether something has happened that would have woken the driver.
-    fn has_news(&self) -> bool {
-        let state = self.task().state();
-        match self.progress.phase {
-            Phase::Waiting => state.is_ready() || state.is_claimed(),
-            _ => {
-                let is_stopping = self.progress.grace.is_none() && self.stop().is_some();
-                is_stopping
-                    || self.progress.grace.as_ref().is_some_and(|grace| grace.is_over())
-                    || !state.is_claimed_in_place()
-                    || self.polls().is_trace_asked()
-            }
-        }
     }
 
     fn stop(&self) -> Option<Stop> {
@@ -290,9 +271,7 @@ impl<R: TaskOutput<M>, M> Step<'_, R, M> {
         if make.is_some() {
             self.poller(status).dispose(|| *make = None);
         }
-        if self.progress.can_be_woken {
-            self.polls().set_driver(None);
-        }
+
         self.forget_trace();
         if self.polls().is_trace_asked() {
             self.core.traces.note_settled();
@@ -323,6 +302,5 @@ impl<R: TaskOutput<M>, M> Step<'_, R, M> {
         }
         // Either it was waiting, or a time-out has just earned it another attempt.
         dispatch::give_up(self.core, self.task().clone(), &cause);
-        self.polls().set_driver(None);
     }
 }

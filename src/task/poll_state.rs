@@ -39,6 +39,9 @@ impl MaybeMeta for FutureMeta {
 pub(crate) struct PollState {
     /// The driver stores its waker and then looks at the task. Others change the task and then look
     /// here. The lock puts one of the two first.
+    ///
+    /// It stays once the driver has ended. So the runtime's task is freed with the cell, most often
+    /// by the thread that made both, which is much cheaper than by another.
     driver: Mutex<Option<Waker>>,
     /// Relaxed: only the driver acts on these, and it is woken after any change that is news to it.
     flags: AtomicU32,
@@ -47,8 +50,9 @@ pub(crate) struct PollState {
 }
 
 impl PollState {
-    pub(crate) fn set_driver(&self, waker: Option<Waker>) {
-        let _dropped_after_the_unlock = std::mem::replace(&mut *self.driver.lock(), waker);
+    #[inline]
+    pub(crate) fn set_driver(&self, waker: Waker) {
+        *self.driver.lock() = Some(waker);
     }
 
     pub(crate) fn wake_driver(&self) {

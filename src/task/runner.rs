@@ -99,11 +99,10 @@ impl Runner {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn begin<'r>(&'r self, site: Site, meta: &'r Meta, id: TaskId) -> Attempt<'r, Self> {
         if self.is_inline.get() {
-            let registry = &self.env.outcomes.reporter.registry;
-            registry.push(&self.status, Activity::Task(meta.info(site), id));
+            self.push(meta.info(site), id);
         } else {
             let is_described = meta.needs_describing();
             if is_described {
@@ -117,7 +116,7 @@ impl Runner {
         }
         self.stop_seen.set(None);
         if self.stop_heard.borrow().is_some() {
-            self.stop_heard.take();
+            self.forget_stop_heard();
         }
         attempt
     }
@@ -127,6 +126,16 @@ impl Runner {
         if !self.is_inline.get() {
             self.status.end();
         }
+    }
+
+    #[inline(never)]
+    fn push(&self, task: TaskInfo, id: TaskId) {
+        self.env.outcomes.reporter.registry.push(&self.status, Activity::Task(task, id));
+    }
+
+    #[cold]
+    fn forget_stop_heard(&self) {
+        self.stop_heard.take();
     }
 
     fn describe(&self, task: TaskInfo) {

@@ -22,6 +22,8 @@ const ALLOWANCE: u32 = 16;
 const HEAD_START: Duration = Duration::from_micros(4);
 const SHORTEST_BACK_OFF: Duration = Duration::from_nanos(250);
 const LONGEST_BACK_OFF: Duration = Duration::from_micros(32);
+/// Any longer, and it sleeps: the thread that it makes way for may be waiting for this very core.
+const LONGEST_PAUSE: Duration = Duration::from_micros(4);
 const LOST_AGAIN_WITHIN: Duration = Duration::from_micros(2);
 const POLLS_PER_CLOCK_READ: u32 = 8;
 
@@ -130,6 +132,9 @@ pub(crate) fn back_off() {
 
 /// Does nothing for `span` from `began`, and returns the time.
 fn pause(began: Instant, span: Duration) -> Instant {
+    if span > LONGEST_PAUSE {
+        std::thread::sleep(span);
+    }
     loop {
         let now = Instant::now();
         if now >= began + span {
