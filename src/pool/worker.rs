@@ -6,7 +6,7 @@ use super::{ANY_TASK, Core, Rest, Slot, dispatch, scaling, shutdown, timekeeping
 use crate::queue::Cursors;
 use crate::registry::{Activity, Status, View};
 use crate::task::{self, Finished, Host, Runner, Task};
-use crate::util::{Deadline, LOOM, Line, Ordering, Parker, Spinner, fence, sys, thread, unwind};
+use crate::util::{Deadline, LOOM, Line, Ordering, Parker, Spinner, fence, thread, unwind};
 
 /// More searchers than this only take cores from the threads that have work.
 const MOST_SPINNERS: usize = 4;
@@ -168,8 +168,8 @@ impl Worker<'_> {
         status.set_parked(true);
         shutdown::review(self.core);
         while let Some(due) = core.timers.watch() {
-            let by = core.clock().deadline(due);
-            let is_woken = self.spinner.sleep(|| sys::punctually(|| parker.park(by)));
+            let is_woken =
+                self.spinner.sleep(|| parker.park_punctually(core.clock().deadline(due)));
             if !is_woken {
                 self.spinner.lose_hope();
             }

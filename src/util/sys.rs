@@ -109,20 +109,6 @@ pub(crate) fn write_to_stderr(bytes: &[u8]) -> io::Result<usize> {
     io::Write::write(&mut io::stderr(), bytes)
 }
 
-/// Runs `sleep` without the 50 µs by which Linux lets a timer be late. The slack is put back, since
-/// a thread that this one starts would inherit it.
-pub(crate) fn punctually<R>(sleep: impl FnOnce() -> R) -> R {
-    let set_slack = |_nanoseconds: std::ffi::c_ulong| {
-        #[cfg(all(target_os = "linux", not(miri)))]
-        // SAFETY: it takes no pointer. Zero restores the thread's default.
-        let _only_a_hint = unsafe { libc::prctl(libc::PR_SET_TIMERSLACK, _nanoseconds) };
-    };
-    set_slack(1);
-    let result = sleep();
-    set_slack(0);
-    result
-}
-
 /// Has the pages of `memory` mapped by one call, which is cheaper than a fault for each.
 #[cfg(all(target_os = "linux", not(miri)))]
 pub(crate) fn prefault<T>(memory: &mut [T]) {

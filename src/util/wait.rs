@@ -3,8 +3,15 @@
 use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 use std::task::{Wake, Waker};
+use std::time::Duration;
 
 use super::{Condvar, Deadline, Mutex, Spinner, per_thread, spin};
+
+/// How much later than it was asked to Linux ends a sleep, unless it has other cause to wake.
+const TIMER_SLACK: Duration = Duration::from_micros(if cfg!(target_os = "linux") { 50 } else { 0 });
+/// A core that has been idle this long is slow to wake, by up to about the next.
+const DEEP_SLEEP: Duration = Duration::from_millis(2);
+const SLOW_WAKE: Duration = Duration::from_micros(250);
 
 /// Puts one thread to sleep until it is woken. User code can consume the token of `thread::park`,
 /// so that is no substitute.
@@ -21,6 +28,18 @@ impl Parker {
                 return is_woken;
             }
         }
+    }
+
+    /// As [`park`](Self::park), and is back as soon after the deadline as the system allows. A long
+    /// sleep ends in a short one, from which waking is quick.
+    pub(crate) fn park_punctually(&self, by: Deadline) -> bool {
+        while let Some(left) = by.remaining().filter(|left| !left.is_zero()) {
+            let early = if left > DEEP_SLEEP { SLOW_WAKE } else { TIMER_SLACK };
+            if self.park(Deadline::after(left.checked_sub(early).unwrap_or(left))) {
+                return true;
+            }
+        }
+        self.take_token()
     }
 
     /// Returns whether it has been unparked, without sleeping.
