@@ -48,7 +48,8 @@ struct Inner {
 
     /// Absent once the job has stopped.
     launcher: Option<Launcher>,
-    /// What each run carries, once one has been made, unless they differ. It goes with the launcher.
+    /// What each run carries, once one has been made, unless they differ. It goes with the
+    /// launcher.
     run_meta: Option<Meta>,
     /// The task of the active run.
     task: Option<TaskRef>,

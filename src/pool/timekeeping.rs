@@ -3,13 +3,16 @@
 use super::{Core, Hold, Timer, dispatch, scaling};
 use crate::failure::{Cause, FailureKind};
 use crate::task::{Claim, TaskRef};
-use crate::time::{Tick, Timekeeper, as_clock_thread};
+use crate::time::{Tick, Timekeeper, on_clock_thread};
+use crate::util::LOOM;
 
 impl Timekeeper for Core {
     fn keep_time(&self) -> Tick {
         let now = self.clock().now();
+        let firing = (on_clock_thread() && !LOOM).then(|| self.timers.firing.lock());
         fire_timers(self, now);
         self.timers.arm();
+        drop(firing);
         let mut next = scaling::tend(self, now);
         next = self.extensions.iter().fold(next, |next, it| next.min(it.keep_time(self, now)));
         if self.clock().is_manual() {
@@ -48,12 +51,15 @@ pub(super) fn fire_timers(core: &Core, now: Tick) {
 
 /// The part of a worker that has woken for a timer. It still counts as parked, so the first task
 /// that this queues is given to it. The clock thread stays set, in case that task takes long.
-pub(super) fn fire_as_worker(core: &Core, now: Tick) {
-    as_clock_thread(|| {
+/// Returns false if that thread is firing them, and will set itself for the next.
+pub(super) fn fire_as_worker(core: &Core, now: Tick) -> bool {
+    let Some(_firing) = core.timers.firing.try_lock() else { return false };
+    core.timers.alarm.stand_in(|| {
         fire_some(core, now);
 
         core.reporter().destroy_leftovers();
     });
+    true
 }
 
 fn fire_some(core: &Core, now: Tick) {

@@ -63,11 +63,14 @@ impl Timer {
 
 pub(crate) struct Timers {
     pub(crate) alarm: Arc<Alarm>,
+    /// Keeps a worker and the clock thread from firing at once, and so out of order.
+    pub(super) firing: Mutex<()>,
     pending: CachePadded<Mutex<Pending>>,
     /// How many of the timers are tasks. Written under the lock. Release and Acquire: whoever sees
     /// a task gone also sees the hold that its remover took first.
     tasks: AtomicU64,
-    /// When the timers must next be fired, if that was near at the last look. Relaxed: it is only a hint.
+    /// When the timers must next be fired, if that was near at the last look. Relaxed: it is only a
+    /// hint.
     next_due: AtomicU64,
     /// When an idle worker will wake to fire them, if one will. Likewise a hint.
     watched: AtomicU64,
@@ -94,6 +97,7 @@ impl Timers {
         let [next_due, watched] = [Tick::NEVER.0; 2].map(AtomicU64::new);
         Self {
             alarm,
+            firing: Mutex::new(()),
             pending: Mutex::new(pending).into(),
             tasks: AtomicU64::new(0),
             next_due,

@@ -175,8 +175,9 @@ impl Worker<'_> {
             }
             core.timers.stop_watching(due);
             let now = core.clock().now();
-            if !is_woken && core.workers.put_first(self.slot, now) {
-                timekeeping::fire_as_worker(core, now);
+            let is_its_turn = !is_woken && core.workers.put_first(self.slot, now);
+            if is_its_turn && !timekeeping::fire_as_worker(core, now) {
+                break;
             }
             if is_woken || parker.take_token() {
                 return self.unpark();

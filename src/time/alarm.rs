@@ -1,7 +1,7 @@
 //! The clock thread. It runs no code of the user's but wakers, so nothing that is stuck can hold it
 //! up.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::io;
 use std::sync::{Arc, OnceLock, Weak};
 use std::thread::{self, JoinHandle};
@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use super::{Clock, Tick};
 use crate::util::{
-    AtomicBool, AtomicU64, Condvar, Defer, KernelTimer, Mutex, Ordering, Scheduling, chores,
+    AtomicBool, AtomicU64, Condvar, KernelTimer, Mutex, Ordering, Scheduling, chores, unwind,
 };
 
 pub(crate) trait Timekeeper: Send + Sync {
@@ -23,11 +23,19 @@ pub(crate) fn on_clock_thread() -> bool {
     IS_CLOCK_THREAD.get()
 }
 
-/// Lets another thread do some of the clock thread's `work`, under the same rules.
-pub(crate) fn as_clock_thread<R>(work: impl FnOnce() -> R) -> R {
-    let was = IS_CLOCK_THREAD.replace(true);
-    let _restore = Defer(|| IS_CLOCK_THREAD.set(was));
-    work()
+type Call = Box<dyn FnOnce() + Send>;
+
+thread_local! {
+    /// While a worker stands in for the clock thread, the calls that it leaves to that.
+    static LEFT: RefCell<Option<Vec<Call>>> = const { RefCell::new(None) };
+}
+
+/// Makes a call for which no thread can be had. A worker that counts as parked must not block, so
+/// it leaves that to the clock thread.
+pub(super) fn call_without_a_thread(call: Call) {
+    let mut call = Some(call);
+    _ = LEFT.try_with(|left| left.borrow_mut().as_mut().map(|left| left.extend(call.take())));
+    call.into_iter().for_each(|call| call());
 }
 
 /// Calls a [`Timekeeper`] back on time, from a thread that starts at first need.
@@ -59,6 +67,8 @@ struct Setting {
     released: bool,
     /// Why there is no thread although one is wanted, and whether that has been reported.
     refusal: Option<(String, bool)>,
+    /// What a worker has left for the thread to call.
+    calls: Vec<Call>,
     /// A chore will try again for one.
     has_chore: bool,
 }
@@ -98,6 +108,19 @@ impl Alarm {
             return Ok(());
         }
         self.change(|setting| self.set(setting, tick.min(self.rings_at())))
+    }
+
+    /// Lets a worker do some of the clock thread's `work`, under the same rules. It must not
+    /// unwind.
+    pub(crate) fn stand_in(self: &Arc<Self>, work: impl FnOnce()) {
+        IS_CLOCK_THREAD.set(true);
+        LEFT.set(Some(Vec::new()));
+        work();
+        IS_CLOCK_THREAD.set(false);
+        if let Some(calls) = LEFT.take().filter(|calls| !calls.is_empty()) {
+            self.setting.lock().calls.extend(calls);
+            let _tried_again_by_a_chore = self.ring_by(Tick(0));
+        }
     }
 
     /// When it will ring for the timers.
@@ -247,7 +270,9 @@ impl Alarm {
             let due = self.due();
             if due <= self.clock.now() {
                 self.clear(&mut setting);
+                let calls = std::mem::take(&mut setting.calls);
                 drop(setting);
+                calls.into_iter().for_each(|call| _ = unwind::contain(call));
                 let next = keeper.keep_time();
                 setting = self.setting.lock();
                 if is_mine(&setting) {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
-use super::alarm::on_clock_thread;
+use super::alarm::{call_without_a_thread, on_clock_thread};
 use crate::util::{Condvar, Deadline, Mutex, unwind};
 
 /// If every thread stays in its call for this long, they count as blocked.
@@ -52,7 +52,7 @@ impl<const THREADS: usize> Offload<THREADS> {
             return calls.waiting.push_back(Box::new(call));
         }
         drop(calls);
-        call();
+        call_without_a_thread(Box::new(call));
     }
 
     /// Waits until no call is left, and returns whether that came in time.

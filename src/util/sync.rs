@@ -76,6 +76,10 @@ impl<T> Mutex<T> {
         unpoisoned(self.0.lock())
     }
 
+    pub(crate) fn try_lock(&self) -> Option<MutexGuard<'_, T>> {
+        self.0.try_lock().ok()
+    }
+
     /// For a lock that is taken for every task of some kind: threads that collide take it in runs.
     pub(crate) fn lock_or_back_off(&self) -> MutexGuard<'_, T> {
         if LOOM { self.lock() } else { self.0.try_lock().unwrap_or_else(|_| self.lock_contended()) }

@@ -192,12 +192,15 @@ fn the_watchdog_of_an_idle_pool_sleeps_with_no_timeout() {
     wait_until("the timekeeper sleeps for good", || {
         std::fs::read_dir("/proc/self/task").unwrap().flatten().any(|thread| {
             let read = |file| std::fs::read_to_string(thread.path().join(file)).unwrap_or_default();
-            // Call 202 is `futex`, whose fourth argument is the timeout.
+            // Call 0 is `read`, whose first argument is the timer that the thread sleeps on.
+            let call = read("syscall");
+            let timer = call.strip_prefix("0 0x").and_then(|it| it.split(' ').next());
+            let timer = timer.and_then(|fd| u32::from_str_radix(fd, 16).ok());
+            let state = timer
+                .and_then(|fd| std::fs::read_to_string(format!("/proc/self/fdinfo/{fd}")).ok());
             read("comm") == "idler-clock\n"
-                && matches!(
-                    Vec::from_iter(read("syscall").split(' '))[..],
-                    ["202", _, _, _, "0x0", ..]
-                )
+                && state
+                    .is_some_and(|it| it.contains("ticks: 0") && it.contains("it_value: (0, 0)"))
         })
     });
 }

@@ -62,6 +62,15 @@ fn in_real_time_a_near_timer_overtakes_a_far_one_and_is_never_early() {
 }
 
 #[test]
+fn in_real_time_they_keep_their_order_whichever_thread_fires_them() {
+    let (rig, order) = (Rig::in_real_time(|pool| pool.threads(1)), Log::new());
+    rig.prestart().unwrap();
+    let timers = Vec::from_iter((0..5000).map(|it| rig.after(10 * MILLISECOND, order.task(it))));
+    timers.into_iter().for_each(|timer| timer.join().unwrap());
+    assert!(order.all().into_iter().eq(0..5000));
+}
+
+#[test]
 fn timers_fire_in_order_of_time_whatever_is_cancelled_among_them() {
     let (rig, ran, mut random) = (Rig::new(1), Log::new(), fastrand::Rng::with_seed(7));
     let delays =

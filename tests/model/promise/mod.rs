@@ -405,7 +405,8 @@ impl<'a> Model<'a> {
             self.unseen = Some(kind);
             self.seen.job.iter_mut().for_each(|(_, failures)| *failures += 1);
         }
-        if kind == Abandoned {
+        // What a runtime abandons earlier is no shutdown's doing.
+        if kind == Abandoned && self.lifecycle != Lifecycle::Running {
             self.undone.abandoned.push(self.case.name());
         }
         // A scope that was stopped from above must not seem to have done its work.
