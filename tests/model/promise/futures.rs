@@ -12,10 +12,10 @@ impl Model<'_> {
             return self.abandon_with_runtime();
         }
         let has_key = self.holder.is_none() || !self.case.has(Opt::KeyIsTaken);
+        if self.subject == Subject::Queued && self.is_dropped {
+            return self.settle(Err(Abandoned));
+        }
         if self.subject == Subject::Queued && has_key {
-            if self.is_dropped {
-                return self.settle(Err(Abandoned));
-            }
             self.subject = Subject::Running(Run {
                 stall: Spell::new(self.now, self.case.stall_after()),
                 hold_up: None,
