@@ -92,6 +92,8 @@ impl Loan {
 
 per_thread! {
     static SLEEPS: Cell<u64> = Cell::new(0);
+    /// Empty, and kept so that a wait allocates nothing.
+    static BORROWERS: Cell<Vec<Arc<Status>>> = Cell::new(Vec::new());
 }
 
 /// As [`wait::block_on`], and shows `state` during each sleep to every pool that knows the thread.
@@ -106,7 +108,13 @@ pub(crate) fn block_on<S: Wait, T>(
         Sleep { thread: thread::current().id(), serial, is_timed: by != Deadline::Never, helps }
     });
     let borrowers = RefCell::new(Vec::<Arc<Status>>::new());
-    let _at_the_end = Defer(|| borrowers.borrow().iter().for_each(|status| status.end_sleep()));
+    let _at_the_end = Defer(|| {
+        let mut borrowers = borrowers.take();
+        borrowers.drain(..).for_each(|status| status.end_sleep());
+        if borrowers.capacity() > 0 {
+            let _thread_is_ending = BORROWERS.try_with(|kept| kept.set(borrowers));
+        }
+    });
     let may_spin = state.may_spin();
     // Every use goes through this one pointer, so none invalidates a loan.
     let mut state = NonNull::from_mut(state);
@@ -120,6 +128,9 @@ pub(crate) fn block_on<S: Wait, T>(
                 unsafe { mem::transmute::<NonNull<dyn Wait + '_>, NonNull<dyn Wait>>(state) };
             let borrowers = &mut *borrowers.borrow_mut();
             if borrowers.is_empty() {
+                if borrowers.capacity() == 0 {
+                    *borrowers = BORROWERS.try_with(Cell::take).unwrap_or_default();
+                }
                 with_statuses(|all| borrowers.extend(all.iter().map(|(_, it)| Arc::clone(it))));
             }
             borrowers.iter().for_each(|status| status.lend(*sleep, Loan(lent)));

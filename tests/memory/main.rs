@@ -84,7 +84,9 @@ fn memory_kept_for_reuse_is_bounded() {
 fn submitting_allocates_once_whatever_the_size_of_closure_and_value() {
     in_child(|| {
         let words = [1_u64; 256];
-        assert_eq!(steady_allocations(|rig| drop(rig.compute(move || words))), 5000);
+        let allocations = steady_allocations(|rig| drop(rig.compute(move || words)));
+        // A cell that the submitter frees goes through its cache, which holds 32 of these at most.
+        assert!(allocations.abs_diff(5000) <= 32, "{allocations}");
     });
 }
 
