@@ -35,6 +35,7 @@ fn a_long_run_is_no_stall_and_leaves_the_pool_idle() {
 
 #[test]
 fn silence_is_reported_with_its_await() {
+    const AWAIT: u32 = line!() + 2;
     async fn next_message() {
         Notify::new().notified().await;
     }
@@ -57,7 +58,8 @@ fn silence_is_reported_with_its_await() {
     stage.turn();
     stage.advance(3 * SECOND);
     stage.await_reports(1);
-    assert_contains(stage.sink.only(), &["is overdue", "no heartbeat", "next_message"]);
+    let place = format!("{}:{AWAIT}:", file!());
+    assert_contains(stage.sink.only(), &["is overdue", "no heartbeat", &place]);
 }
 
 #[test]

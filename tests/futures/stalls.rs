@@ -43,7 +43,7 @@ fn each_await_down_to_a_socket_is_named() {
         stream.read_u8().await.unwrap();
     }
     let report = report_of(async { read_reply().await });
-    assert_contains(&report, &["read_reply", &here("read_u8"), &here("read_reply().await")]);
+    assert_contains(&report, &[&here("read_u8"), &here("read_reply().await")]);
     assert!(!report.contains("tokio::runtime") && !report.contains("steadypool::"), "{report}");
 }
 
@@ -53,11 +53,11 @@ fn so_are_a_lock_a_sleep_and_both_arms_of_a_select() {
     let _held = Arc::clone(&lock).try_lock_owned().unwrap();
     assert_contains(
         report_of(async move { drop(lock.lock().await) }),
-        &[&here("lock.lock()"), "Mutex"],
+        &[&here("lock.lock()"), "mutex.rs"],
     );
     assert_contains(
         report_of(async { tokio::time::sleep(HOUR).await }),
-        &[&here("sleep(HOUR)"), "Sleep"],
+        &[&here("sleep(HOUR)"), "sleep.rs"],
     );
     let (_sender, mut receiver) = mpsc::channel::<()>(1);
     let left = async move { receiver.recv().await };
