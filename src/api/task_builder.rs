@@ -317,13 +317,7 @@ impl<'a, 'body> TaskBuilder<'a, 'body> {
         }
         let terms = self.enter_scope(terms);
         // SAFETY: rule 1.
-        unsafe {
-            match meta.is_blank() {
-                // With a subscriber but no span, there turns out to be nothing to carry.
-                true => admit(core, site, terms, Closure::prepare((), body)),
-                false => admit(core, site, terms, Closure::prepare(meta, body)),
-            }
-        }
+        admit(core, site, terms, unsafe { Closure::prepare(meta, body) })
     }
 
     fn admit_cell(self, task: TaskRef, terms: Terms<'_>) -> Admitted {
@@ -365,7 +359,7 @@ impl<'a, 'body> TaskBuilder<'a, 'body> {
 
     #[inline]
     fn has_context(&self) -> bool {
-        Span::may_exist() || !self.core.env.hooks.capture.is_empty()
+        Span::is_entered() || !self.core.env.hooks.capture.is_empty()
     }
 
     /// Takes the task's name and options, with what the submitting thread has in scope.
@@ -373,7 +367,8 @@ impl<'a, 'body> TaskBuilder<'a, 'body> {
     pub(crate) fn take_meta(&mut self, site: Site) -> Meta {
         let meta = std::mem::replace(&mut self.meta, Meta::BLANK);
         let (hooks, reporter) = (&self.core.env.hooks, self.core.reporter());
-        if self.has_context() { hooks.add_context(meta, site, reporter) } else { meta }
+        let may_carry = Span::may_exist() || !hooks.capture.is_empty();
+        if may_carry { hooks.add_context(meta, site, reporter) } else { meta }
     }
 }
 

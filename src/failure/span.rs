@@ -68,6 +68,12 @@ mod traced {
             LevelFilter::current() != LevelFilter::OFF
         }
 
+        /// Whether this thread is in a span. It takes no reference to it.
+        #[inline]
+        pub(crate) fn is_entered() -> bool {
+            Self::may_exist() && dispatcher::get_default(|it| it.current_span().id().is_some())
+        }
+
         /// The current span, for a task that is submitted at `site`.
         pub(crate) fn current_at(site: Site) -> Option<Self> {
             let span = Some(tracing::Span::current()).filter(|span| !span.is_disabled())?;
@@ -128,6 +134,10 @@ mod untraced {
 
     impl Span {
         pub(crate) fn may_exist() -> bool {
+            false
+        }
+
+        pub(crate) fn is_entered() -> bool {
             false
         }
 
