@@ -2,6 +2,7 @@
 
 use std::collections::hash_map::{Entry, HashMap};
 use std::collections::{BTreeMap, VecDeque};
+use std::hash::{BuildHasherDefault, Hasher};
 use std::time::Duration;
 
 use crate::failure::TaskInfo;
@@ -32,13 +33,27 @@ impl Line {
 
 #[derive(Default)]
 struct Lines {
-    by_key: HashMap<u64, Line>,
+    by_key: HashMap<u64, Line, BuildHasherDefault<Unhashed>>,
     /// The keys of the holders that may run for ever.
     endless: BTreeMap<TaskId, u64>,
     /// Those that a future holds and a task may be waiting for, which are few among a million
     /// connections. Each has a number that tells this spell of waiting from any other.
     contested: BTreeMap<u64, u64>,
     spells: u64,
+}
+
+/// A key is a seeded hash already.
+#[derive(Default)]
+struct Unhashed(u64);
+
+impl Hasher for Unhashed {
+    fn write(&mut self, key: &[u8]) {
+        self.0 = u64::from_ne_bytes(key.try_into().expect("a key is a `u64`"));
+    }
+
+    fn finish(&self) -> u64 {
+        self.0
+    }
 }
 
 /// A task that is claimed while it waits has been cancelled or has expired. It is never made the

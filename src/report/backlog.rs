@@ -21,7 +21,7 @@ pub(crate) const HANDLER_STALL: Duration = Duration::from_secs(5);
 const HANDLER_HURRIED: Duration = Duration::from_secs(1);
 
 /// Whom a failure waits for.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Stage {
     Handler,
     Logger,
@@ -54,12 +54,10 @@ pub(crate) struct Backlog {
 
 #[derive(Default)]
 struct State {
-    /// Each with the time of its arrival.
-    entries: BTreeMap<Key, (Failure, Tick)>,
+    /// By stage and number, each with the time of its arrival.
+    entries: [BTreeMap<u64, (Failure, Tick)>; 3],
     serial: u64,
     recent: Recent,
-    /// How many entries are at the handler's stage.
-    for_handler: usize,
     handler_runs: bool,
     /// The handler is given no more.
     closed: bool,
@@ -70,19 +68,20 @@ struct State {
 impl State {
     fn insert(&mut self, stage: Stage, failure: Failure, now: Tick) -> Key {
         self.serial += 1;
-        self.for_handler += usize::from(stage == Stage::Handler);
-        self.entries.insert((stage, self.serial), (failure, now));
+        self.entries[stage as usize].insert(self.serial, (failure, now));
         (stage, self.serial)
     }
 
-    fn remove(&mut self, key: Key) -> Option<Failure> {
-        let (failure, _) = self.entries.remove(&key)?;
-        self.for_handler -= usize::from(key.0 == Stage::Handler);
-        Some(failure)
+    fn remove(&mut self, (stage, number): Key) -> Option<Failure> {
+        self.entries[stage as usize].remove(&number).map(|(failure, _)| failure)
     }
 
-    fn at(&self, stage: Stage) -> impl Iterator<Item = (&Key, &(Failure, Tick))> {
-        self.entries.range((stage, 0)..=(stage, u64::MAX))
+    fn at(&self, stage: Stage) -> impl Iterator<Item = (Key, &(Failure, Tick))> {
+        self.entries[stage as usize].iter().map(move |(&number, entry)| ((stage, number), entry))
+    }
+
+    fn for_handler(&self) -> usize {
+        self.entries[Stage::Handler as usize].len()
     }
 
     fn handler_is_open(&self) -> bool {
@@ -90,7 +89,7 @@ impl State {
     }
 
     fn handler_has_room(&self) -> bool {
-        self.for_handler <= HANDLER_CAPACITY
+        self.for_handler() <= HANDLER_CAPACITY
     }
 
     /// When the handler will have spent `span` on its present report, or on the next.
@@ -118,11 +117,16 @@ impl Backlog {
     ) -> Key {
         let (remembered, mut state) = (failure.without_span(), self.state.lock_or_back_off());
         state.recent.add(remembered, likeness, now);
+        // Only if it must wait does a report for the handler pass through the logger's stage.
+        if passage != Passage::Barred && state.handler_has_room() && state.handler_is_open() {
+            return self.hand_over(state, failure.clone());
+        }
         let key = state.insert(Stage::Logger, failure.clone(), now);
         let fits = match passage {
             Passage::Barred => false,
-            _ if state.handler_has_room() => true,
-            Passage::AtOnce => state.for_handler < HANDLER_OVERDRAFT && !state.handler_is_stalled(),
+            Passage::AtOnce => {
+                state.for_handler() < HANDLER_OVERDRAFT && !state.handler_is_stalled()
+            }
             Passage::InTurn => {
                 let is_decided = |it: &State| it.handler_has_room() || !it.handler_is_open();
                 state = self.wait_unless_stalled(state, Deadline::Never, is_decided);
@@ -131,6 +135,10 @@ impl Backlog {
         };
         let is_taken = fits && state.handler_is_open();
         let Some(failure) = is_taken.then(|| state.remove(key)).flatten() else { return key };
+        self.hand_over(state, failure)
+    }
+
+    fn hand_over(&self, mut state: Locked<'_>, failure: Failure) -> Key {
         let key = state.insert(Stage::Handler, failure, Tick::NEVER);
         drop(state);
         self.changed.notify_all();
@@ -140,7 +148,7 @@ impl Backlog {
     /// Whether the handler has much to do, and is doing it.
     pub(super) fn handler_is_catching_up(&self) -> bool {
         let state = self.state.lock();
-        state.for_handler >= DEFERRED_BEYOND && !state.handler_is_stalled()
+        state.for_handler() >= DEFERRED_BEYOND && !state.handler_is_stalled()
     }
 
     /// Whoever takes a failure out deals with it, so that happens once.
@@ -150,13 +158,13 @@ impl Backlog {
 
     /// The unread failure that has waited longest, and since when.
     pub(super) fn oldest_unread(&self) -> Option<(Key, Tick)> {
-        self.state.lock().at(Stage::Reader).next().map(|(key, (_, since))| (*key, *since))
+        self.state.lock().at(Stage::Reader).next().map(|(key, (_, since))| (key, *since))
     }
 
     /// Takes out all that waits at `stage`.
     pub(super) fn drain(&self, stage: Stage) -> Vec<Failure> {
         let mut state = self.state.lock();
-        let keys = Vec::from_iter(state.at(stage).map(|(key, _)| *key));
+        let keys = Vec::from_iter(state.at(stage).map(|(key, _)| key));
         self.changed.notify_all();
         let drained = keys.into_iter().filter_map(|key| state.remove(key)).collect();
         drop(state);
@@ -186,9 +194,10 @@ impl Backlog {
         let mut state = self.state.lock();
         state.busy_since = None;
         self.changed.notify_all();
-        state = self.changed.wait_for(state, Deadline::Never, |it| it.closed || it.for_handler > 0);
+        state =
+            self.changed.wait_for(state, Deadline::Never, |it| it.closed || it.for_handler() > 0);
         state.busy_since = Some(Instant::now());
-        state.at(Stage::Handler).next().map(|(key, (failure, _))| (*key, failure.clone()))
+        state.at(Stage::Handler).next().map(|(key, (failure, _))| (key, failure.clone()))
     }
 
     /// Waits until the handler has had all that it was given so far.
@@ -199,7 +208,7 @@ impl Backlog {
     }
 
     pub(crate) fn has_handled(&self, last: u64) -> bool {
-        self.state.lock().entries.range(..=(Stage::Handler, last)).next().is_none()
+        self.state.lock().at(Stage::Handler).next().is_none_or(|((_, oldest), _)| oldest > last)
     }
 
     /// Gives the handler no more. It deals with the rest and ends.

@@ -64,12 +64,13 @@ impl Meta {
 
     /// Changes the details, which are then this task's alone.
     pub(crate) fn with(self, change: impl FnOnce(&mut Details)) -> Self {
-        let mut details = match self {
-            Self::Detailed(details) => details,
-            Self::Literal(_) => Arc::new(Details { name: self.name(), ..Details::default() }),
-        };
-        change(Arc::make_mut(&mut details));
-        Self::Detailed(details)
+        if let Self::Detailed(mut details) = self {
+            change(Arc::make_mut(&mut details));
+            return Self::Detailed(details);
+        }
+        let mut details = Details { name: self.name(), ..Details::default() };
+        change(&mut details);
+        Self::Detailed(Arc::new(details))
     }
 
     /// A copy for one more task.
