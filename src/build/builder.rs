@@ -252,7 +252,7 @@ impl Builder {
         let alarm = Alarm::new(Clock::new(self.clock), &name);
         let registry = Registry::new(Arc::clone(&alarm), stall_after);
         let reporter = Reporter::new(name, Location::caller(), registry, self.handler);
-        let (interrupts, hooks) = (Interrupts::new(alarm.clock.clone()), self.task_hooks);
+        let (interrupts, hooks) = (Interrupts::new(Arc::clone(&reporter)), self.task_hooks);
         let env = Environment { outcomes: Outcomes::new(reporter), interrupts, hooks };
         let (jobs, watchdog) = (Box::<Jobs>::default(), Box::<Watchdog>::default());
         let core = Core::new(self.settings, limits, env, vec![jobs, watchdog]);

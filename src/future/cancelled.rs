@@ -4,7 +4,7 @@ use std::future::{pending, poll_fn};
 use std::sync::{Arc, OnceLock};
 use std::task::Poll;
 
-use crate::task::{Environment, Parent, Runner, Stop, TaskRef, with_env, with_runner, with_task};
+use crate::task::{Environment, Runner, Stop, TaskRef, with_env, with_runner, with_task};
 use crate::util::Defer;
 
 struct Running {
@@ -58,11 +58,9 @@ async fn listen(Running { env, task, heard }: Running) {
     let polls = task.and_then(TaskRef::polls);
     polls.inspect(|polls| polls.add_listener());
     let _leave = Defer(|| _ = polls.inspect(|polls| polls.remove_listener()));
-    let mut own = interrupts.sleepers.waiter(task.map_or(0, |task| task.state().id()));
-    let parent = task.and_then(|task| task.meta().parent());
-    let mut inherited = Vec::from_iter(parent.into_iter().flat_map(Parent::waiters));
+    let mut waiters = interrupts.waiters(task);
     let stop = poll_fn(|context| {
-        inherited.iter_mut().chain([&mut own]).for_each(|it| it.register(context.waker()));
+        waiters.iter_mut().for_each(|it| it.register(context.waker()));
         interrupts.stop(task).map_or(Poll::Pending, Poll::Ready)
     })
     .await;

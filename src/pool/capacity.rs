@@ -128,9 +128,7 @@ impl Capacity {
     /// Wakes those that have waited longest.
     #[cold]
     pub(super) fn wake_waiters(&self, count: usize) {
-        for waker in self.waiters.take(None).take(count) {
-            self.reporter.call("a waker", || waker.wake());
-        }
+        self.reporter.wake(self.waiters.take(None).take(count));
     }
 
     /// Queues a task that has been counted and has a place, unless the entrance is sealed. Success

@@ -167,14 +167,15 @@ impl Futures {
     #[cold]
     pub(super) fn offer_room(&self) {
         let State { places, greedy, .. } = *self.state.lock();
-        let count = if places < self.capacity { 1 } else { usize::from(greedy >= places) << 30 };
-        self.wake_waiters(count);
+        if places < self.capacity {
+            self.wake_waiters(1);
+        } else if greedy >= places {
+            self.wake_waiters(usize::MAX);
+        }
     }
 
     pub(super) fn wake_waiters(&self, count: usize) {
-        for waker in self.waiters.take(None).take(count) {
-            self.reporter.call("a waker", || waker.wake());
-        }
+        self.reporter.wake(self.waiters.take(None).take(count));
     }
 
     /// How many calls wait for a place.

@@ -16,7 +16,7 @@ impl Timekeeper for Core {
         let mut next = scaling::tend(self, now);
         next = self.extensions.iter().fold(next, |next, it| next.min(it.keep_time(self, now)));
         if self.clock().is_manual() {
-            self.env.interrupts.sleepers.wake_all();
+            self.env.interrupts.wake_all();
             self.lifecycle.changed.wake_all();
         }
         next.min(self.reporter().keep_time(now))

@@ -20,6 +20,7 @@ mod streaks;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::task::Waker;
 use std::thread::JoinHandle;
 use std::time::Duration;
 
@@ -139,6 +140,11 @@ impl Reporter {
     /// As [`guard`](Self::guard), for code that concerns no task.
     pub(crate) fn call<R>(self: &Arc<Self>, what: Culprit, code: impl FnOnce() -> R) -> Option<R> {
         self.guard(what, || self.own_origin(), code)
+    }
+
+    /// Calls wakers that may be users' code.
+    pub(crate) fn wake(self: &Arc<Self>, wakers: impl Iterator<Item = Waker>) {
+        wakers.for_each(|waker| _ = self.call("a waker", || waker.wake()));
     }
 
     /// Drops a value of the user's under [`guard`](Self::guard).

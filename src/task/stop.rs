@@ -9,7 +9,7 @@ use super::{
     Environment, Meta, PollState, Reader, State, TaskRef, with_env, with_runner, with_task,
 };
 use crate::failure::{Cause, FailureKind};
-use crate::time::Clock;
+use crate::report::Reporter;
 use crate::util::{AtomicBool, AtomicU64, Link, Ordering, WaitList, Waiter, wait};
 
 /// Why a task is asked to stop. Of several reasons, the first here counts.
@@ -166,29 +166,34 @@ impl Meta {
 
 /// How a pool tells its running tasks to stop.
 pub(crate) struct Interrupts {
-    clock: Clock,
+    reporter: Arc<Reporter>,
     /// Release and Acquire: a task that sees the request sees what was done before it.
     stopping: AtomicBool,
     /// Relaxed: a retry that misses this is refused by the timers, or is one attempt more.
     retries_ended: AtomicBool,
     /// Those that wait to be asked to stop, by the id of the task that would be asked.
-    pub(crate) sleepers: WaitList,
+    sleepers: WaitList,
 }
 
 impl Interrupts {
-    pub(crate) fn new(clock: Clock) -> Self {
+    pub(crate) fn new(reporter: Arc<Reporter>) -> Self {
         let (stopping, retries_ended, sleepers) = Default::default();
-        Self { clock, stopping, retries_ended, sleepers }
+        Self { reporter, stopping, retries_ended, sleepers }
     }
 
     pub(crate) fn stop_all(&self) {
         self.stopping.store(true, Ordering::Release);
-        self.sleepers.wake_all();
+        self.wake_all();
+    }
+
+    /// Has every sleeper look at the clock, and at whether it must stop.
+    pub(crate) fn wake_all(&self) {
+        self.reporter.wake(self.sleepers.take(None));
     }
 
     /// Follows a request that `task` stop.
     pub(crate) fn wake(&self, task: &TaskRef) {
-        self.sleepers.wake(task.state().id());
+        self.reporter.wake(self.sleepers.take(Some(task.state().id())));
         task.wake_driver();
     }
 
@@ -209,17 +214,23 @@ impl Interrupts {
         own.flatten().min().or(is_stopping.then_some(Stop::Shutdown))
     }
 
+    /// Places in the lists that are woken when [`stop`](Self::stop) may have changed for `task`.
+    pub(crate) fn waiters<'a>(&'a self, task: Option<&'a TaskRef>) -> Vec<Waiter<'a>> {
+        let own = self.sleepers.waiter(task.map_or(0, |task| task.state().id()));
+        let parent = task.and_then(|task| task.meta().parent());
+        parent.into_iter().flat_map(Parent::waiters).chain([own]).collect()
+    }
+
     fn sleep(&self, task: Option<&TaskRef>, span: Duration) {
-        let until = self.clock.now().plus(span);
-        let is_over = || self.stop(task).is_some() || self.clock.now() >= until;
+        let clock = &self.reporter.registry.alarm.clock;
+        let until = clock.now().plus(span);
+        let is_over = || self.stop(task).is_some() || clock.now() >= until;
         if is_over() {
             return;
         }
-        let mut own = self.sleepers.waiter(task.map_or(0, |task| task.state().id()));
-        let parent = task.and_then(|task| task.meta().parent());
-        let mut inherited = Vec::from_iter(parent.into_iter().flat_map(Parent::waiters));
-        wait::sleep_on(self.clock.deadline(until), |waker| {
-            inherited.iter_mut().chain([&mut own]).for_each(|waiter| waiter.register(waker));
+        let mut waiters = self.waiters(task);
+        wait::sleep_on(clock.deadline(until), |waker| {
+            waiters.iter_mut().for_each(|waiter| waiter.register(waker));
             is_over().then_some(())
         });
     }

@@ -8,7 +8,7 @@
 use std::collections::BTreeMap;
 use std::task::Waker;
 
-use super::{AtomicBool, Deadline, Mutex, Ordering, fence, unwind, wait};
+use super::{AtomicBool, Deadline, Mutex, Ordering, fence, wait};
 
 /// What a waiter waits for, so that it can be woken apart from the rest.
 pub(crate) type Topic = usize;
@@ -67,15 +67,15 @@ impl WaitList {
 
     #[cold]
     pub(crate) fn wake_all(&self) {
-        self.take(None).for_each(wake);
+        self.take(None).for_each(Waker::wake);
     }
 
     pub(crate) fn wake(&self, topic: Topic) {
-        self.take(Some(topic)).for_each(wake);
+        self.take(Some(topic)).for_each(Waker::wake);
     }
 
     /// Takes out the present waiters one by one, each topic's in order of arrival, for the caller
-    /// to wake.
+    /// to wake. A list that may hold users' wakers is woken only so.
     pub(crate) fn take(&self, topic: Option<Topic>) -> impl Iterator<Item = Waker> {
         fence(Ordering::SeqCst);
         let latest = self.is_occupied().then(|| self.waiters.lock().arrivals);
@@ -96,12 +96,6 @@ impl WaitList {
         self.occupied.store(!waiters.wakers.is_empty(), Ordering::Relaxed);
         result
     }
-}
-
-/// It may be a future's, and so the user's. The panic hook has shown a panic, which must not keep
-/// the others asleep or end the thread that keeps time.
-fn wake(waker: Waker) {
-    unwind::contain(|| waker.wake());
 }
 
 /// A place in a [`WaitList`]. It keeps its turn when it is woken and registers again.

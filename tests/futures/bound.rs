@@ -2,12 +2,11 @@
 
 use std::future::pending;
 use std::pin::pin;
-use std::sync::Arc;
-use std::task::{Context, Wake, Waker};
+use std::task::Context;
 
 use steadypool::{FailureKind::*, Pool};
 
-use crate::stage::Stage;
+use crate::stage::{Stage, panicking_waker};
 use crate::support::assert_contains;
 
 #[test]
@@ -82,16 +81,7 @@ fn zero_is_refused() {
 
 #[test]
 fn a_waiter_whose_waker_panics_is_reported_and_harms_nothing() {
-    struct Faulty;
-
-    impl Wake for Faulty {
-        fn wake(self: Arc<Self>) {
-            std::panic::resume_unwind(Box::new("boom"));
-        }
-    }
-
-    let (stage, waker) =
-        (Stage::with(|pool| pool.future_capacity(1)), Waker::from(Arc::new(Faulty)));
+    let (stage, waker) = (Stage::with(|pool| pool.future_capacity(1)), panicking_waker());
     let context = &mut Context::from_waker(&waker);
     let first = stage.spawn(async {});
     let mut waiter = pin!(stage.task("").reserve());

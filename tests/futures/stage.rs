@@ -2,6 +2,8 @@
 
 use std::future::pending;
 use std::ops::Deref;
+use std::sync::Arc;
+use std::task::{Wake, Waker};
 use std::time::Duration;
 
 use steadypool::{Builder, Handle, JoinError};
@@ -76,4 +78,16 @@ pub fn hang(drops: &Drops) -> impl Future<Output = ()> + use<> {
         let _token = token;
         pending().await
     }
+}
+
+pub fn panicking_waker() -> Waker {
+    struct Faulty;
+
+    impl Wake for Faulty {
+        fn wake(self: Arc<Self>) {
+            std::panic::resume_unwind(Box::new("boom"));
+        }
+    }
+
+    Waker::from(Arc::new(Faulty))
 }

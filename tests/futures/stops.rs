@@ -1,12 +1,14 @@
 //! What a cancel or a time limit does to a future.
 
 use std::future::pending;
+use std::pin::pin;
+use std::task::Context;
 
 use steadypool::{FailureKind::*, TaskState, cancelled, is_cancelled};
 use tokio::sync::oneshot;
 use tokio::task::yield_now;
 
-use crate::stage::{Stage, hang};
+use crate::stage::{Stage, hang, panicking_waker};
 use crate::support::{Drops, Log, MILLISECOND, SECOND, assert_contains};
 
 #[test]
@@ -126,4 +128,18 @@ fn outside_a_task_it_never_resolves() {
     stage.shutdown_now();
     stage.turn();
     assert!(!stranger.is_finished());
+}
+
+#[test]
+fn a_listener_whose_waker_panics_is_reported() {
+    let stage = Stage::new();
+    let handle = stage.spawn(async {
+        let mut stop = pin!(cancelled());
+        assert!(stop.as_mut().poll(&mut Context::from_waker(&panicking_waker())).is_pending());
+        pending::<()>().await;
+    });
+    stage.turn();
+    handle.cancel();
+    stage.await_reports(1);
+    assert_contains(&stage.sink.all()[0], &["a waker", "panicked", "boom"]);
 }
