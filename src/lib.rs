@@ -59,7 +59,7 @@ pub use task::{
     Stats, TaskError, TaskOutput, TaskResult, TaskState, WorkerLocal, is_cancelled, sleep,
 };
 pub use time::ManualClock;
-pub use util::{Error, PanicLocation, record_panic};
+pub use util::{Error, ErrorKind, PanicLocation, record_panic};
 
 #[cfg(all(doctest, feature = "tokio"))]
 #[doc = include_str!("../docs/async.md")]

@@ -1,7 +1,7 @@
 //! Whether building a pool opens the process's control socket.
 
 use crate::pool::Core;
-use crate::util::Error;
+use crate::util::{Error, ErrorKind};
 
 #[cfg(all(feature = "control", unix))]
 pub(super) fn open_if_asked(core: &Core, asked: Option<bool>) -> Result<(), Error> {
@@ -24,8 +24,9 @@ pub(super) fn open_if_asked(core: &Core, asked: Option<bool>) -> Result<(), Erro
     };
     let mut outcome = Ok(());
     match asked {
-        Some(true) => open()
-            .map_err(|it| Error::new(format_args!("the control socket cannot be opened {it}")))?,
+        Some(true) => open().map_err(|it| {
+            Error::new(ErrorKind::System, format_args!("the control socket cannot be opened {it}"))
+        })?,
         Some(false) => {}
         None => *ENVIRONMENT_READ.get_or_init(|| outcome = open_by_environment()),
     }

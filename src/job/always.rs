@@ -97,7 +97,7 @@ impl Schedule {
 }
 
 fn unsuited(option: &str, why: &str) -> Error {
-    Error::new(format!("an always-on job cannot have {option}: {why}"))
+    Error::invalid(format!("an always-on job cannot have {option}: {why}"))
 }
 
 /// A request that an always-on run stop.

@@ -11,7 +11,7 @@ use crate::future::Driver;
 use crate::pool::Refusal;
 use crate::task::{PlainValueUseSubmitForResult, Promise, Retry, TaskOutput, running_task};
 use crate::util::runtime::Runtime;
-use crate::util::{Error, Mutex};
+use crate::util::{Error, ErrorKind, Mutex};
 
 pool_and_spawner! {
     /// As [`schedule`](Self::schedule), for a job whose runs are futures. They hold no worker, and
@@ -120,11 +120,10 @@ fn start<F: Future<Output: TaskOutput<M>> + Send + 'static, M: 'static>(
     let Some(runtime) = task.core.settings.runtimes.with_chosen(|it| it.cloned()) else {
         let job =
             task.meta.clone().with(|it| it.periodic = true).info(std::panic::Location::caller());
-        return Err(Error::new(format!(
-            "{} cannot be scheduled: {}",
-            job.subject(),
-            Refusal::NoRuntime
-        )));
+        return Err(Error::new(
+            ErrorKind::NoRuntime,
+            format!("{} cannot be scheduled: {}", job.subject(), Refusal::NoRuntime),
+        ));
     };
     let has_retries = retry.as_ref().is_some_and(Retry::allows_retries);
     Job::start(task, schedule, has_retries, launcher(runtime, retry, body))
@@ -152,7 +151,7 @@ fn launcher<F: Future<Output: TaskOutput<M>> + Send + 'static, M: 'static>(
 }
 
 async fn attempt<F: Future>(run: JobRun, body: impl FnOnce() -> F) -> F::Output {
-    run.begin_attempt();
+    run.job.note_start();
     let current = (run, running_task());
     let mut future = pin!(as_run(&current, body));
     poll_fn(|context| as_run(&current, || future.as_mut().poll(context))).await

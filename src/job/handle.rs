@@ -10,7 +10,7 @@ use super::{First, JobCell, JobState, JobStatus, Jobs, Launcher, Machine, Schedu
 use crate::api::{Retrying, TaskBuilder, pool_and_spawner};
 use crate::registry::BlockingCall;
 use crate::task::{PlainValueUseSubmitForResult, Retry, TaskOutput};
-use crate::util::{Deadline, Error, Lent, borrow, lend, per_thread};
+use crate::util::{Deadline, Error, ErrorKind, Lent, borrow, lend, per_thread};
 
 per_thread! {
     /// The jobs whose new schedules this thread is asking for their first times, by address.
@@ -110,11 +110,12 @@ impl Job {
     /// job is not. Then nothing has changed.
     pub fn reschedule(&self, schedule: Schedule) -> Result<(), Error> {
         let job = self.0.info().subject().to_string();
-        let refuse = |why: &str| Error::new(format!("{job} cannot be rescheduled: {why}"));
+        let refuse =
+            |kind, why: &str| Error::new(kind, format!("{job} cannot be rescheduled: {why}"));
         #[cfg(feature = "shared")]
         let schedule = schedule
             .shared_as_before(self.0.read(|state| state.machine.schedule.sharing.replica.clone()))
-            .map_err(refuse)?;
+            .map_err(|why| refuse(ErrorKind::Invalid, why))?;
         schedule.validate_retries(self.0.has_retries)?;
         let mut outer = borrow(&RESCHEDULING, Vec::clone).unwrap_or_default();
         // The call further up would replace this schedule, and asking it could recurse without end.
@@ -129,7 +130,7 @@ impl Job {
         if self.adopt(&schedule, first) {
             return Ok(());
         }
-        Err(refuse(&format!("it is {}", self.status().state)))
+        Err(refuse(ErrorKind::Stopped, &format!("it is {}", self.status().state)))
     }
 
     /// Stops the job, and drops its closure. A run under way is asked to stop, through
@@ -140,6 +141,13 @@ impl Job {
             state.machine.stop(JobState::Cancelled, "it was cancelled");
             state.machine.cancel_run();
         });
+    }
+
+    /// Asks the run that is queued or under way to stop, and returns whether there is one.
+    #[cfg(all(feature = "control", unix))]
+    #[allow(dead_code)]
+    pub(crate) fn cancel_run(&self) -> bool {
+        self.0.update(|state| (state.machine.cancel_run(), state.machine.run.is_some()).1)
     }
 
     /// Cancels the job, and waits up to `timeout` in real time for a run under way to end. Returns

@@ -9,7 +9,7 @@ use super::{Change, Job, JobCell, JobState, JobStatus, State, Tally, WallStep, w
 use crate::failure::TaskInfo;
 use crate::pool::{Core, Ending, Extension, Refusal};
 use crate::time::{Moment, Tick};
-use crate::util::{Error, Mutex};
+use crate::util::{Error, ErrorKind, Mutex};
 
 /// Timers run on monotonic time, which a step of the wall clock or a suspend leaves behind. While a
 /// job follows the wall clock, the two are compared this often.
@@ -96,26 +96,27 @@ impl Extension for Jobs {
 impl Jobs {
     pub(super) fn add(job: &Arc<JobCell>) -> Result<(), Error> {
         let (core, info) = (&job.core, job.info());
-        let refuse =
-            |why: &str| Error::new(format!("{} cannot be scheduled: {why}", info.subject()));
+        let refuse = |kind, why: &str| {
+            Error::new(kind, format!("{} cannot be scheduled: {why}", info.subject()))
+        };
         if core.id.is_inherited() {
-            return Err(refuse(&Refusal::Inherited.to_string()));
+            return Err(refuse(ErrorKind::Inherited, &Refusal::Inherited.to_string()));
         }
         // Starts the clock's thread, so that a job which could never fire is refused here.
         let keeps_time = core.timers.alarm.ring_by(Tick(0));
         let mut list = core.extension::<Self>().list.lock();
-        let why = if list.closed {
-            "the pool is shut down"
+        let (kind, why) = if list.closed {
+            (ErrorKind::Stopped, "the pool is shut down")
         } else if let Err(error) = keeps_time {
-            &format!("no thread could be started to keep time: {error}")
+            (ErrorKind::System, &*format!("no thread could be started to keep time: {error}"))
         } else if info.name().is_some_and(|name| !list.names.insert(name.into())) {
-            "the pool has a job of that name already"
+            (ErrorKind::NameTaken, "the pool has a job of that name already")
         } else {
             list.live.insert(job.id(), Arc::clone(job));
             list.casualties.retain(|casualty| casualty.info().name() != info.name());
             return Ok(());
         };
-        Err(refuse(why))
+        Err(refuse(kind, why))
     }
 
     /// Follows the job's stop in `state`.

@@ -338,7 +338,9 @@ impl Machine {
 
     pub(super) fn run_ended(&mut self, failure: Option<Failure>) {
         self.note_if_lasting();
-        let Some(has_started) = self.run.take().map(|run| run.has_started()) else { return };
+        let Some(run) = self.run.take() else { return };
+        let has_started = run.has_started();
+        self.status.run_time += self.now.since(run.started_at.unwrap_or(self.now));
         if !has_started {
             // What kept this run from starting would only do the same to the backlog.
             self.status.missed_ticks += self.backlog.take().map_or(0, |(_, count)| count);
@@ -531,7 +533,7 @@ impl Machine {
     fn doing(&self, idle: impl FnOnce() -> String) -> String {
         match (&self.run, &self.status.last_failure) {
             (Some(run), _) => {
-                let state = if run.has_started() { "running" } else { "waiting for a worker" };
+                let state = if run.has_started() { "running" } else { "waiting to start" };
                 format!("the run that was due {:.1?} ago is still {state}", run.since_due(self.now))
             }
             _ if self.is(JobState::Paused) => "it is paused".to_owned(),

@@ -20,7 +20,7 @@ where
     Box::new(move |run, meta| {
         let (body, pool, site) = (Arc::clone(&body), run.job.core.id, run.job.site);
         let attempt = move || {
-            run.begin_attempt();
+            run.job.note_start();
             as_run(&(run.clone(), running_task()), || call_unlocked(&body))
         };
         let attempts = Repeated(attempt, Attempts::new(retry.clone()));
@@ -44,7 +44,7 @@ pub(super) fn call_unlocked<F: FnMut() -> R, R>(slot: &Mutex<Option<F>>) -> R {
 
 per_thread! {
     /// The innermost run on this thread, and its task.
-    pub(super) static CURRENT: Lent<(JobRun, Option<TaskId>)> = Lent::nothing();
+    static CURRENT: Lent<(JobRun, Option<TaskId>)> = Lent::nothing();
 }
 
 /// Inside a job's closure, returns the run that is under way.
@@ -97,10 +97,6 @@ pub struct JobRun {
 impl JobRun {
     pub(super) fn new(job: &Arc<JobCell>, active: ActiveRun) -> Self {
         Self { job: Arc::clone(job), active }
-    }
-
-    pub(super) fn begin_attempt(&self) {
-        self.job.note_start();
     }
 
     /// What this run's task carries, however it is executed.

@@ -319,11 +319,13 @@ impl Schedule {
         let slot = match self.first(time) {
             Ok(slot) if slot <= self.last_time(now, wall) => slot,
             Err(End::WentBackwards) => {
-                return Err(Error::new("the schedule gave a first time that is not in the future"));
+                return Err(Error::invalid(
+                    "the schedule gave a first time that is not in the future",
+                ));
             }
             // Its store may still owe it ticks, and a restart after its end is no mistake.
             _ if self.is_shared() => Tick::NEVER,
-            _ => return Err(Error::new("the schedule has no time in the future")),
+            _ => return Err(Error::invalid("the schedule has no time in the future")),
         };
         let counts_back = !waited.is_zero() && !self.is_single();
         let sooner = counts_back.then(|| self.first(time.minus(waited)).ok()).flatten();

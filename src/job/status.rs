@@ -63,6 +63,8 @@ pub struct JobStatus {
     /// Ticks that passed without a run of their own. After a gap of more than 10,000 of a
     /// calendar's times, this is a lower bound.
     pub missed_ticks: u64,
+    /// How long its ended runs took in all, each from its first attempt to the end of its last.
+    pub run_time: Duration,
     /// When the latest run started.
     pub last_start: Option<SystemTime>,
     /// How long after its due time that was, jitter included.
@@ -95,6 +97,7 @@ impl JobStatus {
             failures: 0,
             failures_in_a_row: 0,
             missed_ticks: 0,
+            run_time: Duration::ZERO,
             last_start: None,
             last_lateness: Duration::ZERO,
             last_success: None,

@@ -8,7 +8,7 @@ use super::{Core, Hold, Limits, Need, NewWorker, Refusal, dispatch, worker};
 use crate::failure::{Cause, FailureKind};
 use crate::registry::{Role, Status, View};
 use crate::time::{Offload, Tick, on_clock_thread};
-use crate::util::{Count, Defer, Error, LOOM, Ordering, fence};
+use crate::util::{Count, Defer, Error, ErrorKind, LOOM, Ordering, fence};
 
 const OTHERS_CARRY_ON: &str = "queued tasks wait for those, and the pool tries again";
 
@@ -127,7 +127,7 @@ pub(crate) fn prestart(core: &Core) -> io::Result<usize> {
 
 pub(crate) fn reconfigure(core: &Core, change: impl FnOnce(&mut Limits)) -> Result<(), Error> {
     if core.id.is_inherited() {
-        return Err(Error::new(Refusal::Inherited));
+        return Err(Error::new(ErrorKind::Inherited, Refusal::Inherited));
     }
     core.workers.reconfigure(change)?;
     retire(core, core.clock().now());

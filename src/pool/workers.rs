@@ -388,7 +388,9 @@ impl Workers {
     pub(super) fn reconfigure(&self, change: impl FnOnce(&mut Limits)) -> Result<(), Error> {
         let thread = Some(std::thread::current().id());
         if self.state.lock().reconfigurer == thread {
-            return Err(Error::new("limits cannot be changed from the closure of `reconfigure`"));
+            return Err(Error::invalid(
+                "limits cannot be changed from the closure of `reconfigure`",
+            ));
         }
         let _one_at_a_time = self.reconfiguring.lock();
         self.state.lock().reconfigurer = thread;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{Activity, Registry, Status};
 use crate::failure::TaskInfo;
-use crate::util::runtime::Pulse;
+use crate::util::runtime::Vitals;
 use crate::util::{Ordering, PoolId, Site, fence, per_thread};
 
 per_thread! {
@@ -50,7 +50,7 @@ impl Registry {
     #[cold]
     fn enter_to_poll(&self) -> Arc<Status> {
         let status = self.enter();
-        status.note_runtime(Pulse::current);
+        status.note_runtime(Vitals::current);
         status
     }
 }

@@ -14,7 +14,7 @@ use super::waiting::{Loan, Sleep, Wait};
 use crate::failure::TaskInfo;
 use crate::stack::OsThread;
 use crate::time::Tick;
-use crate::util::runtime::Pulse;
+use crate::util::runtime::Vitals;
 use crate::util::{AtomicSite, Counter, Deadline, Mutex, MutexGuard, Ordering, Site};
 
 const STARTING: Activity = Activity::Callback("the start of a worker's thread", None);
@@ -128,7 +128,7 @@ pub(crate) struct Status {
     pub(crate) has_left: atomic::AtomicBool,
     pub(super) progress: CachePadded<Progress>,
     /// That of the runtime whose futures the thread polls. It is locked after `stack`.
-    pulse: OnceLock<Option<Mutex<Pulse>>>,
+    vitals: OnceLock<Option<Mutex<Vitals>>>,
     stack: Mutex<Stack>,
 }
 
@@ -165,12 +165,12 @@ struct Stack {
 
 impl Status {
     pub(super) fn new(role: Role, name: Arc<str>) -> Self {
-        let (has_left, progress, pulse) = Default::default();
+        let (has_left, progress, vitals) = Default::default();
         Self {
             role,
             has_left,
             progress,
-            pulse,
+            vitals,
             stack: Mutex::new(Stack { name, ..Stack::default() }),
         }
     }
@@ -181,8 +181,8 @@ impl Status {
         thread.name().inspect(|&name| stack.name = name.into());
     }
 
-    pub(super) fn note_runtime(&self, pulse: impl FnOnce() -> Option<Pulse>) {
-        self.pulse.get_or_init(|| pulse().map(Mutex::new));
+    pub(super) fn note_runtime(&self, vitals: impl FnOnce() -> Option<Vitals>) {
+        self.vitals.get_or_init(|| vitals().map(Mutex::new));
     }
 
     pub(crate) fn name(&self) -> Arc<str> {
@@ -277,8 +277,8 @@ impl Status {
             .iter_mut()
             .chain(nested.iter_mut())
             .find(|it| matches!(it.activity, Activity::Poll(_)));
-        if let Some((poll, pulse)) = poll.zip(self.pulse.get().and_then(Option::as_ref))
-            && !pulse.lock().has_stuck_worker()
+        if let Some((poll, vitals)) = poll.zip(self.vitals.get().and_then(Option::as_ref))
+            && !vitals.lock().has_stuck_worker()
         {
             (poll.since, poll.age) = (Some(now), Duration::ZERO);
         }

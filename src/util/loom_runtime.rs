@@ -10,7 +10,7 @@ use super::{Condvar, Deadline, Mutex};
 #[path = "no_runtime.rs"]
 mod none;
 
-pub(crate) use none::{Pulse, holds_up_runtime, is_in_poll};
+pub(crate) use none::{Vitals, holds_up_runtime, is_in_poll};
 
 /// In words. Loom's own stacks are too small for a driver.
 const STACK: usize = 1 << 14;

@@ -2,6 +2,7 @@
 
 pub(crate) mod chores;
 mod deep;
+mod error;
 pub(crate) mod exit;
 mod kernel_timer;
 mod lend;
@@ -21,11 +22,11 @@ pub(crate) mod unwind;
 pub(crate) mod wait;
 mod wait_list;
 
+pub use error::{Error, ErrorKind};
 pub(crate) use exit::ExitHook;
 pub(crate) use kernel_timer::KernelTimer;
 pub(crate) use scheduling::Scheduling;
 pub(crate) use spin::{Spinner, back_off};
-pub use text::Error;
 pub(crate) use unwind::{Caught, Defer, Panic, Scene};
 pub use unwind::{PanicLocation, record_panic};
 pub(crate) use wait::Parker;

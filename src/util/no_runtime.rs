@@ -19,9 +19,9 @@ pub(crate) fn holds_up_runtime() -> bool {
     false
 }
 
-pub(crate) enum Pulse {}
+pub(crate) enum Vitals {}
 
-impl Pulse {
+impl Vitals {
     pub(crate) fn current() -> Option<Self> {
         None
     }

@@ -74,13 +74,13 @@ pub(crate) fn holds_up_runtime() -> bool {
 
 /// Tells whether a long poll blocks its runtime. In `block_in_place` it does not, since its worker
 /// has moved to another thread.
-pub(crate) struct Pulse {
+pub(crate) struct Vitals {
     runtime: Handle,
     /// For each worker, how often it had parked or woken and how long it had been busy.
     last: Vec<(u64, Duration)>,
 }
 
-impl Pulse {
+impl Vitals {
     /// Returns `None` if the current runtime has no worker that could move.
     pub(crate) fn current() -> Option<Self> {
         let runtime = Handle::try_current().ok()?;

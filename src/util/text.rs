@@ -1,5 +1,4 @@
-//! Text for people: the error for a bad setting, and formatting that keeps users' text from acting
-//! on a terminal or forging a line.
+//! Formatting that keeps users' text from acting on a terminal or forging a line.
 
 use std::borrow::Cow;
 use std::fmt::{self, Display, Formatter, Write};
@@ -70,31 +69,3 @@ impl Display for Count {
         write!(f, "{number} {noun}{}", if number == 1 { "" } else { "s" })
     }
 }
-
-/// Why a pool could not be built or a job could not be scheduled. It names the setting at fault and
-/// its value.
-///
-/// ```
-/// let error = steadypool::Pool::builder().core_threads(8).max_threads(2).build().unwrap_err();
-/// assert_eq!(error.to_string(), "core_threads is 8, but must be at most max_threads (2)");
-/// ```
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Error(Box<str>);
-
-impl Error {
-    pub(crate) fn new(message: impl Display) -> Self {
-        Self(message.to_string().into())
-    }
-
-    pub(crate) fn setting(name: &str, value: impl fmt::Debug, rule: impl Display) -> Self {
-        Self::new(format_args!("{name} is {value:?}, but must {rule}"))
-    }
-}
-
-impl Display for Error {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for Error {}

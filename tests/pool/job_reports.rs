@@ -19,7 +19,7 @@ fn falling_behind_is_reported_ever_more_rarely_with_every_worker_stuck() {
     gate.open();
     rig.settle();
     assert_eq!((starts.all(), rig.sink.kinds()), (vec![40], vec![JobBehind; 2]));
-    assert_contains(&rig.sink.all()[0], &["3 occasions", "still waiting for a worker"]);
+    assert_contains(&rig.sink.all()[0], &["3 occasions", "still waiting to start"]);
     assert_contains(&rig.sink.all()[1], &["30 occasions", "30 ticks"]);
 }
 

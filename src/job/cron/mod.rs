@@ -53,7 +53,7 @@ impl Schedule {
     /// ```
     pub fn cron(expression: &str, zone: &str) -> Result<Self, Error> {
         let refuse =
-            |why: String| Error::new(format_args!("the cron expression {expression:?} {why}"));
+            |why: String| Error::invalid(format_args!("the cron expression {expression:?} {why}"));
         let (pasted, name) = (Pasted::read(expression), zone.trim());
         let rule = "be an IANA name such as \"Europe/Berlin\" or \"UTC\"";
         let zone = find_zone(name).ok_or_else(|| Error::setting("the time zone", zone, rule))?;

@@ -10,7 +10,7 @@ use std::{env, fs, iter, process, thread};
 use super::store::{Claim, Finish, JobStore, Record, Renewal, Run, StoreError};
 use crate::failure::{Cause, Failure, FailureKind};
 use crate::time::Tick;
-use crate::util::{Error, acts_on_terminal, unwind};
+use crate::util::{Error, ErrorKind, acts_on_terminal, unwind};
 
 const DEFAULT_LEASE: Duration = Duration::from_secs(30);
 const SHORTEST_LEASE: Duration = Duration::from_millis(100);
@@ -130,7 +130,10 @@ impl ReplicaBuilder {
         let (client, requests) = mpsc::channel();
         let builder = thread::Builder::new().name("steadypool-store".to_owned());
         builder.spawn(move || serve(store, &requests)).map_err(|error| {
-            Error::new(format_args!("no thread could be started for the replica: {error}"))
+            Error::new(
+                ErrorKind::System,
+                format_args!("no thread could be started for the replica: {error}"),
+            )
         })?;
         Ok(Replica { name: name.into(), lease, client: Arc::new(client) })
     }
