@@ -1,4 +1,6 @@
-#![doc = include_str!("../README.md")]
+#![doc = include_str!("guide.md")]
+// Marks each item that needs a feature.
+#![cfg_attr(docsrs, feature(doc_cfg))]
 #![deny(unsafe_code)]
 // The lower layers keep their few steps for futures, so that they read the same in every build.
 #![cfg_attr(not(feature = "tokio"), allow(dead_code))]
@@ -56,10 +58,15 @@ pub use pool::{ExitReason, Lifecycle, Limits, RejectReason, Rejected, ShutdownRe
 pub use stack::{Stack, StackFrame};
 pub use task::{
     Cancelled, DebugError, FailedAttempt, JoinError, PlainValueUseSubmitForResult, Priority, Retry,
-    Stats, TaskError, TaskOutput, TaskResult, TaskState, WorkerLocal, is_cancelled, sleep,
+    ReturnedError, Stats, TaskError, TaskOutput, TaskResult, TaskState, WorkerLocal, is_cancelled,
+    sleep,
 };
 pub use time::ManualClock;
 pub use util::{Error, ErrorKind, PanicLocation, record_panic};
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;
 
 #[cfg(all(doctest, feature = "tokio"))]
 #[doc = include_str!("../docs/async.md")]

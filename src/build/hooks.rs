@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::Builder;
 use crate::failure::{Failure, TaskInfo};
-use crate::task::Carried;
+use crate::task::{Carried, ReturnedError};
 use crate::time::Contained;
 
 /// # Hooks
@@ -100,6 +100,41 @@ impl Builder {
             let (context, enter) = (Contained::new(capture()), Arc::clone(&enter));
             Arc::new(move || -> Box<dyn Any> { Box::new(enter(context.get())) })
         }));
+        self
+    }
+
+    /// Lets an error tracker at a task's own error. A handler cannot be given that, since it need
+    /// not be `Send`. So `capture` is called where the task has returned it, and the result goes
+    /// with the failure, as [`Failure::captured`]. It is not called for an error that is mere text.
+    ///
+    /// ```
+    /// # fn send_to_tracker(_: &str, _: &str) {}
+    /// struct Event {
+    ///     type_name: &'static str,
+    ///     backtrace: String,
+    /// }
+    ///
+    /// let pool = steadypool::Pool::builder()
+    ///     .capture_error(|error| {
+    ///         let anyhow = error.downcast_ref::<anyhow::Error>();
+    ///         let backtrace = anyhow.map(|it| it.backtrace().to_string()).unwrap_or_default();
+    ///         Event { type_name: error.type_name(), backtrace }
+    ///     })
+    ///     // Errors that are read from a handle, or tried again, do not come here.
+    ///     .on_failure(|failure| match failure.captured::<Event>() {
+    ///         Some(event) => send_to_tracker(event.type_name, &event.backtrace),
+    ///         None => failure.log(),
+    ///     })
+    ///     .build()?;
+    /// pool.execute(|| Err::<(), _>(anyhow::anyhow!("no total")));
+    /// # Ok::<(), steadypool::Error>(())
+    /// ```
+    pub fn capture_error<T: Any + Send + Sync>(
+        mut self,
+        capture: impl Fn(ReturnedError<'_>) -> T + Send + Sync + 'static,
+    ) -> Self {
+        self.task_hooks.capture_error =
+            Some(Box::new(move |error| Arc::new(Contained::new(Box::new(capture(error))))));
         self
     }
 }

@@ -5,6 +5,7 @@ mod origin;
 mod span;
 mod stacks;
 
+use std::any::Any;
 use std::backtrace::Backtrace;
 use std::borrow::Cow;
 use std::error::Error;
@@ -21,6 +22,7 @@ pub(crate) use stacks::LazyStack;
 pub(crate) use stacks::frames_of;
 
 use crate::stack::Stack;
+use crate::time::Contained;
 use crate::util::{Block, LONGEST_TEXT, Line, Panic, PanicLocation, PoolId, Scene, clip};
 
 /// An error's `source` can lead back to itself.
@@ -166,6 +168,7 @@ pub(crate) struct Notes {
     /// Whom to tell if it is read, since a reader seldom looks at those.
     pub(crate) attempt_log: Option<Weak<dyn AttemptLog>>,
     pub(crate) stack: Option<LazyStack>,
+    pub(crate) captured: Option<Captured>,
     /// Why a failure that has a handle is reported.
     pub(crate) unread: Option<&'static str>,
     /// It was reported as it happened, before its task had ended.
@@ -173,6 +176,9 @@ pub(crate) struct Notes {
     /// What the pool does about it.
     pub(crate) next: Option<Cow<'static, str>>,
 }
+
+/// What the user's hook has made of a task's error.
+pub(crate) type Captured = Arc<Contained<Box<dyn Any + Send + Sync>>>;
 
 pub(crate) trait AttemptLog: Send + Sync {
     /// Logs the errors of earlier attempts that differ from the one that was read.
@@ -307,12 +313,35 @@ impl Failure {
         self.notes().stack.as_ref().map(LazyStack::get)
     }
 
-    /// A copy to remember it by, which keeps no span open.
-    pub(crate) fn without_span(&self) -> Self {
-        if self.0.origin.span.is_none() && self.notes().earlier.is_empty() {
+    /// Returns what [`capture_error`](crate::Builder::capture_error) made of the task's own error,
+    /// if that is a `T`. See the example there.
+    pub fn captured<T: Any>(&self) -> Option<&T> {
+        self.notes().captured.as_ref()?.get().downcast_ref()
+    }
+
+    /// The stack of a stuck task or, unless backtraces are turned off, of a panic. A frame a line.
+    #[cfg(feature = "tracing")]
+    pub(crate) fn stack_as_text(&self) -> Option<String> {
+        let frames = self.stack().map(|stack| stack.frames.clone());
+        let frames = frames.or_else(|| self.backtrace().map(stacks::users_frames))?;
+        (!frames.is_empty())
+            .then(|| Vec::from_iter(frames.iter().map(|it| it.to_string())).join("\n"))
+    }
+
+    /// Whether dropping it can run users' code.
+    pub(crate) fn holds_users_values(&self) -> bool {
+        let Notes { captured, earlier, .. } = self.notes();
+        !self.0.origin.span.is_none() || captured.is_some() || !earlier.is_empty()
+    }
+
+    /// A copy to remember it by, which keeps no span open and no value of the user's alive.
+    pub(crate) fn bare(&self) -> Self {
+        if !self.holds_users_values() {
             return self.clone();
         }
-        self.clone().amend(|facts| (facts.origin.span, facts.notes.earlier) = Default::default())
+        self.clone().amend(|Facts { origin, notes, .. }| {
+            (origin.span, notes.earlier, notes.captured) = Default::default();
+        })
     }
 
     /// What failed, given how to describe its `task`.
@@ -409,9 +438,16 @@ impl Display for Failure {
         detail(f, "reported because", self.notes().unread)?;
         detail(f, "next", &self.notes().next)?;
         self.notes().stack.iter().try_for_each(|stack| write!(f, "\n  stack:{stack}"))?;
-        self.backtrace().map_or(Ok(()), |trace| stacks::write_users_frames(f, trace))
+        let frames = self.backtrace().map(stacks::users_frames).unwrap_or_default();
+        if !frames.is_empty() {
+            write!(f, "\n  backtrace:")?;
+        }
+        frames.iter().try_for_each(|frame| write!(f, "\n    {frame}"))
     }
 }
+
+/// It has no `source`, since `Display` has the causes.
+impl Error for Failure {}
 
 impl fmt::Debug for Failure {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {

@@ -45,24 +45,19 @@ impl Debug for LazyStack {
     }
 }
 
-/// Prints the part of a backtrace that belongs to the user, unless backtraces are turned off.
-pub(super) fn write_users_frames(f: &mut Formatter<'_>, backtrace: &Backtrace) -> fmt::Result {
+/// The part of a backtrace that belongs to the user, unless backtraces are turned off.
+pub(super) fn users_frames(backtrace: &Backtrace) -> Vec<StackFrame> {
     // Looking up the first symbols takes tens of milliseconds and megabytes.
     static TURNED_OFF: LazyLock<bool> =
         LazyLock::new(|| std::env::var_os("RUST_BACKTRACE").is_some_and(|value| value == "0"));
     if *TURNED_OFF {
-        return Ok(());
+        return Vec::new();
     }
     let frames = frames_of(backtrace);
     // Above this frame are the panic hooks, the application's among them.
     let raised = frames.iter().position(|frame| frame.function.contains("end_short_backtrace"));
-    let shown = frames[raised.unwrap_or(0)..].iter().filter(|frame| !frame.is_runtime());
-    let users = shown.take_while(|frame| raised.is_none() || !frame.is_steadypool());
-    let mut heading = "\n  backtrace:";
-    for frame in users {
-        write!(f, "{}\n    {frame}", std::mem::take(&mut heading))?;
-    }
-    Ok(())
+    let shown = frames.into_iter().skip(raised.unwrap_or(0)).filter(|frame| !frame.is_runtime());
+    shown.take_while(|frame| raised.is_none() || !frame.is_steadypool()).collect()
 }
 
 /// std offers no access to frames on stable, so this reads its text: a line `N: function` per

@@ -4,7 +4,7 @@ use std::convert::Infallible;
 use std::error::Error;
 use std::fmt::{self, Debug, Display, Formatter};
 use std::iter::Inspect;
-use std::{slice, vec};
+use std::{io, slice, vec};
 
 use crate::failure::FailureKind;
 use crate::task::{Cancelled, JoinError};
@@ -93,5 +93,11 @@ impl<E> Error for Failures<E> {
     fn source(&self) -> Option<&(dyn Error + 'static)> {
         let is_cancel = |error: &JoinError<E>| error.kind() == FailureKind::Cancelled;
         (!self.0.is_empty() && self.0.iter().all(is_cancel)).then_some(&Cancelled(()))
+    }
+}
+
+impl<E: Send + Sync + 'static> From<Failures<E>> for io::Error {
+    fn from(failures: Failures<E>) -> Self {
+        Self::other(failures)
     }
 }

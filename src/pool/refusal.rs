@@ -108,3 +108,10 @@ impl<F> Display for Rejected<F> {
 }
 
 impl<F> std::error::Error for Rejected<F> {}
+
+/// Drops the task, which need not be `Sync` as an error must.
+impl<F> From<Rejected<F>> for std::io::Error {
+    fn from(Rejected { refusal, .. }: Rejected<F>) -> Self {
+        Self::other(Rejected { task: (), refusal })
+    }
+}

@@ -115,7 +115,7 @@ impl Backlog {
         passage: Passage,
         now: Tick,
     ) -> Key {
-        let (remembered, mut state) = (failure.without_span(), self.state.lock_or_back_off());
+        let (remembered, mut state) = (failure.bare(), self.state.lock_or_back_off());
         state.recent.add(remembered, likeness, now);
         // Only if it must wait does a report for the handler pass through the logger's stage.
         if passage != Passage::Barred && state.handler_has_room() && state.handler_is_open() {

@@ -4,10 +4,40 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::thread;
 
+use super::sink::{self, Level};
 use super::{HANDLER, LOGGER, Passage, Reporter};
 use crate::failure::{Failure, FailureKind};
 use crate::registry::{Role, blocks_a_poll};
 use crate::time::on_clock_thread;
+use crate::util::{Lent, borrow, lend, per_thread};
+
+per_thread! {
+    /// The reporter whose handler this thread is in.
+    static SERVED: Lent<Reporter> = Lent::nothing();
+}
+
+impl Failure {
+    /// Writes it where reports go by default: to the first of `tracing`, `log` and stderr that
+    /// records it. Inside an [`on_failure`](crate::Builder::on_failure) handler, floods are summed
+    /// up as they are with no handler.
+    ///
+    /// ```
+    /// # fn page(_: &steadypool::Failure) {}
+    /// use steadypool::{FailureKind, Pool};
+    ///
+    /// let pool = Pool::builder()
+    ///     .on_failure(|failure| match failure.kind() {
+    ///         FailureKind::Deadlocked => page(failure),
+    ///         _ => failure.log(),
+    ///     })
+    ///     .build()?;
+    /// # Ok::<(), steadypool::Error>(())
+    /// ```
+    pub fn log(&self) {
+        borrow(&SERVED, |reporter| reporter.write(self.clone()))
+            .unwrap_or_else(|| sink::write(Level::Error, self, self));
+    }
+}
 
 impl Reporter {
     pub(super) fn passage(self: &Arc<Self>, failure: &Failure) -> Passage {
@@ -47,16 +77,17 @@ impl Reporter {
         while let Some((key, failure)) = self.backlog.next_for_handler() {
             let blames_logger = failure.notes().culprit == Some(LOGGER);
             self.handler_has_loggers_fault.store(blames_logger, Ordering::Relaxed);
-            if self.call(HANDLER, || handler(&failure)).is_none() {
+            let handle = || failure.origin().span.in_scope(|| handler(&failure));
+            if self.call(HANDLER, || lend(&SERVED, Some(&*self), handle)).is_none() {
                 self.write(failure.clone());
             }
             // Closing a span calls the subscriber, which must be seen if it blocks.
-            let has_span = !failure.origin().span.is_none();
+            let is_watched = failure.holds_users_values();
             let strike_off = || {
                 drop(failure);
                 self.backlog.remove(key);
             };
-            if has_span {
+            if is_watched {
                 self.call(HANDLER, strike_off);
             } else {
                 strike_off()

@@ -29,7 +29,7 @@ impl Entry {
 }
 
 impl Recent {
-    /// `failure` must hold no span, since it is dropped under a lock.
+    /// `failure` must be [bare](Failure::bare), since it is dropped under a lock.
     pub(super) fn add(&mut self, failure: Failure, likeness: Likeness, at: Tick) {
         self.0.push_front(Entry { failure, likeness, at, vocabulary: OnceCell::new() });
         if self.0.len() > FAILURES_SHOWN {

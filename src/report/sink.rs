@@ -93,11 +93,34 @@ mod traced {
 
     /// Returns how many layers have formatted it.
     pub(super) fn write(level: Level, failure: &Failure, text: &dyn Display) -> usize {
-        let (pool, task, kind) = (failure.pool(), failure.task_name(), failure.kind());
+        // An event's level must be a constant.
+        macro_rules! emit {
+            ($level:ident, $text:ident) => {
+                tracing::$level!(
+                    target: "steadypool",
+                    pool = failure.pool(),
+                    task = failure.task_name(),
+                    kind = ?failure.kind(),
+                    error = failure.message(),
+                    causes = causes(failure),
+                    submitted_at = %failure.submitted_at(),
+                    attempt = failure.attempt(),
+                    worker = failure.worker(),
+                    stack = failure.stack_as_text(),
+                    "{}", $text
+                )
+            };
+        }
         witness(text, |text| match level {
-            Level::Error => tracing::error!(target: "steadypool", pool, task, ?kind, "{text}"),
-            Level::Warn => tracing::warn!(target: "steadypool", pool, task, ?kind, "{text}"),
+            Level::Error => emit!(error, text),
+            Level::Warn => emit!(warn, text),
         })
+    }
+
+    /// Outermost first, as `anyhow` joins them.
+    fn causes(failure: &Failure) -> Option<String> {
+        let causes = Vec::from_iter(failure.causes());
+        (!causes.is_empty()).then(|| causes.join(": "))
     }
 
     /// Whether any of the layers that have just `formatted` an event is a log.

@@ -5,6 +5,7 @@ use std::fmt::Write;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::hooks::CaptureError;
 use super::{Cancelled, Environment, ErrorView, JoinError, Meta, Remains, Stop, is_cancelled};
 use crate::failure::{Cause, Failure, FailureKind, TaskInfo, error_chain};
 use crate::registry::Status;
@@ -44,7 +45,7 @@ impl<X: Executor> Attempt<'_, X> {
         match unwind::catch(|| self.in_span(body).map_err(|error| (describe(view(&error)), error)))
         {
             Ok(Ok(value)) => Ok(value),
-            Ok(Err((cause, error))) => Err(self.fail(*cause, Remains::Error(error, view))),
+            Ok(Err((cause, error))) => Err(self.erred(*cause, error, view)),
             Err(it) => Err(self.fail(Cause::of_panic(&it), Remains::Payload(it.payload.into()))),
         }
     }
@@ -155,6 +156,22 @@ impl<X: Executor> Attempt<'_, X> {
     }
 
     #[cold]
+    fn erred<E>(&self, cause: Cause, error: E, view: fn(&E) -> ErrorView<'_>) -> JoinError<E> {
+        let capture = |hook: &CaptureError| {
+            let ErrorView::Error(error) = view(&error) else { return None };
+            Some(hook(error))
+        };
+        let hook = self.executor.env().hooks.capture_error.as_ref();
+        let captured =
+            hook.and_then(|it| self.guard("the `capture_error` hook of", || capture(it))?);
+        let error = self.fail(cause, Remains::Error(error, view));
+        match captured {
+            None => error,
+            captured => error.amended(|failure| failure.noting(|notes| notes.captured = captured)),
+        }
+    }
+
+    #[cold]
     fn fail<E>(&self, cause: Cause, remains: Remains<E>) -> JoinError<E> {
         if cause.kind == FailureKind::Panicked {
             self.executor.note_panic(self.meta.info(self.site));
@@ -179,6 +196,7 @@ fn describe(error: ErrorView<'_>) -> Box<Cause> {
     Box::new(match error {
         ErrorView::Text(text) => Cause::new(FailureKind::Errored, text.to_owned()),
         ErrorView::Error(error) => {
+            let error = error.as_error();
             // Another task's `Cancelled`, passed on by this one, is an error like any other.
             let obeyed = error_chain(Some(error)).any(Cancelled::is) && is_cancelled();
             let kind = if obeyed { FailureKind::Cancelled } else { FailureKind::Errored };

@@ -57,16 +57,54 @@ impl<E: Debug> Display for DebugError<E> {
 
 impl<E: Debug> Error for DebugError<E> {}
 
+/// The error that a task has just returned, as [`capture_error`](crate::Builder::capture_error)
+/// sees it. See the example there.
+#[derive(Clone, Copy)]
+pub struct ReturnedError<'a> {
+    error: &'a (dyn Error + 'static),
+    returned: &'a dyn Any,
+    type_name: &'static str,
+}
+
+impl<'a> ReturnedError<'a> {
+    /// Returns the error itself, with its sources. Of a `Box` or an `anyhow::Error`, that is the one
+    /// inside.
+    pub fn as_error(&self) -> &'a (dyn Error + 'static) {
+        self.error
+    }
+
+    /// Returns what the task returned, if that is an `E`. It is the way to an `anyhow::Error` and
+    /// its backtrace.
+    pub fn downcast_ref<E: Any>(&self) -> Option<&'a E> {
+        self.returned.downcast_ref()
+    }
+
+    /// Returns the [name](std::any::type_name) of the type that the task returned.
+    pub fn type_name(&self) -> &'static str {
+        self.type_name
+    }
+
+    fn view<E: Any>(returned: &'a E, error: &'a (dyn Error + 'static)) -> ErrorView<'a> {
+        ErrorView::Error(Self { error, returned, type_name: std::any::type_name::<E>() })
+    }
+}
+
+impl Debug for ReturnedError<'_> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        Debug::fmt(self.error, f)
+    }
+}
+
 #[allow(missing_debug_implementations, reason = "users never hold one of these")]
 mod sealed {
-    use super::Error;
+    use super::ReturnedError;
 
     pub trait Viewable<Marker> {
         fn view(&self) -> ErrorView<'_>;
     }
 
     pub enum ErrorView<'a> {
-        Error(&'a (dyn Error + 'static)),
+        Error(ReturnedError<'a>),
         Text(&'a str),
     }
 
@@ -80,20 +118,20 @@ mod sealed {
 
 impl<E: Error + 'static> Viewable<Itself> for E {
     fn view(&self) -> ErrorView<'_> {
-        ErrorView::Error(self)
+        ReturnedError::view(self, self)
     }
 }
 
-impl<E: Deref<Target = dyn Error + Send + Sync>> Viewable<Pointer> for E {
+impl<E: Deref<Target = dyn Error + Send + Sync> + 'static> Viewable<Pointer> for E {
     fn view(&self) -> ErrorView<'_> {
-        ErrorView::Error(&**self)
+        ReturnedError::view(self, &**self)
     }
 }
 
 /// As caches hand out an `anyhow::Error`.
-impl<E: Deref<Target = dyn Error + Send + Sync> + DerefMut> Viewable<Boxed> for Arc<E> {
+impl<E: Deref<Target = dyn Error + Send + Sync> + DerefMut + 'static> Viewable<Boxed> for Arc<E> {
     fn view(&self) -> ErrorView<'_> {
-        ErrorView::Error(&***self)
+        ReturnedError::view(self, &***self)
     }
 }
 
@@ -101,7 +139,7 @@ macro_rules! boxed_error {
     ($($type:ty),+) => {$(
         impl Viewable<Boxed> for Box<$type> {
             fn view(&self) -> ErrorView<'_> {
-                ErrorView::Error(&**self)
+                ReturnedError::view(self, &**self)
             }
         }
     )+};

@@ -3,13 +3,14 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use super::Meta;
-use crate::failure::{Failure, Span, TaskInfo};
+use super::{Meta, ReturnedError};
+use crate::failure::{Captured, Failure, Span, TaskInfo};
 use crate::report::Reporter;
 use crate::util::Site;
 
 type BeforeTask = Box<dyn Fn(&TaskInfo) + Send + Sync>;
 type AfterTask = Box<dyn Fn(&TaskInfo, Option<&Failure>) + Send + Sync>;
+pub(super) type CaptureError = Box<dyn Fn(ReturnedError<'_>) -> Captured + Send + Sync>;
 
 /// Context taken on the submitter's thread. Calling it enters the context until the result drops.
 pub(crate) type Carried = Arc<dyn Fn() -> Box<dyn Any> + Send + Sync>;
@@ -19,6 +20,7 @@ pub(crate) struct TaskHooks {
     pub(crate) before: Vec<BeforeTask>,
     pub(crate) after: Vec<AfterTask>,
     pub(crate) capture: Vec<Box<dyn Fn() -> Carried + Send + Sync>>,
+    pub(crate) capture_error: Option<CaptureError>,
 }
 
 impl TaskHooks {

@@ -4,18 +4,20 @@ use std::any::Any;
 use std::convert::Infallible;
 use std::error::Error;
 use std::fmt::{self, Debug, Display, Formatter};
+use std::io;
 use std::sync::{Arc, Mutex, Weak};
 
 use super::ErrorView;
-use crate::failure::{Failure, FailureKind};
+use crate::failure::{Failure, FailureKind, error_chain};
 use crate::report::Unread;
 use crate::util::unpoisoned;
 
 /// Why a task gave no value, with the task's own error inside if it returned one.
 ///
-/// `Display` is one line that ends with that error's message, and [`source`](Error::source)
-/// continues with its causes. `Debug` is the whole report. Both shorten a
-/// [very long message](Failure::message), which [`error`](Self::error) gives whole.
+/// `Display` is one line that ends with that error's message, so that a log of it alone names the
+/// cause. `Debug` is the whole report. Both shorten a [very long message](Failure::message), which
+/// [`error`](Self::error) gives whole. Its [`source`](Error::source) is that error, unless it is
+/// mere text. `?` makes an [`io::Error`] of it, which keeps the kind of the task's own.
 ///
 /// ```
 /// use std::{fs, io};
@@ -91,7 +93,7 @@ impl<E> JoinError<E> {
 
     pub(super) fn as_std_error(&self) -> Option<&(dyn Error + 'static)> {
         let Remains::Error(error, view) = &self.0.remains else { return None };
-        if let ErrorView::Error(error) = view(error) { Some(error) } else { None }
+        if let ErrorView::Error(error) = view(error) { Some(error.as_error()) } else { None }
     }
 
     /// Sets the duty to report the error unless it is read. Dropping an earlier one does that duty,
@@ -146,6 +148,17 @@ impl<E> Debug for JoinError<E> {
 
 impl<E> Error for JoinError<E> {
     fn source(&self) -> Option<&(dyn Error + 'static)> {
-        self.as_std_error()?.source()
+        self.as_std_error()
+    }
+}
+
+impl<E: Send + Sync + 'static> From<JoinError<E>> for io::Error {
+    fn from(error: JoinError<E>) -> Self {
+        let own = error_chain(error.source()).find_map(|it| it.downcast_ref().map(Self::kind));
+        let kind = match error.kind() {
+            FailureKind::TimedOut => Some(io::ErrorKind::TimedOut),
+            _ => own,
+        };
+        Self::new(kind.unwrap_or(io::ErrorKind::Other), error)
     }
 }

@@ -130,6 +130,6 @@ fn they_are_logged_as_warnings() {
         log.with_max_level(tracing::Level::WARN).init();
         Rig::new(1).task("").retry(at_once(2)).submit(failing_with(&["disk full"])).join().unwrap();
     });
-    assert_occurs(&stderr, "disk full", 1);
+    assert_occurs(&stderr, "error: disk full", 1);
     assert_contains(stderr, &["WARN steadypool: a task"]);
 }

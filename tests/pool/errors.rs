@@ -36,7 +36,11 @@ where
 
     let error: Box<dyn Error + Send + Sync> = rig.submit(task).join().unwrap_err().into();
     assert!(error.to_string().ends_with(message), "{error}");
-    assert_eq!(error.source().map(ToString::to_string).as_deref(), causes.first().copied());
+    // Mere text has no `Error` to be a source.
+    let sources = std::iter::successors(error.source(), |&error| error.source());
+    let sources = Vec::from_iter(sources.map(ToString::to_string));
+    let is_text = std::any::type_name::<E>().to_lowercase().contains("str");
+    assert_eq!(sources, if is_text { Vec::new() } else { [&[message], causes].concat() });
     error.downcast::<JoinError<E>>().unwrap().into_error().unwrap()
 }
 
@@ -116,4 +120,38 @@ fn a_join_error_hands_over_the_panic_payload() {
     assert_eq!(error.kind(), Panicked);
     assert!(error.error().is_none());
     assert_eq!(error.into_panic().unwrap().downcast_ref(), Some(&7_u8));
+}
+
+#[test]
+fn a_join_errors_source_is_the_tasks_own_error() {
+    let error = Rig::new(1).submit(|| Err::<(), _>(no_config())).join().unwrap_err();
+    assert!(error.source().unwrap().is::<NoConfig>());
+}
+
+#[test]
+fn the_question_mark_makes_an_io_error_of_the_right_kind() {
+    fn kind(code: impl FnOnce() -> io::Result<()>) -> io::ErrorKind {
+        code().unwrap_err().kind()
+    }
+    let (rig, gone) = (Rig::new(1), || Err::<(), _>(io::Error::from(io::ErrorKind::NotFound)));
+    assert_eq!(kind(|| Ok(rig.submit(gone).join()?)), io::ErrorKind::NotFound);
+    assert_eq!(kind(|| Ok(rig.compute(|| panic!()).join()?)), io::ErrorKind::Other);
+    let late = rig.task("").start_within(std::time::Duration::ZERO).submit(gone);
+    assert_eq!(kind(|| Ok(late.join()?)), io::ErrorKind::TimedOut);
+    assert_eq!(kind(|| Ok(rig.resize(2, 1)?)), io::ErrorKind::InvalidInput);
+    rig.shutdown();
+    assert_eq!(kind(|| Ok(rig.try_execute(|| ())?)), io::ErrorKind::Other);
+}
+
+#[test]
+fn an_error_of_setting_up_has_a_kind() {
+    use steadypool::ErrorKind::*;
+    let rig = Rig::new(1);
+    let schedule = |period| rig.schedule("job", Schedule::every(period), || ());
+    assert_eq!(schedule(std::time::Duration::ZERO).unwrap_err().kind(), Invalid);
+    let job = schedule(SECOND).unwrap();
+    assert_eq!(schedule(SECOND).unwrap_err().kind(), NameTaken);
+    rig.shutdown();
+    assert_eq!(schedule(SECOND).unwrap_err().kind(), Stopped);
+    assert_eq!(job.reschedule(Schedule::every(SECOND)).unwrap_err().kind(), Stopped);
 }

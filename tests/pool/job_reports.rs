@@ -33,7 +33,7 @@ fn a_job_that_gets_no_worker_is_overdue_once_in_each_span() {
     gate.open();
     pass_seconds(&rig, 20);
     assert_eq!(rig.sink.kinds(), [JobOverdue; 2]);
-    assert_contains(&rig.sink.all()[1], &["no success for 10.0s", "waiting for a worker"]);
+    assert_contains(&rig.sink.all()[1], &["no success for 10.0s", "waiting to start"]);
 }
 
 #[test]

@@ -68,6 +68,8 @@ mod sizing;
 mod spans;
 mod stops;
 mod timers;
+#[cfg(feature = "tracing")]
+mod tools;
 mod turns;
 mod when_full;
 mod worker_local;

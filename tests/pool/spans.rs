@@ -135,7 +135,7 @@ fn a_report_that_only_a_trace_exporter_formats_goes_to_stderr() {
 #[test]
 fn one_that_a_log_records_too_is_not_doubled() {
     let stderr = fail_twice_beside_traces("");
-    assert_occurs(&stderr, "no route", 2);
+    assert_occurs(&stderr, "error: no route", 2);
     assert_occurs(&stderr, "ERROR request: steadypool: a task", 2);
     assert_occurs(&stderr, "reports go to this log", 1);
 }
