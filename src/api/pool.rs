@@ -1,26 +1,33 @@
 //! A pool's owner, and its spawners.
 
 use std::fmt::{self, Debug, Formatter};
-use std::future::poll_fn;
 use std::sync::Arc;
-use std::task::{Poll, Waker};
-use std::thread;
 use std::time::Duration;
 
 use super::pool_and_spawner;
-use crate::pool::{Core, Ending, Lifecycle, Limits, ShutdownReport, flight, scaling, shutdown};
+use crate::pool::{Core, Lifecycle, Limits, scaling, shutdown};
 use crate::registry::BlockingCall;
-use crate::task::{PollState, Stats, TaskRef};
-use crate::util::{Error, Mutex};
-
-/// How long a pool that is dropped by a panic waits for its tasks, so that a failed test ends.
-const GRACE_DURING_PANIC: Duration = Duration::from_secs(5);
+use crate::task::Stats;
+use crate::util::{Deadline, Error};
 
 /// A pool of worker threads, in which every failure is either read or reported.
 ///
+/// | To | Call |
+/// |---|---|
+/// | Make one | [`new`](Self::new), or [`builder`](Self::builder) for other settings |
+/// | Run a closure | [`execute`](Self::execute) |
+/// | Get its outcome | [`submit`](Self::submit), or [`compute`](Self::compute) for a plain value |
+/// | Run one again and again | [`schedule`](Self::schedule) |
+/// | Run a future | [`spawn`](#method.spawn), with the feature `tokio` |
+/// | End it | [`close`](Self::close), [`close_async`](Self::close_async) or [`detach`](Self::detach) |
+/// | Give a task a name, retries or a time limit | [`task`](Self::task) |
+/// | Borrow, or work through many items | [`scope`](Self::scope), [`map`](Self::map) |
+/// | Submit from elsewhere | [`spawner`](Self::spawner) |
+/// | See how it is doing | [`stats`](Self::stats), [`health`](Self::health), [`dump`](Self::dump) |
+///
 /// Dropping it finishes the queue and joins the threads. Timers that are not yet due and periodic
 /// jobs end with it, and are reported. During a panic it waits 5 s at most, and on one of its own
-/// threads or in one of its futures not at all.
+/// threads or in one of its futures not at all. Nor does it wait once it is closed or detached.
 ///
 /// A pool does not survive `fork`: in the child it rejects every task. Build another there.
 ///
@@ -38,6 +45,66 @@ impl Pool {
     /// Returns a handle that submits to this pool from anywhere. See the [example](Spawner).
     pub fn spawner(&self) -> Spawner {
         self.0.clone()
+    }
+
+    #[inline]
+    pub(crate) fn core(&self) -> &Core {
+        &self.0.core
+    }
+}
+
+pool_and_spawner! {
+    /// Waits until no task was queued or running at some moment since the call, and the reports
+    /// made by then are delivered. Timers that have yet to fire do not count.
+    ///
+    /// Inside a task, it waits for all that can finish without that task's worker.
+    ///
+    /// ```
+    /// let pool = steadypool::Pool::new(2);
+    /// (0..10).for_each(|_| pool.execute(|| ()));
+    /// pool.wait_idle();
+    /// assert_eq!(pool.stats().succeeded, 10);
+    /// ```
+    pub fn wait_idle(&self) {
+        self.wait_idle_timeout(Duration::MAX);
+    }
+
+    /// Like [`wait_idle`](Self::wait_idle), for up to `timeout` in real time. Returns whether the
+    /// pool was idle by then.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    ///
+    /// let pool = steadypool::Pool::new(1);
+    /// let endless = pool.submit(|| steadypool::sleep(Duration::MAX));
+    /// assert!(!pool.wait_idle_timeout(Duration::from_millis(5)));
+    /// endless.cancel();
+    /// assert!(pool.wait_idle_timeout(Duration::from_secs(60)));
+    /// ```
+    pub fn wait_idle_timeout(&self, timeout: Duration) -> bool {
+        let by = Deadline::after(timeout);
+        self.block(BlockingCall::WaitIdle, |core| shutdown::wait_idle(core, by))
+    }
+
+    /// Waits up to `timeout`, in real time, for a shutdown to end and its reports to be delivered.
+    /// Returns whether the pool has terminated.
+    ///
+    /// It begins no shutdown, and inside a task, or a scope that the shutdown waits for, it returns
+    /// `false` at once. See the example of [`shutdown`](Pool::shutdown).
+    pub fn await_termination(&self, timeout: Duration) -> bool {
+        self.block(BlockingCall::Close, |core| shutdown::await_termination(core, timeout))
+    }
+
+    /// Returns how far the pool is in its life, so that a task which renews itself can stop once a
+    /// shutdown has begun. See the [example](Lifecycle).
+    pub fn lifecycle(&self) -> Lifecycle {
+        let core = self.core();
+        if core.id.is_inherited() { Lifecycle::Terminated } else { core.lifecycle.stage() }
+    }
+
+    /// Returns the pool's counters. See the [example](Stats).
+    pub fn stats(&self) -> Stats {
+        self.core().observe().0
     }
 
     /// Starts workers until there are `core_threads`, and returns how many it started.
@@ -87,118 +154,8 @@ impl Pool {
         self.reconfigure(|limits| *limits = Limits { core_threads, max_threads, ..*limits })
     }
 
-    /// Waits until no task was queued or running at some moment since the call, and the reports
-    /// made by then are delivered. Timers that have yet to fire do not count.
-    ///
-    /// Inside a task, it waits for all that can finish without that task's worker.
-    ///
-    /// ```
-    /// let pool = steadypool::Pool::new(2);
-    /// (0..10).for_each(|_| pool.execute(|| ()));
-    /// pool.wait_idle();
-    /// assert_eq!(pool.stats().succeeded, 10);
-    /// ```
-    pub fn wait_idle(&self) {
-        self.block(BlockingCall::WaitIdle, shutdown::wait_idle);
-    }
-
-    /// Lets the queue finish, without waiting for it. Periodic jobs stop, and timers that are not
-    /// yet due are abandoned.
-    ///
-    /// New tasks are refused, except from tasks that are running. Those may go on submitting, with
-    /// no delay, for [`stall_after`](crate::Builder::stall_after), and to their scopes for as long
-    /// as they run. A [scope](Self::scope) that is already open may too, and the pool does not
-    /// terminate before it ends.
-    ///
-    /// ```
-    /// let pool = steadypool::Pool::new(2);
-    /// pool.execute(|| println!("this still runs"));
-    /// pool.shutdown();
-    /// assert!(pool.await_termination(std::time::Duration::from_secs(60)));
-    /// ```
-    pub fn shutdown(&self) {
-        shutdown::shut_down(self.core(), Lifecycle::ShuttingDown, Ending::Asked);
-    }
-
-    /// Like [`shutdown`](Self::shutdown), but also abandons the queued tasks and asks the running
-    /// ones to stop, through [`is_cancelled`](crate::is_cancelled) and [`sleep`](crate::sleep).
-    ///
-    /// ```
-    /// let pool = steadypool::Pool::new(1);
-    /// pool.execute(|| steadypool::sleep(std::time::Duration::MAX));
-    /// pool.task("never runs").execute(|| ());
-    /// let report = pool.shutdown_now();
-    /// assert!(report.abandoned().iter().any(|task| task.name() == Some("never runs")));
-    /// ```
-    pub fn shutdown_now(&self) -> ShutdownReport {
-        shutdown::shut_down(self.core(), Lifecycle::Stopping, Ending::Asked);
-        let ignores_stops = |task: &TaskRef| !task.polls().is_some_and(PollState::heeds_stops);
-        flight::abandon(self.core(), Ending::Asked, ignores_stops);
-        shutdown::take_report(self.core(), false)
-    }
-
-    /// Waits up to `timeout`, in real time, for a shutdown to end and its reports to be delivered.
-    /// Returns whether the pool has terminated.
-    ///
-    /// It begins no shutdown, and inside a task, or a scope that the shutdown waits for, it returns
-    /// `false` at once. See the example of [`shutdown`](Self::shutdown).
-    pub fn await_termination(&self, timeout: Duration) -> bool {
-        self.block(BlockingCall::Close, |core| shutdown::await_termination(core, timeout))
-    }
-
-    /// Shuts down, and waits up to `grace` for the queue to finish, along with whatever its tasks
-    /// submit. Then it acts as [`shutdown_now`](Self::shutdown_now), waits 100 ms more, and
-    /// detaches and reports any task that still runs. It also waits for the failure handler, unless
-    /// that spends 1 s on one report.
-    ///
-    /// Hooks, and the destructors of what it abandons, run on other threads. A thread that they
-    /// keep beyond the grace, by blocking or by being many and slow, is detached and reported too.
-    ///
-    /// With a [`ManualClock`](crate::ManualClock), the grace ends on that clock or in real time,
-    /// whichever is first. See the [example](ShutdownReport).
-    pub fn close(self, grace: Duration) -> ShutdownReport {
-        self.block(BlockingCall::Close, |core| shutdown::close(core, grace, Ending::Asked))
-    }
-
-    fn block<R>(&self, call: BlockingCall, code: impl FnOnce(&Core) -> R) -> R {
+    pub(super) fn block<R>(&self, call: BlockingCall, code: impl FnOnce(&Core) -> R) -> R {
         self.core().registry().block(call, || code(self.core()))
-    }
-
-    #[inline]
-    pub(crate) fn core(&self) -> &Core {
-        &self.0.core
-    }
-}
-
-pool_and_spawner! {
-    /// Returns how far the pool is in its life, so that a task which renews itself can stop once a
-    /// shutdown has begun. See the [example](Lifecycle).
-    pub fn lifecycle(&self) -> Lifecycle {
-        let core = self.core();
-        if core.id.is_inherited() { Lifecycle::Terminated } else { core.lifecycle.stage() }
-    }
-
-    /// Returns the pool's counters. See the [example](Stats).
-    pub fn stats(&self) -> Stats {
-        self.core().observe().0
-    }
-}
-
-impl Drop for Pool {
-    fn drop(&mut self) {
-        let core = self.core();
-        // What it has queued is for the process that built it to run.
-        if core.id.is_inherited() {
-            return std::mem::forget(core.to_arc());
-        }
-        if core.lifecycle.is_disowned() {
-            return;
-        }
-        if std::thread::panicking() {
-            shutdown::close(core, GRACE_DURING_PANIC, Ending::Dropped);
-        } else {
-            self.block(BlockingCall::DropPool, shutdown::finish);
-        }
     }
 }
 
@@ -209,7 +166,8 @@ impl Debug for Pool {
     }
 }
 
-/// Submits tasks to a pool without owning it. Once the [`Pool`] is gone, they are rejected.
+/// Submits to a pool, waits for it and resizes it, but neither owns it nor can end it. Once the
+/// [`Pool`] is closed or gone, tasks are rejected.
 ///
 /// ```
 /// let pool = steadypool::Pool::new(2);
@@ -232,56 +190,5 @@ impl Spawner {
 impl Debug for Spawner {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         f.debug_struct("Spawner").field("pool", &self.core.name()).finish()
-    }
-}
-
-#[derive(Default)]
-struct Closing {
-    /// Until a thread takes it to close it.
-    pool: Option<Pool>,
-    report: Option<ShutdownReport>,
-    waker: Option<Waker>,
-}
-
-impl Pool {
-    ///  Like [`close`](Self::close), but waits on a thread of its own, and so blocks no runtime.
-    ///
-    /// The pool is shut down when this returns, and closes even if the future is dropped. If one of
-    /// the pool's own futures calls this, the pool ends without it, and it goes on.
-    ///
-    /// ```
-    /// # #[tokio::main] async fn main() {
-    /// let pool = steadypool::Pool::new(2);
-    /// pool.execute(|| ());
-    /// assert!(pool.close_async(std::time::Duration::from_secs(30)).await.is_clean());
-    /// # }
-    /// ```
-    pub fn close_async(
-        self,
-        grace: Duration,
-    ) -> impl Future<Output = ShutdownReport> + Send + 'static {
-        shutdown::begin_to_close(self.core(), Ending::Asked);
-        flight::spare_the_closer(self.core());
-        let builder = thread::Builder::new().name(format!("{}-close", self.core().name()));
-        let alarm = Arc::clone(&self.core().registry().alarm);
-        let closing = Arc::new(Mutex::new(Closing { pool: Some(self), ..Closing::default() }));
-        let ours = Arc::clone(&closing);
-        let close = move || {
-            let pool = ours.lock().pool.take();
-            let report = pool.map(|pool| pool.close(grace));
-            ours.lock().report = report;
-            let waker = ours.lock().waker.take();
-            waker.into_iter().for_each(Waker::wake);
-        };
-        let elsewhere = close.clone();
-        if builder.spawn(move || (alarm.scheduling.adopt(), elsewhere()).1).is_err() {
-            // Blocking is better than losing the queue.
-            close();
-        }
-        poll_fn(move |context| {
-            let mut closing = closing.lock();
-            closing.waker = Some(context.waker().clone());
-            closing.report.take().map_or(Poll::Pending, Poll::Ready)
-        })
     }
 }

@@ -8,7 +8,7 @@ use std::panic::Location;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::control;
+use super::{control, exit};
 use crate::api::{Pool, Spawner};
 use crate::failure::Failure;
 use crate::inspect::Watchdog;
@@ -18,7 +18,7 @@ use crate::registry::Registry;
 use crate::report::{Handler, Reporter};
 use crate::task::{Environment, Interrupts, Outcomes, TaskHooks};
 use crate::time::{Alarm, Clock, ManualClock, Tick};
-use crate::util::{Error, exit, thread, unwind};
+use crate::util::{Error, thread, unwind};
 
 /// Configures a [`Pool`]. `Duration::MAX` means never, here as everywhere.
 ///
@@ -35,6 +35,7 @@ use crate::util::{Error, exit, thread, unwind};
 ///     .queue_before_growing(true)
 ///     .replace_worker_after_panic(false)
 ///     .finish_timers_at_shutdown(true)
+///     .report_jobs_at_exit(false)
 ///     .thread_name(|number| format!("bill/{number}"))
 ///     .stack_size(8 << 20)
 ///     .stall_after(Duration::from_secs(300))
@@ -142,7 +143,20 @@ impl Builder {
         self
     }
 
-    /// Names each worker thread from its number, which counts from 1. See the [example](Self).
+    /// Sets whether jobs are reported if they are still live when the process exits or the pool is
+    /// dropped. They are by default. Turn this off in a library whose jobs are meant to end so.
+    ///
+    /// Whatever else is lost then is still reported, and so is a periodic run that the exit cuts
+    /// short. See the [example](Self).
+    pub fn report_jobs_at_exit(mut self, report: bool) -> Self {
+        self.settings.jobs_end_quietly = !report;
+        self
+    }
+
+    /// Names each worker thread from its number, which counts from 1.
+    ///
+    /// Linux keeps 15 bytes of a name, so tools such as `top` show `thumbnail-maker-12` as
+    /// `thumbnail-ma-12`. Reports have all of it. See the [example](Self).
     pub fn thread_name(mut self, name: impl Fn(u64) -> String + Send + Sync + 'static) -> Self {
         self.settings.thread_name = Some(Box::new(name));
         self
@@ -257,7 +271,7 @@ impl Builder {
         let (jobs, watchdog) = (Box::<Jobs>::default(), Box::<Watchdog>::default());
         let core = Core::new(self.settings, limits, env, vec![jobs, watchdog]);
         Watchdog::report_refusals(&core);
-        exit::register(Arc::<Core>::downgrade(&core));
+        exit::register(&core);
         #[cfg(feature = "metrics")]
         core.extension::<Watchdog>().metrics.start(&core);
         // Nothing is in progress, so this leaves it to the first callback to start the watchdog.
@@ -310,6 +324,11 @@ impl Pool {
         }
     }
 
+    /// Begins a pool with other settings. See the [example](Builder).
+    pub fn builder() -> Builder {
+        Builder::default()
+    }
+
     /// Makes a pool for blocking work, with no queue. It starts a thread for each task that finds
     /// none idle, up to 512, and ends threads that have been idle for 60 s.
     ///
@@ -330,11 +349,6 @@ impl Pool {
     #[track_caller]
     pub fn single() -> Self {
         Self::new(1)
-    }
-
-    /// Begins a pool with other settings. See the [example](Builder).
-    pub fn builder() -> Builder {
-        Builder::default()
     }
 }
 

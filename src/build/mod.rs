@@ -2,6 +2,7 @@
 
 mod builder;
 mod control;
+mod exit;
 #[cfg(feature = "tokio")]
 mod futures;
 mod hooks;

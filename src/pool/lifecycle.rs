@@ -86,8 +86,14 @@ struct State {
 
     /// Someone has taken on the last steps.
     terminating: bool,
-    /// The `Pool` has been closed or dropped.
+    /// The `Pool` has begun to close or is detached, so its drop has nothing left to do.
+    let_go: bool,
+    /// The pool's own threads that have called `close`, each known by the address of its name.
+    inner_closers: Vec<Arc<str>>,
+    /// The `Pool` has been closed, detached or dropped.
     disowned: bool,
+    /// Keeps a disowned pool until it terminates, since a future or a timer may be all that is left.
+    keep_alive: Option<Arc<dyn Send + Sync>>,
     /// What the shutdown has left undone, until someone asks.
     report: ShutdownReport,
 }
@@ -166,20 +172,35 @@ impl LifecycleState {
 
     /// Returns whether the `Pool` is gone too.
     pub(super) fn terminate(&self) -> bool {
-        let state = self.state.lock();
+        let mut state = self.state.lock();
         self.stage.store(Lifecycle::Terminated as usize, Ordering::Release);
+        // Never the last reference: the caller has one.
+        state.keep_alive = None;
         state.disowned
     }
 
-    /// Returns whether the pool has terminated too.
-    pub(super) fn disown(&self) -> bool {
+    /// Returns whether the `pool` has terminated too, and keeps it until it has.
+    pub(super) fn disown(&self, pool: Arc<dyn Send + Sync>) -> bool {
         let mut state = self.state.lock();
         state.disowned = true;
+        state.keep_alive = (!self.is_terminated()).then_some(pool);
         self.is_terminated()
     }
 
-    pub(crate) fn is_disowned(&self) -> bool {
-        self.state.lock().disowned
+    pub(super) fn let_go(&self) {
+        self.state.lock().let_go = true;
+    }
+
+    pub(crate) fn is_let_go(&self) -> bool {
+        self.state.lock().let_go
+    }
+
+    pub(super) fn add_inner_closer(&self, thread: Arc<str>) {
+        self.state.lock().inner_closers.push(thread);
+    }
+
+    pub(super) fn is_inner_closer(&self, thread: &Arc<str>) -> bool {
+        self.state.lock().inner_closers.iter().any(|closer| Arc::ptr_eq(closer, thread))
     }
 
     pub(super) fn amend_report<R>(&self, change: impl FnOnce(&mut ShutdownReport) -> R) -> R {

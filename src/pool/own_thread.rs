@@ -53,12 +53,7 @@ fn spawn(core: &Core, task: ClaimedTask) {
 }
 
 fn run(core: &Core, status: &Arc<Status>, task: ClaimedTask) {
-    let _in_runtime = core.settings.runtimes.enter();
-    worker::move_in(core, status);
-    core.registry().resume_sampling();
-    for hook in &core.settings.on_thread_start {
-        core.reporter().call("the `on_thread_start` hook", hook);
-    }
+    let _in_runtime = worker::move_in(core, status, || ());
     let runner = &Runner::new(&core.env, Host::OwnThread);
     runner.inline(|| {
         if task.task().state().cancel_asked() {

@@ -51,6 +51,7 @@ pub(crate) struct Settings {
     pub(crate) when_full: WhenFull,
     pub(crate) keeps_worker_after_panic: bool,
     pub(crate) finish_timers: bool,
+    pub(crate) jobs_end_quietly: bool,
     pub(crate) runtimes: Runtimes,
     pub(crate) future_capacity: Option<usize>,
     pub(crate) thread_name: Option<Box<dyn Fn(u64) -> String + Send + Sync>>,

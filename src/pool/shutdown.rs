@@ -1,6 +1,7 @@
 //! Waiting for a pool to go idle, and ending it.
 
 use std::cell::OnceCell;
+use std::mem;
 use std::ops::Deref;
 use std::thread::{self, ThreadId};
 use std::time::Duration;
@@ -132,7 +133,7 @@ fn note_change(core: &Core) {
 }
 
 fn terminate(core: &Core) {
-    let hooks = std::mem::take(&mut *core.settings.on_terminated.lock());
+    let hooks = mem::take(&mut *core.settings.on_terminated.lock());
     hooks.into_iter().for_each(|hook| _ = core.reporter().call(LAST_HOOK, hook));
     core.reporter().flush();
     if core.lifecycle.terminate() {
@@ -191,9 +192,10 @@ pub(crate) fn holds_up(core: &Core, until: Until, thread: ThreadId, view: Option
     }
 }
 
-pub(crate) fn wait_idle(core: &Core) {
+/// Returns whether the pool was idle in time.
+pub(crate) fn wait_idle(core: &Core, by: Deadline) -> bool {
     if core.id.is_inherited() {
-        return;
+        return true;
     }
     let (is_in_task, lifecycle) = (is_in_task(core), &core.lifecycle);
     // Taken at the first look, by when this thread counts as a watcher.
@@ -204,11 +206,14 @@ pub(crate) fn wait_idle(core: &Core) {
     let is_free = || may_hold || !lifecycle.is_moving_tasks();
     let are_idle = || core.workers.are_idle_but_for(lifecycle.watching_workers(), &core.queue);
     let until = || Until::Idle(before());
-    watch_until(core, Deadline::Never, until, || match is_in_task {
+    let was_idle = watch_until(core, by, until, || match is_in_task {
         true => is_free() && are_idle() && is_free(),
         false => before() < times_idle(core),
     });
-    core.reporter().wait_until_delivered(Deadline::Never);
+    if was_idle {
+        core.reporter().wait_until_delivered(by);
+    }
+    was_idle
 }
 
 pub(crate) fn await_termination(core: &Core, timeout: Duration) -> bool {
@@ -230,7 +235,8 @@ pub(crate) fn shut_down(core: &Core, stage: Lifecycle, ending: Ending) {
         return;
     }
     let _hold = Hold::new(core);
-    let jobs = Vec::from_iter(core.extensions.iter().flat_map(|it| it.shut_down(core, ending)));
+    let for_jobs = if core.settings.jobs_end_quietly { Ending::Asked } else { ending };
+    let jobs = Vec::from_iter(core.extensions.iter().flat_map(|it| it.shut_down(core, for_jobs)));
     core.lifecycle.amend_report(|report| report.stopped_jobs.extend(jobs));
     advance(core, stage, ending);
 }
@@ -319,31 +325,44 @@ fn forgo_own_scopes(core: &Core) {
     core.lifecycle.close_scopes(usize::MAX);
 }
 
-/// The registry's views, but for the current thread's.
-fn others(core: &Core) -> Vec<View> {
-    core.registry().views().into_iter().filter(|view| !core.registry().is_here(view)).collect()
+/// The `views` of other threads. Those of the pool's own that close it overlook one another, or
+/// each would wait for the rest.
+fn others(core: &Core, mut views: Vec<View>) -> Vec<View> {
+    let closes = |view: &View| core.lifecycle.is_inner_closer(&view.name);
+    let here = views.extract_if(.., |view| core.registry().is_here(view)).last();
+    if here.as_ref().is_some_and(closes) {
+        views.retain(|view| !closes(view));
+    }
+    views
 }
 
 fn is_alone(core: &Core) -> bool {
-    others(core).iter().all(|it| !it.role.is_for_tasks())
+    others(core, core.registry().views()).iter().all(|it| !it.role.is_for_tasks())
 }
 
-/// What the shutdown has left undone since the last report. With `has_waited`, a worker that is
-/// still there counts as stuck.
+/// What the shutdown has left undone since the last report that had not waited. With `has_waited`,
+/// a worker that is still there counts as stuck.
 pub(crate) fn take_report(core: &Core, has_waited: bool) -> ShutdownReport {
     if core.id.is_inherited() {
         return ShutdownReport::default();
     }
-    let mut report = core.lifecycle.amend_report(std::mem::take);
     let (stats, views) = core.observe();
+    let futures = core.futures.all();
+    // Read last, so that a task which is cut short meanwhile is in one list at least.
+    let mut report = core.lifecycle.amend_report(|undone| {
+        undone.abandoned.extend(core.env.outcomes.take_abandoned());
+        let stuck_between_tasks = mem::take(&mut undone.stuck_between_tasks);
+        // Were a `close` to take the lists, another would call the shutdown clean.
+        let lists = if has_waited { undone.clone() } else { mem::take(undone) };
+        ShutdownReport { stats, stuck_between_tasks, ..lists }
+    });
     // To stop is the proper end of an always-on run, once it has had the time.
     let counts = |view: &&View| has_waited || view.role != Role::AlwaysOn;
-    for view in views.iter().filter(counts).filter(|view| !core.registry().is_here(view)) {
+    for view in others(core, views).iter().filter(counts) {
         let is_between_tasks = view.role.is_for_tasks() && view.tasks().next().is_none();
         report.stuck_between_tasks += usize::from(has_waited && is_between_tasks);
         report.running.extend(view.tasks().cloned());
     }
-    let futures = core.futures.all();
     report.running.extend(
         futures.iter().filter(|it| has_waited || !it.meta().is_always_on()).map(TaskRef::info),
     );
@@ -351,7 +370,7 @@ pub(crate) fn take_report(core: &Core, has_waited: bool) -> ShutdownReport {
     let is_held_up = has_waited && !core.lifecycle.is_terminated() && !is_in_task(core);
     report.stuck_between_tasks +=
         usize::from(is_held_up && report.running.len() + report.stuck_between_tasks == 0);
-    ShutdownReport { stats, abandoned: core.env.outcomes.take_abandoned(), ..report }
+    report
 }
 
 /// Finishes the queue and joins the threads.
@@ -374,11 +393,22 @@ pub(crate) fn finish(core: &Core) {
     disown(core, may_wait.then_some(Deadline::Never));
 }
 
+/// Shuts down gracefully, and leaves the pool to end by itself.
+pub(crate) fn detach(core: &Core) {
+    if core.id.is_inherited() {
+        return;
+    }
+    core.lifecycle.let_go();
+    shut_down(core, Lifecycle::ShuttingDown, Ending::Asked);
+    disown(core, None);
+}
+
 /// Shuts down gracefully, and returns the closers that users' code has blocked on the way.
 pub(crate) fn begin_to_close(core: &Core, ending: Ending) -> Vec<Closer> {
     if core.id.is_inherited() {
         return Vec::new();
     }
+    core.lifecycle.let_go();
     forgo_own_scopes(core);
     let stage = Lifecycle::ShuttingDown;
     let mut closers = Vec::from_iter(Closer::run(core, move |core| shut_down(core, stage, ending)));
@@ -399,6 +429,9 @@ pub(crate) fn close(core: &Core, grace: Duration, ending: Ending) -> ShutdownRep
     let own_futures = usize::from(core.registry().is_inside(|it| matches!(it, Activity::Poll(_))));
     let is_last = || is_in_task(core) && core.futures.counts().0 <= own_futures;
     let has_ended = || (core.lifecycle.is_terminated() || is_last()) && is_alone(core);
+    if core.registry().role_here().is_some_and(Role::is_for_tasks) {
+        core.lifecycle.add_inner_closer(core.registry().enter().name());
+    }
     stay_open_to_tasks(core, grace, true);
     let mut blocked = begin_to_close(core, ending);
     watch(core, grace_ends, || has_ended() || core.clock().now() >= on_the_pools_clock);
@@ -445,8 +478,8 @@ fn report_left_behind(core: &Core, report: &ShutdownReport, grace: Duration) {
     }
 }
 
-/// The `Pool` is gone. Its clock and handler threads end now or, if this thread may not wait for
-/// the reports, with the last worker.
+/// The `Pool` is done with. Its clock and handler threads end now or, if this thread may not wait
+/// for the reports, with the last worker.
 fn disown(core: &Core, reports_by: Option<Deadline>) {
     if let Some(reports_by) = reports_by {
         core.reporter().flush();
@@ -456,7 +489,7 @@ fn disown(core: &Core, reports_by: Option<Deadline>) {
         let _reported_at_exit_instead = core.timers.alarm.ring_by(core.keep_time());
     }
     free_spare_cells();
-    if core.lifecycle.disown() {
+    if core.lifecycle.disown(core.to_arc()) {
         release_threads(core);
     }
 }

@@ -1,13 +1,16 @@
 //! Starting worker threads, and joining them.
 
 use std::cell::Cell;
-use std::io;
 use std::sync::{Arc, Weak};
+use std::{fs, io};
 
 use super::Settings;
 use crate::report::Reporter;
 use crate::util::thread::{Builder, JoinHandle};
 use crate::util::{LOOM, Mutex, unpoisoned, unwind};
+
+/// How many bytes of a thread's name Linux keeps.
+const LONGEST_NAME: usize = 15;
 
 #[derive(Default)]
 pub(super) struct Threads(Mutex<Vec<(JoinHandle<()>, Weak<Last>)>>);
@@ -51,6 +54,7 @@ impl Threads {
         let body: Box<dyn FnOnce() + Send> = Box::new(move || {
             // Loom's threads share the thread-locals of std.
             let _kept_meanwhile = if LOOM { Some(last) } else { LAST.replace(Some(last)) };
+            keep_number_in_name();
             take_main().into_iter().for_each(|main| main(Ok(())));
         });
 
@@ -91,4 +95,32 @@ impl Threads {
         // Only code that the user's spawner wrapped round the worker can have panicked.
         handles.into_iter().for_each(|(handle, _)| _ = unwind::contain(|| drop(handle.join())));
     }
+}
+
+/// Linux keeps only the start of a long name, so the workers would all look alike to `top` and to
+/// debuggers. This gives the kernel one that ends in the number; std's stays whole.
+fn keep_number_in_name() {
+    const KERNELS_NAME: &str = "/proc/thread-self/comm";
+    if !cfg!(target_os = "linux") || cfg!(miri) {
+        return;
+    }
+    let thread = std::thread::current();
+    let Some((name, short)) = thread.name().and_then(|it| Some((it, shortened(it)?))) else {
+        return;
+    };
+    // The user's spawner may have given it another.
+    let is_cut = |kept: Vec<u8>| kept.starts_with(&name.as_bytes()[..LONGEST_NAME]);
+    if fs::read(KERNELS_NAME).is_ok_and(is_cut) {
+        let _stays_cut_otherwise = fs::write(KERNELS_NAME, short);
+    }
+}
+
+/// The start of `name` and its last number, if a plain cut would harm that number.
+fn shortened(name: &str) -> Option<String> {
+    let end = name.rfind(|c: char| c.is_ascii_digit()).filter(|&last| last >= LONGEST_NAME)?;
+    let stem = name[..=end].trim_end_matches(|c: char| c.is_ascii_digit());
+    let stem = stem.strip_suffix(|c: char| !c.is_alphanumeric()).unwrap_or(stem);
+    let number = &name[stem.len()..=end];
+    let room = LONGEST_NAME.checked_sub(number.len())?;
+    Some(format!("{}{number}", &stem[..stem.floor_char_boundary(room)]))
 }

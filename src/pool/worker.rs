@@ -13,20 +13,13 @@ const MOST_SPINNERS: usize = 4;
 
 /// The body of a worker thread.
 pub(super) fn run(core: &Core, status: Arc<Status>) {
-    let (settings, reporter) = (&core.settings, core.reporter());
-    let _in_runtime = settings.runtimes.enter();
-    move_in(core, &status);
     core.workers.thread_began();
-    core.registry().resume_sampling();
-    for hook in &settings.on_thread_start {
-        // The hook may be slow, so any further worker that is needed starts beside it.
-        scaling::wake_if_needed(core);
-        reporter.call("the `on_thread_start` hook", hook);
-    }
+    // A hook may be slow, so any further worker that is needed starts beside it.
+    let _in_runtime = move_in(core, &status, || scaling::wake_if_needed(core));
 
     core.workers.arrive();
     let slot = &Arc::new(Slot { name: status.name(), status, parker: Parker::default() });
-    let replaced_after_panic = !settings.keeps_worker_after_panic;
+    let replaced_after_panic = !core.settings.keeps_worker_after_panic;
     let runner = &Runner::new(&core.env, Host::Worker { replaced_after_panic });
     let (spinner, cursors) = (Spinner::saving(1), Cursors::default());
     let mut worker =
@@ -41,14 +34,27 @@ pub(super) fn run(core: &Core, status: Arc<Status>) {
     });
 }
 
-/// The first steps of a thread that the pool has started to run tasks.
-pub(super) fn move_in(core: &Core, status: &Arc<Status>) {
+/// The first steps of a thread that the pool has started to run tasks. It is inside the pool's
+/// runtime for as long as it keeps what this returns.
+#[must_use]
+pub(super) fn move_in<'a, F: Fn()>(
+    core: &'a Core,
+    status: &Arc<Status>,
+    before_hook: F,
+) -> impl Sized + use<'a, F> {
+    let in_runtime = core.settings.runtimes.enter();
     core.registry().adopt(status);
     let (own, pool) = (Arc::clone(status), Line(core.name()).to_string());
     unwind::set_abort_context(move || {
         let task = View::of(Arc::clone(&own)).tasks().last().map(ToString::to_string);
         format!("{} in pool \"{pool}\"", task.as_deref().unwrap_or("a hook or destructor"))
     });
+    core.registry().resume_sampling();
+    for hook in &core.settings.on_thread_start {
+        before_hook();
+        core.reporter().call("the `on_thread_start` hook", hook);
+    }
+    in_runtime
 }
 
 /// Its last steps. From `leave` on, the pool may terminate without it.

@@ -137,3 +137,27 @@ fn a_run_that_has_timed_out_is_not_abandoned_as_well() {
     assert_eq!(stage.sink.kinds(), [TimedOut]);
     assert_eq!((stage.stats().timed_out, stage.stats().abandoned), (1, 0));
 }
+
+#[test]
+fn a_detached_pool_lets_its_futures_finish_and_reports_them() {
+    let Stage { rig, runtime } = Stage::new();
+    rig.task("late").spawn(async { (yield_now().await, fail()).1 });
+    rig.detach();
+    drop(rig.pool);
+    turn(&runtime);
+    wait_until("it is reported", || rig.sink.len() == 1);
+    assert_contains(rig.sink.only(), &["\"late\"", "no route"]);
+}
+
+#[test]
+fn close_async_borrows_nothing_from_a_shared_pool() {
+    let Stage { rig, runtime } = Stage::new();
+    let pool = Arc::new(rig.pool);
+    let task = pool.spawn(yield_now());
+    let closers = [(); 2].map(|()| runtime.spawn(pool.close_async(HOUR)));
+    drop(pool);
+    for closer in closers {
+        assert!(runtime.block_on(closer).unwrap().is_clean());
+    }
+    task.join().unwrap();
+}

@@ -1,5 +1,7 @@
-//! What a shutdown owes to open scopes, and what `close` does about code that blocks.
+//! What a shutdown owes to open scopes, what `close` does about code that blocks, and how a shared
+//! pool ends.
 
+use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
@@ -42,7 +44,7 @@ fn an_open_scope_holds_up_neither_its_own_thread_nor_a_close_beyond_its_grace() 
     let ends: [fn(Pool); 3] = [
         drop,
         |pool| assert!(pool.close(HOUR).is_clean()),
-        |pool| drop(thread::spawn(|| pool.close(MILLISECOND)).join()),
+        |pool| drop(thread::spawn(move || pool.close(MILLISECOND)).join()),
     ];
     for end in ends {
         let rig = Rig::new(1);
@@ -140,4 +142,86 @@ fn a_drop_waits_no_longer_than_stall_after_for_a_scope_that_waits_for_it() {
         dropped.open();
         assert_contains(scope.join().unwrap().unwrap_err(), &["was rejected"]);
     });
+}
+
+#[test]
+fn each_of_two_closers_hears_what_the_shorter_grace_left_undone() {
+    let (rig, started) = (Rig::new(1), Gate::new());
+    rig.task("running").execute(until_cancelled(&started));
+    started.await_arrivals(1);
+    rig.task("queued").execute(|| ());
+    rig.schedule("hourly", Schedule::every(HOUR), || ()).unwrap();
+    let patient = rig.close_async(HOUR);
+    let hurried = rig.close(Duration::ZERO);
+    for report in [hurried, futures_executor::block_on(patient), rig.close(HOUR)] {
+        assert_contains(report, &["abandoned: task \"queued\"", "\"running\"", "\"hourly\""]);
+    }
+    assert_eq!(rig.sink.names().iter().filter(|name| *name == "queued").count(), 1);
+}
+
+#[test]
+fn tasks_that_close_their_pool_wait_for_the_others_but_not_for_each_other() {
+    let Rig { pool, sink, .. } = Rig::new(3);
+    let (pool, both, gate) = (Arc::new(pool), Gate::new(), Gate::new());
+    let other = pool.compute(gate.before(steadypool::is_cancelled));
+    let closers = [(); 2].map(|()| {
+        let (own, both) = (Arc::clone(&pool), both.clone());
+        pool.compute(move || (both.meet(3), own.close(Duration::MAX)).1)
+    });
+    both.meet(3);
+    wait_until("the shutdown has begun", || pool.lifecycle() == Lifecycle::ShuttingDown);
+    gate.open();
+    assert!(pool.await_termination(PATIENCE));
+    assert!(!other.join().unwrap());
+    for closer in closers {
+        assert_contains(closer.join().unwrap(), &["every task finished"]);
+    }
+    assert_eq!(sink.len(), 0);
+}
+
+#[test]
+fn a_drop_waits_for_nothing_once_the_pool_is_closed_or_detached() {
+    let ends: [fn(&Pool); 3] = [
+        |pool| assert_eq!(pool.close(Duration::ZERO).still_running().len(), 1),
+        |pool| drop(pool.close_async(HOUR)),
+        Pool::detach,
+    ];
+    for end in ends {
+        let rig = Rig::new(1);
+        let (gate, spawner) = (rig.occupy(1), rig.spawner());
+        end(&rig);
+        drop(rig.pool);
+        assert_eq!(spawner.stats().running, 1);
+        gate.open();
+        assert!(spawner.await_termination(PATIENCE));
+    }
+}
+
+#[test]
+fn a_detached_pool_finishes_its_queue_and_reports_its_failures() {
+    let rig = Rig::new(1);
+    let (gate, spawner) = (rig.occupy(1), rig.spawner());
+    rig.schedule("hourly", Schedule::every(HOUR), || ()).unwrap();
+    rig.task("queued").execute(fail);
+    rig.task("reminder").after(HOUR, || ());
+    rig.detach();
+    drop(rig.pool);
+    assert!(spawner.try_execute(|| ()).is_err());
+    gate.open();
+    assert!(spawner.await_termination(PATIENCE));
+    assert_eq!(rig.sink.names(), ["queued", "reminder"]);
+}
+
+#[test]
+fn a_detached_pool_lasts_until_its_last_timer_and_no_longer() {
+    let (drops, ran) = (Drops::new(), Log::new());
+    let held = std::sync::Mutex::new(drops.task());
+    let rig =
+        Rig::with(|pool| pool.finish_timers_at_shutdown(true).on_thread_start(move || _ = &held));
+    rig.after(HOUR, ran.task(()));
+    rig.detach();
+    drop(rig.pool);
+    rig.clock.advance(HOUR);
+    ran.await_len(1);
+    wait_until("the pool is freed", || drops.count() == 1);
 }

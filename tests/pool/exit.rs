@@ -102,3 +102,55 @@ fn a_failure_still_on_its_way_to_the_reporter_is_not_lost_at_exit() {
     });
     assert_contains(stderr, &["upload"]);
 }
+
+#[test]
+fn a_static_pool_that_was_closed_says_nothing() {
+    let stderr = in_child(|| {
+        POOL.schedule("refresh", Schedule::every(HOUR), || ()).unwrap();
+        POOL.execute(|| ());
+        assert!(POOL.close(HOUR).is_clean());
+    });
+    assert_eq!(stderr, "");
+}
+
+#[test]
+fn a_detached_pool_names_what_the_exit_cuts_short() {
+    let stderr = in_child(|| {
+        let rig = Rig::new(1);
+        let _never_opened = rig.occupy(1);
+        rig.execute(|| ());
+        rig.detach();
+    });
+    assert_contains(stderr, &["2 tasks unfinished", "shutting down", "blocker"]);
+}
+
+/// A pool that is never dropped, with a periodic job and an always-on one that is running.
+fn library_pool() -> &'static Pool {
+    let builder = Pool::builder().clock(ManualClock::new()).report_jobs_at_exit(false);
+    let (pool, gate) = (Box::leak(Box::new(builder.build().unwrap())), Gate::new());
+    pool.schedule("reaper", Schedule::every(HOUR), || ()).unwrap();
+    pool.schedule("listener", Schedule::always(), gate.task()).unwrap();
+    gate.await_arrivals(1);
+    pool
+}
+
+#[test]
+fn a_pool_can_be_told_to_say_nothing_of_its_jobs() {
+    assert_eq!(in_child(|| _ = library_pool()), "");
+}
+
+#[test]
+fn such_a_pool_still_names_a_running_task() {
+    let stderr = in_child(|| {
+        let gate = Gate::new();
+        library_pool().task("upload").execute(gate.task());
+        gate.await_arrivals(1);
+    });
+    assert_contains(stderr, &["unfinished", "upload"]);
+}
+
+#[test]
+fn such_a_pool_still_counts_a_delayed_task() {
+    let stderr = in_child(|| drop(library_pool().after(HOUR, || ())));
+    assert_contains(stderr, &["unfinished", "1 scheduled"]);
+}

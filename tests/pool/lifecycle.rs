@@ -203,3 +203,45 @@ fn a_pool_dropped_by_a_panic_gives_a_stuck_task_five_seconds() {
     assert_eq!(rig.sink.names(), ["blocker", "canary"]);
     gate.open();
 }
+
+#[test]
+fn a_wait_for_idleness_can_time_out() {
+    let rig = Rig::new(2);
+    assert!(rig.wait_idle_timeout(Duration::ZERO));
+    let (gate, spawner) = (rig.occupy(1), rig.spawner());
+    assert!(!rig.wait_idle_timeout(MILLISECOND));
+    assert!(!rig.compute(move || spawner.wait_idle_timeout(MILLISECOND)).join().unwrap());
+    rig.execute(fail);
+    gate.open();
+    assert!(rig.wait_idle_timeout(PATIENCE));
+    assert_eq!(rig.sink.kinds(), [Errored]);
+}
+
+#[test]
+fn a_spawner_resizes_and_waits_and_outlives_its_pool() {
+    let (rig, gate) = (Rig::new(1), Gate::new());
+    let spawner = rig.spawner();
+    spawner.resize(3, 3).unwrap();
+    assert_eq!((spawner.prestart().unwrap(), rig.limits().max_threads), (3, 3));
+    for gate in [gate.clone(), gate.clone(), gate] {
+        spawner.execute(move || gate.meet(3));
+    }
+    spawner.wait_idle();
+    assert_eq!(spawner.stats().succeeded, 3);
+    assert!(!spawner.await_termination(Duration::ZERO));
+
+    drop(rig.pool);
+    spawner.resize(5, 5).unwrap();
+    assert!(spawner.wait_idle_timeout(PATIENCE) && spawner.await_termination(PATIENCE));
+    assert_eq!((spawner.prestart().unwrap(), spawner.lifecycle()), (0, Lifecycle::Terminated));
+}
+
+#[test]
+fn a_drop_can_be_told_not_to_report_jobs_but_still_reports_tasks() {
+    let rig = Rig::with(|pool| pool.report_jobs_at_exit(false));
+    let job = rig.schedule("reaper", Schedule::every(HOUR), || ()).unwrap();
+    rig.task("reminder").after(HOUR, || ());
+    drop(rig.pool);
+    assert_eq!(job.status().state, JobState::ShutDown);
+    assert_eq!(rig.sink.names(), ["reminder"]);
+}

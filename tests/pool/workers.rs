@@ -154,3 +154,25 @@ fn a_thread_spawner_that_panics_counts_as_a_refusal() {
     assert_eq!(rig.settle().threads, 0);
     assert_eq!(rig.sink.only().message(), "bad spawner");
 }
+
+#[test]
+#[cfg(all(target_os = "linux", not(miri)))]
+fn a_name_that_the_kernel_cuts_keeps_its_number() {
+    let kernels_name = || std::fs::read_to_string("/proc/thread-self/comm").unwrap();
+    let rig = Rig::with(|pool| pool.name("thumbnail-maker"));
+    assert_eq!(rig.compute(kernels_name).join().unwrap(), "thumbnail-mak-1\n");
+
+    for (name, cut) in [
+        ("fits-exactly-12", "fits-exactly-12"),
+        ("one-too-many-123", "one-too-man-123"),
+        ("r2d2-connection-worker", "r2d2-connection"),
+        ("image-thumbnails/07-io", "image-thumbn/07"),
+        ("миниатюры-12", "миниат-12"),
+        ("xминиатюры12", "xминиат12"),
+        ("1234567890123456", "123456789012345"),
+    ] {
+        let rig = Rig::with(|pool| pool.thread_name(move |_| name.to_owned()));
+        let names = rig.compute(move || (thread_name(), kernels_name())).join().unwrap();
+        assert_eq!(names, (name.to_owned(), format!("{cut}\n")));
+    }
+}
