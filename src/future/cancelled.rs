@@ -4,13 +4,16 @@ use std::future::{pending, poll_fn};
 use std::sync::{Arc, OnceLock};
 use std::task::Poll;
 
-use crate::task::{Environment, Runner, Stop, TaskRef, with_env, with_runner, with_task};
+use crate::task::{
+    Environment, Runner, RunningFrame, Stop, TaskRef, with_env, with_runner, with_task,
+};
 use crate::util::Defer;
 
 struct Running {
     env: Arc<Environment>,
-    /// It has a cell unless nothing but a shutdown can stop it.
+    /// It has a cell unless only a shutdown or an operator can stop it.
     task: Option<TaskRef>,
+    frame: Option<RunningFrame>,
     /// How to tell its runner that it has heard of a stop, if it is a closure.
     heard: Option<Arc<OnceLock<Stop>>>,
 }
@@ -50,10 +53,11 @@ pub fn cancelled() -> impl Future<Output = ()> + Send + 'static {
 
 fn running() -> Option<Running> {
     let (task, heard) = (with_task(TaskRef::clone), with_runner(Runner::stop_heard));
-    with_env(|env| Running { env: Arc::clone(env), task, heard })
+    let frame = with_runner(Runner::frame);
+    with_env(|env| Running { env: Arc::clone(env), task, frame, heard })
 }
 
-async fn listen(Running { env, task, heard }: Running) {
+async fn listen(Running { env, task, frame, heard }: Running) {
     let (interrupts, task) = (&env.interrupts, task.as_ref());
     let polls = task.and_then(TaskRef::polls);
     polls.inspect(|polls| polls.add_listener());
@@ -61,7 +65,8 @@ async fn listen(Running { env, task, heard }: Running) {
     let mut waiters = interrupts.waiters(task);
     let stop = poll_fn(|context| {
         waiters.iter_mut().for_each(|it| it.register(context.waker()));
-        interrupts.stop(task).map_or(Poll::Pending, Poll::Ready)
+        let is_frame_cancelled = frame.as_ref().is_some_and(RunningFrame::is_cancelled_by_operator);
+        interrupts.stop(task, is_frame_cancelled).map_or(Poll::Pending, Poll::Ready)
     })
     .await;
     polls.inspect(|polls| polls.note_stop_seen(stop));

@@ -135,7 +135,7 @@ impl<R: TaskOutput<M>, M> Step<'_, R, M> {
     }
 
     fn stop(&self) -> Option<Stop> {
-        self.core.env.interrupts.stop(Some(self.task()))
+        self.core.env.interrupts.stop(Some(self.task()), false)
     }
 
     /// Does all that can be done now. Users' code runs only under a catch.

@@ -118,6 +118,11 @@ impl Dump {
     }
 
     pub(super) fn of(core: &Core, stacks: Stacks) -> Self {
+        Self::with_awaits(core, stacks, false)
+    }
+
+    /// `awaits` gets the stacks of futures even with those of no thread.
+    pub(super) fn with_awaits(core: &Core, stacks: Stacks, awaits: bool) -> Self {
         if core.id.is_inherited() {
             return Self::of_inherited(core);
         }
@@ -151,7 +156,7 @@ impl Dump {
             health: Health::of(&snapshot, &jobs),
             workers: snapshot.threads.iter().filter_map(live).chain(ended).collect(),
             queue: queue_by_site(core, now),
-            futures: snapshot.pending_futures(stacks),
+            futures: snapshot.pending_futures(awaits || stacks != Stacks::None),
             jobs,
             stats: snapshot.stats,
             recent_failures,

@@ -64,8 +64,9 @@ impl Display for PendingFutures {
 }
 
 impl Snapshot<'_> {
-    pub(super) fn pending_futures(&self, stacks: Stacks) -> Vec<PendingFutures> {
-        let (traces, is_asking) = (&self.core.traces, stacks != Stacks::None);
+    /// If it `is_asking`, their runtimes are asked where they wait.
+    pub(super) fn pending_futures(&self, is_asking: bool) -> Vec<PendingFutures> {
+        let traces = &self.core.traces;
         self.cohorts.iter().filter(|_| is_asking).for_each(|cohort| traces.ask(&cohort.oldest));
         let by = Deadline::after(if runtime::holds_up_runtime() {
             Duration::ZERO

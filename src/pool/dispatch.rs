@@ -7,7 +7,9 @@ use super::{
     ANY_TASK, Core, Hold, Reservation, Sample, Timer, flight, own_thread, scaling, timekeeping,
 };
 use crate::failure::{Cause, FailureKind, Span};
-use crate::task::{Body, Claim, ClaimedTask, Discard, Finished, HandBack, Runner, Task, TaskRef};
+use crate::task::{
+    Body, Claim, ClaimedTask, Discard, Finished, HandBack, PollState, Runner, Stop, Task, TaskRef,
+};
 use crate::time::on_clock_thread;
 use crate::util::{ONE_STEP, Ordering, fence, fence_after_rmw, with_stack};
 
@@ -164,6 +166,8 @@ pub(super) fn retry(core: &Core, task: ClaimedTask, delay: Duration) -> Option<F
     fence(Ordering::SeqCst);
     if again.state().cancel_asked() {
         cancel(core, &again);
+    } else if again.polls().is_some_and(PollState::is_cancelled_by_operator) {
+        give_up(core, again, &Stop::Operator.cause());
     } else if let Some(stop) = again.meta().inherited_stop() {
         give_up(core, again, &stop.cause());
     }

@@ -132,7 +132,7 @@ pub(crate) fn end(
 /// Why a future was dropped that had been asked to `stop`.
 pub(crate) fn cause_of_drop(stop: Stop) -> Cause {
     match stop {
-        Stop::Shutdown => stop.cause(),
+        Stop::Operator | Stop::Shutdown => stop.cause(),
         // The end of the attempt turns this into a time-out if it was one.
         _ => Cause::new(FailureKind::Cancelled, "its future was dropped"),
     }

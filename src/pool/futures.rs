@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
 
+use crate::registry::TaskId;
 use crate::report::Reporter;
 use crate::task::TaskRef;
 use crate::time::Tick;
@@ -47,6 +48,8 @@ struct State {
     closed: bool,
     /// By the address of the call site, and the threshold.
     lists: BTreeMap<(usize, Option<Duration>), List>,
+    /// What operators know listed futures by, for those that one has asked about.
+    numbers: BTreeMap<TaskId, u64>,
 }
 
 #[derive(Default)]
@@ -210,7 +213,7 @@ impl Futures {
         (places, places - listed - between_attempts)
     }
 
-    pub(super) fn all(&self) -> Vec<TaskRef> {
+    pub(crate) fn all(&self) -> Vec<TaskRef> {
         let state = self.state.lock();
         state.lists.values().flat_map(|list| list.tasks.iter().flatten()).cloned().collect()
     }
@@ -228,9 +231,7 @@ impl Futures {
     pub(crate) fn cohorts(&self) -> Vec<Cohort> {
         let cohort = |list: &List| {
             let oldest = list.tasks.get(list.first)?.clone()?;
-            let sample = list.samples.partition_point(|&(seen, _)| seen <= list.first);
-            let since = list.samples.get(sample).map(|&(_, since)| since);
-            Some(Cohort { oldest, since, count: list.live })
+            Some(Cohort { oldest, since: list.first_seen(list.first), count: list.live })
         };
         self.state.lock().lists.values().filter_map(cohort).collect()
     }
@@ -242,6 +243,25 @@ impl Futures {
             let seen = early.last().map_or(0, |&(seen, _)| seen);
             list.live - list.tasks[seen..].iter().flatten().count()
         })
+    }
+}
+
+#[cfg(all(feature = "control", unix))]
+impl Futures {
+    /// Returns the number of a listed future, a `fresh` one if it has none, and when a sample first
+    /// saw it.
+    pub(crate) fn number(&self, task: &TaskRef, fresh: fn() -> u64) -> Option<(u64, Option<Tick>)> {
+        let mut state = self.state.lock();
+        let index = position(task).checked_sub(LISTED)?;
+        let since = state.lists.get(&key_of(task))?.first_seen(index as usize);
+        Some((*state.numbers.entry(task.state().id()).or_insert_with(fresh), since))
+    }
+
+    pub(crate) fn numbered(&self, number: u64) -> Option<TaskRef> {
+        let state = self.state.lock();
+        let (&id, _) = state.numbers.iter().find(|&(_, &other)| other == number)?;
+        let mut listed = state.lists.values().flat_map(|list| list.tasks.iter().flatten());
+        listed.find(|task| task.state().id() == id).cloned()
     }
 }
 
@@ -265,6 +285,9 @@ impl State {
         let index = position(task).checked_sub(LISTED)?;
         let list = self.lists.get_mut(&key_of(task))?;
         let entry = list.tasks[index as usize].take();
+        if !self.numbers.is_empty() {
+            self.numbers.remove(&task.state().id());
+        }
         set_position(task, HAS_PLACE);
         (list.live, self.listed) = (list.live - 1, self.listed - 1);
         self.always_on -= usize::from(task.meta().is_always_on());
@@ -277,6 +300,11 @@ impl State {
 }
 
 impl List {
+    fn first_seen(&self, index: usize) -> Option<Tick> {
+        let sample = self.samples.partition_point(|&(seen, _)| seen <= index);
+        self.samples.get(sample).map(|&(_, since)| since)
+    }
+
     fn close_gaps(&mut self) {
         let (mut from, mut kept) = (0, 0);
         self.samples.retain_mut(|(seen, _)| {

@@ -48,7 +48,7 @@ impl Registry {
     #[inline]
     pub(crate) fn block<R>(&self, call: BlockingCall, code: impl FnOnce() -> R) -> R {
         let status = (!self.pool.is_inherited() && blocks_a_poll()).then(|| self.enter());
-        status.as_ref().inspect(|status| self.push(status, Activity::Blocking(call)));
+        status.as_ref().inspect(|status| _ = self.push(status, Activity::Blocking(call)));
         let _pop = Defer(|| _ = status.as_ref().inspect(|status| status.pop()));
         code()
     }

@@ -15,7 +15,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use blocking::{BlockingCall, blocks_a_poll};
-pub(crate) use status::{Activity, Blocked, Frame, Role, Status, TaskId, View};
+pub(crate) use status::{Activity, Blocked, Frame, FrameKey, Role, Status, TaskId, View};
 pub(crate) use stopwatch::Stopwatch;
 pub(crate) use waiting::{Need, Sleep, Until, Wait, block_on, wait_until};
 
@@ -135,9 +135,10 @@ impl Registry {
     }
 
     /// Adds to the current thread's `status`.
-    pub(crate) fn push(&self, status: &Status, activity: Activity) {
-        status.push(activity);
+    pub(crate) fn push(&self, status: &Status, activity: Activity) -> FrameKey {
+        let key = status.push(activity);
         self.resume_if_paused();
+        key
     }
 
     /// Follows a change, made under a lock, to something that a sample reads under that lock.
@@ -217,7 +218,7 @@ impl Registry {
         with_statuses(|all| Some(all.iter().find(|(pool, _)| *pool == self.pool)?.1.clone()))?
     }
 
-    fn statuses(&self) -> Vec<Arc<Status>> {
+    pub(crate) fn statuses(&self) -> Vec<Arc<Status>> {
         self.threads.lock().iter().cloned().collect()
     }
 }

@@ -15,7 +15,7 @@ use crate::failure::TaskInfo;
 use crate::stack::OsThread;
 use crate::time::Tick;
 use crate::util::runtime::Vitals;
-use crate::util::{AtomicSite, Counter, Deadline, Mutex, MutexGuard, Ordering, Site};
+use crate::util::{AtomicBool, AtomicSite, Counter, Deadline, Mutex, MutexGuard, Ordering, Site};
 
 const STARTING: Activity = Activity::Callback("the start of a worker's thread", None);
 /// Over a shorter time, a share of a CPU means nothing.
@@ -53,6 +53,13 @@ pub(crate) enum Blocked {
     Submitting(Arc<str>),
 }
 
+/// Tells a frame from every other that its thread ever has, by its serial.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum FrameKey {
+    Bottom(u64),
+    Nested(u64),
+}
+
 /// One thing that a thread is in the middle of, and how long it has been.
 #[derive(Clone)]
 pub(crate) struct Frame {
@@ -65,6 +72,11 @@ pub(crate) struct Frame {
     pub(crate) age: Duration,
     /// It is a task that has been reported for ignoring its time limit.
     pub(crate) has_overrun: bool,
+    /// It is a task that an operator has cancelled.
+    is_cancelled: bool,
+    /// What operators know it by, once one has asked.
+    #[cfg(all(feature = "control", unix))]
+    number: Option<u64>,
     /// The real time and the thread's CPU time at the second, so a short task costs no system call.
     confirmed: Option<(Instant, Option<Duration>)>,
 }
@@ -77,6 +89,9 @@ impl Frame {
             since: None,
             age: Duration::ZERO,
             has_overrun: false,
+            is_cancelled: false,
+            #[cfg(all(feature = "control", unix))]
+            number: None,
             confirmed: None,
         }
     }
@@ -126,6 +141,9 @@ pub(crate) struct Status {
     /// A worker no longer counts as one of the pool's, and its thread is about to end. Relaxed: a
     /// parked worker learns of it through the lock of its parker.
     pub(crate) has_left: atomic::AtomicBool,
+    /// If not, no frame is cancelled. Relaxed: it is written under the lock of `stack`, and only
+    /// says whether to take that.
+    may_be_cancelled: AtomicBool,
     pub(super) progress: CachePadded<Progress>,
     /// That of the runtime whose futures the thread polls. It is locked after `stack`.
     vitals: OnceLock<Option<Mutex<Vitals>>>,
@@ -163,12 +181,20 @@ struct Stack {
     loan: Option<Loan>,
 }
 
+impl Stack {
+    fn frames(&mut self) -> impl Iterator<Item = (FrameKey, &mut Frame)> {
+        let bottom = self.bottom.iter_mut().map(|it| (FrameKey::Bottom(it.serial), it));
+        bottom.chain(self.nested.iter_mut().map(|it| (FrameKey::Nested(it.serial), it)))
+    }
+}
+
 impl Status {
     pub(super) fn new(role: Role, name: Arc<str>) -> Self {
-        let (has_left, progress, vitals) = Default::default();
+        let (has_left, may_be_cancelled, progress, vitals) = Default::default();
         Self {
             role,
             has_left,
+            may_be_cancelled,
             progress,
             vitals,
             stack: Mutex::new(Stack { name, ..Stack::default() }),
@@ -209,10 +235,28 @@ impl Status {
     }
 
     pub(super) fn note_overrun(&self, task: TaskId) {
-        let Stack { bottom, nested, .. } = &mut *self.current_stack();
-        for frame in bottom.iter_mut().chain(nested) {
+        for (_, frame) in self.current_stack().frames() {
             frame.has_overrun |= matches!(frame.activity, Activity::Task(_, id) if id == task);
         }
+    }
+
+    /// The key of the task that a worker has from the queue or, if it has none, takes next.
+    #[inline]
+    pub(crate) fn bottom_key(&self) -> FrameKey {
+        FrameKey::Bottom(2 * self.progress.runs.get() + 1)
+    }
+
+    /// Whether that frame is still there, and an operator has cancelled it.
+    #[inline]
+    pub(crate) fn is_cancelled(&self, key: FrameKey) -> bool {
+        self.may_be_cancelled.load(Ordering::Relaxed) && self.look_for_cancel(key)
+    }
+
+    #[cold]
+    fn look_for_cancel(&self, key: FrameKey) -> bool {
+        let mut stack = self.current_stack();
+        self.may_be_cancelled.store(stack.frames().any(|it| it.1.is_cancelled), Ordering::Relaxed);
+        stack.frames().any(|(other, frame)| other == key && frame.is_cancelled)
     }
 
     /// Gives the name and threshold for the tasks that `begin` as described.
@@ -240,7 +284,7 @@ impl Status {
         self.progress.runs.bump_as_owner();
     }
 
-    pub(super) fn push(&self, activity: Activity) {
+    pub(super) fn push(&self, activity: Activity) -> FrameKey {
         let mut stack = self.stack.lock();
         stack.pushes += 1;
         let frame = Frame::new(activity, stack.pushes);
@@ -249,6 +293,7 @@ impl Status {
         stack.sleep = None;
         stack.inline_starts += u64::from(frame.task().is_some());
         stack.nested.push(frame);
+        FrameKey::Nested(stack.pushes)
     }
 
     pub(crate) fn pop(&self) {
@@ -308,6 +353,33 @@ impl Status {
             }
         }
         stack
+    }
+}
+
+#[cfg(all(feature = "control", unix))]
+impl Status {
+    /// Returns the tasks under way, outermost first, each with its number and age. One that has no
+    /// number gets a `fresh` one.
+    pub(crate) fn number_tasks(&self, fresh: fn() -> u64) -> Vec<(u64, TaskInfo, Duration)> {
+        let before = self.bottom_key();
+        let mut stack = self.current_stack();
+        // If the worker has moved on meanwhile, its bottom frame may mix up two tasks.
+        let is_sound = |key| key == before || matches!(key, FrameKey::Nested(_));
+        let numbered = |(key, frame): (_, &mut Frame)| {
+            let task = frame.task().filter(|_| is_sound(key))?.clone();
+            Some((*frame.number.get_or_insert_with(fresh), task, frame.age))
+        };
+        stack.frames().filter_map(numbered).collect()
+    }
+
+    /// Marks the task of this number as cancelled, if it is here. The caller must wake it.
+    pub(crate) fn cancel(&self, number: u64) -> Option<(TaskInfo, TaskId)> {
+        let mut stack = self.current_stack();
+        let (_, frame) = stack.frames().find(|(_, frame)| frame.number == Some(number))?;
+        let Activity::Task(task, id) = frame.activity.clone() else { return None };
+        frame.is_cancelled = true;
+        self.may_be_cancelled.store(true, Ordering::Relaxed);
+        Some((task, id))
     }
 }
 

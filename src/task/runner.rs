@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::{Attempt, Executor, Interrupts, Meta, Outcomes, Stop, TaskHooks, as_runner};
 use crate::failure::{Failure, FailureKind, TaskInfo};
-use crate::registry::{Activity, Status, TaskId};
+use crate::registry::{Activity, FrameKey, Status, TaskId};
 use crate::util::{PoolId, Site};
 
 /// Whose thread a runner is on, which decides what a panic does to it.
@@ -24,6 +24,15 @@ pub(crate) struct Environment {
     pub(crate) hooks: TaskHooks,
 }
 
+/// One attempt at a closure, as the registry has it. That is all there is of one without a cell.
+pub(crate) struct RunningFrame(Arc<Status>, FrameKey);
+
+impl RunningFrame {
+    pub(crate) fn is_cancelled_by_operator(&self) -> bool {
+        self.0.is_cancelled(self.1)
+    }
+}
+
 /// A thread's means to run the tasks of one pool.
 pub(crate) struct Runner {
     pub(super) env: Arc<Environment>,
@@ -33,6 +42,8 @@ pub(crate) struct Runner {
     thread_name: Arc<str>,
     /// Tasks run inside something else: a wait, or the call that submitted them.
     is_inline: Cell<bool>,
+    /// The frame of the running task, if that runs inline.
+    inline_frame: Cell<Option<FrameKey>>,
     /// What the status was last told of a task, known without its lock.
     described: RefCell<Option<TaskInfo>>,
     /// The contexts that the running tasks are in, innermost last.
@@ -57,6 +68,7 @@ impl Runner {
             host,
             thread_name,
             is_inline,
+            inline_frame: Cell::new(None),
             described,
             entered,
             taint,
@@ -72,11 +84,27 @@ impl Runner {
     /// Lets `code` run tasks in the middle of whatever this thread is doing.
     pub(crate) fn inline(&self, code: impl FnOnce()) {
         let (was_inline, stop_seen) = (self.is_inline.replace(true), self.stop_seen.get());
-        let stop_heard = self.stop_heard.take();
+        let (stop_heard, frame) = (self.stop_heard.take(), self.inline_frame.get());
         as_runner(self, code);
+        self.inline_frame.set(frame);
         self.stop_heard.replace(stop_heard);
         self.is_inline.set(was_inline);
         self.stop_seen.set(stop_seen);
+    }
+
+    /// Where any thread can see whether an operator has cancelled the running task.
+    pub(crate) fn frame(&self) -> RunningFrame {
+        RunningFrame(Arc::clone(&self.status), self.frame_key())
+    }
+
+    #[inline]
+    pub(super) fn is_cancelled_by_operator(&self) -> bool {
+        self.status.is_cancelled(self.frame_key())
+    }
+
+    #[inline]
+    fn frame_key(&self) -> FrameKey {
+        self.inline_frame.get().unwrap_or_else(|| self.status.bottom_key())
     }
 
     /// Where any thread can note that the running task has heard of a stop.
@@ -130,7 +158,8 @@ impl Runner {
 
     #[inline(never)]
     fn push(&self, task: TaskInfo, id: TaskId) {
-        self.env.outcomes.reporter.registry.push(&self.status, Activity::Task(task, id));
+        let registry = &self.env.outcomes.reporter.registry;
+        self.inline_frame.set(Some(registry.push(&self.status, Activity::Task(task, id))));
     }
 
     #[cold]
@@ -164,7 +193,7 @@ impl Executor for Runner {
     }
 
     fn allows_retries(&self) -> bool {
-        self.env.interrupts.allows_retries()
+        self.env.interrupts.allows_retries() && !self.is_cancelled_by_operator()
     }
 
     fn note_panic(&self, culprit: TaskInfo) {

@@ -1,12 +1,13 @@
 //! Asking a running task to stop, and how it learns of that.
 
 use std::error::Error;
-use std::sync::Arc;
+use std::sync::{Arc, atomic};
 use std::time::Duration;
 use std::{fmt, io, iter};
 
 use super::{
-    Environment, Meta, PollState, Reader, State, TaskRef, with_env, with_runner, with_task,
+    Environment, Meta, PollState, Reader, Runner, RunningFrame, State, TaskRef, with_env,
+    with_runner, with_task,
 };
 use crate::failure::{Cause, FailureKind};
 use crate::report::Reporter;
@@ -18,6 +19,8 @@ pub(crate) enum Stop {
     /// Its owner has cancelled it.
     Cancel,
     TimeLimit,
+    /// It was cancelled through the control socket, which its owner does not know.
+    Operator,
     /// A task whose scope it is in has been cancelled.
     ParentsCancel,
     /// A task whose scope it is in has run past its time limit.
@@ -35,6 +38,7 @@ impl Stop {
             Self::TimeLimit | Self::ParentsLimit => {
                 (FailureKind::TimedOut, "the task that opened its scope ran past its time limit")
             }
+            Self::Operator => (FailureKind::Cancelled, "an operator asked it to stop"),
             Self::Shutdown => (FailureKind::Abandoned, "it was cut short as the pool shut down"),
         };
         Cause::new(kind, why)
@@ -47,6 +51,8 @@ impl Stop {
 /// the outermost one, for as long as no other task below that is asked to stop.
 pub(crate) struct Parent {
     task: Link<TaskRef>,
+    /// A future has none.
+    frame: Option<RunningFrame>,
     env: Arc<Environment>,
     /// The outermost parent, unless this is it.
     root: Option<Arc<Self>>,
@@ -59,6 +65,10 @@ pub(crate) struct Parent {
     /// publishes nothing but itself.
     memo: AtomicU64,
 }
+
+/// How many tasks operators have cancelled. A frame does not lead to its task's root, so each of
+/// these counts as a request below every root.
+static OPERATORS_CANCELS: atomic::AtomicU64 = atomic::AtomicU64::new(0);
 
 const OWN_STOPS: [Option<Stop>; 3] = [None, Some(Stop::Cancel), Some(Stop::TimeLimit)];
 
@@ -80,23 +90,31 @@ impl Parent {
             let root = above.map(|above| Arc::clone(above.root.as_ref().unwrap_or(above)));
             let has_limit = has_limit(task) || above.is_some_and(|above| above.has_limit);
             let (task, (begun, ended, memo)) = (Link::new(task.clone()), Default::default());
-            let env = with_env(Arc::clone)?;
-            Some(Arc::new(Self { task, env, root, has_limit, begun, ended, memo }))
+            let (env, frame) = (with_env(Arc::clone)?, with_runner(Runner::frame));
+            Some(Arc::new(Self { task, frame, env, root, has_limit, begun, ended, memo }))
         })?
     }
 
     /// Why the tasks of its scopes must stop.
     pub(crate) fn stop(&self) -> Option<Stop> {
         let between = self.root.as_ref().and_then(|root| self.stop_below(root));
-        let stop = first(self.root().task.state().stop(), between)?;
+        let stop = first(self.root().own_stop(), between)?;
         Some(if stop == Stop::TimeLimit { Stop::ParentsLimit } else { Stop::ParentsCancel })
+    }
+
+    /// To the tasks of its scopes it is all one who has cancelled it.
+    fn own_stop(&self) -> Option<Stop> {
+        let by_operator = self.frame.as_ref().is_some_and(RunningFrame::is_cancelled_by_operator)
+            || self.task.polls().is_some_and(PollState::is_cancelled_by_operator);
+        first(self.task.state().stop(), by_operator.then_some(Stop::Cancel))
     }
 
     /// The first stop of this task and of those above it, but for `root`.
     fn stop_below(&self, root: &Self) -> Option<Stop> {
         // Acquire: the requests that have ended are seen below, and are counted in `begun`.
-        let ended = root.ended.load(Ordering::Acquire);
-        let begun = root.begun.load(Ordering::Relaxed);
+        let by_operators = OPERATORS_CANCELS.load(Ordering::Acquire);
+        let ended = root.ended.load(Ordering::Acquire) + by_operators;
+        let begun = root.begun.load(Ordering::Relaxed) + by_operators;
         let (mut stop, mut outdated) = (None, Vec::new());
         for parent in self.and_above().take_while(|parent| parent.root.is_some()) {
             let memo = parent.memo.load(Ordering::Relaxed);
@@ -107,7 +125,7 @@ impl Parent {
             outdated.push(parent);
         }
         for parent in outdated.into_iter().rev() {
-            stop = first(stop, parent.task.state().stop());
+            stop = first(stop, parent.own_stop());
             // A request that is under way may have been missed.
             if ended == begun {
                 let index = OWN_STOPS.iter().take_while(|&&it| it != stop).count();
@@ -197,6 +215,13 @@ impl Interrupts {
         task.wake_driver();
     }
 
+    /// Follows an operator's cancel of the task that has this id.
+    #[cfg(all(feature = "control", unix))]
+    pub(crate) fn wake_for_operator(&self, task: crate::registry::TaskId) {
+        OPERATORS_CANCELS.fetch_add(1, Ordering::Release);
+        self.reporter.wake(self.sleepers.take(Some(task)));
+    }
+
     pub(crate) fn end_retries(&self) {
         self.retries_ended.store(true, Ordering::Relaxed);
     }
@@ -205,13 +230,23 @@ impl Interrupts {
         !self.retries_ended.load(Ordering::Relaxed)
     }
 
-    /// `task` is the running one, if it has a cell.
+    /// `task` is the running one, if it has a cell. Only a closure has a frame to be cancelled.
     #[inline]
-    pub(crate) fn stop(&self, task: Option<&TaskRef>) -> Option<Stop> {
+    pub(crate) fn stop(&self, task: Option<&TaskRef>, is_frame_cancelled: bool) -> Option<Stop> {
+        let polls = task.and_then(TaskRef::polls);
+        let by_operator =
+            is_frame_cancelled || polls.is_some_and(PollState::is_cancelled_by_operator);
         let own = task.into_iter().flat_map(|it| [it.state().stop(), it.meta().inherited_stop()]);
-        let is_spared = || task.and_then(TaskRef::polls).is_some_and(PollState::is_closing_pool);
+        let is_spared = || polls.is_some_and(PollState::is_closing_pool);
         let is_stopping = self.stopping.load(Ordering::Acquire) && !is_spared();
-        own.flatten().min().or(is_stopping.then_some(Stop::Shutdown))
+        first(own.flatten().min(), by_operator.then_some(Stop::Operator))
+            .or(is_stopping.then_some(Stop::Shutdown))
+    }
+
+    /// The same, on the thread that runs `task`.
+    #[inline]
+    fn stop_here(&self, task: Option<&TaskRef>) -> Option<Stop> {
+        self.stop(task, with_runner(Runner::is_cancelled_by_operator) == Some(true))
     }
 
     /// Places in the lists that are woken when [`stop`](Self::stop) may have changed for `task`.
@@ -224,7 +259,7 @@ impl Interrupts {
     fn sleep(&self, task: Option<&TaskRef>, span: Duration) {
         let clock = &self.reporter.registry.alarm.clock;
         let until = clock.now().plus(span);
-        let is_over = || self.stop(task).is_some() || clock.now() >= until;
+        let is_over = || self.stop_here(task).is_some() || clock.now() >= until;
         if is_over() {
             return;
         }
@@ -237,13 +272,14 @@ impl Interrupts {
 }
 
 /// Returns whether the running task has been asked to stop: by a cancel or a time limit, its own or
-/// that of a task whose scope it is in, or by a shutdown whose grace is over. Outside a task it
-/// returns `false`.
+/// that of a task whose scope it is in, by an operator's `steadypool cancel`, or by a shutdown
+/// whose grace is over. Outside a task it returns `false`.
 ///
 /// Once it has returned `true` for any reason but a cancel, the task has been cut short, and counts
 /// as timed out or abandoned whatever it returns. Its handle gives what it returned, and it is
 /// reported; but an error after its own [time limit](crate::TaskBuilder::time_limit) comes inside
-/// the time-out, which is then read or reported like any failure.
+/// the time-out, which is then read or reported like any failure. A task that an operator has cut
+/// short counts as cancelled unless it fails, and the log has the request in place of a report.
 ///
 /// ```
 /// let pool = steadypool::Pool::new(1);
@@ -252,8 +288,8 @@ impl Interrupts {
 /// ```
 pub fn is_cancelled() -> bool {
     let stop = with_env(|env| {
-        let stop = with_task(|task| env.interrupts.stop(Some(task)));
-        stop.unwrap_or_else(|| env.interrupts.stop(None))
+        let stop = with_task(|task| env.interrupts.stop_here(Some(task)));
+        stop.unwrap_or_else(|| env.interrupts.stop_here(None))
     });
     let Some(stop) = stop.flatten() else { return false };
     with_runner(|runner| runner.stop_seen.update(|earlier| earlier.or(Some(stop))));

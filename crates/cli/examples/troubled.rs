@@ -20,7 +20,7 @@ fn main() -> TaskResult {
     let shop = Pool::builder()
         .runtime(runtime.handle().clone())
         .name("shop")
-        .threads(5)
+        .threads(6)
         .stall_after(Duration::from_secs(5))
         .control_socket(true)
         .build()?;
@@ -33,6 +33,13 @@ fn main() -> TaskResult {
     shop.task("fetch rates").execute(move || fetch_rates(connection));
 
     join_each_other(&shop)?;
+
+    // A task that polls for ever. Unlike those above it looks for a stop, so it can be cancelled.
+    shop.task("await payment").execute(|| -> TaskResult {
+        loop {
+            steadypool::sleep(Duration::from_secs(1))?;
+        }
+    });
 
     // Stuck futures: they wait for a permit that nobody gives back.
     for _ in 0..40 {

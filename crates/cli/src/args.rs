@@ -47,6 +47,11 @@ pub enum Remote {
     /// Pause, resume or run a periodic job
     #[command(subcommand)]
     Job(JobAction),
+    /// Ask a running task, a future or a job's run to stop; the job itself goes on
+    ///
+    /// It shows the task and asks first. A future is dropped. A closure stops only if it calls
+    /// `is_cancelled` or `steadypool::sleep`.
+    Cancel(Cancel),
 }
 
 #[derive(Args)]
@@ -92,6 +97,17 @@ pub struct JobTarget {
     pub name: String,
     #[command(flatten)]
     pub target: Target,
+}
+
+#[derive(Args)]
+pub struct Cancel {
+    /// The name of a task or job, its worker, its call site, or an @ID that this command has shown
+    pub task: String,
+    #[command(flatten)]
+    pub target: Target,
+    /// Do not ask: cancel the one task that matches now
+    #[arg(short, long)]
+    pub yes: bool,
 }
 
 #[derive(Args)]

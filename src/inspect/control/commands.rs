@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::inspect::{Dump, Snapshot, Stacks, json};
+use super::running;
+use crate::inspect::{Dump, Stacks, json};
 use crate::job::Job;
 use crate::pool::{Core, Limits, scaling};
 
@@ -13,6 +14,8 @@ pub(super) fn run(request: Value) -> Result<Value, String> {
         "dump" => dump(&request),
         "resize" => resize(&request),
         "job" => job(&request),
+        "find" => find(&request),
+        "cancel" => cancel(&request),
         other => Err(format!("there is no command {other:?}")),
     }
 }
@@ -35,10 +38,7 @@ fn dump(request: &Value) -> Result<Value, String> {
     };
     let (mut pools, mut rendered) = (Vec::new(), Vec::new());
     for pool in pools_named(request)? {
-        let mut dump = Dump::of(&pool, stacks);
-        if awaits && stacks == Stacks::None && !dump.futures.is_empty() {
-            dump.futures = Snapshot::of(&pool).pending_futures(Stacks::Blocked);
-        }
+        let dump = Dump::with_awaits(&pool, stacks, awaits);
         let (count, total) = pool.sampler.totals();
         let sampled = json::Sampled::new(count, total.wait, total.run);
         pools.push(json::Pool::new(&dump, Some(sampled)));
@@ -95,6 +95,27 @@ fn job(request: &Value) -> Result<Value, String> {
     };
     notice(pool, &format!("had a request on the control socket: {} {done}", status.job));
     Ok(format!("job {name:?} {done}").into())
+}
+
+/// `{"command": "find", "task": NAME | WORKER | CALL_SITE | ID, "pool": NAME}`
+///
+/// The reply has the `count` of the running tasks that match, and the first few as `tasks`.
+fn find(request: &Value) -> Result<Value, String> {
+    let found = running::find(&pools_named(request)?, text(request, "task")?);
+    let shown = |(id, text)| serde_json::json!({ "id": id, "text": text });
+    let tasks = Vec::from_iter(found.first.into_iter().map(shown));
+    Ok(serde_json::json!({ "count": found.count, "tasks": tasks }))
+}
+
+/// `{"command": "cancel", "id": ID, "pool": NAME}`, with an id from `find`.
+fn cancel(request: &Value) -> Result<Value, String> {
+    let (id, pools) = (text(request, "id")?, pools_named(request)?);
+    let cancelled = pools.iter().find_map(|pool| Some((pool, running::cancel(pool, id)?)));
+    let (pool, task) =
+        cancelled.ok_or_else(|| format!("{id:?} is not running now, so nothing was cancelled"))?;
+    let done = format!("{}{task} was asked to stop", if task.periodic { "a run of " } else { "" });
+    notice(pool, &format!("had a request on the control socket: {done}"));
+    Ok(done.into())
 }
 
 /// Tells the pool's reporter of a change.

@@ -4,6 +4,7 @@
 //! are served on threads of their own, so no client can hold up a pool.
 
 mod commands;
+mod running;
 mod socket_file;
 
 use std::io::{self, Read, Write};

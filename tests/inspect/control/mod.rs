@@ -1,5 +1,6 @@
 //! The process's side of the control socket. Each test is a child process and its own client.
 
+mod cancels;
 mod commands;
 mod hangups;
 mod opening;

@@ -1,5 +1,6 @@
 //! The subcommands that talk to a process.
 
+mod cancel;
 mod change;
 mod dump;
 mod health;
@@ -18,6 +19,7 @@ pub fn run(command: Remote) -> anyhow::Result<ExitCode> {
         Remote::Top(target) => top::watch(&target),
         Remote::Resize { target, sizes } => change::resize(&target, &sizes),
         Remote::Job(action) => change::job(&action),
+        Remote::Cancel(args) => cancel::cancel(&args),
     }
     .map(|()| ExitCode::SUCCESS)
 }

@@ -43,6 +43,20 @@ enum Answer {
     Error(Text),
 }
 
+#[derive(Deserialize)]
+pub struct Found {
+    pub count: usize,
+    /// The first few.
+    pub tasks: Vec<Match>,
+}
+
+#[derive(Deserialize)]
+pub struct Match {
+    /// No other task ever has it.
+    pub id: Text,
+    pub text: Text,
+}
+
 impl Process {
     /// Dumps the pools of this name, or all.
     pub fn dump<T: DeserializeOwned>(&self, pool: Option<&str>, stacks: Stacks) -> Result<T> {
@@ -61,6 +75,11 @@ impl Process {
                 .map(|ask| ask.join().unwrap_or_else(|panic| panic::resume_unwind(panic)))
                 .collect()
         })
+    }
+
+    /// Looks for the running tasks that `task` names, in the pools of this name or in all.
+    pub fn find(&self, pool: Option<&str>, task: &str) -> Result<Found> {
+        self.ask(&json!({ "command": "find", "pool": pool, "task": task }), PATIENCE)
     }
 
     /// Sends a request that changes something, and returns what the process says it did.

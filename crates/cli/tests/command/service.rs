@@ -47,6 +47,7 @@ fn serve() {
     mail.schedule("digest", Schedule::every(Duration::from_secs(3600)), || ()).unwrap();
     let _other = match role.as_str() {
         "troubled" => Some(troubled()),
+        "napping" => Some(napping()),
         "hostile" => Some(hostile()),
         "async" => Some(crate::futures::stuck()),
         _ => None,
@@ -79,6 +80,15 @@ fn troubled() -> Pool {
 
     let often = Schedule::every(Duration::from_millis(50));
     pool.schedule("sync stock", often, || Err::<(), _>("the warehouse answered 503")).unwrap();
+    pool
+}
+
+/// One nap after another, each of which lasts until it is cancelled.
+fn napping() -> Pool {
+    let pool = Pool::builder().name("bed").threads(1).build().unwrap();
+    for _ in 0..3 {
+        pool.task("nap").execute(|| steadypool::sleep(Duration::MAX));
+    }
     pool
 }
 

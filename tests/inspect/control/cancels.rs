@@ -1,0 +1,223 @@
+//! Finding a running task, and cancelling it.
+
+use std::path::Path;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use steadypool::{Cancelled, FailureKind, JobState, Retry, Schedule, is_cancelled, sleep};
+
+use super::{ask, served};
+use crate::support::*;
+
+fn find(socket: &Path, task: &str) -> Value {
+    ask(socket, json!({ "command": "find", "task": task })).unwrap()
+}
+
+#[track_caller]
+fn id_of(socket: &Path, task: &str) -> Value {
+    let mut found = find(socket, task);
+    assert_eq!(found["count"], 1, "{found}");
+    found["tasks"][0]["id"].take()
+}
+
+fn cancel_id(socket: &Path, id: &Value) -> Result<Value, String> {
+    ask(socket, json!({ "command": "cancel", "id": id }))
+}
+
+#[track_caller]
+fn cancel(socket: &Path, task: &str) {
+    cancel_id(socket, &id_of(socket, task)).unwrap();
+}
+
+/// Counts its start at `started`, and sleeps until it is cancelled.
+fn nap(started: &Gate) -> impl Fn() -> Result<(), Cancelled> + use<> {
+    started.open();
+    let start = started.task();
+    move || (start(), sleep(Duration::MAX)).1
+}
+
+#[test]
+fn a_closure_that_is_cut_short_is_no_success_and_the_log_says_why() {
+    let stderr = served(|rig, socket| {
+        let started = Gate::new();
+        let (plain, line) = (nap(&started), line!() + 1);
+        rig.execute(move || _ = plain());
+        let handle = rig.task("nap").submit(nap(&started));
+        started.await_arrivals(2);
+        cancel(socket, &format!("{}:{line}", file!()));
+        cancel(socket, " nap ");
+        assert_eq!(kind_of(handle), FailureKind::Cancelled);
+        let stats = rig.settle();
+        assert_eq!((stats.submitted, stats.cancelled, stats.finished()), (2, 2, 2));
+    });
+    assert_occurs(&stderr, "was asked to stop", 2);
+}
+
+#[test]
+fn a_cancel_never_reaches_the_next_task() {
+    served(|rig, socket| {
+        let other = rig.occupy(1);
+        let gates = [Gate::new(), Gate::new()];
+        let start = |gate: &Gate| rig.task("twin").compute(gate.before(is_cancelled));
+        let [first, second] = gates.each_ref().map(start);
+        gates[0].await_arrivals(1);
+        let id = id_of(socket, "twin");
+        cancel_id(socket, &id).unwrap();
+        gates[0].open();
+        gates[1].await_arrivals(1);
+        assert_ne!(id_of(socket, "twin"), id);
+        assert_contains(cancel_id(socket, &id).unwrap_err(), &["nothing was cancelled"]);
+        gates[1].open();
+        assert_eq!((first.join().unwrap(), second.join().unwrap()), (true, false));
+        other.open();
+    });
+}
+
+#[test]
+fn an_error_after_a_cancel_is_reported_and_not_retried() {
+    served(|rig, socket| {
+        let started = Gate::new();
+        let nap = nap(&started);
+        rig.task("save").retry(Retry::attempts(3)).execute(move || nap().or_else(|_| fail()));
+        started.await_arrivals(1);
+        cancel(socket, "save");
+        let stats = rig.settle();
+        assert_eq!((stats.errored, stats.retries), (1, 0));
+        assert_eq!(rig.sink.kinds(), [FailureKind::Errored]);
+    });
+}
+
+#[test]
+fn a_task_that_runs_inline_is_cancelled_alone() {
+    served(|rig, socket| {
+        let (other, started, spawner) = (rig.occupy(1), Gate::new(), rig.spawner());
+        let inner = nap(&started);
+        let outer = rig
+            .task("outer")
+            .compute(move || (kind_of(spawner.task("inner").submit(inner)), is_cancelled()));
+        started.await_arrivals(1);
+        cancel(socket, "inner");
+        assert_eq!(outer.join().unwrap(), (FailureKind::Cancelled, false));
+        other.open();
+    });
+}
+
+#[test]
+fn a_cancel_reaches_the_tasks_of_a_scope() {
+    served(|rig, socket| {
+        let (started, spawner) = (Gate::new(), rig.spawner());
+        let naps = [nap(&started), nap(&started)];
+        let outer = rig.task("outer").submit(move || {
+            spawner.scope(|scope| naps.into_iter().for_each(|it| scope.task("part").execute(it)))
+        });
+        started.await_arrivals(2);
+        assert_eq!(find(socket, "part")["count"], 2);
+        cancel(socket, "outer");
+        assert_eq!(kind_of(outer), FailureKind::Cancelled);
+        assert_eq!(rig.settle().cancelled, 3);
+    });
+}
+
+#[test]
+fn a_scope_fails_if_one_of_its_tasks_is_cancelled() {
+    served(|rig, socket| {
+        let started = Gate::new();
+        let nap = nap(&started);
+        let ended = rig.scope(|scope| {
+            scope.task("part").execute(move || _ = nap());
+            started.await_arrivals(1);
+            cancel(socket, "part");
+        });
+        assert_contains(ended.unwrap_err(), &["an operator asked it to stop"]);
+    });
+}
+
+#[cfg(feature = "tokio")]
+#[test]
+fn a_future_that_fails_after_a_cancel_waits_for_no_retry() {
+    served(|rig, socket| {
+        let (runtime, started) = (tokio::runtime::Runtime::new().unwrap(), Gate::new());
+        let (_inside, gate) = (runtime.enter(), started.clone());
+        started.open();
+        let retry = Retry::attempts(3).backoff(HOUR, HOUR);
+        let handle = rig.task("sync").retry(retry).spawn(async move || {
+            tokio::join!(biased; steadypool::cancelled(), async { gate.pass() });
+            fail()
+        });
+        started.await_arrivals(1);
+        cancel(socket, "sync");
+        let error = handle.join().unwrap_err();
+        assert_eq!(error.kind(), FailureKind::Cancelled);
+        assert_eq!(error.failure().earlier_attempts().len(), 1);
+    });
+}
+
+#[test]
+fn a_job_goes_on_after_its_run_is_cancelled() {
+    served(|rig, socket| {
+        for (name, schedule) in [("hourly", Schedule::every(HOUR)), ("loop", Schedule::always())] {
+            let started = Gate::new();
+            let nap = nap(&started);
+            let job = rig.schedule(name, schedule, move || _ = nap()).unwrap();
+            for run in 1..=2 {
+                if name == "hourly" {
+                    job.run_now();
+                }
+                started.await_arrivals(run);
+                cancel(socket, name);
+                wait_until("the run has ended", || job.status().runs == run as u64);
+            }
+            let status = job.status();
+            assert_eq!((status.state, status.failures), (JobState::Active, 0));
+            assert_eq!(status.last_success, None);
+            job.cancel();
+        }
+    });
+}
+
+#[cfg(feature = "tokio")]
+#[test]
+fn a_future_is_dropped_and_one_that_listens_may_finish() {
+    served(|rig, socket| {
+        let runtime = tokio::runtime::Runtime::new().unwrap();
+        let (_inside, started) = (runtime.enter(), Gate::new());
+        started.open();
+        let deaf = rig.task("deaf").spawn(std::future::pending::<()>());
+        let id = id_of(socket, "deaf");
+        cancel_id(socket, &id).unwrap();
+        assert_contains(deaf.join().unwrap_err(), &["cancelled", "an operator"]);
+
+        let start = started.task();
+        let listener = rig.task("listener").spawn(async move {
+            tokio::join!(biased; steadypool::cancelled(), async move { start() });
+        });
+        started.await_arrivals(1);
+        cancel_id(socket, &id).unwrap_err();
+        cancel(socket, "listener");
+        listener.join().unwrap();
+
+        let start = started.task();
+        let start = std::sync::Arc::new(start);
+        let body = move || async move { (start(), std::future::pending::<()>().await).1 };
+        let job = rig.schedule_async("feed", Schedule::always(), body).unwrap();
+        started.await_arrivals(2);
+        cancel(socket, "feed");
+        started.await_arrivals(3);
+        assert_eq!((rig.stats().cancelled, rig.stats().succeeded), (3, 0));
+        job.cancel();
+    });
+}
+
+#[cfg(feature = "tokio")]
+#[test]
+fn a_closure_hears_of_it_through_cancelled() {
+    served(|rig, socket| {
+        let (runtime, gate) = (tokio::runtime::Runtime::new().unwrap(), Gate::new());
+        gate.open();
+        let serve = move || runtime.block_on(runtime.spawn(steadypool::cancelled()));
+        rig.task("server").execute(gate.before(serve));
+        gate.await_arrivals(1);
+        cancel(socket, "server");
+        assert_eq!(rig.settle().cancelled, 1);
+    });
+}
