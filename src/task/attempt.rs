@@ -93,7 +93,7 @@ impl<X: Executor> Attempt<'_, X> {
         let is_cut = stop > Stop::TimeLimit && !has_panicked && !own.is_some_and(is_told);
         // A cancel is never reported, so it must not take the place of an error.
         let has_erred = own.is_some_and(|own| own.kind() != FailureKind::Cancelled);
-        let is_cut = is_cut && !(stop == Stop::ParentsCancel && has_erred);
+        let is_cut = is_cut && !(matches!(stop, Stop::Operator | Stop::ParentsCancel) && has_erred);
         let failure = is_cut.then(|| self.overrule(own.cloned(), stop.cause()))?;
         // Before the task leaves the registry, so that a shutdown's report finds it somewhere.
         self.executor.env().outcomes.note_if_abandoned(&failure);
