@@ -17,8 +17,15 @@ impl Store {
     fn new(rig: &Rig) -> Self {
         let now = rig.clock.wall();
         let cursor = Cursor { through: now, next_due: None, runs: 0, missed: 0 };
-        let record =
-            Record { now, created_at: now, version: 0, cursor, last_run: None, last_success: None };
+        let record = Record {
+            now,
+            created_at: now,
+            version: 0,
+            cursor,
+            last_run: None,
+            last_success: None,
+            paused_at: None,
+        };
         Self(rig.clock.clone(), Arc::new(Mutex::new(record)))
     }
 

@@ -9,7 +9,7 @@ use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread;
 use std::time::Duration;
 
-use postgres::Client;
+pub(crate) use postgres::Client;
 
 use crate::error::{Fault, Reason};
 use crate::schema;

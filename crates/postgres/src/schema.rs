@@ -1,7 +1,6 @@
 //! The tables, and the version of their format.
 
-use postgres::Client;
-
+use crate::connection::Client;
 use crate::error::Fault;
 
 const FORMAT: i32 = 1;

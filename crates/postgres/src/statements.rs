@@ -6,10 +6,11 @@
 
 use std::time::Duration;
 
-use postgres::types::{ToSql, Type};
-use postgres::{Client, Row};
 use steadypool::store::{Claim, Cursor, Finish, Record, Renewal, Run, RunOutcome};
+use tokio_postgres::Row;
+use tokio_postgres::types::{ToSql, Type};
 
+use crate::connection::Client;
 use crate::error::Fault;
 use crate::schema;
 
@@ -101,6 +102,7 @@ fn record(row: &Row) -> Result<Record, Fault> {
         },
         last_run: row.try_get::<_, Option<_>>("outcome")?.map(|it| run(row, it)).transpose()?,
         last_success: row.try_get("last_success")?,
+        paused_at: None,
     })
 }
 

@@ -15,6 +15,16 @@ use crate::util::Line;
 /// Why a store could not be used. It is reported with its sources, so it must hold no secret.
 pub type StoreError = Box<dyn std::error::Error + Send + Sync>;
 
+/// A store knows a job in a [namespace](crate::ReplicaBuilder::namespace) by that, this character
+/// and the job's name. No name may hold it, so none can be taken for another.
+///
+/// ```
+/// let stored = "billing\u{1f}invoices";
+/// let parts = stored.split_once(steadypool::store::NAMESPACE_SEPARATOR);
+/// assert_eq!(parts, Some(("billing", "invoices")));
+/// ```
+pub const NAMESPACE_SEPARATOR: char = '\u{1f}';
+
 /// Keeps the records of shared jobs.
 ///
 /// A [`Replica`](crate::Replica) makes one call at a time, on a thread of its own, for all the jobs
@@ -98,6 +108,9 @@ pub struct Record {
     pub last_run: Option<Run>,
     /// When the latest success ended.
     pub last_success: Option<SystemTime>,
+    /// Since when the job is paused on all replicas, if it is. A pause raises the version. So does
+    /// its end, which moves the cursor [`through`](Cursor::through) the present.
+    pub paused_at: Option<SystemTime>,
 }
 
 /// How far a job's schedule has got. See the example of [`JobStore`].
@@ -141,7 +154,7 @@ pub enum RunOutcome {
     Succeeded,
     /// It failed. The message is one line of at most 1,000 characters.
     Failed(String),
-    /// It stopped when it was asked to.
+    /// It was interrupted, by a shutdown or a cancel, so some of its work may be undone.
     Cancelled,
     /// Its lease was not renewed, so how much of it was done is unknown.
     Lost,
