@@ -41,6 +41,32 @@ pub(crate) fn process_exists(pid: u32) -> bool {
     })
 }
 
+/// The low and high ends of the stack that this thread began on; both zero if they are unknown.
+#[cfg(all(target_os = "linux", target_arch = "x86_64", target_pointer_width = "64"))]
+pub(crate) fn stack_bounds() -> [usize; 2] {
+    let (mut low, mut size) = (std::ptr::null_mut(), 0);
+    // SAFETY: all zeros is a valid `pthread_attr_t`, and each pointer is to a local. The attributes
+    // are used only if they were filled.
+    unsafe {
+        let mut attributes = std::mem::zeroed();
+        if libc::pthread_getattr_np(libc::pthread_self(), &mut attributes) == 0 {
+            libc::pthread_attr_getstack(&attributes, &mut low, &mut size);
+            libc::pthread_attr_destroy(&mut attributes);
+        }
+    }
+    [low.addr(), low.addr() + size]
+}
+
+/// The address of a local would not do, since AddressSanitizer keeps those elsewhere.
+#[cfg(all(target_os = "linux", target_arch = "x86_64", target_pointer_width = "64"))]
+#[inline]
+pub(crate) fn stack_pointer() -> usize {
+    let pointer;
+    // SAFETY: it only copies a register.
+    unsafe { std::arch::asm!("mov {}, rsp", out(reg) pointer, options(nomem, nostack)) };
+    pointer
+}
+
 /// Returns whether a write to stderr would now succeed or fail at once.
 #[cfg(unix)]
 pub(crate) fn wait_for_stderr(timeout: Duration) -> bool {

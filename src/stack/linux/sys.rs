@@ -13,9 +13,10 @@
 use std::ffi::{CStr, c_int, c_void};
 use std::panic::{self, AssertUnwindSafe};
 use std::time::Duration;
-use std::{io, mem, ptr, slice};
+use std::{io, slice};
 
 use super::module::{Module, Segment};
+use crate::util::sys::stack_bounds;
 
 /// A thread as the kernel knows it.
 ///
@@ -32,16 +33,7 @@ impl OsThread {
     pub(crate) fn current() -> Self {
         // SAFETY: it takes no arguments. The wrapper `gettid` would need glibc 2.30.
         let tid = unsafe { libc::syscall(libc::SYS_gettid) } as libc::pid_t;
-        let (mut low, mut size) = (ptr::null_mut(), 0);
-        // SAFETY: rules 1 and 2. The attributes are used only if they were filled.
-        unsafe {
-            let mut attributes = mem::zeroed();
-            if libc::pthread_getattr_np(libc::pthread_self(), &mut attributes) == 0 {
-                libc::pthread_attr_getstack(&attributes, &mut low, &mut size);
-                libc::pthread_attr_destroy(&mut attributes);
-            }
-        }
-        Self { tid, stack: [low as u64, low as u64 + size as u64] }
+        Self { tid, stack: stack_bounds().map(|end| end as u64) }
     }
 
     /// The kernel's id for the thread, as `top -H` and debuggers show it.

@@ -1,6 +1,14 @@
 //! Recursion whose depth is up to the user.
 
+#[cfg(all(target_os = "linux", target_arch = "x86_64", target_pointer_width = "64"))]
+mod switch;
+
 use std::ops::Deref;
+
+#[cfg(not(all(target_os = "linux", target_arch = "x86_64", target_pointer_width = "64")))]
+use stacker::maybe_grow;
+#[cfg(all(target_os = "linux", target_arch = "x86_64", target_pointer_width = "64"))]
+use switch::maybe_grow;
 
 use super::LOOM;
 
@@ -9,7 +17,7 @@ pub(crate) const ONE_STEP: usize = 128 << 10;
 
 /// Runs `code` with at least `bytes` of stack, on a new one if need be.
 pub(crate) fn with_stack(bytes: usize, code: impl FnOnce()) {
-    if LOOM { code() } else { stacker::maybe_grow(bytes, bytes.saturating_mul(4), code) }
+    if LOOM || cfg!(miri) { code() } else { maybe_grow(bytes, bytes.saturating_mul(4), code) }
 }
 
 /// A link in a chain of any length, each of which drops the next.
