@@ -11,7 +11,10 @@ use crate::{args, output};
 
 pub fn list(args: &args::Cron) -> Result<()> {
     let schedule = Schedule::cron(&args.expression, &args.zone)?;
-    let zone = TimeZone::get(args.zone.trim())?;
+    let zone = match args.zone.trim() {
+        name if name.eq_ignore_ascii_case("local") => TimeZone::try_system()?,
+        name => TimeZone::get(name)?,
+    };
     let after = args.after.map_or(Ok(SystemTime::now()), SystemTime::try_from)?;
     let line = |time| -> Result<String> {
         let time = Timestamp::try_from(time)?;

@@ -1,18 +1,21 @@
-//! Cron expressions, by way of `croner` and `jiff`.
+//! Cron expressions and schedules as text, by way of `croner` and `jiff`.
 //!
 //! `text` finds the fields in what was pasted. `field` reads each, `dialect` refuses what
-//! schedulers disagree on, and `times` finds the times of the rest.
+//! schedulers disagree on, and `times` finds the times of the rest. `period` reads what follows
+//! `every`, `zone` finds time zones, and `parse` takes a whole schedule from one text.
 
 mod dialect;
 mod field;
+mod parse;
+mod period;
 mod text;
 mod times;
+mod zone;
 
 use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
 
-use jiff::SignedDuration;
-use jiff::tz::{TimeZone, TimeZoneDatabase};
+use jiff::tz::TimeZone;
 
 use self::text::Pasted;
 use self::times::Times;
@@ -24,7 +27,8 @@ use crate::util::Error;
 const SHORT_MEMORY: Duration = Duration::from_secs(5 * 60);
 
 impl Schedule {
-    /// Runs at the times of a cron `expression` in an IANA time `zone`. Needs the feature `cron`.
+    /// Runs at the times of a cron `expression` in a time `zone`: an IANA name, or `local` for
+    /// the one that the system has now. Needs the feature `cron`.
     ///
     /// It reads what crontab, Kubernetes, Quartz and Spring take: five fields, or six with seconds
     /// in front, or seven with a year behind; names, steps, ranges that wrap, `?`, `L`, `W` and
@@ -54,38 +58,26 @@ impl Schedule {
     pub fn cron(expression: &str, zone: &str) -> Result<Self, Error> {
         let refuse =
             |why: String| Error::invalid(format_args!("the cron expression {expression:?} {why}"));
-        let (pasted, name) = (Pasted::read(expression), zone.trim());
-        let rule = "be an IANA name such as \"Europe/Berlin\" or \"UTC\"";
-        let zone = find_zone(name).ok_or_else(|| Error::setting("the time zone", zone, rule))?;
-        if let Some(own) = pasted.zones.iter().find(|own| !own.eq_ignore_ascii_case(name)) {
+        let pasted = Pasted::read(expression);
+        let (name, zone) = (zone.trim(), zone::find(zone)?);
+        if let Some(own) = pasted.zone_other_than(name) {
             let why = format!("is in the zone {own:?}, but {name:?} was given; make them the same");
             return Err(refuse(why));
         }
-        if let [first, period @ ..] = &pasted.words[..]
-            && first.eq_ignore_ascii_case("@every")
-        {
-            let why = "needs a period such as 90s or 1h30m";
-            return read_period(period).map(Self::every).ok_or_else(|| refuse(why.to_owned()));
-        }
+        Self::from_words(&pasted.words, zone).map_err(refuse)
+    }
 
-        let fields = dialect::read(&pasted.words).map_err(refuse)?;
-        let times = Times::new(&fields, zone).map_err(refuse)?;
+    /// An error is the rest of a sentence that starts with the text.
+    fn from_words(words: &[String], zone: TimeZone) -> Result<Self, String> {
+        if let Some(period) = period::after_every(words) {
+            return period::read(period).map(Self::every);
+        }
+        let times = Times::new(&dialect::read(words)?, zone)?;
         if times.after(UNIX_EPOCH).is_none() {
-            return Err(refuse("names a date that never comes".to_owned()));
+            return Err("names a date that never comes".to_owned());
         }
         let memory = if times.is_fixed() { LONG_MEMORY } else { SHORT_MEMORY };
         let after = Arc::new(move |time| times.after(time));
         Ok(Self::new(Rhythm::Calendar(Calendar { after, memory, is_users: false })))
     }
-}
-
-fn read_period(words: &[String]) -> Option<Duration> {
-    let period: SignedDuration = words.join(" ").parse().ok()?;
-    Duration::try_from(period).ok().filter(|period| !period.is_zero())
-}
-
-/// The system's database comes first, being the one that gets updates, but it may be partial.
-fn find_zone(name: &str) -> Option<TimeZone> {
-    let zone = TimeZone::get(name).or_else(|_| TimeZoneDatabase::bundled().get(name));
-    zone.ok().filter(|zone| !zone.is_unknown())
 }

@@ -1,7 +1,7 @@
 //! Separates an expression's fields from what gets pasted with them.
 
 use super::field::{Field, WEEKDAY};
-use super::find_zone;
+use super::zone;
 
 const QUOTES: [char; 7] = ['"', '\'', '`', '“', '”', '‘', '’'];
 
@@ -24,15 +24,18 @@ impl<'a> Pasted<'a> {
         pasted
     }
 
+    pub(super) fn zone_other_than(&self, name: &str) -> Option<&'a str> {
+        self.zones.iter().copied().find(|own| !own.eq_ignore_ascii_case(name))
+    }
+
     fn add_line(&mut self, line: &[&'a str]) {
         for (index, &word) in line.iter().enumerate() {
             let is_last = index + 1 == line.len();
             if self.may_have_command() && is_command(&line[index..]) {
                 return;
-            } else if let Some(zone) = word.strip_prefix("CRON_TZ=").or(word.strip_prefix("TZ=")) {
+            } else if let Some(zone) = assigned_zone(word) {
                 self.zones.push(zone.trim_matches(QUOTES));
-            } else if is_last && word.starts_with(char::is_alphabetic) && find_zone(word).is_some()
-            {
+            } else if is_last && word.starts_with(char::is_alphabetic) && zone::is_name(word) {
                 self.zones.push(word);
             } else if let Some(list) = self.words.last_mut()
                 && (list.ends_with(',') || word.starts_with(','))
@@ -51,6 +54,11 @@ impl<'a> Pasted<'a> {
             words => words.len() == 5 && !words[4].ends_with(','),
         }
     }
+}
+
+fn assigned_zone(word: &str) -> Option<&str> {
+    let (variable, zone) = word.split_once('=')?;
+    ["CRON_TZ", "TZ"].iter().any(|it| it.eq_ignore_ascii_case(variable)).then_some(zone)
 }
 
 /// It takes a path to tell a command from a mistyped sixth field, which would shift all the others.

@@ -34,3 +34,14 @@ fn reads_a_pasted_crontab_line() {
          Fri 2026-01-09 00:05:00 +00:00  2026-01-09T00:05:00Z\n"
     );
 }
+
+#[test]
+fn reads_the_text_of_a_configuration() {
+    let list = |text| {
+        let args = ["cron", text, "--zone", "UTC", "-n1", "--after=2026-01-05T00:00Z"];
+        Place::new().run(&args).exits(0).stdout.clone()
+    };
+    for text in ["Every 1 hour, 30 minutes", "30 1 * * * utc"] {
+        assert_eq!(list(text), "Mon 2026-01-05 01:30:00 +00:00  2026-01-05T01:30:00Z\n");
+    }
+}
