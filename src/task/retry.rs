@@ -30,7 +30,18 @@ pub(crate) fn random_part_of(span: Duration, random: &mut Rng) -> Duration {
     u64::try_from(span.as_nanos()).map_or(span, |nanos| Duration::from_nanos(random.u64(..=nanos)))
 }
 
-type Predicate = Arc<dyn Fn(&FailedAttempt<'_>) -> bool + Send + Sync>;
+/// A task that has failed once is not reported while it waits, so no error may make that endless.
+const LONGEST_ASKED_DELAY: Duration = Duration::from_secs(24 * 3600);
+
+/// A function of the user's that is asked about a failed attempt.
+type Question<Answer> = Arc<dyn Fn(&FailedAttempt<'_>) -> Answer + Send + Sync>;
+
+/// What follows a failed attempt.
+enum Verdict {
+    RetryIn(Duration),
+    GiveUp,
+    AsksTooMuch { asked: Duration, longest: Duration },
+}
 
 /// When to try a failed task again.
 ///
@@ -63,7 +74,9 @@ pub struct Retry {
     attempts: u32,
     backoff: Backoff,
     jitter: bool,
-    predicate: Option<Predicate>,
+    predicate: Option<Question<bool>>,
+    /// With the longest delay that it may give.
+    asked_delay: Option<(Question<Option<Duration>>, Duration)>,
 }
 
 impl Retry {
@@ -71,7 +84,7 @@ impl Retry {
     /// and panics are not. See the [example](Self).
     pub fn attempts(attempts: u32) -> Self {
         let backoff = Backoff { first: Duration::from_millis(100), cap: Duration::from_secs(30) };
-        Self { attempts, backoff, jitter: true, predicate: None }
+        Self { attempts, backoff, jitter: true, predicate: None, asked_delay: None }
     }
 
     /// Waits `first` after the first failure, and twice as long after each further one, up to
@@ -95,29 +108,80 @@ impl Retry {
         Self { predicate: Some(Arc::new(predicate)), ..self }
     }
 
+    /// Lets a failure choose the wait before the next attempt, as HTTP's `Retry-After` does.
+    ///
+    /// `delay` is asked about each failure that is to be tried again. What it gives is waited in
+    /// full, with no jitter; after `None` the [`backoff`](Self::backoff) applies. If it gives more
+    /// than `longest`, which counts as at most 24 hours, the attempts end with that failure.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    /// use steadypool::{Pool, Retry};
+    ///
+    /// #[derive(Debug, thiserror::Error)]
+    /// #[error("too many requests")]
+    /// struct Throttled { retry_after: Duration }
+    ///
+    /// let minute = Duration::from_secs(60);
+    /// let retry = Retry::attempts(5)
+    ///     .delay_from(10 * minute, |attempt| Some(attempt.error::<Throttled>()?.retry_after));
+    ///
+    /// let pool = Pool::new(1);
+    /// let fetch = move || Err::<(), _>(Throttled { retry_after: 60 * minute });
+    /// let error = pool.task("fetch").retry(retry).submit(fetch).join().unwrap_err();
+    /// assert_eq!(error.failure().attempt(), 1);
+    /// ```
+    pub fn delay_from(
+        self,
+        longest: Duration,
+        delay: impl Fn(&FailedAttempt<'_>) -> Option<Duration> + Send + Sync + 'static,
+    ) -> Self {
+        Self { asked_delay: Some((Arc::new(delay), longest.min(LONGEST_ASKED_DELAY))), ..self }
+    }
+
     pub(crate) fn allows_retries(&self) -> bool {
         self.attempts > 1
     }
 
-    fn delay_after<E>(&self, error: &JoinError<E>, reporter: &Arc<Reporter>) -> Option<Duration> {
+    fn verdict<E>(&self, error: &JoinError<E>, reporter: &Arc<Reporter>) -> Verdict {
         let failure = error.failure();
         if failure.attempt() >= self.attempts || failure.kind() == FailureKind::Cancelled {
-            return None;
+            return Verdict::GiveUp;
         }
-        let wanted = match &self.predicate {
+        let is_wanted = match &self.predicate {
             None => failure.kind() != FailureKind::Panicked,
-            Some(predicate) => {
-                // Looking at the error can call its `Deref`, so that too is under the guard.
-                let ask = || predicate(&FailedAttempt { failure, error: error.as_std_error() });
-                let origin = || failure.origin().clone();
-                reporter.guard("the retry predicate of", origin, ask)?
-            }
+            Some(it) => ask(it, "the retry predicate of", error, reporter) == Some(true),
         };
+        if !is_wanted {
+            return Verdict::GiveUp;
+        }
+        if let Some((ref question, longest)) = self.asked_delay {
+            match ask(question, "the retry delay function of", error, reporter) {
+                None => return Verdict::GiveUp,
+                Some(Some(asked)) if asked <= longest => return Verdict::RetryIn(asked),
+                Some(Some(asked)) => return Verdict::AsksTooMuch { asked, longest },
+                Some(None) => {}
+            }
+        }
         let delay = self.backoff.after(failure.attempt().into());
-        wanted.then(|| {
-            if self.jitter { delay / 2 + random_part_of(delay / 2, &mut Rng::new()) } else { delay }
+        Verdict::RetryIn(match self.jitter {
+            true => delay / 2 + random_part_of(delay / 2, &mut Rng::new()),
+            false => delay,
         })
     }
+}
+
+/// Returns `None` after a panic, which is reported as that of `culprit`.
+fn ask<Answer, E>(
+    question: &Question<Answer>,
+    culprit: &'static str,
+    error: &JoinError<E>,
+    reporter: &Arc<Reporter>,
+) -> Option<Answer> {
+    let failure = error.failure();
+    // Looking at the error can call its `Deref`, so that too is under the guard.
+    let call = || question(&FailedAttempt { failure, error: error.as_std_error() });
+    reporter.guard(culprit, || failure.origin().clone(), call)
 }
 
 impl Debug for Retry {
@@ -129,7 +193,7 @@ impl Debug for Retry {
     }
 }
 
-/// What the predicate of a [`Retry`] judges; see the example there.
+/// What the functions of a [`Retry`] judge; see the example there.
 #[derive(Debug)]
 pub struct FailedAttempt<'a> {
     failure: &'a Failure,
@@ -211,15 +275,22 @@ impl Attempts {
         };
         self.failed = attempt;
         let error = error.amended(|failure| failure.noting(|notes| notes.retries = attempt - 1));
-        let delay = may_retry.then(|| self.policy.delay_after(&error, reporter)).flatten();
-        if delay.is_none() {
-            return (Err(error.amended(|failure| self.end_in(failure))), None);
-        }
+        let verdict =
+            if may_retry { self.policy.verdict(&error, reporter) } else { Verdict::GiveUp };
+        let delay = match verdict {
+            Verdict::RetryIn(delay) => delay,
+            Verdict::GiveUp => return (Err(error.amended(|it| self.end_in(it))), None),
+            Verdict::AsksTooMuch { asked, longest } => {
+                let next =
+                    format!("no retry: it asks to wait {asked:?}, and {longest:?} is the most");
+                return (Err(error.amended(|it| self.end_in(it).followed_by(next))), None);
+            }
+        };
         match &self.streak {
             Some(streak) => streak.add(error.failure().clone()),
             None => self.streak = Some(Streak::begin(reporter, error.failure().clone())),
         }
-        (Err(error), delay)
+        (Err(error), Some(delay))
     }
 
     /// Adds the attempts so far to the failure of a task that will get no more.

@@ -195,3 +195,48 @@ fn each_attempt_has_its_own_time_limit_and_only_the_first_a_deadline_to_start() 
     task.join().unwrap();
     assert_eq!(rig.sink.len(), 0);
 }
+
+#[derive(Debug, thiserror::Error)]
+#[error("too many requests")]
+struct Throttled(Option<Duration>);
+
+fn as_asked(longest: Duration) -> Retry {
+    each_second(4).delay_from(longest, |attempt| attempt.error::<Throttled>()?.0)
+}
+
+#[test]
+fn an_error_may_choose_the_wait_or_leave_it_to_the_back_off() {
+    let (rig, times) = (Rig::new(1), Log::new());
+    let (clock, log) = (rig.clock.clone(), times.clone());
+    let mut asked = [Some(9 * SECOND), None, Some(Duration::ZERO)].into_iter();
+    let task = rig.task("").retry(as_asked(9 * SECOND).jitter(true)).submit(move || {
+        log.push(clock.elapsed().as_secs());
+        asked
+            .next()
+            .map_or(Ok(()), |delay| Err(anyhow::Error::new(Throttled(delay)).context("get")))
+    });
+    rig.wait_idle();
+    (0..10).for_each(|_| rig.step(SECOND));
+    assert_eq!(times.all(), [0, 9, 10, 10]);
+    task.join().unwrap();
+}
+
+#[test]
+fn one_that_asks_for_too_long_is_reported_at_once() {
+    for (longest, asked, why) in [
+        (SECOND, HOUR, "it asks to wait 3600s, and 1s is the most"),
+        (Duration::MAX, Duration::MAX, "86400s is the most"),
+    ] {
+        let rig = Rig::new(1);
+        rig.task("").retry(as_asked(longest)).execute(move || Err::<(), _>(Throttled(Some(asked))));
+        assert_eq!(rig.settle().scheduled, 0);
+        assert_contains(rig.sink.only(), &["too many requests", why]);
+    }
+}
+
+#[test]
+fn a_panic_in_choosing_the_wait_ends_the_attempts() {
+    let rig = Rig::new(1);
+    rig.task("").retry(at_once(3).delay_from(HOUR, |_| panic!("bad header"))).execute(fail);
+    assert_eq!((rig.settle().retries, rig.sink.kinds()), (0, vec![Panicked, Errored]));
+}
