@@ -1,4 +1,5 @@
-//! The submitter's `tracing` span, which a task runs in and is reported in.
+//! The `tracing` span that a task runs in and is reported in: its submitter's or, for a run of a
+//! job, its own.
 //!
 //! A span keeps its parent open. So a task that opens one and submits its own successor from there
 //! would build a chain without end, and overflow the stack as that is closed. Such a chain is cut.
@@ -10,11 +11,12 @@ pub(crate) use untraced::Span;
 
 #[cfg(feature = "tracing")]
 mod traced {
-    use std::sync::Arc;
+    use std::sync::{Arc, OnceLock};
 
     use tracing::dispatcher::{self, DefaultGuard};
     use tracing::metadata::LevelFilter;
 
+    use crate::failure::TaskInfo;
     use crate::time::Contained;
     use crate::util::{Lent, Site, borrow, lend, per_thread};
 
@@ -31,7 +33,15 @@ mod traced {
 
     /// Clones share one reference to the span, so that cloning does not call the user's subscriber.
     #[derive(Clone, Debug, Default)]
-    pub(crate) struct Span(Option<Arc<Contained<Captured>>>);
+    pub(crate) struct Span(Option<Arc<Contained<Kind>>>);
+
+    #[derive(Debug)]
+    enum Kind {
+        Submitters(Captured),
+        /// A run is launched under its job's lock, and often on the clock thread, where no
+        /// subscriber may be called. So its span is opened when it is first entered.
+        Run(TaskInfo, OnceLock<Option<Captured>>),
+    }
 
     #[derive(Debug)]
     struct Captured {
@@ -43,6 +53,13 @@ mod traced {
     }
 
     impl Captured {
+        /// Opens a span for a run of `job`, unless the subscriber has no use for it.
+        fn open_for(job: &TaskInfo) -> Option<Self> {
+            let name = job.name();
+            let span = tracing::info_span!(target: "steadypool", parent: None, "job", name);
+            (!span.is_disabled()).then(|| Self { span, site: job.site, ancestors: Vec::new() })
+        }
+
         /// Makes the span's subscriber the thread's, since it may not be the global one.
         fn subscribe(&self) -> Option<DefaultGuard> {
             self.span.with_subscriber(|(_, subscriber)| dispatcher::set_default(subscriber))
@@ -83,7 +100,19 @@ mod traced {
                 Some(outer) => outer.ancestors.iter().copied().chain([outer.site]).collect(),
                 None => Vec::new(),
             };
-            Some(Self(Some(Arc::new(Contained::new(Captured { span, site, ancestors })))))
+            Some(Self::new(Kind::Submitters(Captured { span, site, ancestors })))
+        }
+
+        /// A span for one run of `job`. This calls no subscriber.
+        pub(crate) fn for_run(job: &TaskInfo) -> Self {
+            match Self::may_exist() {
+                true => Self::new(Kind::Run(job.clone(), OnceLock::new())),
+                false => Self::default(),
+            }
+        }
+
+        fn new(kind: Kind) -> Self {
+            Self(Some(Arc::new(Contained::new(kind))))
         }
 
         pub(crate) fn is_none(&self) -> bool {
@@ -122,7 +151,16 @@ mod traced {
         }
 
         fn captured(&self) -> Option<&Captured> {
-            self.0.as_deref().map(Contained::get)
+            match self.0.as_deref()?.get() {
+                Kind::Submitters(captured) => Some(captured),
+                Kind::Run(job, opened) => {
+                    // Not `get_or_init`, in which a report would wait for a run's subscriber call.
+                    if opened.get().is_none() {
+                        let _lost_a_race = opened.set(Captured::open_for(job));
+                    }
+                    opened.get()?.as_ref()
+                }
+            }
         }
     }
 }
@@ -143,6 +181,10 @@ mod untraced {
 
         pub(crate) fn current_at(_: crate::util::Site) -> Option<Self> {
             None
+        }
+
+        pub(crate) fn for_run(_: &crate::failure::TaskInfo) -> Self {
+            Self(())
         }
 
         pub(crate) fn is_none(&self) -> bool {

@@ -87,8 +87,12 @@ impl Schedule {
 
     /// How long the job keeps quiet after this many failures in a row, if at all.
     pub(super) fn backoff_after(&self, failures: u64) -> Option<Duration> {
-        let least = if self.is_always() { LEAST_BACKOFF } else { Duration::ZERO };
-        Some(self.backoff?.after(failures).max(least))
+        Some(self.backoff?.after(failures).max(self.least_delay()))
+    }
+
+    /// What keeps an always-on job from restarting in a hot loop.
+    pub(super) fn least_delay(&self) -> Duration {
+        if self.is_always() { LEAST_BACKOFF } else { Duration::ZERO }
     }
 
     fn lasting(&self) -> Duration {

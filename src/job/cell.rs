@@ -230,9 +230,10 @@ impl JobCell {
         let launch = inner.launcher.as_ref().zip(effects.launch.as_ref());
         let launched = launch.map(|(launcher, &active)| {
             let run = JobRun::new(self, active);
-            let meta = match self.meta.options().is_some() || active.always_on {
-                true => run.meta(),
-                false => inner.run_meta.get_or_insert_with(|| run.meta()).clone(),
+            let span = &machine.run_span;
+            let meta = match self.meta.options().is_some() || active.always_on || !span.is_none() {
+                true => run.meta(span),
+                false => inner.run_meta.get_or_insert_with(|| run.meta(span)).clone(),
             };
             launcher(run, meta)
         });
@@ -319,6 +320,7 @@ impl Observer for JobCell {
     fn settled(self: Arc<Self>) {
         let mut inner = self.inner.lock();
         let failure = inner.failure.take();
-        self.in_place(inner, |state| state.run_ended(failure));
+        // A clone, so that what it holds of the user's is dropped after the lock.
+        self.in_place(inner, |state| state.run_ended(failure.clone()));
     }
 }

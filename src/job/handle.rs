@@ -207,6 +207,24 @@ pool_and_spawner! {
     {
         self.task(name).schedule(schedule, body)
     }
+
+    /// Returns the job of that name, if it is active or paused.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    /// use steadypool::{Pool, Schedule};
+    ///
+    /// let (pool, minute) = (Pool::new(2), Duration::from_secs(60));
+    /// pool.schedule("refresh", Schedule::every(minute), || ())?;
+    /// pool.job("refresh").unwrap().reschedule(Schedule::every(5 * minute))?;
+    /// assert!(pool.job("backup").is_none());
+    /// # pool.shutdown();
+    /// # Ok::<(), steadypool::Error>(())
+    /// ```
+    #[must_use]
+    pub fn job(&self, name: &str) -> Option<Job> {
+        Job::named(self.core(), name)
+    }
 }
 
 impl TaskBuilder<'_, 'static> {

@@ -9,7 +9,7 @@ use super::{Change, Job, JobCell, JobState, JobStatus, State, Tally, WallStep, w
 use crate::failure::TaskInfo;
 use crate::pool::{Core, Ending, Extension, Refusal};
 use crate::time::{Moment, Tick};
-use crate::util::{Error, ErrorKind, Mutex};
+use crate::util::{Error, ErrorKind, LONGEST_TEXT, Mutex, clip};
 
 /// Timers run on monotonic time, which a step of the wall clock or a suspend leaves behind. While a
 /// job follows the wall clock, the two are compared this often.
@@ -30,7 +30,8 @@ pub(crate) struct Jobs {
 struct List {
     /// By [`JobCell::id`].
     live: BTreeMap<usize, Arc<JobCell>>,
-    names: BTreeSet<Box<str>>,
+    /// The ids of those that have names.
+    names: BTreeMap<Box<str>, usize>,
     /// The latest jobs to have stopped by themselves, which dumps and `health` go on showing.
     casualties: VecDeque<Arc<JobCell>>,
     closed: bool,
@@ -109,10 +110,11 @@ impl Jobs {
             (ErrorKind::Stopped, "the pool is shut down")
         } else if let Err(error) = keeps_time {
             (ErrorKind::System, &*format!("no thread could be started to keep time: {error}"))
-        } else if info.name().is_some_and(|name| !list.names.insert(name.into())) {
+        } else if info.name().is_some_and(|name| list.names.contains_key(name)) {
             (ErrorKind::NameTaken, "the pool has a job of that name already")
         } else {
             list.live.insert(job.id(), Arc::clone(job));
+            list.names.extend(info.name().map(|name| (name.into(), job.id())));
             list.casualties.retain(|casualty| casualty.info().name() != info.name());
             return Ok(());
         };
@@ -146,6 +148,12 @@ impl Jobs {
 }
 
 impl Job {
+    pub(super) fn named(core: &Core, name: &str) -> Option<Self> {
+        let name = clip(name, LONGEST_TEXT);
+        let list = core.extension::<Jobs>().list.lock();
+        list.live.get(list.names.get(&*name)?).cloned().map(Self)
+    }
+
     /// The live jobs, and those that have lately stopped by themselves.
     pub(crate) fn all_of(core: &Core) -> Vec<Self> {
         let list = core.extension::<Jobs>().list.lock();

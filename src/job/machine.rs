@@ -11,7 +11,7 @@ use std::task::Waker;
 use std::time::{Duration, SystemTime};
 
 use super::{End, JobState, JobStatus, NEXT_TIME, Next, Rhythm, Schedule, StopRequest};
-use crate::failure::{Cause, Failure, FailureKind, Origin};
+use crate::failure::{Cause, Failure, FailureKind, Origin, Span};
 use crate::report::Reporter;
 use crate::task::random_part_of;
 use crate::time::{Moment, Tick};
@@ -24,6 +24,17 @@ const LEAST_REPEAT: Duration = Duration::from_millis(100);
 /// The age at which something that was reported at `age` is reported again.
 pub(super) fn twice(age: Duration) -> Duration {
     age.saturating_mul(2).max(LEAST_REPEAT)
+}
+
+/// A copy for the job's status. It has the earlier attempts, but keeps no span open.
+fn to_keep(failure: &Failure) -> Failure {
+    match failure.earlier_attempts() {
+        [] => failure.bare(),
+        earlier => {
+            let earlier = earlier.iter().map(Failure::bare).collect();
+            failure.bare().noting(|notes| notes.earlier = earlier)
+        }
+    }
 }
 
 /// For making failures that name the job and its pool.
@@ -54,6 +65,9 @@ pub(super) struct Machine {
     /// `run_now` has been called since the latest run was launched.
     pub(super) run_requested: bool,
     pub(super) run: Option<ActiveRun>,
+    /// That of the active run. Its task has it too and outlasts this, so it never closes here.
+    pub(super) run_span: Span,
+    launches: u64,
     /// Occasions of missing ticks, since two in a row were on time.
     pub(super) times_behind: u64,
     was_on_time: bool,
@@ -73,12 +87,16 @@ pub(super) struct Machine {
 /// A run that is queued or under way.
 #[derive(Clone, Copy)]
 pub(super) struct ActiveRun {
+    /// Tells it from the job's other runs.
+    pub(super) number: u64,
     pub(super) scheduled_at: SystemTime,
     pub(super) fencing_token: Option<u64>,
     /// It is meant to last until it is stopped. The job may have another schedule by now.
     pub(super) always_on: bool,
     pub(super) started_at: Option<Tick>,
     pub(super) stop_request: Option<StopRequest>,
+    /// How long after its end it wants the next run.
+    pub(super) next_delay: Option<Duration>,
     #[cfg(feature = "shared")]
     was_requested: bool,
     launched_at: Tick,
@@ -132,6 +150,8 @@ impl Machine {
             quiet_until: now,
             run_requested: false,
             run: None,
+            run_span: Span::default(),
+            launches: 0,
             times_behind: 0,
             was_on_time: true,
             last_success: (now, Duration::ZERO),
@@ -147,6 +167,7 @@ impl Machine {
     pub(super) fn adopt(&mut self, schedule: Schedule, first: Tick) {
         self.replace_schedule(schedule);
         (self.backlog, self.gap, self.paused_at) = (None, None, Tick(0));
+        self.run.iter_mut().for_each(|run| run.next_delay = None);
         // A wait that is under way is not made longer, or new schedules could keep the job quiet.
         let latest = if self.quiet_until > self.now { self.quiet_until } else { Tick::NEVER };
         self.quiet_until =
@@ -277,7 +298,10 @@ impl Machine {
     }
 
     pub(super) fn failure(&self, cause: Cause) -> Failure {
-        self.subject.0.failure(self.subject.1.clone(), cause)
+        use FailureKind::{JobBehind, JobOverdue, RunEnded, RunLost, Stalled};
+        let is_of_run = matches!(cause.kind, JobBehind | JobOverdue | RunEnded | RunLost | Stalled);
+        let span = if is_of_run { self.run_span.clone() } else { Span::default() };
+        self.subject.0.failure(Origin { span, ..self.subject.1.clone() }, cause)
     }
 
     pub(super) fn report(&mut self, kind: FailureKind, why: String, next: &'static str) {
@@ -300,12 +324,16 @@ impl Machine {
         // Whoever shares a remote clock must agree on this time, whatever their own clocks say.
         let is_remote = self.remote_clock.is_some();
         let scheduled_at = if is_remote { slot.to_wall() } else { self.wall_time_of(slot) };
+        self.launches += 1;
+        self.run_span = Span::for_run(&self.status.job);
         self.run = Some(ActiveRun {
+            number: self.launches,
             scheduled_at: scheduled_at.unwrap_or(self.wall),
             fencing_token,
             always_on: self.schedule.is_always(),
             started_at: None,
             stop_request: None,
+            next_delay: None,
             #[cfg(feature = "shared")]
             was_requested: self.run_requested,
             launched_at: self.now,
@@ -323,7 +351,7 @@ impl Machine {
     /// Undoes a launch that has yet to be committed.
     #[cfg(feature = "shared")]
     pub(super) fn recall(&mut self) {
-        self.effects.launch = None;
+        (self.effects.launch, self.run_span) = (None, Span::default());
         self.run_requested |= self.run.take().is_some_and(|run| run.was_requested);
     }
 
@@ -339,13 +367,16 @@ impl Machine {
     pub(super) fn run_ended(&mut self, failure: Option<Failure>) {
         self.note_if_lasting();
         let Some(run) = self.run.take() else { return };
+        self.run_span = Span::default();
         let has_started = run.has_started();
         self.status.run_time += self.now.since(run.started_at.unwrap_or(self.now));
         if !has_started {
             // What kept this run from starting would only do the same to the backlog.
             self.status.missed_ticks += self.backlog.take().map_or(0, |(_, count)| count);
         }
-        if self.is_live() && self.next == Err(End::Undecided) && self.backlog.is_none() {
+        if let Some(delay) = run.next_delay.filter(|_| self.has_further_run()) {
+            self.plan_chosen_delay(delay);
+        } else if self.is_live() && self.next == Err(End::Undecided) && self.backlog.is_none() {
             self.plan(self.schedule.after(self.time()));
         }
         let is_cancel = |failure: &Failure| failure.kind() == FailureKind::Cancelled;
@@ -353,7 +384,7 @@ impl Machine {
         match failure {
             None => self.succeeded(Duration::ZERO),
             Some(failure) if is_cancel(&failure) => {}
-            Some(failure) => self.failed(failure),
+            Some(failure) => self.failed(failure, run.next_delay.is_none()),
         }
     }
 
@@ -398,10 +429,10 @@ impl Machine {
         }
     }
 
-    fn failed(&mut self, failure: Failure) {
+    fn failed(&mut self, failure: Failure, backs_off: bool) {
         self.status.failures += 1;
         self.status.failures_in_a_row += 1;
-        self.effects.old_failure = self.status.last_failure.replace(failure.clone());
+        self.effects.old_failure = self.status.last_failure.replace(to_keep(&failure));
         let streak = self.status.failures_in_a_row;
         let gives_up = self.schedule.stop_after_failures.is_some_and(|most| streak >= most);
 
@@ -409,7 +440,8 @@ impl Machine {
         // only if it adds something.
         let says_more = failure.causes().next().is_some() || !failure.earlier_attempts().is_empty();
         let is_news = !failure.notes().was_reported || says_more;
-        if let (Some(delay), Ok(_)) = (self.schedule.backoff_after(streak), self.next) {
+        let backoff = self.schedule.backoff_after(streak).filter(|_| backs_off);
+        if let (Some(delay), Ok(_)) = (backoff, self.next) {
             (self.backlog, self.quiet_until) = (None, self.now.plus(delay));
             self.pass_over(Tick(0)..self.time().plus(delay));
         }

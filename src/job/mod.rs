@@ -5,6 +5,7 @@
 //! or from a `shared` store, and `cell` puts the two behind a lock and carries out what they
 //! decide. `list`, `run` and `handle` hold cells, and the `tally` sums them up. `always` adds
 //! to the schedule and the machine what an always-on job needs, and `pulse` carries heartbeats.
+//! `next_delay` lets a run choose when the next is due.
 
 mod always;
 #[cfg(feature = "tokio")]
@@ -16,6 +17,7 @@ mod handle;
 mod list;
 mod local;
 mod machine;
+mod next_delay;
 mod pulse;
 mod run;
 mod schedule;

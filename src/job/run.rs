@@ -5,10 +5,11 @@ use std::fmt::{self, Debug, Formatter};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use super::{ActiveRun, JobCell, JobState, Launcher};
+use super::{ActiveRun, JobCell, JobState, Launcher, State};
+use crate::failure::Span;
 use crate::registry::TaskId;
 use crate::task::{Attempts, Meta, Repeated, Retry, TaskOutput, TaskRef, running_task};
-use crate::util::{Defer, Lent, Mutex, borrow, lend, per_thread};
+use crate::util::{Defer, Error, Lent, Mutex, borrow, lend, per_thread};
 
 /// Makes each run a task that calls `body`, as often as `retry` allows.
 pub(super) fn launcher<F, R, M>(retry: Retry, body: F) -> Launcher
@@ -100,8 +101,9 @@ impl JobRun {
     }
 
     /// What this run's task carries, however it is executed.
-    pub(super) fn meta(&self) -> Meta {
+    pub(super) fn meta(&self, span: &Span) -> Meta {
         self.job.meta.clone().with(|details| {
+            details.span = span.clone();
             details.observer = Some(Arc::<JobCell>::clone(&self.job));
             details.options.iter_mut().for_each(|options| options.late = self.active.late);
             if self.active.always_on {
@@ -121,6 +123,40 @@ impl JobRun {
     /// that was paused past its lease. See the example of `Replica`, in the feature `shared`.
     pub fn fencing_token(&self) -> Option<u64> {
         self.active.fencing_token
+    }
+
+    /// Makes the job's next run due `delay` after this one ends, sooner or later than its schedule
+    /// and its [`backoff`](crate::Schedule::backoff) would have it. The latest call counts.
+    ///
+    /// The ticks before then are passed over. Afterwards a period counts from that run, and a
+    /// calendar goes on at its next time. An always-on job restarts after `delay`. Options such as
+    /// `jitter`, `times`, `until` and `expect_success_within` hold as for any run. A delay of more
+    /// than an hour is logged.
+    ///
+    /// # Errors
+    ///
+    /// If the job is shared, has stopped or has no further run, if this run has ended, or if
+    /// `delay` is more than 366 days. Then nothing has changed.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    /// use steadypool::{Pool, Schedule, TaskResult};
+    /// # fn send_batch() -> std::io::Result<usize> { Ok(0) }
+    ///
+    /// let pool = Pool::new(1);
+    /// pool.schedule("outbox", Schedule::fixed_delay(Duration::from_secs(60)), || -> TaskResult {
+    ///     let rows_left = send_batch()?;
+    ///     if rows_left > 0 {
+    ///         steadypool::current_run().unwrap().run_again_in(Duration::ZERO)?;
+    ///     }
+    ///     Ok(())
+    /// })?;
+    /// # pool.shutdown();
+    /// # Ok::<(), steadypool::Error>(())
+    /// ```
+    pub fn run_again_in(&self, delay: Duration) -> Result<(), Error> {
+        let choose = |state: &mut State| state.machine.choose_delay(self.active.number, delay);
+        self.job.update(|state| choose(state).err()).map_or(Ok(()), Err)
     }
 
     /// Makes this run the job's last, on this replica if it is shared. An always-on run is also

@@ -20,6 +20,9 @@ pub(super) const LONG_MEMORY: Duration = Duration::from_secs(27 * 3600);
 
 /// When a job runs, and what it does about failures and missed ticks.
 ///
+/// With the feature `cron` it can be parsed from text such as `every 1h 30m` or
+/// `30 2 * * * Europe/Berlin`, and with `serde` too it can be deserialized from that.
+///
 /// ```
 /// use std::time::{Duration, SystemTime};
 /// use steadypool::{MissedTicks, Schedule};
@@ -375,7 +378,7 @@ impl Schedule {
         self.has_function().then(|| std::mem::replace(&mut self.rhythm, Rhythm::At(UNIX_EPOCH)))
     }
 
-    fn is_shared(&self) -> bool {
+    pub(super) fn is_shared(&self) -> bool {
         #[cfg(feature = "shared")]
         return self.sharing.replica.is_some();
         #[cfg(not(feature = "shared"))]

@@ -101,3 +101,14 @@ fn a_run_whose_lease_expires_during_the_next_time_function_is_given_back() {
     assert_eq!((leases.all(), rig.sink.kinds()), (vec![true], vec![StoreFailed]));
     assert_contains(rig.sink.only(), &["the tick is given back"]);
 }
+
+#[test]
+fn a_run_cannot_choose_its_next_delay() {
+    let rig = rig_at(UNIX_EPOCH);
+    let replica = Replica::new(Store::new(&rig)).unwrap();
+    let run = || steadypool::current_run().unwrap().run_again_in(SECOND);
+    rig.schedule("bill", Schedule::every(HOUR).shared(&replica), run).unwrap();
+    rig.settle();
+    rig.step(HOUR);
+    assert_contains(rig.sink.only(), &["cannot run again in 1s: it is shared"]);
+}

@@ -1,5 +1,11 @@
 //! A periodic job runs until someone stops it.
 
+#[path = "job_next_delay.rs"]
+mod next_delay;
+#[cfg(feature = "tracing")]
+#[path = "job_spans.rs"]
+mod spans;
+
 use std::time::Duration;
 
 use steadypool::{FailureKind::*, Job, JobState, Schedule, sleep};
@@ -235,4 +241,19 @@ fn closing_the_pool_lists_its_jobs_even_if_timers_are_to_finish() {
     assert_eq!(Vec::from_iter(report.stopped_jobs().iter().map(|job| job.name())), [Some("poll")]);
     let error = spawner.schedule("late", Schedule::every(SECOND), || ()).unwrap_err();
     assert_contains(error, &["\"late\"", "the pool is shut down"]);
+}
+
+#[test]
+fn a_live_job_is_found_by_its_name() {
+    let (rig, schedule) = (Rig::new(1), Schedule::every(SECOND));
+    for name in ["sync".to_owned(), "long".repeat(9000)] {
+        let job = rig.schedule(name.clone(), schedule.clone(), || ()).unwrap();
+        assert!(rig.schedule(name.clone(), schedule.clone(), || ()).is_err());
+        rig.job(&name).unwrap().pause();
+        assert_eq!(job.status().state, JobState::Paused);
+        rig.spawner().job(&name).unwrap().cancel();
+        assert!(rig.job(&name).is_none());
+    }
+    rig.schedule("", schedule, || ()).unwrap();
+    assert!(rig.job("").is_none());
 }
