@@ -7,7 +7,6 @@ use crate::api::pool_and_spawner;
 use crate::failure::FailureKind;
 use crate::job::{Job, JobState, JobStatus};
 use crate::pool::{Core, Lifecycle, Refusal};
-use crate::registry::View;
 use crate::util::{Count, Line};
 
 /// One failed run is routine; this many in a row are a problem.
@@ -54,8 +53,9 @@ impl Health {
 
     /// Returns whether the process should be left running, for a liveness probe. It is `false`
     /// only for a deadlock, or for a stuck queue with every worker stalled: what a restart would
-    /// mend. Failing tasks, stalled futures and a shutdown leave it `true`. See the
-    /// [example](Self).
+    /// mend. Failing tasks and stalled futures leave it `true`, and so it stays all through a
+    /// shutdown. For readiness, ask whether the [`lifecycle`](crate::Pool::lifecycle) is `Running`.
+    /// See the [example](Self).
     pub fn is_live(&self) -> bool {
         self.is_live
     }
@@ -103,14 +103,12 @@ impl Health {
             }
         }
         let has = |kind| problems.iter().any(|problem| problem.kind == kind);
-        let is_stalled = |worker: &View| {
-            snapshot.overdue(worker).is_some()
-                || worker.frames.iter().any(|frame| frame.has_overrun)
-        };
         let is_wedged = has(FailureKind::QueueStuck)
             && snapshot.workers().next().is_some()
-            && snapshot.workers().all(is_stalled);
-        Self { is_live: !(is_wedged || has(FailureKind::Deadlocked)), problems }
+            && snapshot.workers().all(|worker| snapshot.is_stalled(worker));
+        // A shutdown has its own deadline, and a kill would cut its last reports short.
+        let is_dead = is_wedged || has(FailureKind::Deadlocked);
+        Self { is_live: !is_dead || *lifecycle != Lifecycle::Running, problems }
     }
 }
 

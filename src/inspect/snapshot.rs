@@ -91,11 +91,8 @@ impl<'a> Snapshot<'a> {
                 findings.extend(self.deadlock(cycle, wanted));
             }
         }
-        let is_reported = |thread: &View| {
-            self.overdue(thread).is_some()
-                || thread.frames.iter().any(|frame| frame.has_overrun)
-                || deadlocked.contains(&thread.id())
-        };
+        let is_reported =
+            |thread: &View| self.is_stalled(thread) || deadlocked.contains(&thread.id());
         let starved = watchdog.waits.lock().starved(self, is_reported);
         findings.extend(starved.into_iter().filter_map(|it| self.stuck_queue(it, wanted)));
         findings.extend(self.held_up_calls(wanted));
@@ -104,6 +101,11 @@ impl<'a> Snapshot<'a> {
             |failure| Finding { is_ours_to_report: false, ..Finding::of(failure) };
         findings.extend(overfull(self.core).map(is_reported_already));
         findings
+    }
+
+    /// Whether something on `thread` is past its `stall_after`, or ignores its time limit.
+    pub(super) fn is_stalled(&self, thread: &View) -> bool {
+        self.overdue(thread).is_some() || thread.frames.iter().any(|frame| frame.has_overrun)
     }
 
     /// Each frame has its own threshold. The outermost that is past it speaks for those inside.

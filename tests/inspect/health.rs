@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::time::Duration;
 
 use steadypool::FailureKind::{self, *};
-use steadypool::{Pool, Schedule};
+use steadypool::{Lifecycle, Pool, Schedule};
 
 use crate::scenes::*;
 use crate::support::*;
@@ -35,6 +36,68 @@ fn a_pool_is_unhealthy_only_while_it_is_stuck() {
     gate.open();
     rig.settle();
     assert_eq!(problems(&rig), []);
+}
+
+#[test]
+fn an_outage_elsewhere_leaves_a_pool_live() {
+    let rig = watched(1);
+    let schedule = Schedule::every(SECOND).expect_success_within(5 * SECOND);
+    rig.schedule("poll", schedule, fail).unwrap();
+    rig.schedule("sync", Schedule::every(SECOND).stop_after_failures(4), fail).unwrap();
+    (0..6).for_each(|_| rig.step(SECOND));
+    assert_eq!(problems(&rig), [JobOverdue, JobStopped]);
+    assert!(rig.health().is_live());
+}
+
+#[test]
+fn a_pool_is_dead_only_while_its_queue_is_stuck_and_every_worker_is_stalled() {
+    let (rig, lasting) = (watched(2), Gate::new());
+    rig.task("listen").stall_after(Duration::MAX).execute(lasting.task());
+    lasting.await_arrivals(1);
+    let (first, second) = (rig.occupy(1), Gate::new());
+    rig.execute(second.task());
+    rig.clock.advance(MINUTE);
+    assert_eq!((problems(&rig), rig.health().is_live()), (vec![Stalled, QueueStuck], true));
+
+    lasting.open();
+    second.await_arrivals(1);
+    rig.clock.advance(MINUTE);
+    assert_eq!((problems(&rig), rig.health().is_live()), (vec![Stalled, Stalled], true));
+
+    rig.execute(|| ());
+    rig.clock.advance(MINUTE);
+    assert!(!rig.health().is_live());
+    first.open();
+    wait_until("the queue moves", || rig.health().is_live());
+    second.open();
+}
+
+#[test]
+fn a_deadlocked_pool_is_dead_though_a_worker_is_free() {
+    in_child(|| {
+        let rig = watched(3);
+        deadlock(&[(&rig, "a"), (&rig, "b")]);
+        assert!(!rig.health().is_live());
+        std::mem::forget(rig);
+    });
+}
+
+#[test]
+fn a_pool_is_live_but_not_ready_all_through_a_shutdown() {
+    let rig = watched(1);
+    let probes = || (rig.health().is_live(), rig.lifecycle() == Lifecycle::Running);
+    let gate = rig.occupy(1);
+    rig.execute(|| ());
+    assert_eq!(probes(), (true, true));
+    rig.shutdown();
+    rig.clock.advance(30 * SECOND);
+    assert_eq!((problems(&rig), probes()), (vec![Rejected, ShutdownHeldUp], (true, false)));
+    rig.clock.advance(MINUTE);
+    assert!(problems(&rig).contains(&QueueStuck));
+    assert_eq!(probes(), (true, false));
+    gate.open();
+    assert!(rig.await_termination(PATIENCE));
+    assert_eq!(probes(), (true, false));
 }
 
 #[test]

@@ -122,14 +122,16 @@ fn the_drain_finishes_the_queue_and_logs_a_failure_whose_client_has_gone() {
 }
 
 #[test]
-fn an_upload_that_ends_after_sigterm_is_stored() {
+fn an_upload_that_ends_well_after_sigterm_is_stored() {
     const TEXT: &str = "text of slow";
     let mut service = Service::start(PATIENCE);
     let client = service.begin_upload("slow", TEXT.len());
     service.terminate();
     service.await_event("draining");
+    client.assert_unanswered_for(Duration::from_millis(300));
     assert_eq!(client.end_upload(TEXT).status(), Some(201));
     assert!(service.await_exit().success());
+    assert_eq!(service.await_event("stopped")["stats.rejected"], 0);
     assert!(service.stored().contains("slow"));
 }
 

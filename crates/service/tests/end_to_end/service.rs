@@ -150,6 +150,14 @@ impl Drop for Service {
 pub struct Client(TcpStream);
 
 impl Client {
+    /// The service must neither answer nor hang up meanwhile.
+    #[track_caller]
+    pub fn assert_unanswered_for(&self, span: Duration) {
+        self.0.set_read_timeout(Some(span)).unwrap();
+        assert_eq!(self.0.peek(&mut [0]).map_err(|it| it.kind()), Err(io::ErrorKind::WouldBlock));
+        self.0.set_read_timeout(Some(PATIENCE)).unwrap();
+    }
+
     pub fn end_upload(mut self, body: &str) -> Self {
         self.0.write_all(body.as_bytes()).unwrap();
         self
