@@ -1,4 +1,4 @@
-# For `promtool test rules`. Each alert is checked once when quiet and once when firing.
+# For `promtool test rules`. These are made-up series; tests/alerts feeds the rules real ones.
 rule_files: [alerts.yml]
 evaluation_interval: 1m
 
@@ -28,23 +28,6 @@ tests:
           - exp_labels: { pool: mail, severity: warning }
             exp_annotations:
               summary: Pool mail has a stalled task. The log has its call site and stack.
-
-  - interval: 1m
-    input_series:
-      - series: steadypool_queue_depth{pool="mail"}
-        values: 9+0x20
-      - series: steadypool_tasks_total{pool="mail", outcome="succeeded"}
-        values: 0+5x10 50+0x10
-      - series: steadypool_tasks_total{pool="mail", outcome="rejected"}
-        values: 0+5x20
-    alert_rule_test:
-      - { alertname: SteadypoolQueueStuck, eval_time: 12m, exp_alerts: [] }
-      - alertname: SteadypoolQueueStuck
-        eval_time: 16m
-        exp_alerts:
-          - exp_labels: { pool: mail, severity: critical }
-            exp_annotations:
-              summary: Pool mail has tasks queued that get no turn.
 
   - interval: 1m
     input_series:
@@ -79,45 +62,17 @@ tests:
   - interval: 1m
     input_series:
       - series: steadypool_tasks_total{pool="mail", outcome="errored"}
-        values: 0+1x15 35+20x20
+        values: 0+1x15 35+20x25
       - series: steadypool_tasks_total{pool="mail", outcome="succeeded"}
-        values: 0+100x36
+        values: 0+100x41
     alert_rule_test:
       - { alertname: SteadypoolTasksFailing, eval_time: 15m, exp_alerts: [] }
       - alertname: SteadypoolTasksFailing
-        eval_time: 30m
+        eval_time: 36m
         exp_alerts:
           - exp_labels: { pool: mail, severity: warning }
             exp_annotations:
               summary: Pool mail fails over 5% of its tasks.
-
-  - interval: 1m
-    input_series:
-      - series: steadypool_tasks_total{pool="mail", outcome="panicked"}
-        values: 0 0 0 1+0x20
-    alert_rule_test:
-      - { alertname: SteadypoolTaskPanicked, eval_time: 20m, exp_alerts: [] }
-      - alertname: SteadypoolTaskPanicked
-        eval_time: 4m
-        exp_alerts:
-          - exp_labels: { pool: mail, severity: warning }
-            exp_annotations:
-              summary: Pool mail had a task panic.
-
-  - interval: 1m
-    input_series:
-      - series: steadypool_tasks_total{pool="mail", outcome="evicted"}
-        values: 0 0 0 0 3
-      - series: steadypool_tasks_total{pool="mail", outcome="cancelled"}
-        values: 0+9x4
-    alert_rule_test:
-      - { alertname: SteadypoolTasksLost, eval_time: 3m, exp_alerts: [] }
-      - alertname: SteadypoolTasksLost
-        eval_time: 4m
-        exp_alerts:
-          - exp_labels: { pool: mail, severity: warning }
-            exp_annotations:
-              summary: Pool mail rejected, evicted or abandoned tasks.
 
   - interval: 1m
     input_series:
@@ -208,3 +163,32 @@ tests:
           - exp_labels: { pool: mail, severity: warning }
             exp_annotations:
               summary: Pool mail has over 80% of the futures that it may have.
+
+  # The process dies after one scrape.
+  - interval: 1m
+    input_series:
+      - series: steadypool_last_failure_timestamp_seconds{pool="mail", kind="Panicked"}
+        values: _ _ 110 stale
+    alert_rule_test:
+      - { alertname: SteadypoolTaskPanicked, eval_time: 1m, exp_alerts: [] }
+      - alertname: SteadypoolTaskPanicked
+        eval_time: 9m
+        exp_alerts:
+          - exp_labels: { pool: mail, kind: Panicked, severity: warning }
+            exp_annotations:
+              summary: Pool mail had a task panic.
+      - { alertname: SteadypoolTaskPanicked, eval_time: 13m, exp_alerts: [] }
+
+  # A kind of a later version, from a process whose clock is half an hour slow.
+  - interval: 1m
+    input_series:
+      - series: steadypool_last_failure_timestamp_seconds{pool="mail", kind="Novel"}
+        values: 1+0x39 600+0x5
+    alert_rule_test:
+      - { alertname: SteadypoolFailure, eval_time: 39m, exp_alerts: [] }
+      - alertname: SteadypoolFailure
+        eval_time: 41m
+        exp_alerts:
+          - exp_labels: { pool: mail, kind: Novel, severity: warning }
+            exp_annotations:
+              summary: Pool mail reported Novel. The log has the report.

@@ -2,6 +2,40 @@
 groups:
   - name: steadypool
     rules:
+      # Each kind of failure that a pool has had in the last ten minutes. Unlike `increase`, this
+      # sees one from before the first scrape. The second half is for a process whose clock is slow.
+      - record: kind:steadypool_failed:within10m
+        expr: |
+          time() - max_over_time(steadypool_last_failure_timestamp_seconds[10m]) < bool 600 == 1
+          or changes(steadypool_last_failure_timestamp_seconds[10m]) > bool 0 == 1
+
+      - alert: SteadypoolRoutineFailure
+        expr: kind:steadypool_failed:within10m{kind=~"Errored|TimedOut|Rejected|MissedTick"}
+        labels: { severity: info }
+        annotations:
+          summary: Pool {{ $labels.pool }} had a failure of the kind {{ $labels.kind }}.
+
+      - alert: SteadypoolTaskPanicked
+        expr: kind:steadypool_failed:within10m{kind="Panicked"}
+        labels: { severity: warning }
+        annotations:
+          summary: Pool {{ $labels.pool }} had a task panic.
+
+      - alert: SteadypoolTasksLost
+        expr: kind:steadypool_failed:within10m{kind=~"Evicted|Abandoned"}
+        labels: { severity: warning }
+        annotations:
+          summary: Pool {{ $labels.pool }} evicted or abandoned tasks.
+
+      # All the kinds that the three rules above leave, including those of later versions.
+      - alert: SteadypoolFailure
+        expr: |
+          kind:steadypool_failed:within10m{kind!~"Errored|TimedOut|Rejected|MissedTick|Panicked|Evicted|Abandoned"}
+        labels: { severity: warning }
+        annotations:
+          summary: Pool {{ $labels.pool }} reported {{ $labels.kind }}. The log has the report.
+
+      # The rest are about trouble that lasts, or is on its way.
       - alert: SteadypoolDeadlock
         expr: steadypool_deadlocks > 0
         labels: { severity: critical }
@@ -28,12 +62,9 @@ groups:
         annotations:
           summary: Pool {{ $labels.pool }} has over 80% of the futures that it may have.
 
-      # Futures finish even while every worker is stuck, so the rate alone does not tell.
+      # The pool's own verdict, since only it knows how long its tasks may take.
       - alert: SteadypoolQueueStuck
-        expr: |
-          steadypool_queue_stuck > 0
-          or steadypool_queue_depth > 0
-          and sum without (outcome) (rate(steadypool_tasks_total{outcome=~"succeeded|errored|panicked"}[2m])) == 0
+        expr: steadypool_queue_stuck > 0
         for: 3m
         labels: { severity: critical }
         annotations:
@@ -54,31 +85,22 @@ groups:
         annotations:
           summary: Pool {{ $labels.pool }} keeps tasks waiting for over 10 s on average.
 
+      # One failure leaves the window before `for` is over, and a trickle of them never does.
       - alert: SteadypoolTasksFailing
         expr: |
-          sum without (outcome) (rate(steadypool_tasks_total{outcome=~"errored|panicked|timed_out"}[5m]))
-          / sum without (outcome) (rate(steadypool_tasks_total[5m])) > 0.05
-        for: 10m
+          sum without (outcome) (rate(steadypool_tasks_total{outcome=~"errored|panicked|timed_out|rejected"}[15m]))
+          / sum without (outcome) (rate(steadypool_tasks_total[15m])) > 0.05
+        for: 15m
         labels: { severity: warning }
         annotations:
           summary: Pool {{ $labels.pool }} fails over 5% of its tasks.
 
-      - alert: SteadypoolTaskPanicked
-        expr: |
-          sum without (outcome) (increase(steadypool_tasks_total{outcome="panicked"}[10m])) > 0
-        labels: { severity: warning }
-        annotations:
-          summary: Pool {{ $labels.pool }} had a task panic.
-
-      - alert: SteadypoolTasksLost
-        expr: |
-          sum without (outcome) (increase(steadypool_tasks_total{outcome=~"rejected|evicted|abandoned"}[10m])) > 0
-        labels: { severity: warning }
-        annotations:
-          summary: Pool {{ $labels.pool }} rejected, evicted or abandoned tasks.
-
+      # A job that seldom runs may never get to three in the life of one process.
       - alert: SteadypoolJobFailing
-        expr: steadypool_job_failures_in_a_row >= 3
+        expr: |
+          steadypool_job_failures_in_a_row >= 3
+          or steadypool_job_failures_in_a_row > 0
+          and time() - steadypool_job_last_success_timestamp_seconds > 3600
         labels: { severity: warning }
         annotations:
           summary: Job {{ $labels.name }} in pool {{ $labels.pool }} keeps failing.
@@ -90,7 +112,9 @@ groups:
           summary: Pool {{ $labels.pool }} has a job that has gone too long without a success.
 
       - alert: SteadypoolJobStopped
-        expr: steadypool_jobs_stopped > 0
+        expr: |
+          steadypool_jobs_stopped > 0
+          or max without (kind) (kind:steadypool_failed:within10m{kind="JobStopped"})
         labels: { severity: critical }
         annotations:
           summary: Pool {{ $labels.pool }} has a job that stopped by itself.

@@ -81,11 +81,11 @@ impl Extension for Watchdog {
         for finding in findings.into_iter().filter(|finding| finding.is_ours_to_report) {
             Self::report(core, finding);
         }
-        #[cfg(feature = "metrics")]
-        let is_busy = !self.metrics.tick(core) || is_busy;
         let at_rest =
             || snapshot.next_look_at_futures().min(self.waits.lock().next_look(&snapshot));
         let wanted = if is_busy { watched } else { at_rest() };
+        #[cfg(feature = "metrics")]
+        let wanted = wanted.min(watched.plus(self.metrics.tick(core)));
         self.rounds.lock().end(cost, wanted, is_manual)
     }
 }

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 #[cfg(feature = "metrics")]
-use std::{collections::BTreeMap, time::SystemTime};
+use std::{collections::BTreeMap, time::Duration, time::SystemTime};
 
 use super::{JobCell, JobState, State};
 
@@ -19,6 +19,9 @@ pub(super) struct Standing {
     is_live: bool,
     #[cfg(feature = "metrics")]
     is_overdue: bool,
+    /// It is shared, and has read its record. The ticks that this first shows as missed are old.
+    #[cfg(feature = "metrics")]
+    has_record: bool,
     #[cfg(feature = "metrics")]
     runs: RunFigures,
 }
@@ -36,8 +39,15 @@ impl Standing {
             #[cfg(feature = "metrics")]
             is_overdue: is_live && status.overdue,
             #[cfg(feature = "metrics")]
+            has_record: state.machine.remote_clock.is_some(),
+            #[cfg(feature = "metrics")]
             runs: RunFigures {
-                failures: status.failures,
+                totals: Totals {
+                    runs: status.runs,
+                    failures: status.failures,
+                    missed_ticks: status.missed_ticks,
+                    run_time: status.run_time,
+                },
                 failures_in_a_row,
                 last_success: status.last_success,
             },
@@ -69,36 +79,66 @@ impl Tally {
 #[derive(Clone, Default)]
 pub(crate) struct JobFigures {
     pub(crate) overdue: usize,
-    /// Failures add up over all the jobs that have had the name.
+    /// Totals add up over all the jobs that have had the name.
     pub(crate) by_name: BTreeMap<Box<str>, RunFigures>,
     /// Those of the jobs whose names had no room there, if there were any such jobs.
-    pub(crate) other_failures: Option<u64>,
+    others: Option<Totals>,
 }
 
 #[cfg(feature = "metrics")]
 #[derive(Clone, Copy, Default, PartialEq)]
 pub(crate) struct RunFigures {
-    pub(crate) failures: u64,
+    totals: Totals,
     /// Zero once the job is gone, since a series cannot be withdrawn.
     pub(crate) failures_in_a_row: u64,
     pub(crate) last_success: Option<SystemTime>,
 }
 
 #[cfg(feature = "metrics")]
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) struct Totals {
+    pub(crate) runs: u64,
+    pub(crate) failures: u64,
+    pub(crate) missed_ticks: u64,
+    pub(crate) run_time: Duration,
+}
+
+#[cfg(feature = "metrics")]
+impl Totals {
+    /// Adds what one job has done between two moments.
+    fn add(&mut self, before: Standing, now: Standing) {
+        let (is_history, before, now) =
+            (now.has_record && !before.has_record, before.runs.totals, now.runs.totals);
+        self.runs += now.runs - before.runs;
+        self.failures += now.failures - before.failures;
+        self.run_time = self.run_time.saturating_add(now.run_time - before.run_time);
+        if !is_history {
+            let missed = now.missed_ticks.saturating_sub(before.missed_ticks);
+            self.missed_ticks = self.missed_ticks.saturating_add(missed);
+        }
+    }
+}
+
+#[cfg(feature = "metrics")]
 impl JobFigures {
+    /// By name, and then for all the other jobs.
+    pub(crate) fn totals(&self) -> impl Iterator<Item = (Option<&str>, Totals)> {
+        let named = self.by_name.iter().map(|(name, runs)| (Some(&**name), runs.totals));
+        named.chain(self.others.map(|totals| (None, totals)))
+    }
+
     fn note(&mut self, name: &str, before: Standing, now: Standing) {
         self.overdue = self.overdue + usize::from(now.is_overdue) - usize::from(before.is_overdue);
         if self.by_name.len() < MOST_NAMES && !self.by_name.contains_key(name) {
             self.by_name.insert(name.into(), RunFigures::default());
         }
-        let failures = now.runs.failures - before.runs.failures;
-        match self.by_name.get_mut(name) {
-            Some(runs) if before.is_live || now.is_live => {
-                *runs = RunFigures { failures: runs.failures + failures, ..now.runs };
-            }
-            // The last run of a job that has stopped, whose name may be another's by now.
-            Some(runs) => runs.failures += failures,
-            None => *self.other_failures.get_or_insert(0) += failures,
+        let Some(runs) = self.by_name.get_mut(name) else {
+            return self.others.get_or_insert_default().add(before, now);
+        };
+        runs.totals.add(before, now);
+        // Or else this is the last run of a job that has stopped, whose name may be another's by now.
+        if before.is_live || now.is_live {
+            *runs = RunFigures { totals: runs.totals, ..now.runs };
         }
     }
 }

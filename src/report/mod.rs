@@ -10,6 +10,8 @@
 //! At each of those stages it is in the one backlog, which is written out if the process exits.
 
 mod backlog;
+#[cfg(feature = "metrics")]
+mod counts;
 mod fold;
 mod handler;
 mod logging;
@@ -26,6 +28,8 @@ use std::time::Duration;
 
 pub(crate) use backlog::HANDLER_STALL;
 use backlog::{Backlog, Key, Passage, Stage};
+#[cfg(feature = "metrics")]
+pub(crate) use counts::RECORDER;
 use fold::Folds;
 use recent::Recent;
 pub(crate) use streaks::Streak;
@@ -69,6 +73,8 @@ pub(crate) struct Reporter {
     handler_has_loggers_fault: AtomicBool,
     folds: Mutex<Folds>,
     streaks: Mutex<Streaks>,
+    #[cfg(feature = "metrics")]
+    counts: Mutex<counts::Counts>,
     logging: Offload,
     pub(crate) destructors: Offload<16>,
 }
@@ -89,6 +95,8 @@ impl Reporter {
             handler_has_loggers_fault: AtomicBool::new(false),
             folds: Mutex::default(),
             streaks: Mutex::default(),
+            #[cfg(feature = "metrics")]
+            counts: Mutex::default(),
             logging: Offload::default(),
             destructors: Offload::default(),
         });
@@ -116,6 +124,8 @@ impl Reporter {
         if failure.kind() == FailureKind::Cancelled {
             return;
         }
+        #[cfg(feature = "metrics")]
+        self.count(&failure);
         let (likeness, passage) = (Likeness::of(&failure), self.passage(&failure));
         let key = self.backlog.add_report(&failure, likeness, passage, self.now());
         if key.0 == Stage::Logger {
@@ -301,6 +311,8 @@ impl Unread {
     pub(crate) fn new(reporter: &Arc<Reporter>, failure: Failure) -> Arc<Self> {
         let (now, read) = (reporter.now(), AtomicBool::new(false));
         let key = reporter.backlog.add_unread(failure, now);
+        #[cfg(feature = "metrics")]
+        reporter.publish_soon();
         if reporter.registry.alarm.ring_by(now.plus(UNREAD_FOR)).is_err() {
             reporter.report_unread(key, "no thread is left to watch its handle");
         }

@@ -58,12 +58,20 @@ fn futures_that_merely_wait_are_not_published_again_and_again() {
         let runtime = Builder::new_current_thread().build().unwrap();
         let handle = runtime.handle().clone();
         let rig = Rig::in_real_time(|pool| pool.name("mail").stall_after(HOUR).runtime(handle));
-        rig.task("hung").stall_after(MILLISECOND).spawn(pending::<()>());
-        wait_until("it is published", || scraper.published()["stalled_tasks"] == 1.0);
+        rig.spawn(pending::<()>());
+        let shows = |series: &str| scraper.0.render().contains(&format!("steadypool_{series}\n"));
+        wait_until("it is published", || shows(r#"futures{pool="mail"} 1"#));
         metrics::gauge!("steadypool_futures", "pool" => "mail").set(99);
-        // Each report comes from another look of the watchdog.
-        rig.sink.await_len(rig.sink.len() + 2);
-        assert_values(scraper.published(), &[("futures", 99)]);
+
+        // A pool in trouble is published again and again, which this one would be as often.
+        let handle = runtime.handle().clone();
+        let troubled = Rig::in_real_time(|pool| pool.name("other").threads(1).runtime(handle));
+        troubled.task("hung").stall_after(MILLISECOND).spawn(pending::<()>());
+        for _ in 0..2 {
+            metrics::gauge!("steadypool_max_threads", "pool" => "other").set(99);
+            wait_until("it is refreshed", || shows(r#"max_threads{pool="other"} 1"#));
+        }
+        assert!(shows(r#"futures{pool="mail"} 99"#));
     });
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, UNIX_EPOCH};
 
 use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
-use steadypool::{Retry, Schedule};
+use steadypool::{MissedTicks, Retry, Schedule};
 
 use crate::scenes::*;
 use crate::support::*;
@@ -88,6 +88,68 @@ fn the_counters_of_pools_with_one_name_add_up() {
         }
         let expected = [("tasks_total outcome=succeeded", 2), ("threads state=idle", 0)];
         assert_values(scraper.published(), &expected);
+    });
+}
+
+#[test]
+fn the_gauges_of_pools_with_one_name_add_up_until_one_ends() {
+    in_child(|| {
+        let scraper = Scraper(PrometheusBuilder::new().install_recorder().unwrap());
+        let (stuck, idle) = (watched(1), watched(2));
+        let gate = stuck.occupy(1);
+        stuck.execute(|| ());
+        stuck.clock.advance(MINUTE);
+        let trouble = [("stalled_tasks", 1), ("queue_stuck", 1), ("queue_depth", 1)];
+        assert_values(scraper.scrape(&idle), &trouble);
+        assert_values(scraper.published(), &[("max_threads", 3)]);
+        drop(idle);
+        assert_values(scraper.published(), &trouble);
+        assert_values(scraper.published(), &[("max_threads", 1)]);
+        gate.open();
+    });
+}
+
+#[test]
+fn a_failure_has_a_time_whether_it_is_read_or_reported() {
+    recorded(|scraper| {
+        let rig = watched(1);
+        rig.clock.set_wall(UNIX_EPOCH + SECOND);
+        rig.submit(fail).join().unwrap_err();
+        rig.after(HOUR, || ()).cancel();
+        let (time, count) =
+            ("last_failure_timestamp_seconds kind=Errored", "reports_total kind=Errored");
+        let scrape = scraper.scrape(&rig);
+        assert!(scrape.keys().filter(|series| series.contains("kind=")).eq([time]), "{scrape:#?}");
+        rig.step(MINUTE);
+        assert_values(scraper.scrape(&rig), &[(time, 1)]);
+        rig.execute(fail);
+        rig.settle();
+        assert_values(scraper.scrape(&rig), &[(time, 61), (count, 1)]);
+    });
+}
+
+#[test]
+fn a_job_publishes_its_runs_their_time_and_its_missed_ticks() {
+    recorded(|scraper| {
+        let rig = watched(1);
+        for round in 1..=2 {
+            let gate = Gate::new();
+            let schedule = Schedule::every(10 * SECOND).on_missed_ticks(MissedTicks::Skip);
+            let job = rig.schedule("sync", schedule, gate.task()).unwrap();
+            rig.clock.advance(10 * SECOND);
+            gate.await_arrivals(1);
+            rig.clock.advance(35 * SECOND);
+            gate.open();
+            rig.settle();
+            job.cancel();
+            let expected = [
+                ("job_runs_total name=sync", round),
+                ("job_run_seconds_count name=sync", round),
+                ("job_run_seconds_sum name=sync", 35 * round),
+                ("job_missed_ticks_total name=sync", 3 * round),
+            ];
+            assert_values(scraper.scrape(&rig), &expected);
+        }
     });
 }
 
@@ -249,8 +311,9 @@ fn on_the_real_clock_the_last_task_is_published_after_the_pool_goes_idle() {
 fn every_metric_is_described_and_documented_and_every_alert_uses_real_ones() {
     recorded(|scraper| {
         let rig = watched(1);
-        rig.schedule("sync", Schedule::every(SECOND), || ()).unwrap();
+        rig.schedule("sync", Schedule::every(SECOND), fail).unwrap();
         rig.step(SECOND);
+        rig.step(Duration::ZERO);
         let read = |path| std::fs::read_to_string(path).unwrap();
         let (text, docs) = (scraper.0.render(), read("docs/monitoring.md"));
         for line in text.lines().filter_map(|line| line.strip_prefix("# TYPE ")) {
@@ -259,7 +322,7 @@ fn every_metric_is_described_and_documented_and_every_alert_uses_real_ones() {
             assert_contains(&docs, &[&format!("`{name}`")]);
         }
         let alerts = read("monitoring/alerts.yml");
-        let words = alerts.split(|c: char| !c.is_ascii_lowercase() && c != '_');
+        let words = alerts.split(|c: char| !c.is_ascii_lowercase() && !"_:".contains(c));
         for name in words.filter(|word| word.starts_with("steadypool_")) {
             assert_contains(&text, &[&format!("\n{name}{{")]);
         }
