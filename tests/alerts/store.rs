@@ -29,7 +29,15 @@ impl JobStore for ReadOnly {
 
 pub fn record(now: SystemTime, missed: u64, last_run: Option<Run>) -> Record {
     let cursor = Cursor { through: now, next_due: None, runs: 1, missed };
-    Record { now, created_at: now - HOUR, version: 1, cursor, last_run, last_success: None }
+    Record {
+        now,
+        created_at: now - HOUR,
+        version: 1,
+        cursor,
+        last_run,
+        last_success: None,
+        paused_at: None,
+    }
 }
 
 pub fn share_a_job(rig: &Rig, record: Option<Record>) {
