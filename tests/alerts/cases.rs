@@ -30,7 +30,7 @@ fn once_it_shows(parts: &[&str], exporter: &mut Exporter) -> Scrape {
 }
 
 fn panicked_at_the_start(rig: &Rig, exporter: &mut Exporter) -> Scrape {
-    rig.compute(|| panic!("boom")).join().map(|()| ()).unwrap_err();
+    rig.submit(|| -> Result<(), &str> { panic!("boom") }).join().unwrap_err();
     after(Duration::ZERO, rig, exporter)
 }
 
