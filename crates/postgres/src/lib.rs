@@ -12,18 +12,23 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! `docs/replicas.md` in the repository has the guarantees, their limits and the stored format.
+//! `docs/replicas.md` in the repository has the guarantees and their limits, and `docs/fleet.md`
+//! has how to operate the jobs, and the stored format.
 
 mod connection;
 mod error;
+mod fleet;
 mod schema;
 mod settings;
 mod statements;
 mod store;
+mod stored;
 mod tls;
 
 pub use error::Error;
+pub use schema::DDL;
 pub use store::PostgresStore;
+pub use stored::{StoredJob, StoredRun};
 
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/replicas.md")]

@@ -4,7 +4,7 @@
 //! to another server process, and a replica that is paused holds no lock. Writes skip rows that are
 //! locked: replicas cannot deadlock, and one job cannot hold up the rest.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use steadypool::store::{Claim, Cursor, Finish, Record, Renewal, Run, RunOutcome};
 use tokio_postgres::Row;
@@ -16,6 +16,8 @@ use crate::schema;
 
 /// Keeps a time-out within what an interval holds.
 const LONGEST_WAIT: Duration = Duration::from_secs(24 * 3600);
+/// How often the replicas, between them, note that they still have a job.
+const NOTE_SEEN_EVERY: Duration = Duration::from_secs(5 * 60);
 
 pub(crate) fn read(client: &mut Client, jobs: &[String]) -> Result<Vec<Record>, Fault> {
     let (read, names) = (include_str!("sql/read.sql"), [(&jobs as _, Type::TEXT_ARRAY)]);
@@ -24,7 +26,24 @@ pub(crate) fn read(client: &mut Client, jobs: &[String]) -> Result<Vec<Record>, 
         client.execute_typed(include_str!("sql/enrol.sql"), &names)?;
         rows = client.query_typed(read, &names)?;
     }
-    rows.iter().map(record).collect()
+    let records = rows.iter().map(record).collect::<Result<_, _>>()?;
+    note_seen(client, &rows)?;
+    Ok(records)
+}
+
+/// Notes that a replica has these jobs, where the last such note is old.
+fn note_seen(client: &mut Client, rows: &[Row]) -> Result<(), Fault> {
+    let mut names = Vec::<&str>::new();
+    for row in rows.iter().filter(|row| has_column(row, "seen_at")) {
+        let seen_at = added_time(row, "seen_at")?.unwrap_or(row.try_get("created_at")?);
+        if seen_at + NOTE_SEEN_EVERY <= row.try_get("now")? {
+            names.push(row.try_get("name")?);
+        }
+    }
+    if !names.is_empty() {
+        client.execute_typed(include_str!("sql/note_seen.sql"), &[(&names, Type::TEXT_ARRAY)])?;
+    }
+    Ok(())
 }
 
 pub(crate) fn claim(
@@ -87,7 +106,7 @@ fn execute(client: &mut Client, sql: &str, parameters: &[Parameter<'_>]) -> Resu
     Ok(())
 }
 
-fn record(row: &Row) -> Result<Record, Fault> {
+pub(crate) fn record(row: &Row) -> Result<Record, Fault> {
     // A newer release may have changed the format since this connection was made.
     schema::check_format(row.try_get("format")?)?;
     Ok(Record {
@@ -100,14 +119,13 @@ fn record(row: &Row) -> Result<Record, Fault> {
             runs: unsigned(row, "runs")?,
             missed: unsigned(row, "missed")?,
         },
-        last_run: row.try_get::<_, Option<_>>("outcome")?.map(|it| run(row, it)).transpose()?,
+        last_run: row.try_get::<_, Option<&str>>("outcome")?.map(|_| run(row)).transpose()?,
         last_success: row.try_get("last_success")?,
-        paused_at: None,
+        paused_at: added_time(row, "paused_at")?,
     })
 }
 
-fn run(row: &Row, outcome: &str) -> Result<Run, Fault> {
-    let message: Option<String> = row.try_get("message")?;
+fn run(row: &Row) -> Result<Run, Fault> {
     Ok(Run {
         replica: row.try_get("replica")?,
         claimant: unsigned(row, "claimant")?,
@@ -116,17 +134,31 @@ fn run(row: &Row, outcome: &str) -> Result<Run, Fault> {
         reruns: unsigned(row, "reruns")?.try_into().unwrap_or(u32::MAX),
         started_at: row.try_get("started_at")?,
         until: row.try_get("ends_at")?,
-        outcome: match outcome {
-            "running" => None,
-            "succeeded" => Some(RunOutcome::Succeeded),
-            "cancelled" => Some(RunOutcome::Cancelled),
-            "lost" => Some(RunOutcome::Lost),
-            "released" => Some(RunOutcome::Released),
-            _failed => Some(RunOutcome::Failed(message.unwrap_or_default())),
-        },
+        outcome: outcome(row)?,
     })
 }
 
-fn unsigned(row: &Row, column: &str) -> Result<u64, Fault> {
+pub(crate) fn outcome(row: &Row) -> Result<Option<RunOutcome>, Fault> {
+    let message: Option<String> = row.try_get("message")?;
+    Ok(match row.try_get("outcome")? {
+        "running" => None,
+        "succeeded" => Some(RunOutcome::Succeeded),
+        "cancelled" => Some(RunOutcome::Cancelled),
+        "lost" => Some(RunOutcome::Lost),
+        "released" => Some(RunOutcome::Released),
+        _failed => Some(RunOutcome::Failed(message.unwrap_or_default())),
+    })
+}
+
+/// Reads a column that older tables lack until someone adds it, which may be at any time.
+pub(crate) fn added_time(row: &Row, column: &str) -> Result<Option<SystemTime>, Fault> {
+    Ok(if has_column(row, column) { row.try_get(column)? } else { None })
+}
+
+fn has_column(row: &Row, name: &str) -> bool {
+    row.columns().iter().any(|column| column.name() == name)
+}
+
+pub(crate) fn unsigned(row: &Row, column: &str) -> Result<u64, Fault> {
     Ok(row.try_get::<_, i64>(column)?.cast_unsigned())
 }

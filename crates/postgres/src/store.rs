@@ -1,14 +1,15 @@
 //! The store as its users see it.
 
 use std::fmt::{self, Debug, Formatter};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use steadypool::store::{Claim, Finish, JobStore, Record, Renewal, StoreError};
 
-use crate::connection::Connection;
-use crate::error::Error;
+use crate::connection::{Client, Connection};
+use crate::error::{Error, Fault};
 use crate::settings::Settings;
-use crate::statements;
+use crate::{schema, statements};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
 const DEFAULT_HISTORY: u32 = 100;
@@ -16,7 +17,8 @@ const DEFAULT_HISTORY: u32 = 100;
 /// A PostgreSQL database, for a [`Replica`](steadypool::Replica) to share jobs through.
 ///
 /// It uses one connection, which it opens at first need and again after any failure. It makes its
-/// tables if they are missing.
+/// tables if they are missing. An operator's methods, from [`jobs`](Self::jobs) on, make none, so
+/// they fail on the wrong database.
 ///
 /// ```no_run
 /// use std::time::Duration;
@@ -31,8 +33,10 @@ const DEFAULT_HISTORY: u32 = 100;
 /// ```
 #[must_use]
 pub struct PostgresStore {
-    connection: Connection,
+    pub(crate) connection: Connection,
     history: u32,
+    /// The tables were in order at the last call for a replica.
+    has_tables: bool,
 }
 
 impl PostgresStore {
@@ -48,7 +52,7 @@ impl PostgresStore {
     /// If the string is not valid, names no host, or has an `sslrootcert` that cannot be read.
     pub fn new(connection_string: &str) -> Result<Self, Error> {
         let connection = Connection::new(Settings::parse(connection_string)?, DEFAULT_TIMEOUT);
-        Ok(Self { connection, history: DEFAULT_HISTORY })
+        Ok(Self { connection, history: DEFAULT_HISTORY, has_tables: false })
     }
 
     /// Sets how long a statement may take, connecting included. The default is 5 s; keep it well
@@ -71,32 +75,49 @@ impl PostgresStore {
     ///
     /// If the database cannot be reached in time, refuses, or has tables of a newer format.
     pub fn connect(&mut self) -> Result<(), Error> {
-        Ok(self.connection.call(|client| statements::read(client, &[]).map(drop))?)
+        self.with_tables(|client| statements::read(client, &[]).map(drop))
+    }
+
+    /// Sees to the tables at first and after any failure, and does `work`.
+    fn with_tables<T: Send + 'static>(
+        &mut self,
+        work: impl Fn(&mut Client) -> Result<T, Fault> + Send + Sync + 'static,
+    ) -> Result<T, Error> {
+        let has_tables = AtomicBool::new(self.has_tables);
+        let result = self.connection.call(move |client| {
+            // A second try follows a failure, and may be on another server.
+            if !has_tables.swap(false, Ordering::Relaxed) {
+                schema::make_tables(client)?;
+            }
+            work(client)
+        });
+        self.has_tables = result.is_ok();
+        Ok(result?)
     }
 }
 
 impl JobStore for PostgresStore {
     fn read(&mut self, jobs: &[&str]) -> Result<Vec<Record>, StoreError> {
         let jobs = Vec::from_iter(jobs.iter().map(ToString::to_string));
-        Ok(self.connection.call(move |client| statements::read(client, &jobs)).map_err(Error)?)
+        Ok(self.with_tables(move |client| statements::read(client, &jobs))?)
     }
 
     fn claim(&mut self, claims: &[Claim]) -> Result<(), StoreError> {
         let (claims, history, timeout) = (claims.to_vec(), self.history, self.connection.timeout);
         let claim = move |client: &mut _| statements::claim(client, &claims, history, timeout);
-        Ok(self.connection.call(claim).map_err(Error)?)
+        Ok(self.with_tables(claim)?)
     }
 
     fn renew(&mut self, renewals: &[Renewal]) -> Result<(), StoreError> {
         let renewals = renewals.to_vec();
         let renew = move |client: &mut _| statements::renew(client, &renewals);
-        Ok(self.connection.call(renew).map_err(Error)?)
+        Ok(self.with_tables(renew)?)
     }
 
     fn finish(&mut self, finishes: &[Finish]) -> Result<(), StoreError> {
         let finishes = finishes.to_vec();
         let finish = move |client: &mut _| statements::finish(client, &finishes);
-        Ok(self.connection.call(finish).map_err(Error)?)
+        Ok(self.with_tables(finish)?)
     }
 }
 

@@ -1,11 +1,5 @@
--- Sent as one message, which makes it one transaction. Its lock ends with it, so a pooler is no harm.
-SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
-SET LOCAL client_min_messages = warning;
-
--- IF NOT EXISTS alone fails when two replicas get here together. The key spells "steadypo".
-SELECT pg_advisory_xact_lock(8319385880632062063);
-
-CREATE TABLE IF NOT EXISTS steadypool_format AS SELECT 1 AS version;
+CREATE TABLE IF NOT EXISTS steadypool_format (version integer PRIMARY KEY);
+INSERT INTO steadypool_format SELECT 1 WHERE NOT EXISTS (SELECT FROM steadypool_format);
 
 CREATE TABLE IF NOT EXISTS steadypool_jobs (
     name         text PRIMARY KEY,
@@ -26,8 +20,13 @@ CREATE TABLE IF NOT EXISTS steadypool_jobs (
     started_at   timestamptz,
     ends_at      timestamptz,
     outcome      text,
-    message      text
-) WITH (fillfactor = 40); -- Room to update every row in its own page, which spares the index.
+    message      text,
+    -- For operators.
+    paused_at    timestamptz,
+    seen_at      timestamptz,
+    retired_at   timestamptz
+    -- Leaves room to update every row in its own page, which spares the index.
+) WITH (fillfactor = 40);
 
 CREATE TABLE IF NOT EXISTS steadypool_runs (
     job          text REFERENCES steadypool_jobs ON DELETE CASCADE,

@@ -6,6 +6,7 @@ mod always_on;
 mod connecting;
 mod control;
 mod faults;
+mod fleet;
 mod futures;
 mod leases;
 mod showing;
