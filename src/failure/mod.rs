@@ -173,6 +173,8 @@ pub(crate) struct Notes {
     pub(crate) unread: Option<&'static str>,
     /// It was reported as it happened, before its task had ended.
     pub(crate) was_reported: bool,
+    /// It came after a shutdown had asked tasks to stop, or its task was denied another attempt.
+    pub(crate) was_interrupted: bool,
     /// What the pool does about it.
     pub(crate) next: Option<Cow<'static, str>>,
 }

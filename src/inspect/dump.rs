@@ -281,6 +281,9 @@ fn write_job(f: &mut Formatter<'_>, job: &JobStatus, now: SystemTime) -> fmt::Re
     #[cfg(feature = "shared")]
     if let Some(shared) = &job.shared {
         write!(f, "\n    shared as \"{}\": ", Line(&shared.replica))?;
+        if let Some(at) = shared.paused_at {
+            write!(f, "paused on all replicas for {:.1?}; ", ago(at))?;
+        }
         match shared.last_run.as_ref().map(|run| (run, Line(&run.replica), &run.outcome)) {
             None => f.write_str("no run is known")?,
             Some((run, on, None)) => {

@@ -210,6 +210,7 @@ objects! {
     Shared(status: &crate::SharedStatus) {
         #[default] replica: Text = text(&status.replica),
         last_run: Option<SharedRun> = status.last_run.as_ref().map(SharedRun::new),
+        paused_at: Option<f64> = status.paused_at.map(timestamp),
         store_failure: Option<Failure> = status.store_failure.as_ref().map(Failure::new),
     }
 

@@ -69,6 +69,8 @@ impl Schedule {
             }
             #[cfg(feature = "shared")]
             _ if self.sharing.reruns > 0 => ("`rerun_if_interrupted`", "it always runs again"),
+            #[cfg(feature = "shared")]
+            _ if self.sharing.longest_lease.is_some() => ("`longest_lease`", "its run has no end"),
             _ if self.backoff.is_some_and(|it| it.first.min(it.cap).is_zero()) => {
                 ("a `backoff` of zero", "it would restart in a hot loop")
             }

@@ -143,13 +143,6 @@ impl Job {
         });
     }
 
-    /// Asks the run that is queued or under way to stop, and returns whether there is one.
-    #[cfg(all(feature = "control", unix))]
-    #[allow(dead_code)]
-    pub(crate) fn cancel_run(&self) -> bool {
-        self.0.update(|state| (state.machine.cancel_run(), state.machine.run.is_some()).1)
-    }
-
     /// Cancels the job, and waits up to `timeout` in real time for a run under way to end. Returns
     /// whether none is left; inside that run, `false` at once. See the [example](Self).
     pub fn cancel_and_wait(&self, timeout: Duration) -> bool {

@@ -302,6 +302,8 @@ impl Schedule {
     }
 
     fn validate(&self) -> Result<(), Error> {
+        #[cfg(feature = "shared")]
+        self.sharing.validate()?;
         let zero_span = |name| Err(Error::setting(name, Duration::ZERO, "be more than zero"));
         let zero_count = |name| Err(Error::setting(name, 0, "be at least 1"));
         match self {

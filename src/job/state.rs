@@ -27,7 +27,7 @@ pub(super) trait Source: Send {
     fn advance(&mut self, machine: &mut Machine);
 
     /// Hears that the active run has ended, before the machine does. Returns its failure.
-    fn run_ended(&mut self, failure: Option<Failure>, _has_started: bool) -> Option<Failure> {
+    fn run_ended(&mut self, failure: Option<Failure>, _: RunEnding) -> Option<Failure> {
         failure
     }
 
@@ -36,7 +36,7 @@ pub(super) trait Source: Send {
     /// Why no run is active, for a report.
     fn why_idle(&self) -> String;
 
-    fn is_failing(&self) -> bool {
+    fn is_troubled(&self) -> bool {
         false
     }
 
@@ -44,6 +44,15 @@ pub(super) trait Source: Send {
     fn describe(&self, _status: &mut JobStatus) {}
 
     fn boxed_clone(&self) -> Box<dyn Source>;
+}
+
+/// What a run's failure does not tell of its end.
+#[derive(Clone, Copy)]
+#[cfg_attr(not(feature = "shared"), expect(dead_code))]
+pub(super) struct RunEnding {
+    pub(super) has_started: bool,
+    /// It was asked to stop, or has failed where a shutdown may be the cause or denied it a retry.
+    pub(super) is_interrupted: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -115,7 +124,7 @@ impl State {
     }
 
     pub(super) fn source_is_failing(&self) -> bool {
-        self.source.is_failing()
+        self.source.is_troubled()
     }
 
     pub(super) fn status(&mut self, time: Moment, heartbeat: Option<Tick>) -> JobStatus {
@@ -191,7 +200,10 @@ impl State {
 
     pub(super) fn run_ended(&mut self, failure: Option<Failure>) {
         let has_started = self.machine.run.is_some_and(|run| run.has_started());
-        let failure = self.machine.verdict(failure);
-        self.machine.run_ended(self.source.run_ended(failure, has_started));
+        let is_interrupted = self.machine.run.is_some_and(|run| run.stop_request.is_some())
+            || failure.as_ref().is_some_and(|failure| failure.notes().was_interrupted);
+        let (failure, ending) =
+            (self.machine.verdict(failure), RunEnding { has_started, is_interrupted });
+        self.machine.run_ended(self.source.run_ended(failure, ending));
     }
 }

@@ -183,7 +183,10 @@ impl<X: Executor> Attempt<'_, X> {
         let (next, thread) = (self.executor.sequel(cause.kind), self.executor.thread_name());
         let failure =
             self.executor.env().outcomes.reporter.failure(self.meta.origin(self.site), cause);
-        failure.noting(|it| (it.worker, it.next) = (Some(thread), Some(next.into())))
+        failure.noting(|notes| {
+            (notes.worker, notes.next) = (Some(thread), Some(next.into()));
+            notes.was_interrupted = self.executor.env().interrupts.stop(None, false).is_some();
+        })
     }
 }
 

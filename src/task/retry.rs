@@ -274,7 +274,13 @@ impl Attempts {
             return (result, None);
         };
         self.failed = attempt;
-        let error = error.amended(|failure| failure.noting(|notes| notes.retries = attempt - 1));
+        let is_denied = !may_retry && attempt < self.policy.attempts;
+        let error = error.amended(|failure| {
+            failure.noting(|notes| {
+                notes.retries = attempt - 1;
+                notes.was_interrupted |= is_denied;
+            })
+        });
         let verdict =
             if may_retry { self.policy.verdict(&error, reporter) } else { Verdict::GiveUp };
         let delay = match verdict {

@@ -112,3 +112,44 @@ fn a_run_cannot_choose_its_next_delay() {
     rig.step(HOUR);
     assert_contains(rig.sink.only(), &["cannot run again in 1s: it is shared"]);
 }
+
+impl Store {
+    fn set_paused(&self, is_paused: bool) {
+        let (now, mut record) = (self.0.wall(), self.1.lock().unwrap());
+        (record.version, record.paused_at) = (record.version + 1, is_paused.then_some(now));
+        record.cursor.through = if is_paused { record.cursor.through } else { now };
+    }
+}
+
+#[test]
+fn a_pause_in_the_store_passes_over_ticks_in_silence_and_the_next_is_on_time() {
+    let rig = rig_at(UNIX_EPOCH);
+    let (store, runs) = (Store::new(&rig), Log::new());
+    let (replica, log) = (Replica::new(store.clone()).unwrap(), runs.clone());
+    let run = move || log.push(seconds_of(steadypool::current_run().unwrap().scheduled_at()));
+    let job = rig.schedule("bill", Schedule::every(SECOND).shared(&replica), run).unwrap();
+    let pass = |seconds| (0..seconds).for_each(|_| _ = rig.step(SECOND));
+    rig.settle();
+    pass(2);
+    store.set_paused(true);
+    pass(40);
+    assert_eq!(job.status().next_run, None);
+    assert_contains(rig.dump(), &["paused on all replicas for 40.0s"]);
+    store.set_paused(false);
+    pass(2);
+    assert_eq!((runs.all(), job.status().missed_ticks), (vec![1, 2, 43, 44], 0));
+    assert_eq!(rig.sink.kinds(), []);
+}
+
+#[test]
+fn a_bad_namespace_or_longest_lease_is_refused() {
+    let rig = Rig::new(1);
+    let in_namespace = |name: &str| Replica::builder().namespace(name).build(Store::new(&rig));
+    assert_contains(in_namespace("").unwrap_err(), &["the namespace"]);
+    assert_contains(in_namespace(&format!("a{NAMESPACE_SEPARATOR}b")).unwrap_err(), &["control"]);
+    let replica = in_namespace("billing").unwrap();
+    for (schedule, longest) in [(Schedule::always(), HOUR), (Schedule::every(HOUR), MILLISECOND)] {
+        let refused = rig.schedule("bill", schedule.shared(&replica).longest_lease(longest), || ());
+        assert_contains(refused.unwrap_err(), &["longest_lease"]);
+    }
+}

@@ -109,6 +109,21 @@ pub(super) fn take(
     Some(Step { cursor, run: runs.then_some((scheduled_at, 0)) })
 }
 
+/// How many ticks, from `slot` on, have come during `run` and cannot start when it ends.
+pub(super) fn overtaken(
+    schedule: &Schedule,
+    record: &Record,
+    run: &Run,
+    (slot, jitter): (Tick, Duration),
+) -> u64 {
+    let until = schedule.until.map_or(Tick::NEVER, Tick::of_wall);
+    let time = Tick::of_wall(record.now).minus(jitter).min(until);
+    let first = schedule.not_before(slot, Tick::of_wall(run.started_at));
+    let first = first.ok().filter(|&first| first <= time && schedule.has_grid());
+    let next_run_takes = u64::from(schedule.missed_ticks != MissedTicks::Skip);
+    first.map_or(0, |first| schedule.due(first, time).count - next_run_takes)
+}
+
 /// Records that `slot` is expected, unless an earlier one is still to come. It then counts as
 /// missed even if every replica is down when it comes.
 pub(super) fn announce(schedule: &Schedule, record: &Record, slot: Tick) -> Option<Step> {

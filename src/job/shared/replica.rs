@@ -4,16 +4,18 @@ use std::fmt::{self, Debug, Formatter};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, OnceLock};
 use std::task::Waker;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 use std::{env, fs, iter, process, thread};
 
-use super::store::{Claim, Finish, JobStore, Record, Renewal, Run, StoreError};
+use super::store::{
+    Claim, Finish, JobStore, NAMESPACE_SEPARATOR, Record, Renewal, Run, StoreError,
+};
 use crate::failure::{Cause, Failure, FailureKind};
 use crate::time::Tick;
 use crate::util::{Error, ErrorKind, acts_on_terminal, unwind};
 
 const DEFAULT_LEASE: Duration = Duration::from_secs(30);
-const SHORTEST_LEASE: Duration = Duration::from_millis(100);
+pub(super) const SHORTEST_LEASE: Duration = Duration::from_millis(100);
 const LONGEST_LEASE: Duration = Duration::from_secs(24 * 3600);
 /// In bytes. It keeps a name well within what any store can index.
 const LONGEST_NAME: usize = 200;
@@ -47,6 +49,7 @@ const LARGEST_BATCH: usize = 1000;
 #[derive(Clone)]
 pub struct Replica {
     name: Arc<str>,
+    namespace: Option<Arc<str>>,
     pub(super) lease: Duration,
     /// Sending never waits. A job has one exchange out at most, which bounds the queue. The thread
     /// ends when this is dropped.
@@ -66,12 +69,21 @@ impl Replica {
 
     /// Returns a builder with the defaults. See the example of [`ReplicaBuilder`].
     pub fn builder() -> ReplicaBuilder {
-        ReplicaBuilder { name: None, lease: DEFAULT_LEASE }
+        ReplicaBuilder { name: None, namespace: None, lease: DEFAULT_LEASE }
     }
 
     /// Returns the name under which its runs are recorded. See the [example](Self).
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    /// What the store knows the job of this name by.
+    pub(super) fn key_of(&self, job: &str) -> Result<String, Error> {
+        check_name("a shared job's name", job)?;
+        Ok(match &self.namespace {
+            Some(namespace) => format!("{namespace}{NAMESPACE_SEPARATOR}{job}"),
+            None => job.to_owned(),
+        })
     }
 }
 
@@ -79,6 +91,7 @@ impl Debug for Replica {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         f.debug_struct("Replica")
             .field("name", &self.name)
+            .field("namespace", &self.namespace)
             .field("lease", &self.lease)
             .finish_non_exhaustive()
     }
@@ -91,17 +104,26 @@ impl Debug for Replica {
 /// use steadypool::{Error, Replica, store::JobStore};
 ///
 /// fn join(store: impl JobStore) -> Result<Replica, Error> {
-///     Replica::builder().name("web-1").lease(Duration::from_secs(120)).build(store)
+///     let builder = Replica::builder().namespace("billing").name("web-1");
+///     builder.lease(Duration::from_secs(120)).build(store)
 /// }
 /// ```
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct ReplicaBuilder {
     name: Option<String>,
+    namespace: Option<String>,
     lease: Duration,
 }
 
 impl ReplicaBuilder {
+    /// Sets the namespace of its jobs, such as the name of the service. Without one, two services
+    /// that have a job of the same name in one store take each other's ticks. A job starts afresh
+    /// in another namespace, unless its record is copied there. See the [example](Self).
+    pub fn namespace(self, namespace: impl Into<String>) -> Self {
+        Self { namespace: Some(namespace.into()), ..self }
+    }
+
     /// Sets the name that people see, which need not be unique. The default is `HOST:PID`. See the
     /// [example](Self).
     pub fn name(self, name: impl Into<String>) -> Self {
@@ -119,11 +141,12 @@ impl ReplicaBuilder {
     ///
     /// # Errors
     ///
-    /// If the lease is not from 100 ms to a day; the name is empty, longer than 200 bytes or has a
-    /// control character; or the thread cannot be started.
+    /// If the lease is not from 100 ms to a day; the name or namespace is empty, longer than 200
+    /// bytes or has a control character; or the thread cannot be started.
     pub fn build(self, store: impl JobStore) -> Result<Replica, Error> {
         let (name, lease) = (self.name.unwrap_or_else(host_and_pid), self.lease);
         check_name("the replica's name", &name)?;
+        self.namespace.iter().try_for_each(|namespace| check_name("the namespace", namespace))?;
         if !(SHORTEST_LEASE..=LONGEST_LEASE).contains(&lease) {
             return Err(Error::setting("lease", lease, "be from 100ms to a day"));
         }
@@ -135,7 +158,8 @@ impl ReplicaBuilder {
                 format_args!("no thread could be started for the replica: {error}"),
             )
         })?;
-        Ok(Replica { name: name.into(), lease, client: Arc::new(client) })
+        let namespace = self.namespace.map(Into::into);
+        Ok(Replica { name: name.into(), namespace, lease, client: Arc::new(client) })
     }
 }
 
@@ -147,12 +171,17 @@ pub struct SharedStatus {
     pub replica: String,
     /// The latest run on any replica. Its times are on the store's clock.
     pub last_run: Option<Run>,
+    /// Since when the job is paused on all replicas, if it is. [`JobStatus::state`] tells only of
+    /// this one.
+    ///
+    /// [`JobStatus::state`]: crate::JobStatus::state
+    pub paused_at: Option<SystemTime>,
     /// Why the store cannot be used at present.
     pub store_failure: Option<Failure>,
 }
 
 /// Names go to the store in batches, where one that it refused would fail the rest.
-pub(super) fn check_name(what: &str, name: &str) -> Result<(), Error> {
+fn check_name(what: &str, name: &str) -> Result<(), Error> {
     if (1..=LONGEST_NAME).contains(&name.len()) && !name.contains(acts_on_terminal) {
         return Ok(());
     }

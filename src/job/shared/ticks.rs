@@ -10,10 +10,11 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use super::due::{self, Step};
-use super::replica::{Exchange, Replica, SharedStatus, Write, check_name};
+use super::lease::{Lease, Terms};
+use super::replica::{Exchange, Replica, SharedStatus, Write};
 use super::store::{Claim, Finish, Record, Renewal, Run, RunOutcome, Start};
 use crate::failure::{Cause, Failure, FailureKind, TaskInfo};
-use crate::job::{Change, First, JobState, JobStatus, Machine, Needs, Schedule, Source};
+use crate::job::{Change, First, JobState, JobStatus, Machine, Needs, RunEnding, Schedule, Source};
 use crate::task::Backoff;
 use crate::time::Tick;
 use crate::util::{Count, Error};
@@ -49,34 +50,10 @@ pub(in crate::job) struct StoreTicks {
     /// The token of the latest run that was reported lost.
     last_lost: Option<u64>,
     outage: Option<Outage>,
-}
-
-/// A lease as its holder sees it, in its own monotonic time.
-#[derive(Clone)]
-struct Lease {
-    token: u64,
-    scheduled_at: SystemTime,
-    /// `None` once the store has shown that it is gone.
-    renew_at: Option<Tick>,
-    /// Early enough for the run to stop before another replica can start one.
-    cancel_at: Tick,
-    /// Set when the run has been cancelled for want of it.
-    loss: Option<Failure>,
-}
-
-impl Lease {
-    /// The store read `record` after `asked_at`, so counting from then errs on the safe side.
-    fn of(run: &Run, record: &Record, asked_at: Tick, length: Duration) -> Self {
-        let left = run.until.duration_since(record.now).unwrap_or_default().min(length);
-        let expires_at = asked_at.plus(left);
-        Self {
-            token: run.token,
-            scheduled_at: run.scheduled_at,
-            renew_at: Some(expires_at.minus(length * 2 / 3)),
-            cancel_at: expires_at.minus(length / 6),
-            loss: None,
-        }
-    }
+    /// Ticks are passing while a run goes on.
+    is_held_up: bool,
+    /// The token of the latest run that was reported for that, and how many had passed.
+    last_overrun: Option<(u64, u64)>,
 }
 
 /// A series of exchanges that have failed or had no effect.
@@ -121,7 +98,8 @@ impl Source for StoreTicks {
             Some(Lease { token, .. }) if machine.effects.launch.is_some() => {
                 self.give_back(machine, *token);
             }
-            _ => self.lose_own_run(machine, "its lease could not be renewed in time"),
+            Some(lease) => self.lose_own_run(machine, &lease.why_it_ends()),
+            None => {}
         }
         let has_just_stopped = !machine.is_live() && !mem::replace(&mut self.had_stopped, true);
         if has_just_stopped && self.unrecorded.is_some() {
@@ -134,13 +112,13 @@ impl Source for StoreTicks {
     }
 
     /// A run that was cancelled for want of its lease has not succeeded, whatever it returned.
-    fn run_ended(&mut self, failure: Option<Failure>, has_started: bool) -> Option<Failure> {
+    fn run_ended(&mut self, failure: Option<Failure>, ending: RunEnding) -> Option<Failure> {
         let Some(Lease { token, loss, .. }) = self.lease.take() else { return failure };
         let failure = match failure {
             Some(failure) if failure.kind() != FailureKind::Cancelled => Some(failure),
             obeyed => loss.or(obeyed),
         };
-        self.finish(token, outcome(failure.as_ref(), has_started));
+        self.finish(token, outcome(failure.as_ref(), ending));
         failure
     }
 
@@ -160,6 +138,7 @@ impl Source for StoreTicks {
     fn why_idle(&self) -> String {
         match self.status() {
             SharedStatus { store_failure: Some(failure), .. } => format!("it {}", failure.gist()),
+            SharedStatus { paused_at: Some(_), .. } => "it is paused on all replicas".to_owned(),
             SharedStatus { last_run: Some(Run { replica, outcome, .. }), .. } => match outcome {
                 Some(outcome) => format!("its last run was on replica {replica:?}: {outcome}"),
                 None => format!("a run is under way on replica {replica:?}"),
@@ -168,12 +147,14 @@ impl Source for StoreTicks {
         }
     }
 
-    fn is_failing(&self) -> bool {
-        self.outage.as_ref().is_some_and(|outage| outage.latest.is_some())
+    fn is_troubled(&self) -> bool {
+        self.is_held_up || self.outage.as_ref().is_some_and(|outage| outage.latest.is_some())
     }
 
     fn describe(&self, status: &mut JobStatus) {
-        status.shared = Some(self.status());
+        let shared = status.shared.insert(self.status());
+        status.next_run.take_if(|_| shared.paused_at.is_some());
+        status.behind |= self.is_held_up && status.stop_reason.is_none();
     }
 
     fn boxed_clone(&self) -> Box<dyn Source> {
@@ -183,14 +164,13 @@ impl Source for StoreTicks {
 
 impl StoreTicks {
     pub(in crate::job) fn new(replica: &Replica, job: &TaskInfo) -> Result<Self, Error> {
-        let job = job.name().unwrap_or_default();
-        check_name("a shared job's name", job)?;
+        let job = replica.key_of(job.name().unwrap_or_default())?;
         Ok(Self {
             replica: replica.clone(),
-            job: job.to_owned(),
             // Unlike `fastrand`, this is seeded by the system, so it differs between like
             // processes.
-            claimant: RandomState::new().hash_one(job),
+            claimant: RandomState::new().hash_one(&job),
+            job,
             record: None,
             joined: None,
             exchange: None,
@@ -201,6 +181,8 @@ impl StoreTicks {
             last_granted: None,
             last_lost: None,
             outage: None,
+            is_held_up: false,
+            last_overrun: None,
         })
     }
 
@@ -208,8 +190,13 @@ impl StoreTicks {
         SharedStatus {
             replica: self.replica.name().to_owned(),
             last_run: self.record.as_ref().and_then(|record| record.last_run.clone()),
+            paused_at: self.record.as_ref().and_then(|record| record.paused_at),
             store_failure: self.outage.as_ref().and_then(|outage| outage.latest.clone()),
         }
+    }
+
+    fn terms(&self, machine: &Machine) -> Terms {
+        Terms::new(self.replica.lease, machine.schedule.sharing.longest_lease)
     }
 
     fn act_on(&mut self, machine: &mut Machine, record: &Record, exchange: &Exchange) {
@@ -247,17 +234,19 @@ impl StoreTicks {
 impl StoreTicks {
     /// Starts the run, extends its lease or gives it up, as the record says.
     fn check_own_run(&mut self, machine: &mut Machine, record: &Record, asked_at: Tick) {
-        let length = self.replica.lease;
+        let (length, terms) = (self.replica.lease, self.terms(machine));
         let open = record.last_run.as_ref().filter(|run| run.outcome.is_none());
         let own = open.filter(|run| run.claimant == self.claimant);
         self.unrecorded.take_if(|finish| own.is_none_or(|run| run.token != finish.token));
 
-        match (&mut self.lease, own.map(|run| Lease::of(run, record, asked_at, length))) {
+        match (&mut self.lease, own.map(|run| Lease::of(run, record, asked_at, terms))) {
             (Some(held), Some(granted))
                 if held.token == granted.token && record.leased_run().is_some() =>
             {
                 // Even a run that is cancelled keeps the others out until it ends.
-                *held = Lease { loss: held.loss.take(), ..granted };
+                let loss = held.loss.take();
+                *held = granted;
+                held.loss = loss;
             }
             (Some(held), _) => {
                 held.renew_at = None;
@@ -265,6 +254,10 @@ impl StoreTicks {
             }
             (None, Some(new)) if self.last_granted < Some(new.token) => self.start(machine, new),
             (None, _) => {}
+        }
+        // One that began after the pause was asked for with `run_now`.
+        if own.zip(record.paused_at).is_some_and(|(run, paused_at)| run.started_at <= paused_at) {
+            machine.cancel_always_on_run();
         }
         // Replicas look in step with the store's clock, so that the looks of many jobs share a
         // call.
@@ -312,23 +305,24 @@ impl StoreTicks {
 
     /// The renewal or the outcome that the store must be told by `now`.
     fn write_for_own_run(&self, now: Tick) -> Option<Write> {
-        let lease = self.lease.as_ref().filter(|lease| lease.renew_at.is_some_and(|at| at <= now));
-        let renewal = lease.map(|&Lease { token, .. }| {
-            Write::Renew(Renewal { job: self.job.clone(), token, lease: self.replica.lease })
+        let renewal = self.lease.as_ref().and_then(|held| {
+            let (lease, token) = (held.renewal(now)?, held.token);
+            Some(Write::Renew(Renewal { job: self.job.clone(), token, lease }))
         });
         renewal.or_else(|| self.unrecorded.clone().map(Write::Finish))
     }
 }
 
 /// How a run that ended with `failure` goes on record.
-fn outcome(failure: Option<&Failure>, has_started: bool) -> RunOutcome {
+fn outcome(failure: Option<&Failure>, ending: RunEnding) -> RunOutcome {
     use FailureKind::{Abandoned, Cancelled, RunLost};
-    let Some(failure) = failure else { return RunOutcome::Succeeded };
-    match failure.kind() {
-        Abandoned | Cancelled | RunLost if !has_started => RunOutcome::Released,
-        Abandoned | Cancelled => RunOutcome::Cancelled,
-        RunLost => RunOutcome::Lost,
-        _ => RunOutcome::Failed(failure.gist().chars().take(LONGEST_MESSAGE).collect()),
+    match (failure.map(Failure::kind), failure) {
+        (Some(Abandoned | Cancelled | RunLost), _) if !ending.has_started => RunOutcome::Released,
+        (Some(RunLost), _) => RunOutcome::Lost,
+        (Some(Abandoned | Cancelled), _) => RunOutcome::Cancelled,
+        _ if ending.is_interrupted => RunOutcome::Cancelled,
+        (_, Some(it)) => RunOutcome::Failed(it.gist().chars().take(LONGEST_MESSAGE).collect()),
+        (_, None) => RunOutcome::Succeeded,
     }
 }
 
@@ -359,11 +353,15 @@ impl StoreTicks {
         let Some(before) = before.filter(|_| machine.is_live()) else { return };
         let missed = record.cursor.missed.saturating_sub(before.cursor.missed);
         if missed > 0 {
-            // A series is reported as falling behind, but one night's tick is worth a line too.
-            if machine.times_behind == 0 {
-                machine.effects.notices.push(format!("has missed {}", Count(missed, "tick")));
-            }
             machine.note_punctuality(true, || self.why_idle());
+            // A series has just been reported, or was before. But one night's tick is news too.
+            if !machine.status.behind && self.overrun_reported(before.last_run.as_ref()) == 0 {
+                let why = format!(
+                    "it has missed {}, which came during a run or while no replica could claim one",
+                    Count(missed, "tick")
+                );
+                machine.report(FailureKind::JobBehind, why, "the job goes on");
+            }
         } else if let Some(run) = &record.last_run
             && record.cursor.runs > before.cursor.runs
         {
@@ -387,10 +385,17 @@ impl StoreTicks {
         if next != machine.next.map(|(slot, _)| slot) {
             machine.plan(next);
         }
+        self.note_if_held_up(machine, record);
         if machine.run.is_some() {
             return None;
         }
+        let terms = self.terms(machine);
         let mut look_within = |span| self.look_at = self.look_at.min(now.plus(span));
+        if record.paused_at.is_some() {
+            // So that the first tick after the pause is on time.
+            let tick = machine.schedule.has_grid().then(|| machine.schedule.after(time).ok());
+            look_within(tick.flatten().map_or(terms.length / 6, |tick| tick.since(time)));
+        }
         let starts_at = machine.next.map_or(Tick::NEVER, |(slot, jitter)| slot.plus(jitter));
         if starts_at > time {
             look_within(starts_at.since(time));
@@ -410,12 +415,42 @@ impl StoreTicks {
         // Before the claim that ends it, so that a replica which dies in between hides nothing.
         record.expired_run().inspect(|run| self.report_lost(machine, run, record));
 
-        let (claimant, lease) = (self.claimant, self.replica.lease);
-        let Step { cursor, run } = choose_step(machine, record, lease)?;
+        let (claimant, lease) = (self.claimant, terms.length);
+        let Step { cursor, run } = choose_step(machine, record, self.replica.lease)?;
         let start =
             run.map(|(scheduled_at, reruns)| Start { claimant, scheduled_at, reruns, lease });
         let (job, replica) = (self.job.clone(), self.replica.name().to_owned());
         Some(Write::Claim(Claim { job, version: record.version, cursor, replica, start }))
+    }
+
+    /// Ticks are counted as missed only by the next claim, which a run that hangs puts off for ever.
+    /// So each replica reports those that pass meanwhile: the first, and then each tenfold.
+    fn note_if_held_up(&mut self, machine: &mut Machine, record: &Record) {
+        self.is_held_up = false;
+        let is_under_way = record.leased_run().is_some() || machine.run.is_some();
+        let (Some(run), Ok(next)) = (record.last_run.as_ref(), machine.next) else { return };
+        let is_wanted = is_under_way && record.paused_at.is_none();
+        let missed =
+            if is_wanted { due::overtaken(&machine.schedule, record, run, next) } else { 0 };
+        let reported = self.overrun_reported(Some(run));
+        // Runs that are merely too slow, time after time, are reported as a series.
+        if missed >= (10 * reported).max(if machine.status.behind { 10 } else { 1 }) {
+            let age = record.now.duration_since(run.started_at).unwrap_or_default();
+            let (what, replica) = (run_for(run.scheduled_at), &run.replica);
+            let ticks = Count(missed, "tick");
+            let why =
+                format!("{what} has lasted {age:.1?} on replica {replica:?}, and overrun {ticks}");
+            let next = "no replica starts another until that run ends or loses its lease";
+            machine.report(FailureKind::JobBehind, why, next);
+            self.last_overrun = Some((run.token, missed));
+        }
+        self.is_held_up = missed > 0;
+    }
+
+    /// How many ticks `run` has been reported to overrun.
+    fn overrun_reported(&self, run: Option<&Run>) -> u64 {
+        let is_its = |&(token, _): &(u64, u64)| run.is_some_and(|run| run.token == token);
+        self.last_overrun.filter(is_its).map_or(0, |(_, ticks)| ticks)
     }
 
     fn report_lost(&mut self, machine: &mut Machine, run: &Run, record: &Record) {
@@ -435,7 +470,8 @@ impl StoreTicks {
 /// What to claim while no lease is in force. Stops the job if nothing is left of its schedule.
 fn choose_step(machine: &mut Machine, record: &Record, lease: Duration) -> Option<Step> {
     let Machine { schedule, next, run_requested, .. } = &*machine;
-    let is_willing = machine.is(JobState::Active) && machine.quiet_until <= machine.now;
+    let is_active = machine.is(JobState::Active) && record.paused_at.is_none();
+    let is_willing = is_active && machine.quiet_until <= machine.now;
     let rerun = due::rerun(schedule, record);
     let has_rerun = rerun.is_some();
     let plain = |run| Step { cursor: record.cursor, run };

@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
-use steadypool::FailureKind::{Abandoned, JobOverdue, RunLost, StoreFailed, TimedOut};
+use steadypool::FailureKind::{
+    Abandoned, Errored, JobBehind, JobOverdue, RunLost, StoreFailed, TimedOut,
+};
 use steadypool::store::RunOutcome;
-use steadypool::{Schedule, sleep};
+use steadypool::{Retry, Schedule, TaskResult, is_cancelled, sleep};
 
 use crate::support::{Gate, HOUR, LEASE, Node, Server, assert_contains, hourly, tick, wait_until};
 
@@ -123,14 +125,132 @@ fn a_tick_that_kills_each_replica_is_given_up() {
     assert_eq!(server.history(), ["a lost", "b lost"]);
 }
 
-#[test]
-fn a_run_that_a_shutdown_cancels_can_be_run_again() {
-    let (server, a, b) = due();
-    a.begin(hourly(), || sleep(HOUR));
-    a.pool.shutdown_now();
-    drop(a);
+/// Once `a` has ended, its run is on record as interrupted, and `b` runs that tick again.
+#[track_caller]
+fn assert_is_run_again((server, a, b): &(Server, Node, Node), reports: &[steadypool::FailureKind]) {
+    assert!(a.pool.await_termination(Duration::MAX));
     b.share(hourly().rerun_if_interrupted(1));
+    assert_eq!((a.kinds(), b.ticks()), (reports.to_vec(), vec![tick(0)]));
     assert_eq!(server.history(), ["a cancelled", "b succeeded"]);
+}
+
+#[test]
+fn a_run_that_a_deploy_cuts_short_is_interrupted_whatever_it_returns() {
+    let bodies: [fn() -> TaskResult; 3] = [
+        || Ok(sleep(HOUR)?),
+        || Ok(while !is_cancelled() && sleep(HOUR).is_ok() {}),
+        || sleep(HOUR).map_err(|_| "the upload was cut off".into()),
+    ];
+    for body in bodies {
+        let nodes @ (_, a, _) = &due();
+        a.begin(hourly(), body);
+        a.pool.close(Duration::ZERO);
+        assert_is_run_again(nodes, &[Abandoned]);
+    }
+}
+
+#[test]
+fn and_so_is_one_that_fails_after_the_stop_without_having_seen_it() {
+    let (nodes @ (_, a, _), gate) = (&due(), Gate::default());
+    let pass = gate.task();
+    a.begin(hourly(), move || (pass(), Err::<(), _>("the connection was closed")).1);
+    a.pool.shutdown_now();
+    gate.open();
+    assert_is_run_again(nodes, &[Errored]);
+}
+
+#[test]
+fn and_one_that_has_attempts_left() {
+    for is_between_attempts in [true, false] {
+        let (nodes @ (_, a, _), gate) = (&due(), Gate::default());
+        let (pass, retry) = (gate.task(), Retry::attempts(2).backoff(HOUR, HOUR));
+        let body = a.noting(move || (pass(), Err::<(), _>("no route")).1);
+        a.pool.task("sync").retry(retry).schedule(hourly().shared(&a.replica), body).unwrap();
+        wait_until("the run has begun", || a.ticks().len() == 1);
+        if is_between_attempts {
+            gate.open();
+            wait_until("it waits for its next attempt", || a.pool.stats().scheduled == 1);
+        }
+        a.pool.shutdown();
+        gate.open();
+        assert_is_run_again(nodes, &[if is_between_attempts { Abandoned } else { Errored }]);
+    }
+}
+
+#[test]
+fn and_one_that_returns_early_because_its_job_is_cancelled() {
+    let nodes @ (_, a, _) = &due();
+    a.begin(hourly(), || while sleep(HOUR).is_ok() {}).cancel();
+    a.pool.shutdown();
+    assert_is_run_again(nodes, &[]);
+}
+
+#[test]
+fn but_a_run_that_fails_by_itself_during_the_grace_is_not() {
+    let ((server, a, b), gate) = (due(), Gate::default());
+    let pass = gate.task();
+    a.begin(hourly(), move || (pass(), Err::<(), _>("no route")).1);
+    a.pool.shutdown();
+    gate.open();
+    assert!(a.pool.await_termination(Duration::MAX));
+    b.share(hourly().rerun_if_interrupted(1));
+    assert_eq!(server.history(), ["a failed"]);
+}
+
+#[test]
+fn each_replica_reports_the_ticks_that_a_hung_run_costs() {
+    let ((server, a, b), gate) = (due(), Gate::default());
+    let job = a.begin(hourly(), gate.task());
+    b.share(hourly());
+    let pass_an_hour = || {
+        server.pass_hours(1);
+        server.run("UPDATE steadypool_jobs SET started_at = started_at - interval '1 hour'");
+        a.renew(&job);
+        b.look();
+    };
+    // The first tick will only be late.
+    pass_an_hour();
+    assert_eq!((a.kinds(), b.kinds()), (vec![], vec![]));
+    (0..3).for_each(|_| pass_an_hour());
+    for node in [&a, &b] {
+        wait_until("it is reported, once", || node.kinds() == [JobBehind]);
+        assert_contains(&node.reports()[0], &["on replica \"a\"", "overrun 1 tick"]);
+        assert!(!node.pool.health().is_healthy());
+    }
+
+    gate.open();
+    a.pool.wait_idle();
+    b.look();
+    assert_eq!((job.status().missed_ticks, a.kinds().len(), b.kinds().len()), (3, 1, 1));
+    assert!(a.pool.health().is_healthy() && b.pool.health().is_healthy());
+}
+
+#[test]
+fn a_hung_run_keeps_the_others_out_only_for_its_longest_lease() {
+    let ((server, a, b), gate) = (due(), Gate::default());
+    let job = a.begin(hourly().longest_lease(LEASE * 3 / 2), gate.task());
+    let lease = "SELECT extract(epoch FROM ends_at - started_at)::float8 FROM steadypool_jobs";
+    for _ in 0..2 {
+        server.run(
+            "UPDATE steadypool_jobs SET started_at = started_at - interval '200 s',
+                ends_at = ends_at - interval '200 s'",
+        );
+        let before = Node::last_run(&job).started_at;
+        a.clock.advance(LEASE / 3);
+        wait_until("the lease is renewed", || Node::last_run(&job).started_at < before);
+    }
+    // Time has passed on the server's clock too, and none on the replica's.
+    assert!((890.0..950.0).contains(&server.column::<f64>(lease)[0]));
+    assert_eq!(a.kinds(), []);
+
+    a.clock.advance(LEASE * 3 / 4);
+    wait_until("the run is given up", || a.kinds() == [RunLost]);
+    assert_contains(&a.reports()[0], &["longest_lease of 900s"]);
+    server.expire_leases();
+    server.pass_hours(1);
+    b.share(hourly());
+    gate.open();
+    assert_eq!(server.history(), ["a lost", "b succeeded"]);
 }
 
 #[test]

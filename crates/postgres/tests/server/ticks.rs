@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use steadypool::MissedTicks::{CatchUp, RunOnce, Skip};
-use steadypool::{FailureKind, JobState, ManualClock, Schedule};
+use steadypool::{FailureKind, JobState, ManualClock, Replica, ReplicaBuilder, Schedule};
 
 use crate::support::{Gate, HOUR, Node, Server, hourly, store, tick, wait_until};
 
@@ -131,7 +131,7 @@ fn a_job_that_keeps_missing_ticks_is_reported() {
         server.pass_hours(2);
         node.look();
     }
-    assert_eq!(node.kinds(), [FailureKind::JobBehind]);
+    assert_eq!(node.kinds(), [FailureKind::JobBehind; 3]);
 }
 
 #[test]
@@ -282,4 +282,29 @@ fn a_restart_does_not_excuse_a_job_that_has_never_succeeded() {
         let node = Node::new(&server, "a");
         assert_eq!(node.share(hourly().expect_success_within(within)).status().overdue, is_overdue);
     }
+}
+
+#[test]
+fn ticks_that_passed_with_every_replica_down_are_reported() {
+    let server = Server::new();
+    server.neglect(hourly(), 90);
+    let node = Node::new(&server, "a");
+    node.share(hourly());
+    assert_eq!((node.ticks(), node.kinds()), (vec![tick(0)], vec![FailureKind::JobBehind]));
+    crate::support::assert_contains(&node.reports()[0], &["has missed 89 ticks"]);
+    assert!(node.pool.health().is_healthy());
+}
+
+#[test]
+fn services_in_different_namespaces_leave_each_others_ticks_alone() {
+    let (server, once) = (Server::new(), Schedule::once_at(tick(0)));
+    let runs_in = |namespace: Option<&str>| {
+        let mut node = Node::new(&server, "a");
+        let builder = namespace.into_iter().fold(Replica::builder(), ReplicaBuilder::namespace);
+        node.replica = builder.build(crate::support::store(&server.url())).unwrap();
+        node.share(once.clone());
+        node.ticks().len()
+    };
+    let namespaces = [None, Some("billing"), Some("mail"), Some("billing"), None];
+    assert_eq!(namespaces.map(runs_in), [1, 1, 1, 0, 0]);
 }
