@@ -5,38 +5,30 @@
 // The lower layers keep their few steps for futures, so that they read the same in every build.
 #![cfg_attr(not(feature = "tokio"), allow(dead_code))]
 
-// Each uses only those above it.
+// Rustdoc lists a type's methods in the order of these modules, so the common calls come first.
+// docs/architecture.md has them as layers.
+mod build;
 
-mod util;
-
-mod stack;
-
-mod time;
-
-mod failure;
-
-mod registry;
-
-mod report;
-
-mod task;
-
-mod queue;
-
-mod pool;
-
-mod api;
+mod job;
 
 #[cfg(feature = "tokio")]
 mod future;
 
-mod join;
+mod api;
 
-mod job;
+mod join;
 
 mod inspect;
 
-mod build;
+mod failure;
+mod pool;
+mod queue;
+mod registry;
+mod report;
+mod stack;
+mod task;
+mod time;
+mod util;
 
 pub use api::{CancelToken, Handle, Pool, Retrying, Spawner, TaskBuilder};
 pub use build::Builder;

@@ -1,7 +1,7 @@
 //! Whether building a pool opens the process's control socket.
 
 use crate::pool::Core;
-use crate::util::{Error, ErrorKind};
+use crate::util::Error;
 
 #[cfg(all(feature = "control", unix))]
 pub(super) fn open_if_asked(core: &Core, asked: Option<bool>) -> Result<(), Error> {
@@ -25,7 +25,10 @@ pub(super) fn open_if_asked(core: &Core, asked: Option<bool>) -> Result<(), Erro
     let mut outcome = Ok(());
     match asked {
         Some(true) => open().map_err(|it| {
-            Error::new(ErrorKind::System, format_args!("the control socket cannot be opened {it}"))
+            Error::new(
+                crate::util::ErrorKind::System,
+                format_args!("the control socket cannot be opened {it}"),
+            )
         })?,
         Some(false) => {}
         None => *ENVIRONMENT_READ.get_or_init(|| outcome = open_by_environment()),

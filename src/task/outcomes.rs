@@ -60,7 +60,13 @@ impl Outcomes {
     pub(super) fn settle(&self, meta: &Meta, outcome: Outcome<'_>, reader: Reader) -> Duty {
         match outcome {
             Outcome::Succeeded(status) => status.count_success(),
-            Outcome::Known(kind) => self.failures[kind as usize].bump(),
+            Outcome::Known(kind) => {
+                self.failures[kind as usize].bump();
+                #[cfg(feature = "metrics")]
+                if kind != FailureKind::Cancelled {
+                    self.reporter.publish_soon();
+                }
+            }
             Outcome::Failed(failure) => return self.settle_failure(meta, failure, reader),
         }
         None

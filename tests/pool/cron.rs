@@ -1,8 +1,5 @@
 //! The cron dialect, and what is said about a bad expression.
 
-#[path = "cron_text.rs"]
-mod text;
-
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use jiff::Timestamp;

@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use steadypool::{ErrorKind, Schedule};
 
-use super::utc;
+use crate::cron::utc;
 use crate::support::*;
 
 fn times(schedule: &Schedule) -> Vec<SystemTime> {

@@ -1,11 +1,5 @@
 //! A periodic job runs until someone stops it.
 
-#[path = "job_next_delay.rs"]
-mod next_delay;
-#[cfg(feature = "tracing")]
-#[path = "job_spans.rs"]
-mod spans;
-
 use std::time::Duration;
 
 use steadypool::{FailureKind::*, Job, JobState, Schedule, sleep};

@@ -19,6 +19,8 @@ mod cron_clocks;
 #[cfg(feature = "cron")]
 mod cron_dialects;
 #[cfg(feature = "cron")]
+mod cron_text;
+#[cfg(feature = "cron")]
 mod cron_zones;
 mod deadlines;
 mod default_reporter;
@@ -38,11 +40,14 @@ mod job_behind;
 mod job_callbacks;
 mod job_clocks;
 mod job_control;
+mod job_next_delay;
 mod job_options;
 mod job_reports;
 #[cfg(feature = "shared")]
 mod job_shared;
 mod job_slow_function;
+#[cfg(feature = "tracing")]
+mod job_spans;
 mod jobs;
 mod key_equality;
 mod keys;

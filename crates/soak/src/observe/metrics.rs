@@ -27,7 +27,7 @@ pub fn audit(ledger: &Ledger, stats: &Stats) -> Vec<String> {
     let counters = mem::take(&mut *COUNTERS.lock().unwrap());
     let tasks = Outcome::ALL.map(|outcome| {
         let all = outcome.count_in(stats);
-        // A pool that is gone publishes nothing, though its spawners go on rejecting tasks.
+        // What its spawners reject once a pool is gone may not have been published yet.
         let least = ledger.rejected_while_owned.get().filter(|_| outcome == Outcome::Rejected);
         ("steadypool_tasks_total", outcome.name(), *least.unwrap_or(&all)..=all)
     });
