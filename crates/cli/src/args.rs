@@ -2,6 +2,8 @@
 
 use clap::{Args, Parser, Subcommand};
 
+use crate::shared;
+
 const SOCKET_HELP: &str = "\
 A process can be reached once it has opened its control socket: start it with STEADYPOOL_CONTROL=1,
 or build a pool with `.control_socket(true)`. Sockets are in /tmp/steadypool-UID, or in
@@ -13,6 +15,8 @@ STEADYPOOL_CONTROL_DIR if that is set.";
 pub enum Command {
     #[command(flatten)]
     Remote(Remote),
+    /// List, pause, resume or forget the jobs that replicas share, in their database
+    Shared(shared::Args),
     /// List the next times of a cron expression
     Cron(Cron),
 }
@@ -44,7 +48,7 @@ pub enum Remote {
         #[command(flatten)]
         sizes: Sizes,
     },
-    /// Pause, resume or run a periodic job
+    /// Pause, resume or run a periodic job, in one process
     #[command(subcommand)]
     Job(JobAction),
     /// Ask a running task, a future or a job's run to stop; the job itself goes on

@@ -1,15 +1,18 @@
-//! The `steadypool` command: looks into the pools of a running process, over its control socket.
+//! The `steadypool` command: looks into the pools of a running process, over its control socket,
+//! and into the database through which replicas share jobs.
 
-#[cfg_attr(not(unix), allow(dead_code, reason = "only the arguments of `cron` are read"))]
+#[cfg_attr(not(unix), allow(dead_code, reason = "the arguments for a process are not read"))]
 mod args;
 mod cron;
+#[cfg_attr(not(unix), allow(dead_code, reason = "most is for `top`"))]
+mod human;
 mod output;
+mod shared;
+mod table;
 mod text;
 
 #[cfg(unix)]
 mod commands;
-#[cfg(unix)]
-mod human;
 #[cfg(unix)]
 mod remote;
 #[cfg(unix)]
@@ -34,11 +37,12 @@ fn main() -> ExitCode {
 fn run(command: Command) -> anyhow::Result<ExitCode> {
     match command {
         Command::Cron(args) => cron::list(&args).map(|()| ExitCode::SUCCESS),
+        Command::Shared(args) => shared::run(&args).map(|()| ExitCode::SUCCESS),
         #[cfg(unix)]
         Command::Remote(command) => commands::run(command),
         #[cfg(not(unix))]
         Command::Remote(_) => {
-            anyhow::bail!("the control socket needs Unix, so only `steadypool cron` works here")
+            anyhow::bail!("the control socket needs Unix, so only `cron` and `shared` work here")
         }
     }
 }

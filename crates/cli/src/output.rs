@@ -19,3 +19,13 @@ pub fn print(lines: impl IntoIterator<Item = impl AsRef<str>>) -> anyhow::Result
 pub fn complain(message: &str) {
     let _nowhere_left_to_say_so = writeln!(io::stderr(), "steadypool: {}", escape(message));
 }
+
+/// Asks on stderr. The end of the input is a no.
+pub fn confirm(question: &str) -> io::Result<bool> {
+    write!(io::stderr(), "{} [y/N] ", escape(question))?;
+    let mut answer = String::new();
+    if io::stdin().read_line(&mut answer)? == 0 {
+        writeln!(io::stderr())?;
+    }
+    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+}

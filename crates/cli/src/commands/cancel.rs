@@ -1,7 +1,5 @@
 //! `steadypool cancel`: finds the task, shows it, and cancels that very one.
 
-use std::io::{self, Write};
-
 use anyhow::{Result, bail, ensure};
 use serde_json::json;
 
@@ -18,18 +16,9 @@ pub fn cancel(Cancel { task, target, yes }: &Cancel) -> Result<()> {
         (_, count) => bail!("{count} running tasks match {task:?}; name one by its @ID"),
     };
     ensure!(
-        *yes || id.raw() == task.trim() || is_confirmed()?,
+        *yes || id.raw() == task.trim() || output::confirm("Cancel it?")?,
         "nothing was cancelled; to do so without being asked, name it as {id} or add --yes"
     );
     let request = json!({ "command": "cancel", "pool": pool, "id": id.raw() });
     output::print([process.change(&request)?.to_string()])
-}
-
-fn is_confirmed() -> io::Result<bool> {
-    write!(io::stderr(), "Cancel it? [y/N] ")?;
-    let mut answer = String::new();
-    if io::stdin().read_line(&mut answer)? == 0 {
-        writeln!(io::stderr())?;
-    }
-    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
 }

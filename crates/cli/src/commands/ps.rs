@@ -1,10 +1,8 @@
 //! `steadypool ps`: one row for each pool of each process.
 
-use ratatui::text::Span;
-
 use crate::remote::reply::{self, Pool};
 use crate::remote::{self, Process};
-use crate::{human, output};
+use crate::{human, output, table};
 
 const HEADINGS: [&str; 9] =
     ["PID", "PROGRAM", "POOL", "THREADS", "RUNNING", "FUTURES", "QUEUED", "FAILED", "HEALTH"];
@@ -31,7 +29,7 @@ pub fn list() -> anyhow::Result<()> {
             }
         }
     }
-    output::print(align(&rows))
+    output::print(table::align(&rows))
 }
 
 fn row(process: &Process, program: String, pool: &Pool) -> Row {
@@ -50,15 +48,4 @@ fn row(process: &Process, program: String, pool: &Pool) -> Row {
 
 fn blank_row(process: &Process, program: String, why: &str) -> Row {
     [&process.pid.to_string(), &program, "-", "-", "-", "-", "-", "-", why].map(str::to_owned)
-}
-
-fn align(rows: &[Row]) -> impl Iterator<Item = String> {
-    let width = |cell: &str| Span::raw(cell).width();
-    let widths: [usize; HEADINGS.len()] =
-        std::array::from_fn(|column| rows.iter().map(|row| width(&row[column])).max().unwrap_or(0));
-    rows.iter().map(move |row| {
-        let pad =
-            |(cell, full): (&String, usize)| cell.clone() + &" ".repeat(full - width(cell) + 2);
-        row.iter().zip(widths).map(pad).collect::<String>().trim_end().to_owned()
-    })
 }
