@@ -66,7 +66,8 @@ async fn listen(Running { env, task, frame, heard }: Running) {
     let stop = poll_fn(|context| {
         waiters.iter_mut().for_each(|it| it.register(context.waker()));
         let is_frame_cancelled = frame.as_ref().is_some_and(RunningFrame::is_cancelled_by_operator);
-        interrupts.stop(task, is_frame_cancelled).map_or(Poll::Pending, Poll::Ready)
+        let heard = || heard.as_ref()?.get().copied();
+        interrupts.stop(task, is_frame_cancelled).or_else(heard).map_or(Poll::Pending, Poll::Ready)
     })
     .await;
     polls.inspect(|polls| polls.note_stop_seen(stop));

@@ -74,6 +74,8 @@ pub(crate) struct Frame {
     pub(crate) has_overrun: bool,
     /// It is a task that an operator has cancelled.
     is_cancelled: bool,
+    /// It is ending, and would not see a cancel.
+    is_sealed: bool,
     /// What operators know it by, once one has asked.
     #[cfg(all(feature = "control", unix))]
     number: Option<u64>,
@@ -90,6 +92,7 @@ impl Frame {
             age: Duration::ZERO,
             has_overrun: false,
             is_cancelled: false,
+            is_sealed: false,
             #[cfg(all(feature = "control", unix))]
             number: None,
             confirmed: None,
@@ -252,6 +255,15 @@ impl Status {
         self.may_be_cancelled.load(Ordering::Relaxed) && self.look_for_cancel(key)
     }
 
+    /// As [`is_cancelled`](Self::is_cancelled), and any later cancel of that frame is refused.
+    #[cold]
+    pub(crate) fn seal(&self, key: FrameKey) -> bool {
+        let mut stack = self.current_stack();
+        let Some((_, frame)) = stack.frames().find(|it| it.0 == key) else { return false };
+        frame.is_sealed = true;
+        frame.is_cancelled
+    }
+
     #[cold]
     fn look_for_cancel(&self, key: FrameKey) -> bool {
         let mut stack = self.current_stack();
@@ -375,7 +387,8 @@ impl Status {
     /// Marks the task of this number as cancelled, if it is here. The caller must wake it.
     pub(crate) fn cancel(&self, number: u64) -> Option<(TaskInfo, TaskId)> {
         let mut stack = self.current_stack();
-        let (_, frame) = stack.frames().find(|(_, frame)| frame.number == Some(number))?;
+        let (_, frame) =
+            stack.frames().find(|(_, it)| it.number == Some(number) && !it.is_sealed)?;
         let Activity::Task(task, id) = frame.activity.clone() else { return None };
         frame.is_cancelled = true;
         self.may_be_cancelled.store(true, Ordering::Relaxed);

@@ -18,6 +18,10 @@ pub(super) trait Executor: Sized {
     /// The first stop that the attempt has been told of.
     fn stop_seen(&self) -> Option<Stop>;
     fn allows_retries(&self) -> bool;
+    /// Takes no more cancels from an operator for this attempt, and returns whether one has come.
+    fn seal(&self) -> bool {
+        false
+    }
     fn note_panic(&self, culprit: TaskInfo);
     fn thread_name(&self) -> Arc<str>;
     /// What follows a failure of this kind, for its report.

@@ -196,6 +196,10 @@ impl Executor for Runner {
         self.env.interrupts.allows_retries() && !self.is_cancelled_by_operator()
     }
 
+    fn seal(&self) -> bool {
+        self.status.seal(self.frame_key())
+    }
+
     fn note_panic(&self, culprit: TaskInfo) {
         self.taint(culprit);
     }
@@ -219,6 +223,12 @@ impl Executor for Runner {
     fn end(&self, attempt: &Attempt<'_, Self>, failure: Option<&Failure>) {
         if self.has_hooks {
             attempt.after(failure);
+        }
+        // A listener on another thread may look only after the frame has gone.
+        if let Some(heard) = &*self.stop_heard.borrow()
+            && self.seal()
+        {
+            _ = heard.set(Stop::Operator);
         }
         if self.is_inline.get() { self.status.pop() } else { self.status.end() }
     }

@@ -10,6 +10,7 @@ use std::time::Duration;
 use crate::failure::TaskInfo;
 use crate::inspect::{Snapshot, at_least};
 use crate::pool::Core;
+use crate::task::PollState;
 use crate::util::Line;
 
 const MOST_SHOWN: usize = 20;
@@ -49,7 +50,7 @@ pub(super) fn find(pools: &[Arc<Core>], wanted: &str) -> Found {
         }
         let mut futures = pool.futures.all();
         futures.retain(|future| is(&future.info(), wanted));
-        futures.extend(wanted_number.and_then(|number| pool.futures.numbered(number)));
+        futures.extend(wanted_number.and_then(|number| pool.futures.numbered(number, |_| ())));
         // There may be a million, and each number takes memory.
         found.count += futures.drain(futures.len().min(MOST_SHOWN)..).count();
         let now = Snapshot::of(pool).watched;
@@ -66,8 +67,7 @@ pub(super) fn find(pools: &[Arc<Core>], wanted: &str) -> Found {
 /// Asks the task that has this id to stop, if it still runs in `pool`.
 pub(super) fn cancel(pool: &Core, id: &str) -> Option<TaskInfo> {
     let number = number_in(id)?;
-    if let Some(future) = pool.futures.numbered(number) {
-        future.polls()?.cancel_for_operator();
+    if let Some(future) = pool.futures.numbered(number, PollState::cancel_for_operator) {
         pool.env.interrupts.wake_for_operator(future.state().id());
         future.wake_driver();
         return Some(future.info());

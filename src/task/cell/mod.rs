@@ -33,7 +33,7 @@ use std::time::Duration;
 use super::attempt::ran_past;
 use super::{
     Attempt, Callable, Discard, Executor, FUTURE_IS_DROPPED, JoinError, MaybeMeta, NEVER_RUNS,
-    Outcome, Outcomes, Reader, Runner, State, TaskOutput,
+    Outcome, Outcomes, Reader, Runner, State, Stop, TaskOutput,
 };
 use crate::failure::{FailureKind, Origin};
 use crate::time::TimerSlot;
@@ -192,6 +192,10 @@ impl<L: MaybeMeta, B: Callable<Output = R>, R: TaskOutput<M>, M> Cell<L, B, M> {
             match cut {
                 Some(failure) => cut = Some(attempts.close(failure)),
                 None => (result, retry) = attempts.judge(result, may_retry, &outcomes.reporter),
+            }
+            // The judging has run users' code, during which an operator may have cancelled it.
+            if retry.take_if(|_| attempt.executor.seal()).is_some() {
+                cut = Some(attempts.close(attempt.failure(Stop::Operator.cause())));
             }
         }
         let own = result.as_ref().err().map(JoinError::failure);

@@ -221,3 +221,37 @@ fn a_closure_hears_of_it_through_cancelled() {
         assert_eq!(rig.settle().cancelled, 1);
     });
 }
+
+#[test]
+fn a_cancel_that_comes_while_an_attempt_is_judged_ends_the_attempts() {
+    served(|rig, socket| {
+        let judging = Gate::new();
+        let pass = judging.task();
+        let retry = Retry::attempts(3).when(move |_| (pass(), true).1);
+        rig.task("save").retry(retry).execute(fail);
+        judging.await_arrivals(1);
+        cancel(socket, "save");
+        judging.open();
+        let stats = rig.settle();
+        assert_eq!((stats.cancelled, stats.retries, stats.scheduled), (1, 0, 0));
+    });
+}
+
+#[cfg(feature = "tokio")]
+#[test]
+fn a_listener_that_looks_only_after_the_closure_has_ended_still_hears_of_it() {
+    use std::task::{Context, Waker};
+    served(|rig, socket| {
+        let (started, (sender, listeners)) = (Gate::new(), std::sync::mpsc::channel());
+        let nap = nap(&started);
+        rig.task("serve").execute(move || {
+            sender.send(Box::pin(steadypool::cancelled())).unwrap();
+            nap()
+        });
+        started.await_arrivals(1);
+        cancel(socket, "serve");
+        rig.settle();
+        let mut listener = listeners.recv().unwrap();
+        assert!(listener.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_ready());
+    });
+}
