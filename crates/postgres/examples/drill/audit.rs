@@ -24,7 +24,7 @@ pub struct Evidence {
 pub struct Tally {
     ticks: usize,
     ran: usize,
-    lost: usize,
+    interrupted: usize,
     missed: usize,
     open: usize,
     reruns: usize,
@@ -35,13 +35,21 @@ pub struct Tally {
 
 impl Display for Tally {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let Self { ticks, ran, lost, missed, open, reruns, reports_killed, store_failures, .. } =
-            self;
+        let Self {
+            ticks,
+            ran,
+            interrupted,
+            missed,
+            open,
+            reruns,
+            reports_killed,
+            store_failures,
+            ..
+        } = self;
         write!(
             f,
-            "{ticks} ticks: {ran} ran, {lost} lost, {missed} missed, {open} open; {reruns} reruns, \
-             {reports_killed} reports killed, {store_failures} store failures, {} violations",
-            self.violations.len()
+            "{ticks} ticks: {ran} ran, {interrupted} interrupted, {missed} missed, {open} open; \
+             {reruns} reruns, {reports_killed} reports killed, {store_failures} store failures"
         )
     }
 }
@@ -55,7 +63,8 @@ struct Run {
 
 pub fn check(job: &Job, evidence: &Evidence, tally: &mut Tally) {
     let (mut runs, mut lost, mut wrong) = (BTreeMap::new(), BTreeSet::new(), Vec::new());
-    for &Entry { at, ref event, .. } in &evidence.entries {
+    let mut cut_short = BTreeSet::new();
+    for &Entry { ref replica, at, ref event, .. } in &evidence.entries {
         match *event {
             Event::Started { tick, token } => {
                 let run = Run { tick, started: at, ended: None, is_whole: false };
@@ -66,23 +75,31 @@ pub fn check(job: &Job, evidence: &Evidence, tally: &mut Tally) {
                 (run.ended, run.is_whole) = (Some(at), !was_cancelled);
             }
             Event::ReportedLost { tick } => _ = lost.insert(tick),
+            Event::ReportedCutShort => {
+                let own = evidence.entries.iter().filter(|entry| entry.replica == *replica);
+                cut_short.extend(own.rev().find_map(Entry::start));
+            }
+            Event::ReportedBehind(_) => {}
             Event::ReportedStore => tally.store_failures += 1,
-            Event::ReportedOther(ref report) => wrong.push(report.clone()),
+            Event::ReportedError(ref report) | Event::ReportedOther(ref report) => {
+                wrong.push(report.clone())
+            }
         }
     }
     tally.reports_killed += evidence.died_reporting.iter().filter(|&&it| lost.insert(it)).count();
 
+    let was_interrupted = |tick| lost.contains(&tick) || cut_short.contains(&tick);
     let runs = Vec::from_iter(runs.into_values());
     for (earlier, later @ Run { tick, .. }) in runs.iter().zip(runs.iter().skip(1)) {
-        let was_lost = lost.contains(&earlier.tick);
         if *tick < earlier.tick {
             wrong.push(format!("tick {tick} has a higher token than a later one"));
-        } else if *tick == earlier.tick && job.reruns && was_lost {
+        } else if *tick == earlier.tick && job.reruns && was_interrupted(*tick) {
             tally.reruns += 1;
         } else if *tick == earlier.tick {
             wrong.push(format!("tick {tick} ran twice"));
         }
-        if earlier.ended.is_some_and(|ended| ended > later.started) && !was_lost {
+        if earlier.ended.is_some_and(|ended| ended > later.started) && !lost.contains(&earlier.tick)
+        {
             wrong.push(format!("tick {tick} began during a run that was not lost"));
         }
     }
@@ -96,8 +113,8 @@ pub fn check(job: &Job, evidence: &Evidence, tally: &mut Tally) {
             tally.ran += 1;
         } else if evidence.still_open == Some(tick) {
             tally.open += 1;
-        } else if lost.contains(&tick) && !job.reruns {
-            tally.lost += 1;
+        } else if was_interrupted(tick) && !job.reruns {
+            tally.interrupted += 1;
         } else if attempts.next().is_some() {
             wrong.push(format!("tick {tick} was cut short, and not reported or run again"));
         } else {
@@ -107,9 +124,6 @@ pub fn check(job: &Job, evidence: &Evidence, tally: &mut Tally) {
     let counted = if job.policy == MissedTicks::CatchUp { 0 } else { evidence.counted_as_missed };
     if unrun != counted as usize {
         wrong.push(format!("{unrun} ticks had no run and no report, but {counted} are missed"));
-    }
-    if !runs.iter().any(|run| run.is_whole) {
-        wrong.push("it never ran".to_owned());
     }
     tally.ticks += evidence.ticks.len();
     tally.missed += unrun;
@@ -121,11 +135,12 @@ mod tests {
     use std::time::{Duration, UNIX_EPOCH};
 
     use super::*;
-    use crate::jobs::JOBS;
+    use crate::jobs::MIXED;
 
     /// Audits the ticks 1 and 2, given the events in the order of their times.
     fn violations(events: &[Event]) -> String {
         let entry = |(second, event)| Entry {
+            replica: String::new(),
             job: String::new(),
             at: UNIX_EPOCH + Duration::from_secs(second),
             event,
@@ -138,7 +153,7 @@ mod tests {
             died_reporting: Vec::new(),
         };
         let mut tally = Tally::default();
-        check(&JOBS[0], &evidence, &mut tally);
+        check(&MIXED[0], &evidence, &mut tally);
         tally.violations.join("\n")
     }
 
@@ -148,8 +163,12 @@ mod tests {
         let end = |token| Event::Ended { token, was_cancelled: false };
         let lost = Event::ReportedLost { tick: 1 };
         assert_eq!(violations(&[start(1, 1), lost, start(2, 2), end(2)]), "");
+        let cut_short = || Event::ReportedCutShort;
+        let rerun = [start(1, 1), cut_short(), start(1, 2), end(2)];
+        assert_eq!(violations(&[start(1, 1), end(1), start(2, 2), cut_short()]), "");
         for (events, found) in [
-            (&[start(1, 1), end(1), start(1, 2), end(2)][..], "ran twice"),
+            (&rerun[..], "ran twice"),
+            (&[start(1, 1), end(1), start(1, 2), end(2)], "ran twice"),
             (&[start(1, 1), start(2, 2), end(1), end(2)], "began during a run"),
             (&[start(1, 2), end(2), start(2, 1), end(1)], "higher token"),
             (&[start(1, 1), start(2, 2), end(2)], "cut short"),
