@@ -75,7 +75,7 @@ fn list(
     let missing = store.missing_ddl()?;
     if !missing.is_empty() {
         output::complain(&format!(
-            "the tables are out of date, so SEEN may count only runs; as their owner, run: {}",
+            "the tables lack what newer features need; as their owner, run: {}",
             missing.join(" ")
         ));
     }
@@ -84,7 +84,7 @@ fn list(
 
 fn pause(store: &mut PostgresStore, namespace: Option<&str>, job: &str) -> Result<()> {
     let state = if store.pause(namespace, job)? { "is paused" } else { "was paused already" };
-    output::print([format!("job {job:?} {state} on all replicas, but for any of release 0.1.0")])?;
+    output::print([format!("job {job:?} {state} on all replicas newer than release 0.1.0")])?;
     let is_running = store.job(namespace, job)?.is_running();
     output::print(is_running.then_some("a run is still under way"))
 }

@@ -46,6 +46,21 @@ fn a_pause_and_its_end_each_change_the_record_once() {
 }
 
 #[test]
+fn a_one_off_job_that_came_due_in_a_pause_runs_after_it() {
+    let server = Server::new();
+    let mut store = store(&server.url());
+    store.read(&["sync"]).unwrap();
+    store.pause(None, "sync").unwrap();
+    let node = Node::new(&server, "a");
+    node.share(Schedule::once_at(tick(0)));
+    assert!(node.ticks().is_empty());
+
+    store.resume(None, "sync").unwrap();
+    node.look();
+    assert_eq!((node.ticks(), node.kinds()), (vec![tick(0)], vec![]));
+}
+
+#[test]
 fn a_job_is_found_only_in_its_own_namespace() {
     let server = Server::new();
     let mut store = store(&server.url());
