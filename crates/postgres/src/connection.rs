@@ -1,30 +1,40 @@
 //! A connection whose calls end in time.
 //!
-//! The driver cannot give up on a server that accepts a connection and then says nothing. So the
-//! connection lives on a thread of its own, which is left behind if it does not answer. That thread
-//! ends when the server does answer, or the system finds it gone.
+//! It lives on a thread of its own, with a runtime of its own. So its caller may be inside another
+//! runtime, and need not wait while a statement that timed out is cancelled.
 
-use std::sync::Arc;
-use std::sync::mpsc::{self, RecvTimeoutError, Sender};
-use std::thread;
+mod cancel;
+mod client;
+mod dial;
+mod link;
+
+use std::io;
+use std::rc::Rc;
+use std::sync::{Arc, mpsc};
+use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-pub(crate) use postgres::Client;
+use tokio::runtime::{self, Runtime};
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::task::JoinSet;
+use tokio::time::timeout;
 
-use crate::error::{Fault, Reason};
+pub(crate) use self::client::Client;
+use self::client::Deadline;
+use crate::error::Fault;
 use crate::schema;
 use crate::settings::Settings;
 
-/// How many threads, each with its connection, may be left waiting.
-const MOST_UNANSWERED: usize = 8;
+const THREAD_NAME: &str = "steadypool-pg";
+/// How long dropping a connection may wait for its statement to be cancelled.
+const WAIT_AT_END: Duration = Duration::from_secs(3);
 
 type Call = Box<dyn FnOnce(&mut Session) + Send>;
 
 pub(crate) struct Connection {
-    /// Each thread holds a clone, by which they are counted.
     settings: Arc<Settings>,
     pub(crate) timeout: Duration,
-    thread: Option<Sender<Call>>,
+    thread: Option<(UnboundedSender<Call>, JoinHandle<io::Result<()>>)>,
 }
 
 impl Connection {
@@ -41,37 +51,54 @@ impl Connection {
         &mut self,
         work: impl Fn(&mut Client) -> Result<T, Fault> + Send + 'static,
     ) -> Result<T, Fault> {
-        let thread = self.thread.take().map_or_else(|| self.start_thread(), Ok)?;
+        let (calls, thread) = self.thread.take().map_or_else(|| self.start_thread(), Ok)?;
         let (timeout, (answer, answered)) = (self.timeout, mpsc::channel());
-        let _the_wait_below_tells = thread.send(Box::new(move |session| {
-            let _nobody_may_be_waiting = answer.send(session.run(work, timeout));
-        }));
-        let result = answered.recv_timeout(timeout).map_err(|error| match error {
-            RecvTimeoutError::Timeout => Fault::Silent { server: self.server().into(), timeout },
-            RecvTimeoutError::Disconnected => Fault::Panicked,
-        })?;
-        self.thread = Some(thread);
+        drop(calls.send(Box::new(move |session| drop(answer.send(session.run(work, timeout))))));
+        let Ok(result) = answered.recv() else {
+            return Err(match thread.join() {
+                Ok(Err(error)) => Fault::NoThread(error),
+                _ => Fault::Panicked,
+            });
+        };
+        self.thread = Some((calls, thread));
         result
     }
 
-    fn start_thread(&self) -> Result<Sender<Call>, Fault> {
-        let count = Arc::strong_count(&self.settings) - 1;
-        if count >= MOST_UNANSWERED {
-            return Err(Fault::Unanswered { server: self.server().into(), count });
-        }
-        let (sender, calls) = mpsc::channel::<Call>();
-        let mut session = Session { client: None, settings: Arc::clone(&self.settings) };
-        thread::Builder::new()
-            .name("steadypool-pg".to_owned())
-            .spawn(move || calls.into_iter().for_each(|call| call(&mut session)))
-            .map_err(Fault::NoThread)?;
-        Ok(sender)
+    fn start_thread(&self) -> Result<(UnboundedSender<Call>, JoinHandle<io::Result<()>>), Fault> {
+        let (settings, (sender, calls)) = (Arc::clone(&self.settings), unbounded_channel());
+        let thread = thread::Builder::new().name(THREAD_NAME.to_owned());
+        Ok((sender, thread.spawn(|| serve(settings, calls)).map_err(Fault::NoThread)?))
     }
+}
+
+impl Drop for Connection {
+    /// A program that exits next must not leave a statement uncancelled.
+    fn drop(&mut self) {
+        if let Some((calls, thread)) = self.thread.take() {
+            drop(calls);
+            let _no_call_is_left_to_fail = thread.join();
+        }
+    }
+}
+
+fn serve(settings: Arc<Settings>, mut calls: UnboundedReceiver<Call>) -> io::Result<()> {
+    let mut builder = runtime::Builder::new_current_thread();
+    builder.enable_all().thread_name(THREAD_NAME).thread_keep_alive(Duration::ZERO);
+    let runtime = Rc::new(builder.build()?);
+    let mut session = Session { client: None, closing: JoinSet::new(), settings, runtime };
+    while let Some(call) = session.runtime.block_on(calls.recv()) {
+        call(&mut session);
+    }
+    session.end();
+    Ok(())
 }
 
 struct Session {
     client: Option<Client>,
+    /// Earlier connections, on their way out.
+    closing: JoinSet<()>,
     settings: Arc<Settings>,
+    runtime: Rc<Runtime>,
 }
 
 impl Session {
@@ -80,28 +107,52 @@ impl Session {
         work: impl Fn(&mut Client) -> Result<T, Fault>,
         timeout: Duration,
     ) -> Result<T, Fault> {
+        let deadline = Deadline::after(timeout);
         // An old connection may have been closed while idle, or lead to a server that has been
-        // demoted. Only what fails on a fresh one is a failure.
-        if let Some(Ok(done)) = self.client.as_mut().map(&work) {
-            return Ok(done);
+        // demoted. Only what fails on a fresh one, or takes all the time, is a failure.
+        if let Some(mut client) = self.client.take() {
+            client.deadline = deadline;
+            let result = self.attempt(client, &work);
+            if result.is_ok() || deadline.has_passed() {
+                return result;
+            }
         }
-        self.client = None;
-        let mut client = self.connect(timeout)?;
-        schema::prepare(&mut client)?;
-        work(self.client.insert(client))
+        let link = self.runtime.block_on(dial::dial(&self.settings, deadline))?;
+        self.attempt(Client::new(link, Rc::clone(&self.runtime), deadline), |client| {
+            schema::prepare(client)?;
+            work(client)
+        })
     }
 
-    fn connect(&self, timeout: Duration) -> Result<Client, Fault> {
-        let Settings { config, tls, server } = &*self.settings;
-        let mut config = config.clone();
-        if config.get_connect_timeout().is_none() {
-            // A host that is away must leave time for the next.
-            config.connect_timeout(timeout.div_f64(config.get_hosts().len() as f64 + 1.0));
+    /// Keeps the connection only if all went well.
+    fn attempt<T>(
+        &mut self,
+        mut client: Client,
+        work: impl FnOnce(&mut Client) -> Result<T, Fault>,
+    ) -> Result<T, Fault> {
+        let result = work(&mut client);
+        let is_sound = result.is_ok() && !client.is_busy();
+        self.client = Some(client);
+        if !is_sound {
+            self.disconnect();
         }
-        config.connect(tls.connector.clone()).map_err(|error| {
-            let is_about_tls = error.to_string().contains("TLS");
-            let advice = if is_about_tls { tls.advice } else { "" };
-            Fault::Connect { server: server.clone(), advice, source: Reason::of(&error) }
-        })
+        result
+    }
+
+    fn disconnect(&mut self) {
+        while self.closing.try_join_next().is_some() {}
+        if let Some(client) = self.client.take() {
+            self.closing.spawn_on(client.into_link().close(), self.runtime.handle());
+        }
+    }
+
+    fn end(mut self) {
+        self.disconnect();
+        let closed = async { timeout(WAIT_AT_END, self.closing.join_all()).await };
+        let _the_rest_are_aborted = self.runtime.block_on(closed);
+        // A look-up of a name cannot be interrupted, and is not worth waiting for.
+        if let Some(runtime) = Rc::into_inner(self.runtime) {
+            runtime.shutdown_background();
+        }
     }
 }

@@ -1,263 +1,126 @@
-//! Connection strings. The driver reads all but the settings of TLS, of which it knows too few.
+//! Where and how to connect, from a connection string and the environment, as libpq has it.
 //!
 //! Any part of a string that is badly quoted may be part of the password, so errors quote little.
 
-use std::error::Error;
-use std::net::IpAddr;
+mod dialects;
+mod encryption;
+mod environment;
+mod hosts;
+mod parameters;
+mod password_file;
+mod syntax;
+#[cfg(test)]
+mod tests;
+
+use std::path::PathBuf;
 use std::time::Duration;
 
-use percent_encoding::percent_decode_str;
-use postgres::Config;
-use postgres::config::{Host, TargetSessionAttrs};
+use tokio_postgres::Config;
+use tokio_postgres::config::{ChannelBinding, SslNegotiation, TargetSessionAttrs};
 
+use self::environment::Environment;
+pub(crate) use self::hosts::Host;
+use self::parameters::Parameters;
 use crate::error::Fault;
-use crate::tls::{Reach, Tls};
+use crate::tls::Mode;
 
-/// How soon the system gives up on a peer that has vanished, which frees a thread that waits for it.
+/// How soon the system gives up on a peer that has vanished.
 const GIVE_UP_ON_PEER: Duration = Duration::from_secs(30);
 
-#[derive(Clone)]
 pub(crate) struct Settings {
+    /// What is the same for every host.
     pub(crate) config: Config,
-    pub(crate) tls: Tls,
+    pub(crate) hosts: Vec<Host>,
+    pub(crate) shuffles_hosts: bool,
+    /// For each address.
+    pub(crate) connect_timeout: Option<Duration>,
     /// The hosts and ports, for people.
     pub(crate) server: String,
-}
-
-/// One `key=value`.
-struct Setting<'a> {
-    key: &'a str,
-    value: String,
-    as_written: &'a str,
+    password_file: Option<PathBuf>,
 }
 
 impl Settings {
     pub(crate) fn parse(text: &str) -> Result<Self, Fault> {
-        let text = unwrap(text);
-        let is_url = text.starts_with("postgres://") || text.starts_with("postgresql://");
-        let (start, settings) = if is_url { split_url(text)? } else { ("", split_pairs(text)?) };
-        let value_of = |key| settings.iter().rfind(|it| it.key == key).map(|it| it.value.as_str());
+        let settings = Self::read(text, &Environment::of_process())?;
+        settings.hosts.iter().try_for_each(|host| host.tls.check_files())?;
+        Ok(settings)
+    }
 
-        check_password_is_apart(start, &settings)?;
-        let mut config = read_with_driver(start, &settings)?;
-        if config.get_hosts().is_empty() {
-            // The driver starts no TLS without a host.
-            for address in config.get_hostaddrs().to_vec() {
-                config.host(&address.to_string());
-            }
+    fn read(text: &str, environment: &Environment) -> Result<Self, Fault> {
+        let parameters = Parameters::gather(text, environment)?;
+        let (config, hosts) = (configure(&parameters)?, hosts::list(&parameters, environment)?);
+        let may_be_plain = |host: &Host| !host.is_socket() && host.tls.mode < Mode::Require;
+        if config.get_ssl_negotiation() == SslNegotiation::Direct && hosts.iter().any(may_be_plain)
+        {
+            let why = "has sslnegotiation=direct, which needs sslmode=require or stronger";
+            return Err(parameters.refuse("sslnegotiation", why));
         }
-        let server = describe_server(&config)?;
-        let tls = Tls::new(value_of("sslmode"), value_of("sslrootcert"), reach(&config))?;
-        config.ssl_mode(tls.mode);
-        // The driver would log what the server says, unescaped.
-        config.notice_callback(drop);
-        if value_of("application_name").is_none() {
-            config.application_name("steadypool");
-        }
-        if value_of("target_session_attrs").is_none() {
-            config.target_session_attrs(TargetSessionAttrs::ReadWrite);
-        }
-        if value_of("keepalives_idle").is_none() {
-            config.keepalives_idle(GIVE_UP_ON_PEER);
-        }
-        if value_of("tcp_user_timeout").is_none() {
-            config.tcp_user_timeout(GIVE_UP_ON_PEER);
-        }
-        Ok(Self { config, tls, server })
+        let orders = [("disable", false), ("random", true)];
+        let password_file = parameters.get("passfile").map(PathBuf::from);
+        Ok(Self {
+            shuffles_hosts: parameters.choice("load_balance_hosts", &orders)?.unwrap_or(false),
+            connect_timeout: parameters.positive("connect_timeout")?.map(Duration::from_secs),
+            server: Vec::from_iter(hosts.iter().map(Host::to_string)).join(","),
+            password_file: password_file.or_else(|| environment.password_file()),
+            config,
+            hosts,
+        })
+    }
+
+    /// Reads the password file afresh, unless a password was given. An error says why the file
+    /// was passed over.
+    pub(crate) fn password_from_file(&self, host: &Host) -> Result<Option<Vec<u8>>, String> {
+        let (None, Some(file)) = (self.config.get_password(), &self.password_file) else {
+            return Ok(None);
+        };
+        let (database, user) = (self.config.get_dbname(), self.config.get_user());
+        let (name, port) = (host.name_in_password_file(), host.port.to_string());
+        password_file::find(file, [name, &port, database.unwrap_or(""), user.unwrap_or("")])
     }
 }
 
-/// Takes off what files and `.env` lines leave around a value.
-fn unwrap(text: &str) -> &str {
-    let text = text.trim_start_matches('\u{feff}').trim();
-    let unquote = |quote| text.strip_prefix(quote)?.strip_suffix(quote);
-    unquote('"').or_else(|| unquote('\'')).unwrap_or(text)
-}
-
-fn refuse(why: impl Into<String>) -> Fault {
-    Fault::Setting(why.into())
-}
-
-/// Returns the URL up to its query, and the settings in that.
-fn split_url(url: &str) -> Result<(&str, Vec<Setting<'_>>), Fault> {
-    // The driver takes all before the first `@` for the user and password.
-    let (user, rest) = url.split_once('@').unwrap_or(("", url));
-    if rest.contains('@') || user.split_once('?').is_some_and(|(_, query)| query.contains('=')) {
-        return Err(refuse("is ambiguous: in a user, password or value write @ as %40, ? as %3F"));
+fn configure(parameters: &Parameters) -> Result<Config, Fault> {
+    let mut config = Config::new();
+    let user = parameters.get("user").map(str::to_owned).or_else(|| whoami::username().ok());
+    let user = user.ok_or_else(|| Fault::in_string("names no user, and the system has none"))?;
+    config.dbname(parameters.get("dbname").unwrap_or(&user)).user(user);
+    let name = parameters.get("application_name").or(parameters.get("fallback_application_name"));
+    config.application_name(name.unwrap_or("steadypool"));
+    if let Some(password) = parameters.get("password") {
+        config.password(password);
     }
-    let Some((_, query)) = rest.split_once('?') else { return Ok((url, Vec::new())) };
-    let settings = query.split('&').filter(|part| !part.is_empty()).map(|as_written| {
-        let no_value = || refuse("has a setting with no value; in a value write & as %26");
-        let (key, value) = as_written.split_once('=').ok_or_else(no_value)?;
-        Ok(Setting { key, value: percent_decode_str(value).decode_utf8_lossy().into(), as_written })
-    });
-    Ok((&url[..url.len() - query.len() - 1], settings.collect::<Result<_, Fault>>()?))
-}
-
-fn split_pairs(mut text: &str) -> Result<Vec<Setting<'_>>, Fault> {
-    let is_key = |key: &str| key.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-    let mut settings = Vec::new();
-    while !text.is_empty() {
-        let (key, rest) =
-            text.split_once('=').filter(|(key, _)| is_key(key.trim_end())).ok_or_else(|| {
-                refuse(
-                    "is neither a postgres:// URL nor key=value pairs, with 'quotes' around spaces",
-                )
-            })?;
-        let (value, rest) = split_value(rest.trim_start())?;
-        let as_written = &text[..text.len() - rest.len()];
-        settings.push(Setting { key: key.trim_end(), value, as_written });
-        text = rest.trim_start();
+    if let Some(options) = parameters.options() {
+        config.options(options);
     }
-    Ok(settings)
-}
 
-fn split_value(text: &str) -> Result<(String, &str), Fault> {
-    let quoted = text.strip_prefix('\'');
-    let (mut value, mut chars) = (String::new(), quoted.unwrap_or(text).chars());
-    loop {
-        match (chars.next(), quoted) {
-            (None, Some(_)) => return Err(refuse("has a quote that is not closed")),
-            (None, None) | (Some('\''), Some(_)) => break,
-            (Some(c), None) if c.is_whitespace() => break,
-            (Some('\\'), _) => value.extend(chars.next()),
-            (Some(c), _) => value.push(c),
-        }
-    }
-    Ok((value, chars.as_str()))
-}
+    let servers = [
+        ("read-write", TargetSessionAttrs::ReadWrite),
+        ("primary", TargetSessionAttrs::ReadWrite),
+        ("any", TargetSessionAttrs::Any),
+        ("read-only", TargetSessionAttrs::ReadOnly),
+    ];
+    let server = parameters.choice("target_session_attrs", &servers)?;
+    config.target_session_attrs(server.unwrap_or(TargetSessionAttrs::ReadWrite));
+    let bindings = [
+        ("disable", ChannelBinding::Disable),
+        ("prefer", ChannelBinding::Prefer),
+        ("require", ChannelBinding::Require),
+    ];
+    let binding = parameters.choice("channel_binding", &bindings)?;
+    config.channel_binding(binding.unwrap_or(ChannelBinding::Prefer));
+    let openings = [("postgres", SslNegotiation::Postgres), ("direct", SslNegotiation::Direct)];
+    config.ssl_negotiation(parameters.choice("sslnegotiation", &openings)?.unwrap_or_default());
 
-/// Adds one setting at a time, so as to know which the driver refuses.
-fn read_with_driver(url: &str, settings: &[Setting<'_>]) -> Result<Config, Fault> {
-    let (mut text, separator) =
-        if url.is_empty() { (String::new(), ' ') } else { (format!("{url}?"), '&') };
-    let mut config = text.parse().map_err(|_| refuse("has a bad host, port or % escape"))?;
-    for (index, Setting { key, as_written, .. }) in settings.iter().enumerate() {
-        if matches!(*key, "sslmode" | "sslrootcert") {
-            continue;
-        }
-        text.push_str(as_written);
-        config = text.parse().map_err(|error: postgres::Error| {
-            let is_unknown = error.source().is_some_and(|why| why.to_string().contains("unknown"));
-            let may_be_secret = settings[..index].iter().any(|earlier| earlier.key == "password");
-            refuse(match (is_unknown, may_be_secret) {
-                (false, _) => format!("has a bad value for {key}"),
-                (true, false) => format!("has the setting {key:?}, which is not supported"),
-                (true, true) => {
-                    format!("has a setting, number {}, that is not supported", index + 1)
-                }
-            })
-        })?;
-        text.push(separator);
+    let seconds = |key| Ok::<_, Fault>(parameters.positive(key)?.map(Duration::from_secs));
+    config.keepalives(parameters.parse::<i32>("keepalives")? != Some(0));
+    config.keepalives_idle(seconds("keepalives_idle")?.unwrap_or(GIVE_UP_ON_PEER));
+    if let Some(interval) = seconds("keepalives_interval")? {
+        config.keepalives_interval(interval);
     }
+    if let Some(count) = parameters.parse("keepalives_count")?.filter(|&count| count > 0) {
+        config.keepalives_retries(count);
+    }
+    let unacknowledged = parameters.parse("tcp_user_timeout")?.map(Duration::from_millis);
+    config.tcp_user_timeout(unacknowledged.unwrap_or(GIVE_UP_ON_PEER));
     Ok(config)
-}
-
-/// After a slip it would be part of a name, which errors quote.
-fn check_password_is_apart(url: &str, settings: &[Setting<'_>]) -> Result<(), Fault> {
-    let others = settings.iter().filter(|it| it.key != "password").map(|it| it.value.as_str());
-    let mut names = others.chain(url.rsplit('@').next());
-    if names.any(|name| name.to_ascii_lowercase().contains("password=")) {
-        return Err(refuse(
-            "has its password inside another value; is one empty, or badly separated?",
-        ));
-    }
-    Ok(())
-}
-
-fn describe_server(config: &Config) -> Result<String, Fault> {
-    if config.get_hosts().contains(&Host::Tcp(String::new())) {
-        return Err(refuse("names no host; for a socket, give both host= and port= after the ?"));
-    }
-    if config.get_ports().len() > config.get_hosts().len().max(1) {
-        return Err(refuse("has more ports than hosts; in a URL, write the port after its host"));
-    }
-    let ports = config.get_ports().iter().copied().cycle().chain([5432].into_iter().cycle());
-    let places = config.get_hosts().iter().zip(ports).map(|(host, port)| match host {
-        Host::Tcp(name) if name.contains(':') => format!("[{name}]:{port}"),
-        Host::Tcp(name) => format!("{name}:{port}"),
-        #[cfg(unix)]
-        Host::Unix(folder) => format!("{}:{port}", folder.display()),
-    });
-    let server = Vec::from_iter(places).join(",");
-    if server.is_empty() { Err(refuse("names no host")) } else { Ok(server) }
-}
-
-fn reach(config: &Config) -> Reach {
-    let of_address = |it: &IpAddr| if it.is_loopback() { Reach::Loopback } else { Reach::Network };
-    let of_host = |host: &Host| match host {
-        Host::Tcp(name) if name == "localhost" => Reach::Loopback,
-        Host::Tcp(name) => name.parse().as_ref().map_or(Reach::Network, of_address),
-        #[cfg(unix)]
-        Host::Unix(_) => Reach::UnixSocket,
-    };
-    let addresses = config.get_hostaddrs().iter().map(of_address);
-    config.get_hosts().iter().map(of_host).chain(addresses).fold(Reach::UnixSocket, Reach::max)
-}
-
-#[cfg(test)]
-mod tests {
-    use postgres::config::SslMode;
-
-    use super::*;
-
-    #[test]
-    fn one_server_can_be_written_in_many_ways() {
-        for text in [
-            "postgres://app:s%40%20t@db:6432/shop?sslmode=require",
-            "  postgresql://app:s%40%20t@db:6432/shop?connect_timeout=3&sslmode=require&\r\n",
-            "\u{feff}\"postgres://db:6432/shop?sslmode=require&user=app&password=s%40%20t\"\n",
-            "host=db port=6432 sslmode=require user=app password='s@ t' dbname=shop\n",
-            "sslmode = 'require'\nhost = db\nport=6432\tuser=app password=s@\\ t dbname='shop'",
-        ] {
-            let Settings { config, server, .. } = Settings::parse(text).unwrap();
-            let login = (config.get_user(), config.get_password(), config.get_dbname());
-            assert_eq!(login, (Some("app"), Some(&b"s@ t"[..]), Some("shop")), "{text}");
-            assert_eq!((&*server, config.get_ssl_mode()), ("db:6432", SslMode::Require), "{text}");
-        }
-    }
-
-    #[test]
-    fn a_server_is_local_only_if_every_way_to_it_is() {
-        for (text, expected) in [
-            ("postgres://localhost", Reach::Loopback),
-            ("postgres://[::1],127.0.0.1", Reach::Loopback),
-            ("postgres://localhost,db", Reach::Network),
-            ("host=localhost hostaddr=192.0.2.1", Reach::Network),
-            #[cfg(unix)]
-            ("postgres:///shop?host=/run/postgresql", Reach::UnixSocket),
-        ] {
-            assert_eq!(reach(&text.parse().unwrap()), expected, "{text}");
-        }
-    }
-
-    #[test]
-    fn an_error_names_the_cause_and_no_part_of_the_password() {
-        for (text, cause) in [
-            ("", "names no host"),
-            ("postgres://app:secret@/shop", "names no host"),
-            ("mysql://app:secret@db/shop?a=b", "neither a postgres:// URL"),
-            ("postgres://app:top@secret@db/shop", "write @ as %40"),
-            ("postgres://db:5432/shop?password=top@secret", "write @ as %40"),
-            ("postgres://app:secret/shop", "bad host, port"),
-            ("postgres://db?password=top&secret", "write & as %26"),
-            ("postgres://app:secret@db?pool_size=5", "\"pool_size\", which is not supported"),
-            ("host=db password=top secret", "'quotes' around spaces"),
-            ("host=db password=top secret=1", "number 3"),
-            ("host=db password='secret", "not closed"),
-            ("password=secret host=db port=many", "bad value for port"),
-            ("host=db user= password=secret", "inside another value"),
-            ("host=db;Password=secret", "inside another value"),
-            ("postgres://db/shop&password=secret", "inside another value"),
-            ("postgres://app:secret@db/shop?port=6432", "port after its host"),
-            ("postgres://app:secret@:6432/shop?host=/run", "both host= and port="),
-            ("host=db sslmode=secret", "verify-full"),
-            ("host=db sslmode=verify-ca", "sslrootcert"),
-            ("host=db sslrootcert=/no/such.pem", "/no/such.pem"),
-        ] {
-            let error = Settings::parse(text).err().expect(text);
-            assert!(error.to_string().contains(cause), "{text}: {error}");
-            assert!(!format!("{error} {error:?}").contains("secret"), "{text}: {error:?}");
-        }
-    }
 }

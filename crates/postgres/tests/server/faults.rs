@@ -1,5 +1,8 @@
 //! A store that fails is reported, and never passes for "another replica has it".
 
+use std::fs;
+use std::io::Read;
+use std::net::TcpListener;
 use std::sync::mpsc;
 use std::time::Duration;
 
@@ -89,20 +92,25 @@ fn a_frozen_server_holds_up_no_local_job_and_the_shared_ones_resume() {
 }
 
 #[test]
-fn connections_that_are_never_answered_do_not_pile_up() {
-    let server = Server::new();
-    let mut store = store(&server.url());
-    store.connect().unwrap();
-    server.freeze();
-    // Long enough for the system to accept a connection.
-    store = store.timeout(Duration::from_millis(200));
-    wait_until("it stops trying", || {
-        in_full(store.connect().unwrap_err()).contains("8 connections")
+fn connections_that_are_never_answered_are_closed() {
+    let mut server = Server::stopped();
+    let silent = TcpListener::bind((server.address, server.port)).unwrap();
+    let mut store = store(&server.url()).timeout(Duration::from_millis(100));
+    silent.set_nonblocking(true).unwrap();
+    let mut sockets = Vec::new();
+    wait_until("a dozen are unanswered", || {
+        assert_contains(in_full(store.connect().unwrap_err()), &["did not answer within 100ms"]);
+        sockets.extend(silent.accept().map(|(socket, _)| socket));
+        sockets.len() == 12
     });
+    for mut socket in &sockets {
+        socket.set_read_timeout(Some(PATIENCE)).unwrap();
+        socket.read_to_end(&mut Vec::new()).expect("the store has closed it");
+    }
 
-    server.thaw();
-    store = store.timeout(PATIENCE);
-    wait_until("it connects again", || store.connect().is_ok());
+    drop((silent, sockets));
+    server.start();
+    store.timeout(PATIENCE).connect().unwrap();
 }
 
 #[test]
@@ -258,8 +266,11 @@ fn a_claim_that_waited_for_a_lock_past_its_time_out_takes_no_tick() {
     let server = Server::new();
     server.neglect(hourly(), 1);
     let (mut admin, timeout) = (server.client(), Duration::from_millis(200));
-    let mut hasty = store(&server.url());
+    let (folder, port) = (server.folder(), server.port);
+    let mut hasty = store(&format!("{}?host={}", server.url(), folder.display()));
     hasty.connect().unwrap();
+    // So that the request to cancel it is lost.
+    fs::remove_file(folder.join(format!(".s.PGSQL.{port}"))).unwrap();
     let mut hasty = hasty.timeout(timeout);
     admin.batch_execute("BEGIN; LOCK TABLE steadypool_runs").unwrap();
     let node = meddling(&server, move |_, claims| hasty.claim(claims));

@@ -5,6 +5,7 @@
 
 mod node;
 mod server;
+pub mod tls;
 
 use std::fmt::Display;
 use std::sync::{Arc, Condvar, LazyLock, Mutex};
