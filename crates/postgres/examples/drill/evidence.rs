@@ -12,14 +12,15 @@ use crate::jobs::Job;
 use crate::journal::{self, Entry};
 use crate::server::{PATIENCE, Server};
 
-/// Waits until each periodic job works, stops the fleet, and accounts for every tick since the
-/// job's first use. A one-off job must have run once.
+/// Waits until each periodic job is up to date, stops the fleet, and accounts for every tick since
+/// the job's first use. A one-off job must have run once.
 pub fn stop_and_audit(server: &Server, fleet: &mut Fleet) -> Result<Tally> {
     let (periodic, one_off): (Vec<_>, Vec<_>) =
         fleet.settings.jobs().partition(|job| job.period.is_some());
-    let calm_since = SystemTime::now();
+    let now = journal::millis(SystemTime::now());
     for job in &periodic {
-        fleet.wait_for(job, "a last success", |it| it.is_success() && it.at > calm_since)?;
+        let run = fleet.wait_for(job, "it to catch up", |it| it.start() > Some(now))?;
+        fleet.wait_for(job, "a last success", |it| it.is_success() && it.at >= run.at)?;
     }
     for job in &one_off {
         fleet.wait_for(job, "its run", Entry::is_success)?;
