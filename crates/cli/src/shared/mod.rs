@@ -48,9 +48,9 @@ fn open(args: &Args) -> Result<PostgresStore> {
         // Its own message would show the password.
         Err(VarError::NotUnicode(_)) => bail!("DATABASE_URL is not UTF-8"),
         Err(VarError::NotPresent) => {
-            let has_settings = ["PGHOST", "PGHOSTADDR", "PGDATABASE", "PGSERVICE"].map(env::var_os);
+            let mut names = env::vars_os().map(|(name, _)| name);
             ensure!(
-                has_settings.iter().any(Option::is_some),
+                names.any(|name| name.as_encoded_bytes().starts_with(b"PG")),
                 "name the database with --database, DATABASE_URL or the PG* variables"
             );
             PostgresStore::new("").context("cannot use the PG* variables")

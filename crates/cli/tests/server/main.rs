@@ -141,6 +141,11 @@ fn stored_text_cannot_act_on_the_terminal() {
 fn the_database_comes_from_the_option_before_the_environment() {
     let server = Server::with_jobs(&["sync"]);
     Ran::of(&mut command(&["list"])).fails_with("--database, DATABASE_URL");
+    let (host, port) = (server.address.to_string(), server.port.to_string());
+    let place = [("PGHOST", &*host), ("PGPORT", &port), ("PGDATABASE", "postgres")];
+    let login = [("PGUSER", "app"), ("PGPASSWORD", PASSWORD)];
+    Ran::of(command(&["list"]).envs(place).envs(login)).exits(0).prints(&["sync"]);
+
     let elsewhere = server.url().replace("/postgres", "/template1");
     let ran = server.shared(&["list", "--database", &elsewhere]);
     assert!(!ran.fails_with("no steadypool tables").stderr.contains(PASSWORD));
