@@ -55,8 +55,9 @@ mod traced {
     impl Captured {
         /// Opens a span for a run of `job`, unless the subscriber has no use for it.
         fn open_for(job: &TaskInfo) -> Option<Self> {
-            let name = job.name();
-            let span = tracing::info_span!(target: "steadypool", parent: None, "job", name);
+            // Not `name`, under which a JSON log has the name of the span itself.
+            let task = job.name();
+            let span = tracing::info_span!(target: "steadypool", parent: None, "job", task);
             (!span.is_disabled()).then(|| Self { span, site: job.site, ancestors: Vec::new() })
         }
 

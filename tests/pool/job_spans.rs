@@ -28,7 +28,7 @@ fn a_run_and_its_report_are_in_it_and_in_no_other() {
         clock.advance(SECOND);
         pool.wait_idle();
     });
-    assert_contains(log, &[r#"INFO job{name="sync\n"}: app: syncing"#, "ERROR job{name="]);
+    assert_contains(log, &[r#"INFO job{task="sync\n"}: app: syncing"#, "ERROR job{task="]);
 }
 
 #[test]
@@ -37,7 +37,7 @@ fn so_is_what_the_job_says_of_a_run() {
         let job = pool.schedule("consume", Schedule::always(), || ()).unwrap();
         wait_until("the run has ended", || job.status().runs == 1);
     });
-    assert_contains(log, &[r#"ERROR job{name="consume"}: steadypool: job "consume""#]);
+    assert_contains(log, &[r#"ERROR job{task="consume"}: steadypool: job "consume""#]);
 }
 
 #[test]
@@ -55,7 +55,7 @@ fn an_async_run_is_in_it_after_an_await() {
         clock.advance(SECOND);
         pool.wait_idle();
     });
-    assert_contains(log, &[r#"INFO job{name="sync"}: app: syncing"#, "ERROR job{name="]);
+    assert_contains(log, &[r#"INFO job{task="sync"}: app: syncing"#, "ERROR job{task="]);
 }
 
 /// Calls its function with "open" or "close".

@@ -64,7 +64,9 @@ fn a_broken_database_shows_in_answers_in_health_and_in_the_log() {
     assert_eq!(service.post("a").unwrap().status(), Some(500));
     let (_, why) = wait_for("ill health", || Some(service.get("/health")).filter(|it| it.0 == 503));
     assert!(why.contains("refresh count") && why.contains("no such table"), "{why}");
-    assert!(service.log().iter().any(|event| event["task"] == "refresh count"));
+    let log = service.log();
+    let report = log.iter().find(|event| event["task"] == "refresh count").unwrap();
+    assert_eq!(report["span"], serde_json::json!({ "name": "job", "task": "refresh count" }));
     assert_eq!([service.get("/live").0, service.get("/ready").0], [200, 200]);
 
     service.database().execute_batch("ALTER TABLE lost RENAME TO notes").unwrap();
