@@ -55,11 +55,14 @@ impl FromStr for Schedule {
 /// What is most wrong with a cron expression in which no zone was found.
 fn fault_without_zone(words: &[String]) -> String {
     // A mistyped zone would be taken for a sixth field, and another field be blamed.
-    if let [fields @ .., last] = words
-        && last.starts_with(|c: char| c.is_alphabetic() || "+-(".contains(c))
-        && Field::read(&WEEKDAY, last).is_err()
-        && dialect::read(fields).is_ok()
-    {
+    let may_be_zone = |word: &&String| {
+        word.starts_with(|c: char| c.is_alphabetic() || "+-(".contains(c))
+            && Field::read(&WEEKDAY, word).is_err()
+    };
+    let (fields, rest) =
+        words.split_at(words.len() - words.iter().rev().take_while(may_be_zone).count());
+    if !rest.is_empty() && dialect::read(fields).is_ok() {
+        let last = rest.join(" ");
         return format!("ends in {last:?}, but its time zone must be {}", zone::CHOICES);
     }
     let fault = Schedule::from_words(words, TimeZone::UTC).err();

@@ -49,7 +49,12 @@ fn length(text: &str) -> Result<Duration, String> {
         return Err("it has no unit".to_owned());
     }
     // Only a `Span` has days and weeks.
-    let span = text.parse::<Span>().map_err(|error| error.to_string())?;
+    let span = text.parse::<Span>().map_err(|error| match stray_word(text) {
+        Some(word) => {
+            format!("{word:?} is no unit; a day or a time of day takes a cron expression")
+        }
+        None => error.to_string(),
+    })?;
     if span.get_years() != 0 || span.get_months() != 0 {
         return Err("months and years vary in length, so write a cron expression".to_owned());
     }
@@ -58,4 +63,10 @@ fn length(text: &str) -> Result<Duration, String> {
         length if length > SignedDuration::ZERO => Ok(length.unsigned_abs()),
         _ => Err("it must be more than zero".to_owned()),
     }
+}
+
+/// Of `monday`, jiff would say that it has read a month, and that "nday" remains.
+fn stray_word(text: &str) -> Option<&str> {
+    let mut words = text.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty());
+    words.find(|word| format!("1{word}").parse::<Span>().is_err())
 }
