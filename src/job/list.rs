@@ -149,6 +149,9 @@ impl Jobs {
 
 impl Job {
     pub(super) fn named(core: &Core, name: &str) -> Option<Self> {
+        if core.id.is_inherited() {
+            return None;
+        }
         let name = clip(name, LONGEST_TEXT);
         let list = core.extension::<Jobs>().list.lock();
         list.live.get(list.names.get(&*name)?).cloned().map(Self)

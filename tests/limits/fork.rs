@@ -28,6 +28,7 @@ fn an_inherited_pool_rejects_tasks_and_never_hangs() {
     let stderr = in_child(|| {
         let rig = Rig::new(1);
         let busy = rig.occupy(1);
+        rig.schedule("hourly", Schedule::every(HOUR), || ()).unwrap();
         let mut inherited = Some((rig.submit(|| ()), Group::from_iter([rig.submit(|| ())]), rig));
         forked(|| {
             let (unfinished, group, rig) = inherited.take().unwrap();
@@ -36,6 +37,7 @@ fn an_inherited_pool_rejects_tasks_and_never_hangs() {
             assert_eq!(rig.try_execute(|| ()).unwrap_err().reason(), RejectReason::NoThread);
             assert_eq!(rig.scope(|scope| scope.execute(|| ())).unwrap_err().iter().count(), 1);
             assert_contains(rig.schedule("", Schedule::every(HOUR), || ()).unwrap_err(), &["fork"]);
+            assert!(rig.job("hourly").is_none());
             assert_contains(rig.health(), &["unhealthy", "fork"]);
             assert_eq!(kind_of(unfinished), Abandoned);
             assert_eq!(group.try_join_all().unwrap_err().kind(), Abandoned);
