@@ -33,7 +33,8 @@ impl Pool {
     ///
     /// Several threads may close a pool, as one in a `static` or an `Arc`. The first grace to end
     /// stops it, and each report lists all that has been abandoned. A task that closes its own pool
-    /// waits for the other workers, but for those that do the same.
+    /// waits for the other workers, but for those that do the same. If there are none, the queue is
+    /// abandoned at once; call [`detach`](Self::detach) there to let it finish.
     ///
     /// With a [`ManualClock`](crate::ManualClock), the grace ends on that clock or in real time,
     /// whichever is first. See the [example](ShutdownReport).
@@ -88,8 +89,9 @@ impl Pool {
     /// [Shuts down](Self::shutdown), and leaves the queue and the futures to finish in the
     /// background. Neither this nor dropping the pool waits for them.
     ///
-    /// Their failures are reported as ever. If the process exits first, what is unfinished is
-    /// written to stderr.
+    /// Their failures are reported as ever, and each has its whole
+    /// [`stall_after`](crate::Builder::stall_after). If the process exits first, what is unfinished
+    /// is written to stderr.
     ///
     /// ```
     /// struct Client(steadypool::Pool);

@@ -132,7 +132,8 @@ impl Snapshot<'_> {
     ) -> Option<Finding<'_>> {
         let waited = shutdown.min(self.age_of(cohort));
         let id = id_of_cohort(ShutdownHeldUp, cohort, threshold_of(self.core, cohort));
-        (self.is_long_for_a_shutdown(waited) && wanted(id, waited)).then(|| {
+        let is_long = self.is_long_for_a_shutdown(waited, &cohort.oldest.info());
+        (is_long && wanted(id, waited)).then(|| {
             let futures = Count(cohort.count as u64, "future");
             let why = format!("the pool has waited at least {waited:.1?} for {futures} from there");
             let next = "the shutdown waits on; `close` would give up after its grace";

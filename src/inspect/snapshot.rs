@@ -7,7 +7,7 @@ use super::deadlock::{self, Waiter};
 use super::starvation::Starved;
 use super::{Watchdog, doing, state_of};
 use crate::failure::FailureKind::{self, Deadlocked, QueueStuck, ShutdownHeldUp, Stalled};
-use crate::failure::{Cause, Failure};
+use crate::failure::{Cause, Failure, TaskInfo};
 use crate::pool::{Census, Cohort, Core, Lifecycle, overfull};
 use crate::registry::{Activity, Frame, Role, View};
 use crate::report::HANDLER_STALL;
@@ -152,7 +152,7 @@ impl<'a> Snapshot<'a> {
     ) -> Option<Finding<'t>> {
         let frame = thread.frames.iter().find(|frame| frame.task().is_some())?;
         let waited = shutdown.min(frame.age);
-        let is_long = self.is_long_for_a_shutdown(waited);
+        let is_long = self.is_long_for_a_shutdown(waited, frame.task()?);
         (is_long && wanted(id_of(ShutdownHeldUp, thread, frame), waited)).then(|| {
             let doing = doing(&state_of(thread, frame));
             let why = format!("the pool has waited at least {waited:.1?} for it{doing}");
@@ -161,8 +161,11 @@ impl<'a> Snapshot<'a> {
         })
     }
 
-    pub(super) fn is_long_for_a_shutdown(&self, waited: Duration) -> bool {
-        waited >= HOLDS_UP_AFTER && self.core.registry().stall_after != Duration::MAX
+    /// In the background a task may take as long as ever, unless it would never count as stalled.
+    pub(super) fn is_long_for_a_shutdown(&self, waited: Duration, task: &TaskInfo) -> bool {
+        waited >= HOLDS_UP_AFTER
+            && self.core.registry().stall_after != Duration::MAX
+            && (task.stall_after == Some(Duration::MAX) || !self.core.lifecycle.is_in_background())
     }
 
     /// Each pool in a cycle finds it, so that all of them are unhealthy. Only the first reports it.

@@ -88,6 +88,7 @@ struct State {
     terminating: bool,
     /// The `Pool` has begun to close or is detached, so its drop has nothing left to do.
     let_go: bool,
+    is_detached: bool,
     /// The pool's own threads that have called `close`, each known by the address of its name.
     inner_closers: Vec<Arc<str>>,
     /// The `Pool` has been closed, detached or dropped.
@@ -189,6 +190,16 @@ impl LifecycleState {
 
     pub(super) fn let_go(&self) {
         self.state.lock().let_go = true;
+    }
+
+    pub(super) fn detach(&self) {
+        let mut state = self.state.lock();
+        (state.let_go, state.is_detached) = (true, true);
+    }
+
+    /// Whether the pool has been left to finish in its own time, and nobody waits for it.
+    pub(crate) fn is_in_background(&self) -> bool {
+        self.state.lock().is_detached && !self.is_watched()
     }
 
     pub(crate) fn is_let_go(&self) -> bool {

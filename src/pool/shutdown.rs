@@ -398,7 +398,7 @@ pub(crate) fn detach(core: &Core) {
     if core.id.is_inherited() {
         return;
     }
-    core.lifecycle.let_go();
+    core.lifecycle.detach();
     shut_down(core, Lifecycle::ShuttingDown, Ending::Asked);
     disown(core, None);
 }

@@ -225,3 +225,22 @@ fn a_detached_pool_lasts_until_its_last_timer_and_no_longer() {
     ran.await_len(1);
     wait_until("the pool is freed", || drops.count() == 1);
 }
+
+#[test]
+fn a_detached_pool_is_held_up_only_by_what_is_not_meant_to_end_until_someone_waits() {
+    let (rig, gate) = (Rig::with(|pool| pool.threads(2).stall_after(HOUR)), Gate::new());
+    rig.task("upload").execute(gate.task());
+    rig.task("listener").stall_after(Duration::MAX).execute(gate.task());
+    gate.await_arrivals(2);
+    rig.detach();
+    (0..12).for_each(|_| rig.clock.advance(SECOND));
+    rig.sink.await_len(1);
+    let health = rig.health().to_string();
+    assert_occurs(&health, "holds up the shutdown", 1);
+    assert_contains(health, &["listener"]);
+
+    let closing = rig.close_async(HOUR);
+    wait_until("the upload holds it up", || rig.health().to_string().contains("upload"));
+    gate.open();
+    assert!(futures_executor::block_on(closing).is_clean());
+}
