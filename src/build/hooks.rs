@@ -104,8 +104,9 @@ impl Builder {
     }
 
     /// Lets an error tracker at a task's own error. A handler cannot be given that, since it need
-    /// not be `Send`. So `capture` is called where the task has returned it, and the result goes
-    /// with the failure, as [`Failure::captured`]. It is not called for an error that is mere text.
+    /// not be `Send`. So `capture` is called where the task has returned it, in its span, and the
+    /// result goes with the failure, as [`Failure::captured`]. It is not called for an error that is
+    /// mere text.
     ///
     /// ```
     /// # fn send_to_tracker(_: &str, _: &str) {}

@@ -229,10 +229,21 @@ impl Cause {
 }
 
 /// `first`, its source, and so on.
-pub(crate) fn error_chain<'a>(
+fn error_chain<'a>(
     first: Option<&'a (dyn Error + 'static)>,
 ) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
     std::iter::successors(first, |&error| error.source()).take(MOST_CAUSES)
+}
+
+/// The first `E` among `error` and its causes, with those that the `source` of an `io::Error` skips.
+pub(crate) fn find_error<'a, E: Error + 'static>(
+    error: &'a (dyn Error + 'static),
+) -> Option<&'a E> {
+    let chain = std::iter::successors(Some(error), |&error| {
+        let wrapped = error.downcast_ref().and_then(std::io::Error::get_ref);
+        wrapped.map_or_else(|| error.source(), |wrapped| Some(wrapped))
+    });
+    chain.take(MOST_CAUSES).find_map(|error| error.downcast_ref())
 }
 
 impl Failure {

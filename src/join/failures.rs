@@ -96,8 +96,11 @@ impl<E> Error for Failures<E> {
     }
 }
 
+/// It has the kind that each [`JoinError`] would give, if they agree.
 impl<E: Send + Sync + 'static> From<Failures<E>> for io::Error {
     fn from(failures: Failures<E>) -> Self {
-        Self::other(failures)
+        let mut kinds = failures.0.iter().map(JoinError::io_kind);
+        let common = kinds.next().filter(|&first| kinds.all(|kind| kind == first));
+        Self::new(common.unwrap_or(io::ErrorKind::Other), failures)
     }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::hooks::CaptureError;
 use super::{Cancelled, Environment, ErrorView, JoinError, Meta, Remains, Stop, is_cancelled};
-use crate::failure::{Cause, Failure, FailureKind, TaskInfo, error_chain};
+use crate::failure::{Cause, Failure, FailureKind, TaskInfo, find_error};
 use crate::registry::Status;
 use crate::util::{Site, unwind};
 
@@ -166,8 +166,9 @@ impl<X: Executor> Attempt<'_, X> {
             Some(hook(error))
         };
         let hook = self.executor.env().hooks.capture_error.as_ref();
-        let captured =
-            hook.and_then(|it| self.guard("the `capture_error` hook of", || capture(it))?);
+        let captured = hook.and_then(|it| {
+            self.guard("the `capture_error` hook of", || self.in_span(|| capture(it)))?
+        });
         let error = self.fail(cause, Remains::Error(error, view));
         match captured {
             None => error,
@@ -205,7 +206,7 @@ fn describe(error: ErrorView<'_>) -> Box<Cause> {
         ErrorView::Error(error) => {
             let error = error.as_error();
             // Another task's `Cancelled`, passed on by this one, is an error like any other.
-            let obeyed = error_chain(Some(error)).any(Cancelled::is) && is_cancelled();
+            let obeyed = find_error::<Cancelled>(error).is_some() && is_cancelled();
             let kind = if obeyed { FailureKind::Cancelled } else { FailureKind::Errored };
             // Most messages then need one allocation, where `to_string` would grow them in steps.
             let mut message = String::with_capacity(64);

@@ -8,7 +8,7 @@ use std::io;
 use std::sync::{Arc, Mutex, Weak};
 
 use super::ErrorView;
-use crate::failure::{Failure, FailureKind, error_chain};
+use crate::failure::{Failure, FailureKind, find_error};
 use crate::report::Unread;
 use crate::util::unpoisoned;
 
@@ -96,6 +96,14 @@ impl<E> JoinError<E> {
         if let ErrorView::Error(error) = view(error) { Some(error.as_error()) } else { None }
     }
 
+    /// What it counts as inside an [`io::Error`].
+    pub(crate) fn io_kind(&self) -> io::ErrorKind {
+        if self.0.failure.kind() == FailureKind::TimedOut {
+            return io::ErrorKind::TimedOut;
+        }
+        self.as_std_error().and_then(find_error).map_or(io::ErrorKind::Other, io::Error::kind)
+    }
+
     /// Sets the duty to report the error unless it is read. Dropping an earlier one does that duty,
     /// unless a scope shares it.
     pub(crate) fn with_unread(mut self, unread: Option<Arc<Unread>>) -> Self {
@@ -154,11 +162,6 @@ impl<E> Error for JoinError<E> {
 
 impl<E: Send + Sync + 'static> From<JoinError<E>> for io::Error {
     fn from(error: JoinError<E>) -> Self {
-        let own = error_chain(error.source()).find_map(|it| it.downcast_ref().map(Self::kind));
-        let kind = match error.kind() {
-            FailureKind::TimedOut => Some(io::ErrorKind::TimedOut),
-            _ => own,
-        };
-        Self::new(kind.unwrap_or(io::ErrorKind::Other), error)
+        Self::new(error.io_kind(), error)
     }
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use fastrand::Rng;
 
 use super::JoinError;
-use crate::failure::{Failure, FailureKind, error_chain};
+use crate::failure::{Failure, FailureKind, find_error};
 use crate::report::{Reporter, Streak};
 
 /// A delay that doubles with each failure, up to a cap.
@@ -206,10 +206,10 @@ impl<'a> FailedAttempt<'a> {
         self.failure
     }
 
-    /// Returns the task's error, or the first of its causes, that is an `E`. See the example of
-    /// [`Retry`].
+    /// Returns the task's error, or the first of its causes, that is an `E`. It looks inside an
+    /// [`io::Error`](std::io::Error) too. See the example of [`Retry`].
     pub fn error<E: Error + 'static>(&self) -> Option<&'a E> {
-        error_chain(self.error).find_map(|error| error.downcast_ref())
+        find_error(self.error?)
     }
 }
 

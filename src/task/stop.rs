@@ -238,9 +238,13 @@ impl Interrupts {
             is_frame_cancelled || polls.is_some_and(PollState::is_cancelled_by_operator);
         let own = task.into_iter().flat_map(|it| [it.state().stop(), it.meta().inherited_stop()]);
         let is_spared = || polls.is_some_and(PollState::is_closing_pool);
+        // Such a run is cancelled by the very shutdown that it has begun.
+        let is_own_doing = |stop| {
+            stop == Stop::Cancel && is_spared() && task.is_some_and(|it| it.meta().is_always_on())
+        };
+        let own = own.flatten().filter(|&stop| !is_own_doing(stop)).min();
         let is_stopping = self.stopping.load(Ordering::Acquire) && !is_spared();
-        first(own.flatten().min(), by_operator.then_some(Stop::Operator))
-            .or(is_stopping.then_some(Stop::Shutdown))
+        first(own, by_operator.then_some(Stop::Operator)).or(is_stopping.then_some(Stop::Shutdown))
     }
 
     /// The same, on the thread that runs `task`.
@@ -324,14 +328,6 @@ pub fn sleep(duration: Duration) -> Result<(), Cancelled> {
 /// The error of a task that stops because it was asked to. See the example of [`sleep`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Cancelled(pub(crate) ());
-
-impl Cancelled {
-    /// Whether `error` is this one, perhaps inside an `io::Error`, whose `source` skips it.
-    pub(super) fn is(error: &(dyn Error + 'static)) -> bool {
-        let inside_io = error.downcast_ref::<io::Error>().and_then(io::Error::get_ref);
-        error.is::<Self>() || inside_io.is_some_and(|inner| inner.is::<Self>())
-    }
-}
 
 impl fmt::Display for Cancelled {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -115,6 +115,35 @@ fn a_future_can_close_its_own_pool_and_go_on() {
 }
 
 #[test]
+fn so_may_the_run_of_an_always_on_job() {
+    let (Stage { rig, runtime }, log) = (Stage::new(), Log::new());
+    let (pool, (send, mut ended)) = (Arc::new(rig.pool), tokio::sync::mpsc::unbounded_channel());
+    let (own, done) = (Arc::clone(&pool), log.task(()));
+    pool.spawn(async move { (yield_now().await, done()).1 });
+    let run = async move || {
+        let closing = own.close_async(HOUR);
+        yield_now().await;
+        send.send(closing.await.is_clean())
+    };
+    pool.schedule_async("signals", Schedule::always(), run).unwrap();
+    assert_eq!(runtime.block_on(ended.recv()), Some(true));
+    assert_eq!((log.len(), rig.sink.len()), (1, 0));
+}
+
+#[test]
+fn one_that_a_detached_pool_is_finishing_holds_up_nobody() {
+    let stage = Stage::with(|pool| pool.stall_after(HOUR));
+    stage.task("upload").spawn(pending::<()>());
+    stage.detach();
+    (0..12).for_each(|_| stage.advance(SECOND));
+    assert!(!stage.health().to_string().contains("upload"));
+    (0..2).for_each(|_| stage.advance(HOUR));
+    stage.await_reports(1);
+    assert_contains(&stage.sink.all()[0], &["upload", "is still running"]);
+    stage.shutdown_now();
+}
+
+#[test]
 fn a_shutdown_that_they_hold_up_is_reported() {
     let stage = Stage::with(|pool| pool.stall_after(HOUR));
     stage.task("connection").spawn(pending::<()>());

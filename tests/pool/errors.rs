@@ -130,17 +130,22 @@ fn a_join_errors_source_is_the_tasks_own_error() {
 
 #[test]
 fn the_question_mark_makes_an_io_error_of_the_right_kind() {
+    use io::ErrorKind::{BrokenPipe, NotFound, Other};
     fn kind(code: impl FnOnce() -> io::Result<()>) -> io::ErrorKind {
         code().unwrap_err().kind()
     }
-    let (rig, gone) = (Rig::new(1), || Err::<(), _>(io::Error::from(io::ErrorKind::NotFound)));
-    assert_eq!(kind(|| Ok(rig.submit(gone).join()?)), io::ErrorKind::NotFound);
-    assert_eq!(kind(|| Ok(rig.compute(|| panic!()).join()?)), io::ErrorKind::Other);
+    let (rig, gone) = (Rig::new(1), || Err::<(), _>(io::Error::from(NotFound)));
+    assert_eq!(kind(|| Ok(rig.submit(gone).join()?)), NotFound);
+    assert_eq!(kind(|| Ok(rig.compute(|| panic!()).join()?)), Other);
     let late = rig.task("").start_within(std::time::Duration::ZERO).submit(gone);
     assert_eq!(kind(|| Ok(late.join()?)), io::ErrorKind::TimedOut);
+    for (second, common) in [(NotFound, NotFound), (BrokenPipe, Other)] {
+        let tasks = [NotFound, second].map(|it| rig.submit(move || Err(io::Error::from(it))));
+        assert_eq!(kind(|| Ok(steadypool::Group::from_iter(tasks).first_success()?)), common);
+    }
     assert_eq!(kind(|| Ok(rig.resize(2, 1)?)), io::ErrorKind::InvalidInput);
     rig.shutdown();
-    assert_eq!(kind(|| Ok(rig.try_execute(|| ())?)), io::ErrorKind::Other);
+    assert_eq!(kind(|| Ok(rig.try_execute(|| ())?)), Other);
 }
 
 #[test]

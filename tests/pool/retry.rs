@@ -222,6 +222,14 @@ fn an_error_may_choose_the_wait_or_leave_it_to_the_back_off() {
 }
 
 #[test]
+fn it_is_found_inside_an_io_error() {
+    let rig = Rig::new(1);
+    let throttled = || Err::<(), _>(std::io::Error::other(Throttled(Some(Duration::ZERO))));
+    rig.task("").retry(as_asked(SECOND)).execute(throttled);
+    assert_eq!(rig.settle().retries, 3);
+}
+
+#[test]
 fn one_that_asks_for_too_long_is_reported_at_once() {
     for (longest, asked, why) in [
         (SECOND, HOUR, "it asks to wait 3600s, and 1s is the most"),

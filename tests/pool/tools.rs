@@ -114,6 +114,18 @@ fn a_tracker_gets_the_own_error_of_what_is_reported() {
 }
 
 #[test]
+fn a_capture_runs_in_the_tasks_span() {
+    in_child(|| {
+        tracing_subscriber::registry().init();
+        let span = || Span::current().metadata().map(|span| span.name());
+        let rig = Rig::with(|pool| pool.capture_error(move |_| span()));
+        info_span!("request").in_scope(|| rig.execute(no_total));
+        rig.settle();
+        assert_eq!(rig.sink.only().captured(), Some(&Some("request")));
+    });
+}
+
+#[test]
 fn a_capture_that_panics_is_reported_beside_the_error() {
     let rig = Rig::with(|pool| pool.threads(1).capture_error(|_| panic!("boom")));
     rig.execute(no_total);
