@@ -26,7 +26,7 @@ impl Pool {
     /// Shuts down, and waits up to `grace` for the queue to finish, along with whatever its tasks
     /// submit. Then it acts as [`shutdown_now`](Self::shutdown_now), waits 100 ms more, and
     /// detaches and reports any task that still runs. It also waits for the failure handler, unless
-    /// that spends 1 s on one report.
+    /// that spends 1 s on one report, and up to 5 s for the last runs of shared jobs to go on record.
     ///
     /// Hooks, and the destructors of what it abandons, run on other threads. A thread that they
     /// keep beyond the grace, by blocking or by being many and slow, is detached and reported too.

@@ -75,6 +75,10 @@ impl Extension for Jobs {
     }
 
     /// Stops every job, and refuses new ones.
+    fn unrecorded(&self) -> Vec<TaskInfo> {
+        self.tally.lock().unrecorded.values().cloned().collect()
+    }
+
     fn shut_down(&self, _: &Core, ending: Ending) -> Vec<TaskInfo> {
         let mut list = self.list.lock();
         list.closed = true;

@@ -1,11 +1,12 @@
 //! What health and metrics need to know of a pool's jobs, kept up as each job changes, so that one
 //! that merely waits costs them nothing.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 #[cfg(feature = "metrics")]
-use std::{collections::BTreeMap, time::Duration, time::SystemTime};
+use std::time::{Duration, SystemTime};
 
 use super::{JobCell, JobState, State};
+use crate::failure::TaskInfo;
 
 /// How many job names one pool ever has figures for.
 #[cfg(feature = "metrics")]
@@ -15,6 +16,7 @@ const MOST_NAMES: usize = 100;
 #[derive(Clone, Copy, Default, PartialEq)]
 pub(super) struct Standing {
     is_troubled: bool,
+    pub(super) is_unrecorded: bool,
     #[cfg(feature = "metrics")]
     is_live: bool,
     #[cfg(feature = "metrics")]
@@ -33,6 +35,7 @@ impl Standing {
         let failures_in_a_row = if counts { status.failures_in_a_row } else { 0 };
         let is_failing = failures_in_a_row > 0 || state.source_is_failing();
         Self {
+            is_unrecorded: !is_live && state.machine.run.is_none() && state.needs().0.holds_pool,
             is_troubled: is_live && (is_failing || status.overdue || state.machine.is_behind()),
             #[cfg(feature = "metrics")]
             is_live,
@@ -59,6 +62,8 @@ impl Standing {
 pub(super) struct Tally {
     /// The live jobs that may be a problem, by id.
     pub(super) troubled: BTreeSet<usize>,
+    /// The stopped jobs that are still telling their stores of their last runs, by id.
+    pub(super) unrecorded: BTreeMap<usize, TaskInfo>,
     #[cfg(feature = "metrics")]
     pub(super) figures: JobFigures,
 }
@@ -70,6 +75,10 @@ impl Tally {
             (true, false) => _ = self.troubled.remove(&job.id()),
             _ => {}
         }
+        match now.is_unrecorded {
+            true => self.unrecorded.insert(job.id(), job.info()),
+            false => self.unrecorded.remove(&job.id()),
+        };
         #[cfg(feature = "metrics")]
         self.figures.note(job.info().name().unwrap_or_default(), before, now);
     }

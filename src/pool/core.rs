@@ -27,6 +27,11 @@ pub(crate) trait Extension: Any + Send + Sync {
     fn shut_down(&self, _core: &Core, _ending: Ending) -> Vec<TaskInfo> {
         Vec::new()
     }
+
+    /// The jobs that have stopped, and whose last runs their stores have yet to hear of.
+    fn unrecorded(&self) -> Vec<TaskInfo> {
+        Vec::new()
+    }
 }
 
 pub(crate) struct Core {

@@ -16,6 +16,9 @@ use crate::util::Deadline;
 
 /// How long `close` gives running tasks to notice that they are asked to stop.
 const WIND_DOWN: Duration = Duration::from_millis(100);
+/// How long `close` gives the stores of shared jobs, however short the grace was. A run that is not
+/// on record when the process exits is taken for lost.
+const LAST_RECORDS: Duration = Duration::from_secs(5);
 /// How long `close` gives the handler, however short the grace was.
 const LAST_REPORTS: Duration = Duration::from_secs(1);
 
@@ -368,6 +371,7 @@ pub(crate) fn take_report(core: &Core, has_waited: bool) -> ShutdownReport {
     );
     // Then another thread holds the pool up, as in the destructor of a task that it cancels.
     let is_held_up = has_waited && !core.lifecycle.is_terminated() && !is_in_task(core);
+    let is_held_up = is_held_up && unrecorded(core).is_empty();
     report.stuck_between_tasks +=
         usize::from(is_held_up && report.running.len() + report.stuck_between_tasks == 0);
     report
@@ -446,6 +450,10 @@ pub(crate) fn close(core: &Core, grace: Duration, ending: Ending) -> ShutdownRep
         flight::abandon(core, ending, |_| true);
         watch(core, Deadline::after(WIND_DOWN), has_ended);
     }
+    if !unrecorded(core).is_empty() {
+        watch(core, Deadline::after(LAST_RECORDS), || unrecorded(core).is_empty());
+        watch(core, Deadline::after(WIND_DOWN), has_ended);
+    }
     core.lifecycle.amend_report(|report| report.stuck_between_tasks += blocked);
     let mut report = take_report(core, true);
     if core.registry().role_here().is_none() && has_ended() {
@@ -476,6 +484,16 @@ fn report_left_behind(core: &Core, report: &ShutdownReport, grace: Duration) {
     for failure in tasks.chain((0..report.stuck_between_tasks).map(worker)) {
         reporter.report(failure.followed_by("its thread is detached, and runs on"));
     }
+    for job in unrecorded(core) {
+        let why = "its last run was not on record when closing the pool gave up";
+        let failure = reporter.failure(job.into(), Cause::new(FailureKind::StoreFailed, why));
+        reporter
+            .report(failure.followed_by("if the process exits now, that run is taken for lost"));
+    }
+}
+
+fn unrecorded(core: &Core) -> Vec<TaskInfo> {
+    core.extensions.iter().flat_map(|it| it.unrecorded()).collect()
 }
 
 /// The `Pool` is done with. Its clock and handler threads end now or, if this thread may not wait

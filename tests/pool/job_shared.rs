@@ -128,7 +128,7 @@ fn a_pause_in_the_store_passes_over_ticks_in_silence_and_the_next_is_on_time() {
     let (replica, log) = (Replica::new(store.clone()).unwrap(), runs.clone());
     let run = move || log.push(seconds_of(steadypool::current_run().unwrap().scheduled_at()));
     let job = rig.schedule("bill", Schedule::every(SECOND).shared(&replica), run).unwrap();
-    let pass = |seconds| (0..seconds).for_each(|_| _ = rig.step(SECOND));
+    let pass = |seconds| (0..seconds).for_each(|_| rig.step(SECOND));
     rig.settle();
     pass(2);
     store.set_paused(true);

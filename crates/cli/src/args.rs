@@ -116,10 +116,10 @@ pub struct Cancel {
 
 #[derive(Args)]
 pub struct Cron {
-    /// A cron expression in quotes, such as '30 2 * * *'
+    /// A cron expression or a period in quotes, such as '30 2 * * *' or 'every 90m'
     #[arg(value_name = "EXPR")]
     pub expression: String,
-    /// An IANA time zone, such as Europe/Berlin or UTC
+    /// An IANA time zone, such as Europe/Berlin or UTC, or local
     #[arg(long)]
     pub zone: String,
     /// How many times to list

@@ -5,7 +5,7 @@
 //! by position, and select all columns of `steadypool_jobs` beside names such as `lease`.
 
 use crate::connection::Client;
-use crate::error::Fault;
+use crate::error::{Fault, Reason};
 
 const FORMAT: i32 = 1;
 
@@ -157,11 +157,7 @@ pub(crate) fn on_one_line(sql: &str) -> String {
 
 /// The name of a role or schema can hold any character, and must not act on a terminal.
 fn unfit(why: &str) -> Fault {
-    let escape = |c: char| match c {
-        '"' | '\'' | '\\' => c.to_string(),
-        _ => c.escape_debug().to_string(),
-    };
-    Fault::Unfit(why.chars().map(escape).collect())
+    Fault::Unfit(Reason::new(why).to_string())
 }
 
 pub(crate) fn check_format(found: Option<i32>) -> Result<(), Fault> {

@@ -40,23 +40,24 @@ pub struct PostgresStore {
 }
 
 impl PostgresStore {
-    /// Reads a connection string: a `postgres://` or `postgresql://` URL, or `key=value` pairs. It
-    /// does not connect, so a service can start while its database is down. See the
-    /// [example](Self).
+    /// Reads a connection string as libpq does: a `postgres://` URL or `key=value` pairs, filled in
+    /// from the `PG…` variables and the service and password files. The URLs of Prisma, sqlx,
+    /// Supabase and JDBC work too. It does not connect, so a service can start while its database
+    /// is down. See the [example](Self), and `docs/connecting.md` in the repository.
     ///
-    /// `sslmode` and `sslrootcert` are as in libpq, but for the defaults: a server on another
-    /// machine gets `verify-full`, and the roots are the system's.
+    /// Unlike in libpq, a server on another machine gets `sslmode=verify-full` by default.
     ///
     /// # Errors
     ///
-    /// If the string is not valid, names no host, or has an `sslrootcert` that cannot be read.
+    /// If a setting is not valid or not supported, or names a certificate or key that cannot be
+    /// read.
     pub fn new(connection_string: &str) -> Result<Self, Error> {
         let connection = Connection::new(Settings::parse(connection_string)?, DEFAULT_TIMEOUT);
         Ok(Self { connection, history: DEFAULT_HISTORY, has_tables: false })
     }
 
     /// Sets how long a statement may take, connecting included. The default is 5 s; keep it well
-    /// under half a lease. See the [example](Self).
+    /// under half a lease. One that takes longer is cancelled, and its connection closed. See the [example](Self).
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.connection.timeout = timeout;
         self

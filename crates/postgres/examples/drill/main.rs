@@ -26,7 +26,7 @@ use server::Server;
 #[derive(Parser)]
 #[command(name = "replica-drill")]
 struct Options {
-    /// The drills to run. The default is all of them.
+    /// The drills to run. The default is all, but for rolling-deploy if the released code is missing.
     drills: Vec<Drill>,
     /// Chooses the random faults and their order. The timing is the machine's.
     #[arg(long, default_value_t = 1)]
@@ -91,7 +91,12 @@ fn main() -> Result<ExitCode> {
     if let Some(journal) = &options.replica {
         return replica::serve(journal).map(|()| ExitCode::SUCCESS);
     }
-    let drills = if options.drills.is_empty() { Drill::value_variants() } else { &options.drills };
+    let mut drills = options.drills.clone();
+    if drills.is_empty() {
+        let has_released_code = std::env::var_os("RELEASED_DRILL").is_some();
+        let can_run = |drill: &&Drill| has_released_code || !matches!(drill, Drill::RollingDeploy);
+        drills.extend(Drill::value_variants().iter().filter(can_run));
+    }
     let mut exit = ExitCode::SUCCESS;
     thread::scope(|scope| {
         let threads = Vec::from_iter(drills.iter().map(|it| scope.spawn(|| it.run(&options))));

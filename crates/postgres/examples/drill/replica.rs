@@ -133,7 +133,7 @@ fn note(journal: &File, failure: &Failure) {
         (FailureKind::RunLost, Some(tick)) => Event::ReportedLost { tick },
         // The audit expects its tick to run elsewhere.
         (FailureKind::Abandoned, _) if !has_started => return,
-        // The pool's own threads or its last call to the store took longer than `close` allows.
+        // The pool's own threads took longer than `close` allows.
         (FailureKind::Stalled, _) if failure.task_name().is_none() => return,
         // Likewise a run, which stalls in no other way here.
         (FailureKind::Abandoned | FailureKind::Stalled, _) => Event::ReportedCutShort,

@@ -144,13 +144,29 @@ fn a_run_that_a_deploy_cuts_short_is_interrupted_whatever_it_returns() {
     for body in bodies {
         let nodes @ (_, a, _) = &due();
         a.begin(hourly(), body);
-        a.pool.close(Duration::ZERO);
+        a.pool.shutdown_now();
         assert_is_run_again(nodes, &[Abandoned]);
     }
 }
 
 #[test]
-fn and_so_is_one_that_fails_after_the_stop_without_having_seen_it() {
+fn close_waits_for_a_slow_server_to_record_that() {
+    let (server, a, _) = due();
+    a.begin(hourly(), || sleep(HOUR));
+    server.run(
+        "CREATE FUNCTION slow() RETURNS trigger LANGUAGE plpgsql
+            AS 'BEGIN PERFORM pg_sleep(0.5); RETURN NEW; END';
+        CREATE TRIGGER slow BEFORE INSERT ON steadypool_runs FOR EACH ROW EXECUTE FUNCTION slow()",
+    );
+    // However late the worker is, the run ends before `close` looks.
+    a.pool.shutdown_now();
+    wait_until("the run has ended", || a.kinds() == [Abandoned]);
+    a.pool.close(Duration::ZERO);
+    assert_eq!((server.history(), a.kinds()), (vec!["a cancelled".to_owned()], vec![Abandoned]));
+}
+
+#[test]
+fn so_is_one_that_fails_after_the_stop_without_having_seen_it() {
     let (nodes @ (_, a, _), gate) = (&due(), Gate::default());
     let pass = gate.task();
     a.begin(hourly(), move || (pass(), Err::<(), _>("the connection was closed")).1);
