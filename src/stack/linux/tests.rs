@@ -142,13 +142,13 @@ fn a_deep_stack_is_cut_short_and_says_so() {
 fn a_spinning_thread_shows_its_stack_only_to_a_signal() {
     static SPINNING: AtomicBool = AtomicBool::new(false);
     #[inline(never)]
-    fn spin() {
+    fn go_round() {
         SPINNING.store(true, SeqCst);
         while SPINNING.load(SeqCst) {
             spin_loop();
         }
     }
-    let (thread, handle) = start(spin);
+    let (thread, handle) = start(go_round);
     wait_until(|| SPINNING.load(SeqCst));
     let before = thread.cpu_time().unwrap();
     let unsignalled = thread.capture(false);
@@ -160,7 +160,7 @@ fn a_spinning_thread_shows_its_stack_only_to_a_signal() {
     let stack = unsignalled.resolve();
     assert!(stack.frames.is_empty());
     assert_eq!(stack.note.unwrap(), "it is running on a CPU, not blocked");
-    signalled.iter().for_each(|raw| assert_whole_and_in(raw, "::spin"));
+    signalled.iter().for_each(|raw| assert_whole_and_in(raw, "go_round"));
     assert!(after > before);
 }
 

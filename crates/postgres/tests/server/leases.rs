@@ -138,7 +138,12 @@ fn assert_is_run_again((server, a, b): &(Server, Node, Node), reports: &[steadyp
 fn a_run_that_a_deploy_cuts_short_is_interrupted_whatever_it_returns() {
     let bodies: [fn() -> TaskResult; 3] = [
         || Ok(sleep(HOUR)?),
-        || Ok(while !is_cancelled() && sleep(HOUR).is_ok() {}),
+        || {
+            while !is_cancelled() {
+                _ = sleep(HOUR);
+            }
+            Ok(())
+        },
         || sleep(HOUR).map_err(|_| "the upload was cut off".into()),
     ];
     for body in bodies {
