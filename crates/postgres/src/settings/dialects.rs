@@ -5,6 +5,8 @@ pub(super) enum Meaning {
     Setting(String, String),
     /// An `sslmode`, unless the string has one by that name.
     ImpliedMode(&'static str),
+    /// libpq's older way to say `sslmode=require`.
+    RequiresTls,
     /// The server's certificate is checked in full, whatever mode encrypts.
     Strict,
     /// A parameter of the server, and its value.
@@ -60,7 +62,7 @@ pub(super) fn translate(key: &str, value: &str, is_jdbc: bool) -> Meaning {
         ("currentSchema", _) => search_path(value.to_owned()),
 
         ("ssl", "true") if is_jdbc => Meaning::ImpliedMode("verify-full"),
-        ("ssl", "true" | "1") | ("requiressl", "1") => Meaning::ImpliedMode("require"),
+        ("ssl", "true" | "1") | ("requiressl", "1") => Meaning::RequiresTls,
         ("ssl", "false" | "0") | ("requiressl", "0") => Meaning::ImpliedMode("prefer"),
         ("sslaccept", "strict") => Meaning::Strict,
         ("sslaccept", "accept_invalid_certs") => Meaning::ImpliedMode("require"),

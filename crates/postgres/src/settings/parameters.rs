@@ -57,6 +57,9 @@ const UNSUPPORTED: &[(&str, &str)] = &[
     ("sslcrldir", "PGSSLCRLDIR"),
 ];
 
+/// Errors quote these, and so does the server.
+const NAMES: &[&str] = &["dbname", "host", "service", "user"];
+
 #[derive(Default)]
 pub(super) struct Parameters {
     values: HashMap<&'static str, Value>,
@@ -77,7 +80,11 @@ impl Parameters {
         let mut all = Self::default();
         all.add_string(syntax::split(text)?)?;
         let is_blank = all.values.is_empty();
-        if let Some(service) = all.get("service").or(environment.variable("PGSERVICE")) {
+        if let Some(service) = environment.variable("PGSERVICE") {
+            all.fill("service", service, "the variable PGSERVICE");
+        }
+        all.check_names()?;
+        if let Some(service) = all.get("service") {
             let (origin, settings) = environment.service(service)?;
             for (key, value) in settings {
                 let why = format!("has the setting {key:?}, which is not supported");
@@ -94,6 +101,7 @@ impl Parameters {
             all.fill("sslmode", "require", "the variable PGREQUIRESSL");
         }
 
+        all.check_names()?;
         // More likely a secret that went missing than a wish for the local server.
         if is_blank && ["host", "hostaddr", "dbname"].iter().all(|key| all.get(key).is_none()) {
             return Err(Fault::in_string("is empty, and neither PGHOST nor PGDATABASE is set"));
@@ -105,14 +113,23 @@ impl Parameters {
         Ok(all)
     }
 
+    fn check_names(&self) -> Result<(), Fault> {
+        match NAMES.iter().find(|key| self.get(key).is_some_and(syntax::has_password)) {
+            Some(key) => Err(self.refuse(key, &format!("has a URL or a password inside {key}"))),
+            None => Ok(()),
+        }
+    }
+
     fn add_string(&mut self, Written { address, named, is_jdbc }: Written) -> Result<(), Fault> {
         let (mut settings, mut implied_modes) = (address, Vec::new());
+        let mut requires_tls = false;
         for (index, (key, value)) in named.iter().enumerate() {
             match dialects::translate(key, value, is_jdbc) {
                 Meaning::Setting(key, value) => {
                     settings.push((known(&key).ok_or_else(|| unknown(&named, index))?, value));
                 }
                 Meaning::ImpliedMode(mode) => implied_modes.push(mode),
+                Meaning::RequiresTls => requires_tls = true,
                 Meaning::Strict => self.is_strict = true,
                 Meaning::Parameter(name, value) => self.switches.push(switch(&name, &value)),
                 Meaning::Nothing => {}
@@ -122,9 +139,14 @@ impl Parameters {
             self.fill(key, &value, CONNECTION_STRING);
         }
         // JDBC's `ssl=true` with a factory that checks nothing is `require`, in either order.
-        let says_require = implied_modes.contains(&"require");
+        let says_require = requires_tls || implied_modes.contains(&"require");
         if let Some(mode) = if says_require { Some("require") } else { implied_modes.pop() } {
             self.fill("sslmode", mode, CONNECTION_STRING);
+        }
+        let mode = self.get("sslmode").unwrap_or_default().trim().to_lowercase();
+        if requires_tls && ["", "disable", "allow", "prefer"].contains(&&*mode) {
+            let why = "has ssl or requiressl turned on, but an sslmode that allows plain text";
+            return Err(Fault::in_string(why));
         }
         Ok(())
     }

@@ -129,11 +129,20 @@ fn split_value(text: &str) -> Result<(String, &str), Fault> {
     Ok((value, chars.as_str()))
 }
 
+/// Whether what was given as a name looks like a connection string with a password.
+pub(super) fn has_password(name: &str) -> bool {
+    sets_password(name) || name.split_once(':').is_some_and(|(_, rest)| rest.contains('@'))
+}
+
+fn sets_password(text: &str) -> bool {
+    text.to_lowercase().contains("password=")
+}
+
 /// After a slip it would be part of a name, which errors quote.
 fn check_password_is_apart(Written { address, named, .. }: &Written) -> Result<(), Fault> {
     let address = address.iter().map(|(key, value)| (*key, value));
     let mut all = address.chain(named.iter().map(|(key, value)| (key.as_str(), value)));
-    if all.any(|(key, value)| key != "password" && value.to_lowercase().contains("password=")) {
+    if all.any(|(key, value)| key != "password" && sets_password(value)) {
         let why = "has its password inside another value; is one empty, or badly separated?";
         return Err(Fault::in_string(why));
     }
