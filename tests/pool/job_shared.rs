@@ -1,10 +1,10 @@
 //! Shared jobs, on a store in memory that follows the pool's clock.
 
 use std::sync::{Arc, Mutex};
-use std::time::UNIX_EPOCH;
+use std::time::{Duration, UNIX_EPOCH};
 
 use steadypool::store::*;
-use steadypool::{FailureKind::*, ManualClock, Replica, Schedule};
+use steadypool::{FailureKind::*, ManualClock, MissedTicks, Replica, Schedule};
 
 use crate::schedules::{rig_at, second, seconds_of};
 use crate::support::*;
@@ -152,4 +152,61 @@ fn a_bad_namespace_or_longest_lease_is_refused() {
         let refused = rig.schedule("bill", schedule.shared(&replica).longest_lease(longest), || ());
         assert_contains(refused.unwrap_err(), &["longest_lease"]);
     }
+}
+
+impl Store {
+    /// Puts on record that the replica "other" has claimed the tick at `start`.
+    fn run_elsewhere(&self, start: u64, until: u64, outcome: Option<RunOutcome>) {
+        let (start, mut record) = (second(start), self.1.lock().unwrap());
+        (record.version, record.cursor.through) = (record.version + 1, start);
+        record.last_run = Some(Run {
+            replica: "other".to_owned(),
+            claimant: 0,
+            token: record.version,
+            scheduled_at: start,
+            reruns: 0,
+            started_at: start,
+            until: second(until),
+            outcome,
+        });
+    }
+}
+
+#[test]
+fn a_tick_is_not_overrun_while_any_replicas_jitter_may_still_save_it() {
+    let rig = rig_at(UNIX_EPOCH);
+    let store = Store::new(&rig);
+    store.run_elsewhere(0, 100_000, None);
+    let schedule = Schedule::every(HOUR).jitter(HOUR / 2).on_missed_ticks(MissedTicks::Skip);
+    rig.schedule("bill", schedule.shared(&Replica::new(store).unwrap()), || ()).unwrap();
+    rig.settle();
+    rig.step(HOUR * 3 / 2 - SECOND);
+    assert_eq!(rig.sink.kinds(), []);
+    rig.step(SECOND);
+    assert_contains(rig.sink.only(), &["on replica \"other\", and overrun 1 tick"]);
+}
+
+#[test]
+fn a_run_that_hangs_past_its_lease_overruns_only_the_ticks_that_the_others_leave() {
+    let rig = Rig::with(|builder| builder.threads(1).stall_after(Duration::MAX));
+    rig.clock.set_wall(UNIX_EPOCH);
+    let (store, gate) = (Store::new(&rig), Gate::new());
+    let replica = Replica::builder().name("hung").build(store.clone()).unwrap();
+    let schedule = Schedule::every(HOUR).on_missed_ticks(MissedTicks::Skip).longest_lease(SECOND);
+    let job = rig.schedule("bill", schedule.shared(&replica), gate.task()).unwrap();
+    rig.settle();
+    rig.clock.advance(HOUR);
+    gate.await_arrivals(1);
+
+    store.run_elsewhere(2 * 3600, 2 * 3600 + 1, Some(RunOutcome::Succeeded));
+    rig.clock.advance(2 * HOUR);
+    let last_run = || job.status().shared.unwrap().last_run.unwrap();
+    wait_until("it has looked", || last_run().replica == "other");
+    assert!(!job.status().behind);
+
+    rig.clock.advance(60 * SECOND);
+    rig.sink.await_len(2);
+    assert_eq!(rig.sink.kinds(), [RunLost, JobBehind]);
+    assert_contains(&rig.sink.all()[1], &["on replica \"hung\", and overrun 1 tick"]);
+    gate.open();
 }

@@ -80,8 +80,7 @@ pub(super) fn take(
     (slot, jitter): (Tick, Duration),
     patience: Duration,
 ) -> Option<Step> {
-    let until = schedule.until.map_or(Tick::NEVER, Tick::of_wall);
-    let time = Tick::of_wall(record.now).minus(jitter).min(until);
+    let time = last_due(schedule, record.now, jitter);
     if slot > time {
         return None;
     }
@@ -98,6 +97,29 @@ pub(super) fn take(
             (due.latest, due.count, !skips || (due.count == 1 && time.since(slot) <= patience))
         }
     };
+    Some(move_on(schedule, record, latest, count, runs))
+}
+
+/// Counts the ticks from `slot` on that had been missed when the job was paused, since the end of
+/// the pause passes over them in silence. `patience` is as for [`take`].
+pub(super) fn missed_before_pause(
+    schedule: &Schedule,
+    record: &Record,
+    slot: Tick,
+    patience: Duration,
+) -> Option<Step> {
+    let time = last_due(schedule, record.paused_at?, schedule.jitter.saturating_add(patience));
+    let due = (slot <= time && schedule.has_grid()).then(|| schedule.due(slot, time))?;
+    Some(move_on(schedule, record, due.latest, due.count, false))
+}
+
+/// The time up to which slots are due at `now`, if each waits for `delay`.
+fn last_due(schedule: &Schedule, now: SystemTime, delay: Duration) -> Tick {
+    Tick::of_wall(now).minus(delay).min(schedule.until.map_or(Tick::NEVER, Tick::of_wall))
+}
+
+/// Deals with `count` slots up to `latest`. They are missed, but for that one if it `runs`.
+fn move_on(schedule: &Schedule, record: &Record, latest: Tick, count: u64, runs: bool) -> Step {
     // Rounded up to what a store can hold. Rounded down, the slot would come due again.
     let scheduled_at = UNIX_EPOCH + Duration::from_micros(latest.0.div_ceil(1000));
     let cursor = Cursor {
@@ -106,18 +128,19 @@ pub(super) fn take(
         runs: record.cursor.runs + u64::from(runs),
         missed: record.cursor.missed + count - u64::from(runs),
     };
-    Some(Step { cursor, run: runs.then_some((scheduled_at, 0)) })
+    Step { cursor, run: runs.then_some((scheduled_at, 0)) }
 }
 
-/// How many ticks, from `slot` on, have come during `run` and cannot start when it ends.
+/// How many ticks, from `slot` on, have come during `run` and cannot start when it ends, whatever
+/// jitter a replica has drawn. Those that came within `patience` are left out.
 pub(super) fn overtaken(
     schedule: &Schedule,
     record: &Record,
     run: &Run,
-    (slot, jitter): (Tick, Duration),
+    slot: Tick,
+    patience: Duration,
 ) -> u64 {
-    let until = schedule.until.map_or(Tick::NEVER, Tick::of_wall);
-    let time = Tick::of_wall(record.now).minus(jitter).min(until);
+    let time = last_due(schedule, record.now, schedule.jitter.saturating_add(patience));
     let first = schedule.not_before(slot, Tick::of_wall(run.started_at));
     let first = first.ok().filter(|&first| first <= time && schedule.has_grid());
     let next_run_takes = u64::from(schedule.missed_ticks != MissedTicks::Skip);

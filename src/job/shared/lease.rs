@@ -1,6 +1,6 @@
 //! A lease as its holder sees it, in its own monotonic time.
 
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use super::store::{Record, Run};
 use crate::failure::Failure;
@@ -22,8 +22,8 @@ impl Terms {
 
 #[derive(Clone)]
 pub(super) struct Lease {
-    pub(super) token: u64,
-    pub(super) scheduled_at: SystemTime,
+    /// As the store last showed it under this lease.
+    pub(super) run: Run,
     /// `None` if it is the last, or once the store has shown that it is gone.
     pub(super) renew_at: Option<Tick>,
     /// Early enough for the run to stop before another replica can start one.
@@ -47,8 +47,7 @@ impl Lease {
         // The last renewal may fall a little short, as two round trips never take equally long.
         let is_last = ends_by <= expires_at.plus(length / 12);
         Self {
-            token: run.token,
-            scheduled_at: run.scheduled_at,
+            run: run.clone(),
             renew_at: (!is_last).then(|| expires_at.minus(length * 2 / 3)),
             cancel_at: expires_at.minus(length / 6),
             loss: None,

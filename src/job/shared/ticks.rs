@@ -43,6 +43,8 @@ pub(in crate::job) struct StoreTicks {
     lease: Option<Lease>,
     /// The end of a run, until the store has it.
     unrecorded: Option<Finish>,
+    /// The run that has just ended could not start here.
+    could_not_start: bool,
     /// The job had stopped by the end of the previous transition.
     had_stopped: bool,
     /// The token of the latest run that the store has granted to this job.
@@ -95,11 +97,15 @@ impl Source for StoreTicks {
     fn advance(&mut self, machine: &mut Machine) {
         match &self.lease {
             Some(lease) if machine.now < lease.cancel_at => {}
-            Some(Lease { token, .. }) if machine.effects.launch.is_some() => {
-                self.give_back(machine, *token);
+            Some(Lease { run, .. }) if machine.effects.launch.is_some() => {
+                self.give_back(machine, run.token);
             }
             Some(lease) => self.lose_own_run(machine, &lease.why_it_ends()),
             None => {}
+        }
+        if mem::take(&mut self.could_not_start) {
+            // Or it would win the tick straight back. The others look at least once a lease.
+            machine.quiet_until = machine.quiet_until.max(machine.now.plus(self.replica.lease));
         }
         let has_just_stopped = !machine.is_live() && !mem::replace(&mut self.had_stopped, true);
         if has_just_stopped && self.unrecorded.is_some() {
@@ -113,12 +119,11 @@ impl Source for StoreTicks {
 
     /// A run that was cancelled for want of its lease has not succeeded, whatever it returned.
     fn run_ended(&mut self, failure: Option<Failure>, ending: RunEnding) -> Option<Failure> {
-        let Some(Lease { token, loss, .. }) = self.lease.take() else { return failure };
-        let failure = match failure {
-            Some(failure) if failure.kind() != FailureKind::Cancelled => Some(failure),
-            obeyed => loss.or(obeyed),
-        };
-        self.finish(token, outcome(failure.as_ref(), ending));
+        let Some(Lease { run, loss, .. }) = self.lease.take() else { return failure };
+        self.finish(run.token, outcome(loss.as_ref().or(failure.as_ref()), ending));
+        let is_own = |failure: &Failure| failure.kind() != FailureKind::Cancelled;
+        let failure = if failure.as_ref().is_some_and(is_own) { failure } else { loss.or(failure) };
+        self.could_not_start = !ending.has_started && failure.as_ref().is_some_and(is_own);
         failure
     }
 
@@ -177,6 +182,7 @@ impl StoreTicks {
             look_at: Tick::NEVER,
             lease: None,
             unrecorded: None,
+            could_not_start: false,
             had_stopped: false,
             last_granted: None,
             last_lost: None,
@@ -241,7 +247,7 @@ impl StoreTicks {
 
         match (&mut self.lease, own.map(|run| Lease::of(run, record, asked_at, terms))) {
             (Some(held), Some(granted))
-                if held.token == granted.token && record.leased_run().is_some() =>
+                if held.run.token == granted.run.token && record.leased_run().is_some() =>
             {
                 // Even a run that is cancelled keeps the others out until it ends.
                 let loss = held.loss.take();
@@ -252,7 +258,9 @@ impl StoreTicks {
                 held.renew_at = None;
                 self.lose_own_run(machine, "its lease has expired or been taken over");
             }
-            (None, Some(new)) if self.last_granted < Some(new.token) => self.start(machine, new),
+            (None, Some(new)) if self.last_granted < Some(new.run.token) => {
+                self.start(machine, new)
+            }
             (None, _) => {}
         }
         // One that began after the pause was asked for with `run_now`.
@@ -267,14 +275,15 @@ impl StoreTicks {
     }
 
     fn start(&mut self, machine: &mut Machine, lease: Lease) {
-        self.last_granted = Some(lease.token);
+        let Run { token, scheduled_at, .. } = lease.run;
+        self.last_granted = Some(token);
         // It would not end by itself, and the pause came too early to stop it.
         let is_off =
             machine.schedule.is_always() && machine.is(JobState::Paused) && !machine.run_requested;
         if !machine.is_live() || is_off {
-            self.finish(lease.token, RunOutcome::Released);
+            self.finish(token, RunOutcome::Released);
         } else {
-            machine.launch(Tick::of_wall(lease.scheduled_at), Some(lease.token));
+            machine.launch(Tick::of_wall(scheduled_at), Some(token));
             self.lease = Some(lease);
         }
     }
@@ -290,10 +299,10 @@ impl StoreTicks {
 
     fn lose_own_run(&mut self, machine: &mut Machine, why: &str) {
         let Some(lease @ Lease { loss: None, .. }) = &mut self.lease else { return };
-        let why = format!("{} was on this replica, and {why}", run_for(lease.scheduled_at));
+        let why = format!("{} was on this replica, and {why}", run_for(lease.run.scheduled_at));
         let loss = machine.failure(Cause::new(FailureKind::RunLost, why));
         lease.loss = Some(loss.clone().noting(|notes| notes.was_reported = true));
-        self.last_lost = Some(lease.token);
+        self.last_lost = Some(lease.run.token);
         machine.effects.reports.push(loss.followed_by("the run is cancelled, and the job goes on"));
         machine.cancel_run();
     }
@@ -306,7 +315,7 @@ impl StoreTicks {
     /// The renewal or the outcome that the store must be told by `now`.
     fn write_for_own_run(&self, now: Tick) -> Option<Write> {
         let renewal = self.lease.as_ref().and_then(|held| {
-            let (lease, token) = (held.renewal(now)?, held.token);
+            let (lease, token) = (held.renewal(now)?, held.run.token);
             Some(Write::Renew(Renewal { job: self.job.clone(), token, lease }))
         });
         renewal.or_else(|| self.unrecorded.clone().map(Write::Finish))
@@ -350,7 +359,8 @@ impl StoreTicks {
             }
             _ => {}
         }
-        let Some(before) = before.filter(|_| machine.is_live()) else { return };
+        // Even if the job has stopped: its own claim may have counted them, unseen by any other.
+        let Some(before) = before else { return };
         let missed = record.cursor.missed.saturating_sub(before.cursor.missed);
         if missed > 0 {
             machine.note_punctuality(true, || self.why_idle());
@@ -360,9 +370,12 @@ impl StoreTicks {
                     "it has missed {}, which came during a run or while no replica could claim one",
                     Count(missed, "tick")
                 );
-                machine.report(FailureKind::JobBehind, why, "the job goes on");
+                let next =
+                    if machine.is_live() { "the job goes on" } else { "the job is stopping" };
+                machine.report(FailureKind::JobBehind, why, next);
             }
         } else if let Some(run) = &record.last_run
+            && machine.is_live()
             && record.cursor.runs > before.cursor.runs
         {
             let start = Tick::of_wall(run.started_at).minus(machine.schedule.jitter);
@@ -427,11 +440,14 @@ impl StoreTicks {
     /// So each replica reports those that pass meanwhile: the first, and then each tenfold.
     fn note_if_held_up(&mut self, machine: &mut Machine, record: &Record) {
         self.is_held_up = false;
-        let is_under_way = record.leased_run().is_some() || machine.run.is_some();
-        let (Some(run), Ok(next)) = (record.last_run.as_ref(), machine.next) else { return };
-        let is_wanted = is_under_way && record.paused_at.is_none();
-        let missed =
-            if is_wanted { due::overtaken(&machine.schedule, record, run, next) } else { 0 };
+        let (run, patience) = match (record.leased_run(), &self.lease) {
+            (Some(run), _) => (run, Duration::ZERO),
+            // It has outlived its lease, so another replica may be about to claim the tick.
+            (None, Some(own)) => (&own.run, self.replica.lease),
+            (None, None) => return,
+        };
+        let (Ok((slot, _)), None) = (machine.next, record.paused_at) else { return };
+        let missed = due::overtaken(&machine.schedule, record, run, slot, patience);
         let reported = self.overrun_reported(Some(run));
         // Runs that are merely too slow, time after time, are reported as a series.
         if missed >= (10 * reported).max(if machine.status.behind { 10 } else { 1 }) {
@@ -478,6 +494,7 @@ fn choose_step(machine: &mut Machine, record: &Record, lease: Duration) -> Optio
 
     let step = (rerun.filter(|_| is_willing || *run_requested))
         .or_else(|| due::take(schedule, record, next.ok().filter(|_| is_willing)?, lease))
+        .or_else(|| due::missed_before_pause(schedule, record, next.ok()?.0, lease))
         .or_else(|| run_requested.then(|| plain(Some((record.now, 0)))))
         .or_else(|| due::announce(schedule, record, next.ok()?.0))
         .or_else(|| record.expired_run().map(|_| plain(None)));

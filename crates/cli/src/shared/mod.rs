@@ -8,6 +8,7 @@ use std::slice;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use steadypool::store::Record;
 use steadypool_postgres::{DDL, PostgresStore, StoredJob};
 
 pub use self::args::Args;
@@ -25,10 +26,7 @@ pub fn run(args: &Args) -> Result<()> {
             show::runs(&store.runs(namespace, job)?, now)
         }
         Action::Pause { job } => pause(&mut open(args)?, namespace, job),
-        Action::Resume { job } => {
-            let state = if open(args)?.resume(namespace, job)? { "resumed" } else { "not paused" };
-            output::print([format!("job {job:?} is {state}")])
-        }
+        Action::Resume { job } => resume(&mut open(args)?, namespace, job),
         Action::Forget { job, yes, force } => {
             let mut store = open(args)?;
             let job = store.job(namespace, job)?;
@@ -87,6 +85,17 @@ fn pause(store: &mut PostgresStore, namespace: Option<&str>, job: &str) -> Resul
     output::print([format!("job {job:?} {state} on all replicas newer than release 0.1.0")])?;
     let is_running = store.job(namespace, job)?.is_running();
     output::print(is_running.then_some("a run is still under way"))
+}
+
+fn resume(store: &mut PostgresStore, namespace: Option<&str>, job: &str) -> Result<()> {
+    let Record { cursor, paused_at, .. } = store.job(namespace, job)?.record;
+    let state = if store.resume(namespace, job)? { "resumed" } else { "not paused" };
+    output::print([format!("job {job:?} is {state}")])?;
+    // No replica has counted these as missed, and now none will.
+    let owed = cursor.next_due.filter(|&due| due > cursor.through && Some(due) <= paused_at);
+    output::print(owed.map(|due| {
+        format!("ticks from before the pause are passed over too, from {} on", show::absolute(due))
+    }))
 }
 
 fn forget(store: &mut PostgresStore, job: &StoredJob, yes: bool, force: bool) -> Result<()> {

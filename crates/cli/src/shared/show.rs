@@ -68,7 +68,7 @@ fn open(lease_until: SystemTime, now: SystemTime) -> &'static str {
     if lease_until > now { "running" } else { "lease expired" }
 }
 
-fn absolute(time: SystemTime) -> String {
+pub fn absolute(time: SystemTime) -> String {
     Timestamp::try_from(time).map_or("?".to_owned(), |time| format!("{time:.0}"))
 }
 

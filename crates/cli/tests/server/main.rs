@@ -84,6 +84,18 @@ fn a_job_is_paused_and_resumed_in_its_namespace() {
 }
 
 #[test]
+fn resume_names_a_tick_that_was_owed_before_the_pause() {
+    let server = Server::with_jobs(&["sync"]);
+    server.run("UPDATE steadypool_jobs SET through = '2020-01-01Z', next_due = '2020-01-02Z'");
+    let pause_and_resume = || {
+        server.shared(&["pause", "sync"]).exits(0);
+        server.shared(&["resume", "sync"]).exits(0)
+    };
+    pause_and_resume().prints(&["before the pause", "2020-01-02T00:00:00Z"]);
+    assert_eq!(pause_and_resume().stdout, "job \"sync\" is resumed\n");
+}
+
+#[test]
 fn forget_asks_first_and_spares_a_job_that_is_running_or_was_just_seen() {
     let server = Server::of_format_1();
     server.run("UPDATE steadypool_jobs SET ends_at = now() + '1 hour' WHERE name = 'leased'");

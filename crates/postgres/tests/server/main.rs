@@ -14,3 +14,4 @@ mod moving;
 mod showing;
 mod tables;
 mod ticks;
+mod together;

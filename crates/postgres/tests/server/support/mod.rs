@@ -58,6 +58,12 @@ impl Server {
             "UPDATE steadypool_jobs SET {} WHERE outcome <> 'running'",
             back("ends_at")
         ));
+        // The tables of release 0.1.0 lack this one.
+        self.run(&format!(
+            "DO $$ BEGIN UPDATE steadypool_jobs SET {};
+            EXCEPTION WHEN undefined_column THEN END $$",
+            back("paused_at")
+        ));
     }
 
     pub fn expire_leases(&self) {
