@@ -77,6 +77,13 @@ fn split_login(url: &str) -> Result<(&str, &str), Fault> {
         None => Ok(("", url)),
         Some(_) if has_query => Ok(("", url)),
         Some((_, port)) if port.parse::<u16>().is_ok() => Err(Fault::in_string(AMBIGUOUS)),
+        // An IPv6 address or a list of hosts has colons too.
+        Some(_)
+            if start.contains(['[', ','])
+                && start.split(',').all(|it| split_server(it).is_some()) =>
+        {
+            Err(Fault::in_string(AMBIGUOUS))
+        }
         Some(_) => Ok((login, rest)),
     }
 }

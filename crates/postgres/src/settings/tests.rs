@@ -91,6 +91,8 @@ fn an_error_names_the_cause_and_no_part_of_the_password() {
         ("postgres://app:top@secret@db/shop", "write @ as %40"),
         ("postgres://db?password=top@secret", "write @ as %40"),
         ("postgres://app:12/secret@db/shop", "/ as %2F"),
+        ("postgres://[::1]/a@b", "write @ as %40"),
+        ("postgres://db1:5432,db2/a@b", "write @ as %40"),
         ("postgres://app:secret/shop", "bad host or port"),
         ("postgres://app:%ffsecret@db", "% as %25"),
         ("postgres://db?password=top&secret", "write & as %26"),
