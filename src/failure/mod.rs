@@ -332,13 +332,18 @@ impl Failure {
         self.notes().captured.as_ref()?.get().downcast_ref()
     }
 
-    /// The stack of a stuck task or, unless backtraces are turned off, of a panic. A frame a line.
+    /// The stack of a stuck task or, unless backtraces are turned off, of a panic, on one line.
+    /// Symbols are looked up only if it is displayed.
     #[cfg(feature = "tracing")]
-    pub(crate) fn stack_as_text(&self) -> Option<String> {
-        let frames = self.stack().map(|stack| stack.frames.clone());
-        let frames = frames.or_else(|| self.backtrace().map(stacks::users_frames))?;
-        (!frames.is_empty())
-            .then(|| Vec::from_iter(frames.iter().map(|it| it.to_string())).join("\n"))
+    pub(crate) fn stack_on_one_line(&self) -> Option<impl Display> {
+        let backtrace = self.backtrace().filter(|_| stacks::shows_backtraces());
+        let write = move |f: &mut Formatter<'_>| {
+            let frames = self.stack().map(|stack| stack.frames.clone());
+            let frames = frames.or_else(|| backtrace.map(stacks::users_frames));
+            let frames = frames.iter().flatten().map(ToString::to_string);
+            f.write_str(&Vec::from_iter(frames).join(" <- "))
+        };
+        (self.notes().stack.is_some() || backtrace.is_some()).then(|| fmt::from_fn(write))
     }
 
     /// Whether dropping it can run users' code.

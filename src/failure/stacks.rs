@@ -45,12 +45,16 @@ impl Debug for LazyStack {
     }
 }
 
-/// The part of a backtrace that belongs to the user, unless backtraces are turned off.
-pub(super) fn users_frames(backtrace: &Backtrace) -> Vec<StackFrame> {
-    // Looking up the first symbols takes tens of milliseconds and megabytes.
+/// Looking up the first symbols takes tens of milliseconds and megabytes.
+pub(super) fn shows_backtraces() -> bool {
     static TURNED_OFF: LazyLock<bool> =
         LazyLock::new(|| std::env::var_os("RUST_BACKTRACE").is_some_and(|value| value == "0"));
-    if *TURNED_OFF {
+    !*TURNED_OFF
+}
+
+/// The part of a backtrace that belongs to the user, unless backtraces are turned off.
+pub(super) fn users_frames(backtrace: &Backtrace) -> Vec<StackFrame> {
+    if !shows_backtraces() {
         return Vec::new();
     }
     let frames = frames_of(backtrace);

@@ -106,7 +106,7 @@ mod traced {
                     submitted_at = %failure.submitted_at(),
                     attempt = failure.attempt(),
                     worker = failure.worker(),
-                    stack = failure.stack_as_text(),
+                    stack = failure.stack_on_one_line().map(tracing::field::display),
                     "{}", $text
                 )
             };

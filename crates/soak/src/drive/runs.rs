@@ -22,7 +22,6 @@ pub(super) struct Runs {
     ledger: Arc<Ledger>,
     history: Arc<History>,
     rng: Rng,
-    span: u32,
     /// The last attempt, if it failed.
     failed: Option<Id>,
     pub(super) is_always_on: bool,
@@ -32,8 +31,8 @@ pub(super) struct Runs {
 
 impl Runs {
     pub(super) fn new(ledger: &Arc<Ledger>, history: &Arc<History>, rng: Rng) -> Self {
-        let (ledger, history, span) = (Arc::clone(ledger), Arc::clone(history), spans::current());
-        Self { ledger, history, rng, span, failed: None, is_always_on: false, may_last: false }
+        let (ledger, history) = (Arc::clone(ledger), Arc::clone(history));
+        Self { ledger, history, rng, failed: None, is_always_on: false, may_last: false }
     }
 
     pub(super) fn blocking(mut self) -> impl FnMut() -> Output {
@@ -83,7 +82,7 @@ impl Runs {
         if self.history.running.swap(true, Relaxed) || is_late {
             breach("a job ran beside itself, or after `cancel_and_wait`");
         }
-        if ![self.span, 0].contains(&spans::current()) {
+        if !spans::is_a_runs_or_none() {
             breach("a job ran in another's span");
         }
         Running(Arc::clone(&self.history))

@@ -42,6 +42,11 @@ pub fn current() -> u32 {
     id.map_or(0, |id| (id.into_u64().wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as u32 | 1)
 }
 
+/// Whether the current span, if there is one, is of the kind that the pool opens for a job's run.
+pub fn is_a_runs_or_none() -> bool {
+    current() == 0 || Span::current().metadata().is_some_and(|span| span.name() == "job")
+}
+
 /// Returns the breach, once the pool and its threads are gone.
 pub fn audit() -> Option<String> {
     let open = OPEN.load(Relaxed);
