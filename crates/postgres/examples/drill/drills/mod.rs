@@ -22,7 +22,7 @@ use crate::server::Server;
 /// Moves a job's record into the past, since the server's clock cannot be moved on.
 fn pass_nights(server: &Server, job: &Job, nights: u32) -> Result<()> {
     let back = |column| format!("{column} = {column} - interval '{} hours'", nights * 24);
-    let times = ["created_at", "through", "next_due"].map(back).join(", ");
+    let times = ["created_at", "through", "next_due", "paused_at"].map(back).join(", ");
     let update = format!("UPDATE steadypool_jobs SET {times} WHERE name = $1");
     ensure!(server.client().execute(&update, &[&job.name])? == 1, "{} has no row", job.name);
     Ok(())
