@@ -126,8 +126,9 @@ fn a_detached_pool_names_what_the_exit_cuts_short() {
 
 /// A pool that is never dropped, with a periodic job and an always-on one that is running.
 fn library_pool() -> &'static Pool {
+    static KEPT: std::sync::OnceLock<Pool> = std::sync::OnceLock::new();
     let builder = Pool::builder().clock(ManualClock::new()).report_jobs_at_exit(false);
-    let (pool, gate) = (Box::leak(Box::new(builder.build().unwrap())), Gate::new());
+    let (pool, gate) = (KEPT.get_or_init(|| builder.build().unwrap()), Gate::new());
     pool.schedule("reaper", Schedule::every(HOUR), || ()).unwrap();
     pool.schedule("listener", Schedule::always(), gate.task()).unwrap();
     gate.await_arrivals(1);
