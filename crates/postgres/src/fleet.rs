@@ -9,6 +9,18 @@ use crate::store::PostgresStore;
 use crate::stored::{StoredJob, StoredRun};
 
 /// For operators. A `namespace` of `None` is the default one.
+/// What [`PostgresStore::resume`] has done. See the example of [`PostgresStore::pause`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use = "it may tell of missed ticks that no replica will report"]
+#[non_exhaustive]
+pub struct Resumed {
+    /// If not, nothing has changed.
+    pub was_paused: bool,
+    /// The first tick that was due before the pause, and that no replica has run or counted as
+    /// missed. Now none will.
+    pub uncounted_from: Option<std::time::SystemTime>,
+}
+
 impl PostgresStore {
     /// Returns the jobs of all namespaces, by namespace and name, but for the
     /// [retired](Self::retire) ones.
@@ -80,7 +92,9 @@ impl PostgresStore {
     /// ```no_run
     /// # let mut store = steadypool_postgres::PostgresStore::new("host=localhost")?;
     /// store.pause(Some("billing"), "invoices")?;
-    /// store.resume(Some("billing"), "invoices")?;
+    /// if let Some(tick) = store.resume(Some("billing"), "invoices")?.uncounted_from {
+    ///     println!("ticks from {tick:?} on were missed before the pause");
+    /// }
     /// # Ok::<(), steadypool_postgres::Error>(())
     /// ```
     ///
@@ -92,15 +106,17 @@ impl PostgresStore {
         self.switch(namespace, job, include_str!("sql/pause.sql"))
     }
 
-    /// Ends a job's pause. The ticks that have come meanwhile are neither run nor reported. Returns
-    /// `false`, and changes nothing, if it was not paused. See the example of
-    /// [`pause`](Self::pause).
+    /// Ends a job's pause. The ticks that have come meanwhile are neither run nor reported. It
+    /// changes nothing if the job was not paused. See the example of [`pause`](Self::pause).
     ///
     /// # Errors
     ///
     /// As [`pause`](Self::pause).
-    pub fn resume(&mut self, namespace: Option<&str>, job: &str) -> Result<bool, Error> {
-        self.switch(namespace, job, include_str!("sql/resume.sql"))
+    pub fn resume(&mut self, namespace: Option<&str>, job: &str) -> Result<Resumed, Error> {
+        let steadypool::store::Record { cursor, paused_at, .. } = self.job(namespace, job)?.record;
+        let was_paused = self.switch(namespace, job, include_str!("sql/resume.sql"))?;
+        let owed = cursor.next_due.filter(|&due| due > cursor.through && Some(due) <= paused_at);
+        Ok(Resumed { was_paused, uncounted_from: owed })
     }
 
     /// Deletes a job with its history and its pause. If a replica has it, now or later, it starts

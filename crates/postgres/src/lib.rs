@@ -26,6 +26,7 @@ mod stored;
 mod tls;
 
 pub use error::Error;
+pub use fleet::Resumed;
 pub use schema::DDL;
 pub use store::PostgresStore;
 pub use stored::{StoredJob, StoredRun};

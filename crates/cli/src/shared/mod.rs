@@ -8,7 +8,6 @@ use std::slice;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use steadypool::store::Record;
 use steadypool_postgres::{DDL, PostgresStore, StoredJob};
 
 pub use self::args::Args;
@@ -88,12 +87,10 @@ fn pause(store: &mut PostgresStore, namespace: Option<&str>, job: &str) -> Resul
 }
 
 fn resume(store: &mut PostgresStore, namespace: Option<&str>, job: &str) -> Result<()> {
-    let Record { cursor, paused_at, .. } = store.job(namespace, job)?.record;
-    let state = if store.resume(namespace, job)? { "resumed" } else { "not paused" };
+    let resumed = store.resume(namespace, job)?;
+    let state = if resumed.was_paused { "resumed" } else { "not paused" };
     output::print([format!("job {job:?} is {state}")])?;
-    // No replica has counted these as missed, and now none will.
-    let owed = cursor.next_due.filter(|&due| due > cursor.through && Some(due) <= paused_at);
-    output::print(owed.map(|due| {
+    output::print(resumed.uncounted_from.map(|due| {
         format!("ticks from before the pause are passed over too, from {} on", show::absolute(due))
     }))
 }

@@ -30,7 +30,7 @@ fn a_pause_and_its_end_each_change_the_record_once() {
     server.neglect(hourly(), 3);
     let mut store = store(&server.url());
     let before = record(&mut store, "sync");
-    assert!(!store.resume(None, "sync").unwrap());
+    assert!(!store.resume(None, "sync").unwrap().was_paused);
     assert_eq!(Record { now: before.now, ..record(&mut store, "sync") }, before);
 
     assert!(store.pause(None, "sync").unwrap());
@@ -39,7 +39,7 @@ fn a_pause_and_its_end_each_change_the_record_once() {
     assert!(!store.pause(None, "sync").unwrap());
     assert_eq!(Record { now: paused.now, ..record(&mut store, "sync") }, paused);
 
-    assert!(store.resume(None, "sync").unwrap());
+    assert!(store.resume(None, "sync").unwrap().was_paused);
     let Record { paused_at, version, cursor, .. } = record(&mut store, "sync");
     assert!(paused_at.is_none() && version > paused.version && cursor.through >= paused.now);
     assert_eq!((cursor.next_due, cursor.missed), (before.cursor.next_due, before.cursor.missed));
@@ -55,7 +55,7 @@ fn a_one_off_job_that_came_due_in_a_pause_runs_after_it() {
     node.share(Schedule::once_at(tick(0)));
     assert!(node.ticks().is_empty());
 
-    store.resume(None, "sync").unwrap();
+    assert!(store.resume(None, "sync").unwrap().was_paused);
     node.look();
     assert_eq!((node.ticks(), node.kinds()), (vec![tick(0)], vec![]));
 }

@@ -62,7 +62,7 @@ fn a_pause_does_not_hide_the_ticks_that_were_missed_before_it() {
         store.pause(None, "sync").unwrap();
         server.run("UPDATE steadypool_jobs SET paused_at = paused_at - interval '9 hours'");
         let job = node.share(schedule);
-        store.resume(None, "sync").unwrap();
+        assert!(store.resume(None, "sync").unwrap().was_paused);
         node.look();
         assert_eq!((node.ticks(), node.kinds()), (vec![], vec![JobBehind]));
         assert_eq!(job.status().missed_ticks, 80);

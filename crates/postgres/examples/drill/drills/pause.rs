@@ -35,7 +35,7 @@ pub fn run(server: &Server) -> Result<String> {
 
     let resumed_after = millis(SystemTime::now());
     for job in &paused {
-        store.resume(None, job.name)?;
+        ensure!(store.resume(None, job.name)?.was_paused, "{} was not paused", job.name);
     }
     fleet.wait_for(&TICKER, "a run after the pause", |it| it.start() > Some(resumed_after))?;
     let_all_look(&mut fleet)?;
