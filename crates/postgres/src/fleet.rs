@@ -103,7 +103,8 @@ impl PostgresStore {
     /// As [`job`](Self::job), and if the tables lack columns that cannot be added. The error then
     /// has the DDL.
     pub fn pause(&mut self, namespace: Option<&str>, job: &str) -> Result<bool, Error> {
-        self.switch(namespace, job, include_str!("sql/pause.sql"))
+        let key = self.job(namespace, job)?.key();
+        self.switch(key, include_str!("sql/pause.sql"))
     }
 
     /// Ends a job's pause. The ticks that have come meanwhile are neither run nor reported. It
@@ -113,8 +114,9 @@ impl PostgresStore {
     ///
     /// As [`pause`](Self::pause).
     pub fn resume(&mut self, namespace: Option<&str>, job: &str) -> Result<Resumed, Error> {
-        let steadypool::store::Record { cursor, paused_at, .. } = self.job(namespace, job)?.record;
-        let was_paused = self.switch(namespace, job, include_str!("sql/resume.sql"))?;
+        let job = self.job(namespace, job)?;
+        let was_paused = self.switch(job.key(), include_str!("sql/resume.sql"))?;
+        let (cursor, paused_at) = (job.record.cursor, job.record.paused_at);
         let owed = cursor.next_due.filter(|&due| due > cursor.through && Some(due) <= paused_at);
         Ok(Resumed { was_paused, uncounted_from: owed })
     }
@@ -202,13 +204,7 @@ impl PostgresStore {
     }
 
     /// Returns whether `statement` has changed the job.
-    fn switch(
-        &mut self,
-        namespace: Option<&str>,
-        job: &str,
-        statement: &'static str,
-    ) -> Result<bool, Error> {
-        let key = self.job(namespace, job)?.key();
+    fn switch(&mut self, key: String, statement: &'static str) -> Result<bool, Error> {
         self.operate(move |client, survey| {
             survey.need_columns(client)?;
             Ok(client.execute_typed(statement, &[(&key, Type::TEXT)])? > 0)
