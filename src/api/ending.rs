@@ -3,14 +3,13 @@
 use std::future::poll_fn;
 use std::sync::Arc;
 use std::task::{Poll, Waker};
-use std::thread;
 use std::time::Duration;
 
 use super::Pool;
 use crate::pool::{Ending, Lifecycle, ShutdownReport, flight, shutdown};
 use crate::registry::BlockingCall;
 use crate::task::{PollState, TaskRef};
-use crate::util::Mutex;
+use crate::util::{Mutex, spawn_named};
 
 /// How long a pool that is dropped by a panic waits for its tasks, so that a failed test ends.
 const GRACE_DURING_PANIC: Duration = Duration::from_secs(5);
@@ -73,9 +72,10 @@ impl Pool {
             let waker = ours.lock().waker.take();
             waker.into_iter().for_each(Waker::wake);
         };
-        let builder = thread::Builder::new().name(format!("{}-close", self.core().name()));
+        let name = format!("{}-close", self.core().name());
         let (alarm, elsewhere) = (Arc::clone(&self.core().registry().alarm), close.clone());
-        if builder.spawn(move || (alarm.scheduling.adopt(), elsewhere()).1).is_err() {
+        if spawn_named(&name, Box::new(move || (alarm.scheduling.adopt(), elsewhere()).1)).is_err()
+        {
             // Blocking is better than losing the queue.
             close();
         }

@@ -1,6 +1,5 @@
 //! What tells a repeat from news.
 
-use std::collections::BTreeSet;
 use std::hash::{Hash, Hasher};
 
 use super::{Cause, Failure};
@@ -25,8 +24,13 @@ impl Likeness {
     pub(crate) fn of(failure: &Failure) -> Self {
         let (cause, culprit) = (&failure.0.cause, failure.notes().culprit);
         let source = (failure.submitted_at(), cause.kind, culprit, failure.panic_location());
-        let others = failure.earlier_attempts().iter().filter(|it| !it.is_worded_like(failure));
-        let others = BTreeSet::from_iter(others.map(|it| it.0.cause.wording()));
+        let mut others = Vec::new();
+        for other in failure.earlier_attempts().iter().filter(|it| !it.is_worded_like(failure)) {
+            // Each once and in order, since neither their number nor their order is news.
+            if let Err(at) = others.binary_search(&other.0.cause.wording()) {
+                others.insert(at, other.0.cause.wording());
+            }
+        }
         let wording = digest((cause.wording(), others));
         let length = cause.texts().flat_map(str::split_whitespace).take(MOST_WORDS).count();
         let opening = digest((words(&cause.message).next(), length));

@@ -1,7 +1,7 @@
 //! A pool's list of its jobs. It keeps their names apart, stops them with the pool, and tells them
 //! when the wall clock steps. No job is called while the list is locked.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,7 +9,7 @@ use super::{Change, Job, JobCell, JobState, JobStatus, State, Tally, WallStep, w
 use crate::failure::TaskInfo;
 use crate::pool::{Core, Ending, Extension, Refusal};
 use crate::time::{Moment, Tick};
-use crate::util::{Error, ErrorKind, LONGEST_TEXT, Mutex, clip};
+use crate::util::{Error, ErrorKind, LONGEST_TEXT, Mutex, clip, shrink_if_sparse};
 
 /// Timers run on monotonic time, which a step of the wall clock or a suspend leaves behind. While a
 /// job follows the wall clock, the two are compared this often.
@@ -31,7 +31,7 @@ struct List {
     /// By [`JobCell::id`].
     live: BTreeMap<usize, Arc<JobCell>>,
     /// The ids of those that have names.
-    names: BTreeMap<Box<str>, usize>,
+    names: HashMap<Box<str>, usize>,
     /// The latest jobs to have stopped by themselves, which dumps and `health` go on showing.
     casualties: VecDeque<Arc<JobCell>>,
     closed: bool,
@@ -74,20 +74,22 @@ impl Extension for Jobs {
         if left > 0 { now } else { then.map_or(Tick::NEVER, |_| now.plus(COMPARE_CLOCKS_EVERY)) }
     }
 
-    /// Stops every job, and refuses new ones.
     fn unrecorded(&self) -> Vec<TaskInfo> {
         self.tally.lock().unrecorded.values().cloned().collect()
     }
 
+    /// Stops every job, and refuses new ones.
     fn shut_down(&self, _: &Core, ending: Ending) -> Vec<TaskInfo> {
         let mut list = self.list.lock();
         list.closed = true;
         // Each keeps the pool's memory alive, and with it this list.
         list.casualties.clear();
-        let mut live = Vec::from_iter(list.live.values().cloned());
+        let live = Vec::from_iter(list.live.values().cloned());
         drop(list);
-        // These go first, since dropping another job's closure may block.
-        live.sort_by_cached_key(|job| !job.read(|state| state.machine.is_on()));
+        // Those that are always on go first, since dropping another job's closure may block.
+        let (mut live, others): (Vec<_>, _) =
+            live.into_iter().partition(|job| job.read(|state| state.machine.is_on()));
+        live.extend(others);
         let why = ending.reason();
         let advice = &format!("{why}; keep it alive, or call `shutdown` to mean this");
         let stop = |state: &mut State| match ending {
@@ -131,6 +133,7 @@ impl Jobs {
         list.live.remove(&job.id());
         list.followers.remove(&job.id());
         job.info().name().map(|name| list.names.remove(name));
+        shrink_if_sparse(&mut list.names);
         if state == JobState::Stopped && !list.closed {
             list.casualties.truncate(CASUALTIES_KEPT - 1);
             list.casualties.push_front(Arc::clone(job));

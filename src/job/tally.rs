@@ -1,12 +1,15 @@
 //! What health and metrics need to know of a pool's jobs, kept up as each job changes, so that one
 //! that merely waits costs them nothing.
 
-use std::collections::{BTreeMap, BTreeSet};
+#[cfg(feature = "metrics")]
+use std::collections::BTreeMap;
+use std::collections::{BTreeSet, HashMap};
 #[cfg(feature = "metrics")]
 use std::time::{Duration, SystemTime};
 
 use super::{JobCell, JobState, State};
 use crate::failure::TaskInfo;
+use crate::util::shrink_if_sparse;
 
 /// How many job names one pool ever has figures for.
 #[cfg(feature = "metrics")]
@@ -63,7 +66,7 @@ pub(super) struct Tally {
     /// The live jobs that may be a problem, by id.
     pub(super) troubled: BTreeSet<usize>,
     /// The stopped jobs that are still telling their stores of their last runs, by id.
-    pub(super) unrecorded: BTreeMap<usize, TaskInfo>,
+    pub(super) unrecorded: HashMap<usize, TaskInfo>,
     #[cfg(feature = "metrics")]
     pub(super) figures: JobFigures,
 }
@@ -75,10 +78,12 @@ impl Tally {
             (true, false) => _ = self.troubled.remove(&job.id()),
             _ => {}
         }
-        match now.is_unrecorded {
-            true => self.unrecorded.insert(job.id(), job.info()),
-            false => self.unrecorded.remove(&job.id()),
-        };
+        match (before.is_unrecorded, now.is_unrecorded) {
+            (false, true) => _ = self.unrecorded.insert(job.id(), job.info()),
+            (true, false) => _ = self.unrecorded.remove(&job.id()),
+            _ => {}
+        }
+        shrink_if_sparse(&mut self.unrecorded);
         #[cfg(feature = "metrics")]
         self.figures.note(job.info().name().unwrap_or_default(), before, now);
     }

@@ -1,13 +1,12 @@
 //! Takes a step of `close` on another thread, since users' code that it runs may block.
 
 use std::sync::Arc;
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
-use std::thread::{Builder, JoinHandle};
+use std::thread::JoinHandle;
 use std::time::Duration;
 
 use super::Core;
 use crate::registry::{Role, Status, View};
-use crate::util::{Deadline, LOOM};
+use crate::util::{Deadline, Defer, LOOM, Parker, spawn_named};
 
 const LOOK_EVERY: Duration = Duration::from_millis(10);
 /// A step is blocked if this many looks in a row find it in users' code, be that one call or many.
@@ -18,8 +17,8 @@ const LOOKS: u32 = 10;
 pub(crate) struct Closer {
     status: Arc<Status>,
     thread: JoinHandle<()>,
-    /// Disconnected when the step ends.
-    ended: Receiver<()>,
+    /// Unparked when the step ends.
+    ended: Arc<Parker>,
 }
 
 impl Closer {
@@ -35,14 +34,15 @@ impl Closer {
     pub(super) fn start(core: &Core, step: impl Fn(&Core) + Send + 'static) -> Option<Self> {
         let name = format!("{}-close", core.name());
         let status = core.registry().add(Role::Guest, name.as_str().into());
-        let (pool, own, (ends, ended)) = (core.to_arc(), Arc::clone(&status), mpsc::channel());
+        let ended = Arc::<Parker>::default();
+        let (pool, own, ends) = (core.to_arc(), Arc::clone(&status), Arc::clone(&ended));
         let main = move || {
+            let _at_the_end = Defer(|| ends.unpark());
             pool.registry().alarm.scheduling.adopt();
             pool.registry().adopt(&own);
             step(&pool);
-            drop(ends);
         };
-        let thread = Builder::new().name(name).spawn(main).ok()?;
+        let thread = spawn_named(&name, Box::new(main)).ok()?;
         Some(Self { status, thread, ended })
     }
 
@@ -59,8 +59,7 @@ impl Closer {
 
     /// Returns the closer if the step has not ended in time.
     pub(super) fn wait_until(self, by: Deadline) -> Option<Self> {
-        let timeout = by.remaining().unwrap_or(Duration::MAX);
-        if self.ended.recv_timeout(timeout) == Err(RecvTimeoutError::Timeout) {
+        if !self.ended.park(by) {
             return Some(self);
         }
         let _never_panics = self.thread.join();

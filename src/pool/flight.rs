@@ -158,7 +158,7 @@ pub(super) fn stop_all(core: &Core) {
 
 /// Settles the listed futures that are `chosen`, and all that wait for a key, without the help of
 /// their runtime, which may never run again. Each driver drops its future when it is next polled.
-pub(crate) fn abandon(core: &Core, ending: Ending, chosen: impl Fn(&TaskRef) -> bool) {
+pub(crate) fn abandon(core: &Core, ending: Ending, chosen: fn(&TaskRef) -> bool) {
     if core.id.is_inherited() {
         return;
     }
@@ -174,7 +174,7 @@ pub(crate) fn abandon(core: &Core, ending: Ending, chosen: impl Fn(&TaskRef) -> 
     // One that has begun may be in a poll, or hold what its key guards, until it is dropped.
     let begun = listed.iter().filter(|task| task.state().is_claimed_in_place());
     let held: HashSet<_> = begun.filter_map(|task| task.meta().options()?.key).collect();
-    let closures = core.keys.drain(|key| held.contains(&key));
+    let closures = core.keys.drain(&|key| held.contains(&key));
     let why = format!("{} while a future had its key", ending.reason());
     let cause = Cause::new(FailureKind::Abandoned, why);
     core.capacity.release(dispatch::discard_held_back(core, closures, &cause));

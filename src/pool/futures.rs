@@ -4,7 +4,7 @@
 //! *listed*, with the others from its call site and oldest first. So the watchdog need not look at
 //! each of a million.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -49,7 +49,7 @@ struct State {
     /// By the address of the call site, and the threshold.
     lists: BTreeMap<(usize, Option<Duration>), List>,
     /// What operators know listed futures by, for those that one has asked about.
-    numbers: BTreeMap<TaskId, u64>,
+    numbers: HashMap<TaskId, u64>,
 }
 
 #[derive(Default)]

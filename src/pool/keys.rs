@@ -1,14 +1,13 @@
 //! Whose turn it is for each key. A key with no task takes no memory.
 
-use std::collections::hash_map::{Entry, HashMap};
+use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, VecDeque};
-use std::hash::{BuildHasherDefault, Hasher};
 use std::time::Duration;
 
 use crate::failure::TaskInfo;
 use crate::registry::{Need, TaskId};
 use crate::task::TaskRef;
-use crate::util::{Mutex, Site, push_and_prune};
+use crate::util::{DigestMap, Mutex, Site, push_and_prune, shrink_if_sparse};
 
 struct Line {
     /// The task that is queued, running or between attempts.
@@ -33,27 +32,14 @@ impl Line {
 
 #[derive(Default)]
 struct Lines {
-    by_key: HashMap<u64, Line, BuildHasherDefault<Unhashed>>,
+    /// A key is a seeded hash.
+    by_key: DigestMap<Line>,
     /// The keys of the holders that may run for ever.
     endless: BTreeMap<TaskId, u64>,
     /// Those that a future holds and a task may be waiting for, which are few among a million
     /// connections. Each has a number that tells this spell of waiting from any other.
     contested: BTreeMap<u64, u64>,
     spells: u64,
-}
-
-/// A key is a seeded hash already.
-#[derive(Default)]
-struct Unhashed(u64);
-
-impl Hasher for Unhashed {
-    fn write(&mut self, key: &[u8]) {
-        self.0 = u64::from_ne_bytes(key.try_into().expect("a key is a `u64`"));
-    }
-
-    fn finish(&self) -> u64 {
-        self.0
-    }
 }
 
 /// A task that is claimed while it waits has been cancelled or has expired. It is never made the
@@ -125,10 +111,7 @@ impl Keys {
             dead.push(next);
         }
         lines.remove(&key);
-        if lines.capacity() > 4 * lines.len().max(16) {
-            let room = 2 * lines.len();
-            lines.shrink_to(room);
-        }
+        shrink_if_sparse(lines);
         None
     }
 
@@ -163,14 +146,16 @@ impl Keys {
         self.0.lock().by_key.get(&key).map(|line| (line.holder.state().id(), line.holder.need()))
     }
 
-    /// For each key that tasks wait for, in a fixed order: what its holder needs, and their number.
+    /// For each key that tasks wait for, what its holder needs, and their number. They are in the
+    /// order of the keys, which no resizing of the table changes.
     pub(crate) fn lines(&self) -> impl Iterator<Item = (Need, u64)> + use<> {
         let summary = |(&key, line): (&u64, &Line)| {
             let behind = line.waiting.iter().filter(|task| is_live(task)).count() as u64;
             (behind > 0).then(|| (key, (line.holder.need(), behind)))
         };
-        let lines = Vec::from_iter(self.0.lock().by_key.iter().filter_map(summary));
-        BTreeMap::from_iter(lines).into_values()
+        let mut lines = Vec::from_iter(self.0.lock().by_key.iter().filter_map(summary));
+        lines.sort_unstable_by_key(|&(key, _)| key);
+        lines.into_iter().map(|(_, summary)| summary)
     }
 
     /// The call sites of the tasks that wait.
@@ -181,14 +166,13 @@ impl Keys {
     }
 
     /// Takes out the tasks that wait for the keys that are `chosen`.
-    pub(super) fn drain(&self, chosen: impl Fn(u64) -> bool) -> Vec<TaskRef> {
-        let mut lines = self.0.lock();
-        let lines = lines.by_key.iter_mut().filter(|(key, _)| chosen(**key));
-        let empty = |(_, line): (_, &mut Line)| {
+    pub(super) fn drain(&self, chosen: &dyn Fn(u64) -> bool) -> Vec<TaskRef> {
+        let mut tasks = Vec::new();
+        for (_, line) in self.0.lock().by_key.iter_mut().filter(|(key, _)| chosen(**key)) {
             line.known_dead = 0;
-            std::mem::take(&mut line.waiting)
-        };
-        lines.flat_map(empty).collect()
+            tasks.extend(std::mem::take(&mut line.waiting));
+        }
+        tasks
     }
 
     /// Takes out the futures that wait for any key.

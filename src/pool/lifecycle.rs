@@ -262,7 +262,7 @@ impl LifecycleState {
             self.watchers.fetch_add(step as usize, Ordering::Relaxed);
         };
         count(1);
-        let is_done = registry::wait_until(&self.changed, by, needs, done);
+        let is_done = registry::wait_until(&self.changed, by, &needs, &done);
         count(-1);
         is_done
     }

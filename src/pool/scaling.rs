@@ -83,7 +83,7 @@ pub(super) fn spawn(
         }
         changed.wake_all();
     });
-    core.threads.spawn(&core.settings, core.reporter(), number, Arc::new(last), body)
+    core.threads.spawn(&core.settings, core.reporter(), number, Arc::new(last), Box::new(body))
 }
 
 /// Submitters have counted on the worker that never came, so its duties fall to this call.
@@ -98,7 +98,7 @@ fn undo_start(core: &Core, error: &io::Error, reports: bool) {
     let Some(stranded) = stranded else { return };
     // Those behind them go too. One by one, each would try for a thread inside the call before.
     let keys: HashSet<_> = stranded.iter().filter_map(|task| task.meta().options()?.key).collect();
-    let waiting = core.keys.drain(|key| keys.contains(&key));
+    let waiting = core.keys.drain(&|key| keys.contains(&key));
     let cause = Refusal::no_thread(error).cause();
     dispatch::off_the_clock(core, move |core| {
         let discarded = stranded.into_iter().map(|it| dispatch::discard(core, it, &cause, None));

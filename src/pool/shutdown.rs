@@ -262,7 +262,7 @@ fn advance(core: &Core, stage: Lifecycle, ending: Ending) {
     core.lifecycle.advance(stage, core.clock().now());
     let (mut queued, mut keyed) = (Vec::new(), Vec::new());
     if stops {
-        keyed = core.keys.drain(|_| true);
+        keyed = core.keys.drain(&|_| true);
         core.capacity.seal();
         queued = core.queue.drain();
         // After the drain, or tasks that obey would make way for queued ones.

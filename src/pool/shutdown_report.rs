@@ -1,6 +1,5 @@
 //! What a shutdown left undone.
 
-use std::collections::BTreeMap;
 use std::fmt::{self, Display, Formatter};
 
 use crate::failure::TaskInfo;
@@ -100,13 +99,15 @@ impl Display for ShutdownReport {
 }
 
 fn write_tasks(f: &mut Formatter<'_>, heading: &str, tasks: &[TaskInfo]) -> fmt::Result {
-    let mut alike = BTreeMap::new();
+    let (mut lines, mut unnamed) = (Vec::<(&TaskInfo, usize)>::new(), 0);
     for task in tasks {
-        alike.entry((task.site, task.name())).or_insert((task, 0)).1 += 1;
+        match lines.iter().position(|(it, _)| (it.site, it.name()) == (task.site, task.name())) {
+            Some(line) => lines[line].1 += 1,
+            None if lines.len() < MOST_LINES => lines.push((task, 1)),
+            None => unnamed += 1,
+        }
     }
-    let mut unnamed = tasks.len();
-    for (task, count) in alike.into_values().take(MOST_LINES) {
-        unnamed -= count;
+    for (task, count) in lines {
         write!(f, "\n  {heading}: {task}")?;
         if count > 1 {
             write!(f, " ({count} times)")?;

@@ -24,6 +24,8 @@ thread_local! {
 static LAST: Cell<Option<Arc<Last>>> = const { Cell::new(None) };
 }
 
+type Body = Box<dyn FnOnce() + Send>;
+
 /// What a new thread is for. It is told whether it has got a thread.
 struct Main(Option<Box<dyn FnOnce(io::Result<()>) + Send>>);
 
@@ -44,14 +46,14 @@ impl Threads {
         reporter: &Arc<Reporter>,
         number: u64,
         last: Arc<Last>,
-        main: impl FnOnce(io::Result<()>) + Send + 'static,
+        main: Box<dyn FnOnce(io::Result<()>) + Send>,
     ) -> io::Result<()> {
         // The user's spawner may start the thread and still fail; whoever takes `main` decides.
-        let main = Arc::new(std::sync::Mutex::new(Main(Some(Box::new(main)))));
+        let main = Arc::new(std::sync::Mutex::new(Main(Some(main))));
         let take_main = move || unpoisoned(main.lock()).0.take();
         let take_back = take_main.clone();
         let is_alive = Arc::downgrade(&last);
-        let body: Box<dyn FnOnce() + Send> = Box::new(move || {
+        let body: Body = Box::new(move || {
             // Loom's threads share the thread-locals of std.
             let _kept_meanwhile = if LOOM { Some(last) } else { LAST.replace(Some(last)) };
             keep_number_in_name();
@@ -67,7 +69,8 @@ impl Threads {
                 let builder = settings.stack_size.into_iter().fold(builder, Builder::stack_size);
                 match &settings.thread_spawner {
                     Some(spawner) => spawner(builder, body),
-                    None => builder.spawn(move || (alarm.scheduling.adopt(), body()).1),
+                    None => builder
+                        .spawn::<Body, _>(Box::new(move || (alarm.scheduling.adopt(), body()).1)),
                 }
             })
         };
@@ -90,7 +93,7 @@ impl Threads {
         self.join(|last| last.strong_count() == 0);
     }
 
-    fn join(&self, chosen: impl Fn(&Weak<Last>) -> bool) {
+    fn join(&self, chosen: fn(&Weak<Last>) -> bool) {
         let handles = Vec::from_iter(self.0.lock().extract_if(.., |(_, last)| chosen(last)));
         // Only code that the user's spawner wrapped round the worker can have panicked.
         handles.into_iter().for_each(|(handle, _)| _ = unwind::contain(|| drop(handle.join())));

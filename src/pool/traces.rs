@@ -1,6 +1,6 @@
 //! Where futures wait, as their drivers have told it.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 
 use crate::failure::LazyStack;
 use crate::registry::TaskId;
@@ -11,7 +11,7 @@ use crate::util::{Deadline, Mutex, WaitList};
 #[derive(Default)]
 pub(crate) struct Traces {
     /// A driver takes its own out before it polls again, and before it ends.
-    known: Mutex<BTreeMap<TaskId, LazyStack>>,
+    known: Mutex<HashMap<TaskId, LazyStack>>,
     /// Those who wait for an answer, by the id of the task.
     askers: WaitList,
 }

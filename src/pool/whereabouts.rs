@@ -43,9 +43,9 @@ pub(crate) fn report_with_stack(
     find: impl FnOnce(&Core) -> Option<LazyStack> + Send + 'static,
 ) {
     let hold = Hold::new(core.to_arc());
-    core.inquiries.run_elsewhere(move || {
+    core.inquiries.run_elsewhere(Box::new(move || {
         let stack = find(&hold.0);
         hold.0.reporter().report(failure.noting(|notes| notes.stack = stack));
         drop(hold);
-    });
+    }));
 }

@@ -149,8 +149,7 @@ impl Worker<'_> {
         // Someone who waits for the pool to go idle would have to wait for the spin too.
         if self.may_spin && !core.lifecycle.is_watched() {
             self.spinner.let_producer_lead(streak);
-            if self.spinner.spin(|| core.queue.has_next(&mut self.cursors).then_some(())).is_some()
-            {
+            if self.spinner.spin(|| core.queue.has_next(&mut self.cursors)) {
                 return true;
             }
         }

@@ -1,7 +1,7 @@
 //! The calls of this crate that block, and what async code should do instead of each.
 
 use super::{Activity, HOME, Registry};
-use crate::util::{Defer, runtime};
+use crate::util::runtime;
 
 /// What reports say of a call that blocks.
 #[derive(Clone, Copy)]
@@ -47,9 +47,8 @@ impl Registry {
     /// Makes a `call` that may block, and shows it if that holds up an async runtime.
     #[inline]
     pub(crate) fn block<R>(&self, call: BlockingCall, code: impl FnOnce() -> R) -> R {
-        let status = (!self.pool.is_inherited() && blocks_a_poll()).then(|| self.enter());
-        status.as_ref().inspect(|status| _ = self.push(status, Activity::Blocking(call)));
-        let _pop = Defer(|| _ = status.as_ref().inspect(|status| status.pop()));
+        let _shown = (!self.pool.is_inherited() && blocks_a_poll())
+            .then(|| self.show(Activity::Blocking(call)));
         code()
     }
 }

@@ -26,11 +26,13 @@ use crate::util::{AtomicBool, Mutex, Ordering, PoolId, fence, per_thread};
 const SAMPLE_EVERY: Duration = Duration::from_millis(250);
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(5);
 
+type Statuses = Vec<(PoolId, Arc<Status>)>;
+
 per_thread! {
     /// The pool that started this thread. It has no destructor, so it outlasts other thread-locals.
     static HOME: Cell<Option<(PoolId, Role)>> = Cell::new(None);
     /// This thread's status in each pool that it has done something for.
-    static STATUSES: RefCell<Vec<(PoolId, Arc<Status>)>> = RefCell::new(Vec::new());
+    static STATUSES: RefCell<Statuses> = RefCell::new(Vec::new());
 }
 
 pub(crate) struct Registry {
@@ -55,7 +57,7 @@ struct Threads {
 }
 
 impl Threads {
-    fn retain(&mut self, keep: impl Fn(&Arc<Status>) -> bool) {
+    fn retain(&mut self, keep: &dyn Fn(&Arc<Status>) -> bool) {
         let workers = self.workers.extract_if(.., |status| !keep(status));
         for gone in workers.chain(self.others.extract_if(.., |status| !keep(status))) {
             self.past_runs += if gone.role == Role::Worker { gone.progress.runs.get() } else { 0 };
@@ -65,6 +67,15 @@ impl Threads {
 
     fn iter(&self) -> impl Iterator<Item = &Arc<Status>> {
         self.workers.iter().chain(&self.others)
+    }
+}
+
+#[must_use]
+pub(crate) struct Shown(Arc<Status>);
+
+impl Drop for Shown {
+    fn drop(&mut self) {
+        self.0.pop();
     }
 }
 
@@ -87,7 +98,7 @@ impl Registry {
         let (status, mut threads) = (Arc::new(Status::new(role, name)), self.threads.lock());
         // Forgetting ended threads only when the list is full is constant-time on average.
         if threads.others.len() == threads.others.capacity().max(1) {
-            threads.retain(|status| Arc::strong_count(status) > 1);
+            threads.retain(&|status| Arc::strong_count(status) > 1);
         }
         let list = if role == Role::Worker { &mut threads.workers } else { &mut threads.others };
         list.push(Arc::clone(&status));
@@ -95,7 +106,7 @@ impl Registry {
     }
 
     pub(crate) fn remove(&self, status: &Arc<Status>) {
-        self.threads.lock().retain(|other| !Arc::ptr_eq(other, status));
+        self.threads.lock().retain(&|other| !Arc::ptr_eq(other, status));
         with_statuses(|statuses| statuses.retain(|(_, own)| !Arc::ptr_eq(own, status)));
     }
 
@@ -125,13 +136,17 @@ impl Registry {
         })
     }
 
-    /// Runs users' code other than a task, and shows it as `what` meanwhile. It must not unwind.
+    /// Runs users' code other than a task, and shows it as `what` meanwhile.
     pub(crate) fn watch<R>(&self, what: Activity, code: impl FnOnce() -> R) -> R {
+        let _shown = self.show(what);
+        code()
+    }
+
+    /// Shows the current thread as doing `what`, until the result is dropped.
+    pub(crate) fn show(&self, what: Activity) -> Shown {
         let status = self.enter();
         self.push(&status, what);
-        let result = code();
-        status.pop();
-        result
+        Shown(status)
     }
 
     /// Adds to the current thread's `status`.
@@ -206,7 +221,7 @@ impl Registry {
     }
 
     /// Whether the current thread is in the middle of something of this kind for the pool.
-    pub(crate) fn is_inside(&self, which: impl Fn(&Activity) -> bool) -> bool {
+    pub(crate) fn is_inside(&self, which: fn(&Activity) -> bool) -> bool {
         self.status_here().is_some_and(|status| status.is_inside(which))
     }
 
@@ -229,12 +244,12 @@ pub(crate) fn is_in_any() -> bool {
 }
 
 /// Returns `None` if the thread is ending.
-fn with_statuses<R>(code: impl FnOnce(&mut Vec<(PoolId, Arc<Status>)>) -> R) -> Option<R> {
-    let look = |statuses: &RefCell<Vec<(PoolId, _)>>| {
-        let statuses = &mut *statuses.borrow_mut();
-        // After a `fork`, their locks may be held for good.
-        statuses.retain(|(pool, _)| !pool.is_inherited());
-        code(statuses)
-    };
-    STATUSES.try_with(look).ok()
+fn with_statuses<R>(code: impl FnOnce(&mut Statuses) -> R) -> Option<R> {
+    STATUSES.try_with(|statuses| code(forget_inherited(&mut statuses.borrow_mut()))).ok()
+}
+
+/// After a `fork`, their locks may be held for good.
+fn forget_inherited(statuses: &mut Statuses) -> &mut Statuses {
+    statuses.retain(|(pool, _)| !pool.is_inherited());
+    statuses
 }

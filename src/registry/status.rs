@@ -318,7 +318,7 @@ impl Status {
         self.progress.successes.bump_as_owner();
     }
 
-    pub(super) fn is_inside(&self, which: impl Fn(&Activity) -> bool) -> bool {
+    pub(super) fn is_inside(&self, which: fn(&Activity) -> bool) -> bool {
         let stack = self.current_stack();
         stack.bottom.iter().chain(&stack.nested).any(|frame| which(&frame.activity))
     }

@@ -11,7 +11,7 @@
 
 #![allow(unsafe_code)]
 
-use std::cell::{Cell, LazyCell, RefCell};
+use std::cell::Cell;
 use std::mem;
 use std::ops::ControlFlow;
 use std::ptr::NonNull;
@@ -20,7 +20,7 @@ use std::task::Waker;
 use std::thread::{self, ThreadId};
 
 use super::{Blocked, Status, TaskId, with_statuses};
-use crate::util::{Deadline, Defer, PoolId, WaitList, per_thread, wait};
+use crate::util::{Deadline, PoolId, WaitList, per_thread, wait};
 
 /// Where a thing stands that a thread waits for.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -103,49 +103,75 @@ pub(crate) fn block_on<S: Wait, T>(
     helps: Option<PoolId>,
     mut poll: impl FnMut(&mut S, Option<&Waker>) -> Option<T>,
 ) -> Option<T> {
-    let sleep = LazyCell::new(|| {
-        let serial = SLEEPS.with(|sleeps| sleeps.replace(sleeps.get() + 1));
-        Sleep { thread: thread::current().id(), serial, is_timed: by != Deadline::Never, helps }
-    });
-    let borrowers = RefCell::new(Vec::<Arc<Status>>::new());
-    let _at_the_end = Defer(|| {
-        let mut borrowers = borrowers.take();
-        borrowers.drain(..).for_each(|status| status.end_sleep());
-        if borrowers.capacity() > 0 {
-            let _thread_is_ending = BORROWERS.try_with(|kept| kept.set(borrowers));
-        }
-    });
-    let may_spin = state.may_spin();
+    let (may_spin, mut found) = (state.may_spin(), None);
+    let mut borrowers = Borrowers { statuses: Vec::new(), sleep: None, by, helps };
     // Every use goes through this one pointer, so none invalidates a loan.
     let mut state = NonNull::from_mut(state);
-    let mut poll = |waker: Option<&Waker>| {
-        borrowers.borrow().iter().for_each(|status| status.recall());
+    let poll = &mut |waker: Option<&Waker>| {
+        borrowers.recall();
         // SAFETY: it came from a `&mut` that outlives this call, and no loan is out.
-        let found = poll(unsafe { state.as_mut() }, waker);
+        found = poll(unsafe { state.as_mut() }, waker);
         if found.is_none() && waker.is_some() {
             // SAFETY: only the lifetime changes, which rule 1 covers.
-            let lent =
-                unsafe { mem::transmute::<NonNull<dyn Wait + '_>, NonNull<dyn Wait>>(state) };
-            let borrowers = &mut *borrowers.borrow_mut();
-            if borrowers.is_empty() {
-                if borrowers.capacity() == 0 {
-                    *borrowers = BORROWERS.try_with(Cell::take).unwrap_or_default();
-                }
-                with_statuses(|all| borrowers.extend(all.iter().map(|(_, it)| Arc::clone(it))));
-            }
-            borrowers.iter().for_each(|status| status.lend(*sleep, Loan(lent)));
+            borrowers.lend(unsafe {
+                mem::transmute::<NonNull<dyn Wait + '_>, NonNull<dyn Wait>>(state)
+            });
         }
-        found
+        found.is_some()
     };
-    if may_spin { wait::block_on(by, poll) } else { wait::sleep_on(by, |waker| poll(Some(waker))) }
+    if may_spin {
+        wait::block_on(by, poll)
+    } else {
+        wait::sleep_on(by, &mut |it| poll(Some(it)))
+    };
+    found
+}
+
+/// The statuses that one wait lends its state to. Dropping this takes the loans out of them.
+struct Borrowers {
+    statuses: Vec<Arc<Status>>,
+    /// From the first loan on.
+    sleep: Option<Sleep>,
+    by: Deadline,
+    helps: Option<PoolId>,
+}
+
+impl Borrowers {
+    fn lend(&mut self, state: NonNull<dyn Wait>) {
+        let sleep = *self.sleep.get_or_insert_with(|| {
+            self.statuses = BORROWERS.try_with(Cell::take).unwrap_or_default();
+            let serial = SLEEPS.with(|sleeps| sleeps.replace(sleeps.get() + 1));
+            let (is_timed, helps) = (self.by != Deadline::Never, self.helps);
+            Sleep { thread: thread::current().id(), serial, is_timed, helps }
+        });
+        if self.statuses.is_empty() {
+            with_statuses(|all| self.statuses.extend(all.iter().map(|(_, it)| Arc::clone(it))));
+        }
+        self.statuses.iter().for_each(|status| status.lend(sleep, Loan(state)));
+    }
+
+    #[inline]
+    fn recall(&self) {
+        self.statuses.iter().for_each(|status| status.recall());
+    }
+}
+
+impl Drop for Borrowers {
+    fn drop(&mut self) {
+        self.statuses.drain(..).for_each(|status| status.end_sleep());
+        if self.statuses.capacity() > 0 {
+            let _thread_is_ending =
+                BORROWERS.try_with(|kept| kept.set(mem::take(&mut self.statuses)));
+        }
+    }
 }
 
 /// As [`WaitList::wait_until`], and shows what it `needs` meanwhile. That is asked after `ready`.
 pub(crate) fn wait_until(
     list: &WaitList,
     by: Deadline,
-    needs: impl Fn() -> Need,
-    ready: impl Fn() -> bool,
+    needs: &dyn Fn() -> Need,
+    ready: &dyn Fn() -> bool,
 ) -> bool {
     // A wait that will time out is part of no deadlock.
     if by != Deadline::Never {

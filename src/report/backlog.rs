@@ -204,7 +204,7 @@ impl Backlog {
     pub(super) fn wait_until_handled(&self, pool: PoolId, by: Deadline) {
         let last = self.state.lock().serial;
         let needs = || Need::Pool(pool, Until::Delivered(last));
-        registry::wait_until(&self.handled, by, needs, || self.has_handled(last));
+        registry::wait_until(&self.handled, by, &needs, &|| self.has_handled(last));
     }
 
     pub(crate) fn has_handled(&self, last: u64) -> bool {

@@ -1,11 +1,10 @@
 //! Folds a flood of like failures into counted summaries.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use crate::failure::{Failure, Likeness};
 use crate::time::Tick;
-use crate::util::Count;
+use crate::util::{Count, DigestMap};
 
 const WINDOW: Duration = Duration::from_secs(10);
 /// How many like failures are written in full in each window.
@@ -36,7 +35,7 @@ impl Group {
 
 /// The failures of one source, by grade.
 #[derive(Default)]
-struct Groups([BTreeMap<u64, Group>; Likeness::GRADES]);
+struct Groups([DigestMap<Group>; Likeness::GRADES]);
 
 impl Groups {
     /// Counts a failure in the closest group that it has, or that there is room for.
@@ -61,7 +60,7 @@ struct Window {
 #[derive(Default)]
 pub(super) struct Folds {
     /// By source.
-    windows: BTreeMap<u64, Window>,
+    windows: DigestMap<Window>,
     notices: Notices,
 }
 
@@ -70,7 +69,7 @@ struct Notices {
     written: u64,
     skipped: u64,
     /// The failures that they have told of, by source.
-    told: BTreeMap<u64, Groups>,
+    told: DigestMap<Groups>,
     end_at: Tick,
 }
 
@@ -121,9 +120,13 @@ impl Folds {
 
     /// Closes the windows that end by `now`, and returns their summaries.
     pub(super) fn close(&mut self, now: Tick) -> Vec<(String, Failure)> {
-        let ended = self.windows.extract_if(.., |_, window| window.ends_at <= now);
-        let groups = ended.flat_map(|(_, window)| window.groups.0).flat_map(BTreeMap::into_values);
-        groups.filter_map(Group::into_summary).collect()
+        let mut summaries = Vec::new();
+        for (_, window) in self.windows.extract_if(|_, window| window.ends_at <= now) {
+            for groups in window.groups.0 {
+                summaries.extend(groups.into_values().filter_map(Group::into_summary));
+            }
+        }
+        summaries
     }
 
     pub(super) fn next_end(&self) -> Tick {

@@ -2,14 +2,13 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::thread;
 
 use super::sink::{self, Level};
 use super::{HANDLER, LOGGER, Passage, Reporter};
 use crate::failure::{Failure, FailureKind};
 use crate::registry::{Role, blocks_a_poll};
 use crate::time::on_clock_thread;
-use crate::util::{Lent, borrow, lend, per_thread};
+use crate::util::{Lent, borrow, lend, per_thread, spawn_named};
 
 per_thread! {
     /// The reporter whose handler this thread is in.
@@ -61,9 +60,8 @@ impl Reporter {
     pub(super) fn start_handler(self: &Arc<Self>) -> bool {
         let Some(handler) = &self.handler else { return false };
         if let (Some(_), thread @ None) = &mut *handler.lock_or_back_off() {
-            let builder = thread::Builder::new().name(format!("{}-report", self.name));
-            let reporter = Arc::clone(self);
-            *thread = builder.spawn(move || reporter.serve()).ok();
+            let (name, reporter) = (format!("{}-report", self.name), Arc::clone(self));
+            *thread = spawn_named(&name, Box::new(move || reporter.serve())).ok();
             self.backlog.set_handler_runs(thread.is_some());
         }
         true

@@ -30,12 +30,16 @@ impl Reporter {
     ) -> Option<String> {
         let now = self.now();
         let skipped = self.folds.lock().admit_notice(about, now)?;
+        Some(self.notice_text(origin, &news(), skipped))
+    }
+
+    fn notice_text(&self, origin: &Origin, news: &dyn Display, skipped: u64) -> String {
         let task = if origin.is_pool { String::new() } else { format!("{} in ", origin.task) };
-        let mut text = format!("{task}pool \"{}\" {}", Line(&self.name), news());
+        let mut text = format!("{task}pool \"{}\" {news}", Line(&self.name));
         if skipped > 0 {
             text += &format!(" ({} skipped)", Count(skipped, "earlier notice"));
         }
-        Some(text)
+        text
     }
 
     pub(super) fn write(&self, failure: Failure) {

@@ -36,7 +36,7 @@ pub(crate) use streaks::Streak;
 use streaks::Streaks;
 
 use crate::failure::{Cause, Failure, FailureKind, Likeness, Origin, TaskInfo};
-use crate::registry::{Activity, Registry, Role};
+use crate::registry::{Activity, Registry, Role, Shown};
 use crate::time::{Offload, Tick, on_clock_thread, take_leftovers};
 use crate::util::{Deadline, ExitHook, Mutex, Panic, Site, exit, stderr, unwind};
 
@@ -142,9 +142,18 @@ impl Reporter {
         code: impl FnOnce() -> R,
     ) -> Option<R> {
         let origin = origin();
-        let activity = Activity::Callback(culprit, (!origin.is_pool).then(|| origin.task.clone()));
-        let report = |panic: Box<Panic>| self.report_panic(culprit, origin, *panic);
-        self.registry.watch(activity, || unwind::catch(code).map_err(report).ok())
+        // The origin is dropped first, since closing its span runs users' code too.
+        let (_shown, origin) = (self.show(culprit, &origin), origin);
+        match unwind::catch(code) {
+            Ok(value) => return Some(value),
+            Err(panic) => self.report_panic(culprit, origin, *panic),
+        }
+        None
+    }
+
+    fn show(&self, culprit: Culprit, origin: &Origin) -> Shown {
+        let task = (!origin.is_pool).then(|| origin.task.clone());
+        self.registry.show(Activity::Callback(culprit, task))
     }
 
     /// As [`guard`](Self::guard), for code that concerns no task.

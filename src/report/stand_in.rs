@@ -1,6 +1,6 @@
 //! Reporters for tasks whose pool is gone, or is of no use in this process. They use the logger.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -10,7 +10,7 @@ use crate::time::{Alarm, Clock, Tick, Timekeeper};
 use crate::util::{PerProcess, PoolId, Site, unpoisoned};
 
 /// By the inherited pool that each stands in for.
-static HEIRS: PerProcess<Mutex<BTreeMap<PoolId, Arc<Heir>>>> = PerProcess::new();
+static HEIRS: PerProcess<Mutex<HashMap<PoolId, Arc<Heir>>>> = PerProcess::new();
 
 struct Heir(Arc<Reporter>);
 

@@ -268,9 +268,9 @@ impl Interrupts {
             return;
         }
         let mut waiters = self.waiters(task);
-        wait::sleep_on(clock.deadline(until), |waker| {
+        wait::sleep_on(clock.deadline(until), &mut |waker| {
             waiters.iter_mut().for_each(|waiter| waiter.register(waker));
-            is_over().then_some(())
+            is_over()
         });
     }
 }

@@ -9,7 +9,8 @@ use std::time::Duration;
 
 use super::{Clock, Tick};
 use crate::util::{
-    AtomicBool, AtomicU64, Condvar, KernelTimer, Mutex, Ordering, Scheduling, chores, unwind,
+    AtomicBool, AtomicU64, Condvar, KernelTimer, Mutex, Ordering, Scheduling, chores, spawn_named,
+    unwind,
 };
 
 pub(crate) trait Timekeeper: Send + Sync {
@@ -145,8 +146,7 @@ impl Alarm {
         if setting.thread.is_none() {
             pool = self.keeper.get().and_then(Weak::upgrade).ok_or(io::ErrorKind::NotFound)?;
             let (alarm, keeper) = (Arc::clone(self), Arc::clone(&pool));
-            let builder = thread::Builder::new().name(self.thread_name.clone());
-            let spawned = builder.spawn(move || alarm.run(&*keeper));
+            let spawned = spawn_named(&self.thread_name, Box::new(move || alarm.run(&*keeper)));
             setting.thread = Some(spawned.inspect_err(|it| self.note_refusal(&mut setting, it))?);
             if self.end_refusal(&mut setting) {
                 self.set(&mut setting, Tick(0));

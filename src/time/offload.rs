@@ -7,7 +7,7 @@ use std::thread;
 use std::time::Duration;
 
 use super::alarm::{call_without_a_thread, on_clock_thread};
-use crate::util::{Condvar, Deadline, Mutex, unwind};
+use crate::util::{Condvar, Deadline, Mutex, spawn_named, unwind};
 
 /// If every thread stays in its call for this long, they count as blocked.
 const BLOCKED_AFTER: Duration = Duration::from_millis(25);
@@ -36,12 +36,12 @@ struct Calls {
 impl<const THREADS: usize> Offload<THREADS> {
     /// Makes `call` now or, from a clock thread, on another.
     pub(crate) fn run(&self, call: impl FnOnce() + Send + 'static) {
-        if on_clock_thread() { self.run_elsewhere(call) } else { call() }
+        if on_clock_thread() { self.run_elsewhere(Box::new(call)) } else { call() }
     }
 
     /// If the system refuses a thread, `call` is made here after all: late timers are better than a
     /// lost report.
-    pub(crate) fn run_elsewhere(&self, call: impl FnOnce() + Send + 'static) {
+    pub(crate) fn run_elsewhere(&self, call: Box<dyn FnOnce() + Send>) {
         let mut calls = self.0.0.lock();
         let has_own = self.add_thread(&mut calls, THREADS);
         if !has_own && THREADS > 1 && calls.threads > 0 && !calls.is_supervised {
@@ -49,10 +49,10 @@ impl<const THREADS: usize> Offload<THREADS> {
             calls.is_short = !calls.is_supervised;
         }
         if calls.threads > 0 {
-            return calls.waiting.push_back(Box::new(call));
+            return calls.waiting.push_back(call);
         }
         drop(calls);
-        call_without_a_thread(Box::new(call));
+        call_without_a_thread(call);
     }
 
     /// Waits until no call is left, and returns whether that came in time.
@@ -68,8 +68,8 @@ impl<const THREADS: usize> Offload<THREADS> {
     }
 
     fn spawn(&self, main: fn(&Self)) -> bool {
-        let (builder, offload) = (thread::Builder::new(), self.clone());
-        builder.name("steadypool-call".to_owned()).spawn(move || main(&offload)).is_ok()
+        let offload = self.clone();
+        spawn_named("steadypool-call", Box::new(move || main(&offload))).is_ok()
     }
 
     fn add_thread(&self, calls: &mut Calls, most: usize) -> bool {

@@ -2,6 +2,7 @@
 
 pub(crate) mod chores;
 mod deep;
+mod digest_map;
 mod error;
 pub(crate) mod exit;
 mod kernel_timer;
@@ -13,6 +14,7 @@ mod prune;
 pub(crate) mod runtime;
 mod scheduling;
 mod site;
+mod spawn;
 mod spin;
 pub(crate) mod stderr;
 mod sync;
@@ -22,10 +24,12 @@ pub(crate) mod unwind;
 pub(crate) mod wait;
 mod wait_list;
 
+pub(crate) use digest_map::DigestMap;
 pub use error::{Error, ErrorKind};
 pub(crate) use exit::ExitHook;
 pub(crate) use kernel_timer::KernelTimer;
 pub(crate) use scheduling::Scheduling;
+pub(crate) use spawn::spawn_named;
 pub(crate) use spin::{Spinner, back_off};
 pub(crate) use unwind::{Caught, Defer, Panic, Scene};
 pub use unwind::{PanicLocation, record_panic};

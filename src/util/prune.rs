@@ -1,6 +1,7 @@
-//! Lists whose items go stale where they are.
+//! Keeps collections from holding on to what they no longer need.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
+use std::hash::{BuildHasher, Hash};
 
 /// Pushes `item`. If `list` would have to grow, it first takes out and returns what is stale, to be
 /// dropped outside the lock. `is_stale` then sees each item once, in order.
@@ -17,4 +18,12 @@ pub(crate) fn push_and_prune<T>(
     }
     list.push_back(item);
     stale
+}
+
+/// Follows a removal. It takes constant time on average.
+#[inline]
+pub(crate) fn shrink_if_sparse<K: Eq + Hash, V, S: BuildHasher>(map: &mut HashMap<K, V, S>) {
+    if map.capacity() > 4 * map.len().max(16) {
+        map.shrink_to(2 * map.len());
+    }
 }

@@ -59,20 +59,20 @@ impl Spinner {
         Self { saves: wake_ups, credit: Duration::ZERO, is_hopeful: false }
     }
 
-    /// Polls until there is a result, or it is time to sleep.
+    /// Polls until that returns true, or else until it is time to sleep.
     #[inline]
-    pub(crate) fn spin<T>(&mut self, mut poll: impl FnMut() -> Option<T>) -> Option<T> {
+    pub(crate) fn spin(&mut self, mut poll: impl FnMut() -> bool) -> bool {
         if !self.is_hopeful {
-            return None;
+            return false;
         }
         let (cost, mut began, mut spent) = (wake_cost(), None, Duration::ZERO);
         let (worth, long) = (cost * self.saves, cost * LONG_SPIN);
         let limit = if self.credit >= long { long } else { worth / 3 };
         while spent < limit {
             for _ in 0..POLLS_PER_CLOCK_READ {
-                if let Some(found) = poll() {
+                if poll() {
                     self.credit = (self.credit + worth).saturating_sub(spent).min(4 * long);
-                    return Some(found);
+                    return true;
                 }
                 hint::spin_loop();
             }
@@ -81,7 +81,7 @@ impl Spinner {
         if limit == long {
             self.credit = self.credit.saturating_sub(long);
         }
-        None
+        false
     }
 
     /// Gives a thread that is producing fast a head start. A consumer on its heels takes each cache

@@ -5,10 +5,9 @@
 use std::collections::VecDeque;
 use std::fmt::Display;
 use std::sync::{Condvar, Mutex, MutexGuard};
-use std::thread;
 use std::time::Duration;
 
-use super::{Count, PerProcess, sys, unpoisoned};
+use super::{Count, PerProcess, spawn_named, sys, unpoisoned};
 
 /// How long stderr may accept no bytes before it counts as stuck, and callers stop waiting for it.
 const STUCK_AFTER: Duration = Duration::from_millis(500);
@@ -43,8 +42,7 @@ pub(crate) fn write(message: impl Display) {
     let mut state = drain(state);
     if state.stuck && !state.has_watcher {
         // Without a thread, the next message or the exit tries again.
-        state.has_watcher =
-            thread::Builder::new().name("steadypool-err".to_owned()).spawn(watch).is_ok();
+        state.has_watcher = spawn_named("steadypool-err", Box::new(watch)).is_ok();
     }
 }
 

@@ -87,16 +87,21 @@ impl<T> Mutex<T> {
 
     #[cold]
     fn lock_contended(&self) -> MutexGuard<'_, T> {
-        let try_again = |_| {
+        for _ in 0..BACK_OFFS_BEFORE_BLOCKING {
             super::back_off();
-            self.0.try_lock().ok()
-        };
-        (0..BACK_OFFS_BEFORE_BLOCKING).find_map(try_again).unwrap_or_else(|| self.lock())
+            if let Ok(guard) = self.0.try_lock() {
+                return guard;
+            }
+        }
+        self.lock()
     }
 }
 
 pub(crate) fn unpoisoned<G>(guard: Result<G, PoisonError<G>>) -> G {
-    guard.unwrap_or_else(PoisonError::into_inner)
+    match guard {
+        Ok(guard) => guard,
+        Err(poisoned) => poisoned.into_inner(),
+    }
 }
 
 /// Unlike std's, it makes no system call to notify nobody.

@@ -104,23 +104,42 @@ impl<F: FnMut()> Drop for Defer<F> {
 /// Runs user code, and returns its panic if it has one.
 #[inline]
 pub(crate) fn catch<R>(code: impl FnOnce() -> R) -> Caught<R> {
-    let depth = DEPTH.with(|depth| depth.replace(depth.get() + 1));
-    let result = panic::catch_unwind(AssertUnwindSafe(code));
+    let depth = enter();
+    match panic::catch_unwind(AssertUnwindSafe(code)) {
+        Ok(value) => {
+            leave(depth);
+            Ok(value)
+        }
+        Err(payload) => Err(identify(payload, depth)),
+    }
+}
+
+/// Returns the depth outside.
+#[inline]
+fn enter() -> u32 {
+    DEPTH.with(|depth| depth.replace(depth.get() + 1))
+}
+
+/// Returns to `depth`, and forgets any panics that were caught further in.
+#[inline]
+fn leave(depth: u32) {
     DEPTH.with(|current| current.set(depth));
-    if result.is_ok() && NOTED.with(Cell::get) {
+    if NOTED.with(Cell::get) {
         take_notes_below(depth);
     }
-    result.map_err(|payload| identify(payload, depth))
 }
 
 /// Runs code whose panic there is no way left to report, and says whether it finished.
 pub(crate) fn contain(code: impl FnOnce()) -> bool {
-    let Err(panic) = catch(code) else { return true };
+    catch(code).map_err(discard).is_ok()
+}
+
+#[cold]
+fn discard(panic: Box<Panic>) {
     // Leaking a second payload is the only way to be sure that its panic is the last.
     if let Err(second) = catch(|| drop(panic.payload)) {
         std::mem::forget(second.payload);
     }
-    false
 }
 
 #[cold]
@@ -134,10 +153,11 @@ fn take_notes_below(depth: u32) -> Vec<Note> {
     NOTES.try_with(take).unwrap_or_default()
 }
 
-/// Finds the note that belongs to `payload`. No location is better than a wrong one.
+/// Leaves with the note that belongs to `payload`. No location is better than a wrong one.
 #[cold]
 fn identify(payload: Box<dyn Any + Send>, depth: u32) -> Box<Panic> {
     let mut notes = take_notes_below(depth);
+    leave(depth);
     let (payload_type, message) = ((*payload).type_id(), message_of(&*payload));
     notes.retain(|note| {
         note.payload_type == payload_type && note.message.as_deref() == message.as_deref()

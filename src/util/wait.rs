@@ -67,27 +67,25 @@ per_thread! {
     static PARKER: RefCell<Option<Arc<Parker>>> = RefCell::new(None);
 }
 
-/// Blocks until `poll` has a result or the deadline passes. It is given a waker before each sleep.
-pub(crate) fn block_on<T>(
-    by: Deadline,
-    mut poll: impl FnMut(Option<&Waker>) -> Option<T>,
-) -> Option<T> {
+/// Blocks until `poll` returns true, or else until the deadline. It is given a waker before each
+/// sleep.
+pub(crate) fn block_on(by: Deadline, poll: &mut dyn FnMut(Option<&Waker>) -> bool) -> bool {
     let mut spinner = SPINNER.with(Cell::get);
-    let found = spinner.spin(|| poll(None));
-    let found = found.or_else(|| spinner.sleep(|| sleep_on(by, |waker| poll(Some(waker)))));
+    let is_over = spinner.spin(|| poll(None))
+        || spinner.sleep(|| sleep_on(by, &mut |waker| poll(Some(waker))));
     SPINNER.with(|learned| learned.set(spinner));
-    found
+    is_over
 }
 
 /// As [`block_on`], without spinning first.
-pub(crate) fn sleep_on<T>(by: Deadline, mut poll: impl FnMut(&Waker) -> Option<T>) -> Option<T> {
+pub(crate) fn sleep_on(by: Deadline, poll: &mut dyn FnMut(&Waker) -> bool) -> bool {
     // Taken, not borrowed: a nested wait must not consume this one's wake-up.
     let parker = PARKER.try_with(RefCell::take).ok().flatten().unwrap_or_default();
     let waker = Waker::from(Arc::clone(&parker));
-    let mut found = poll(&waker);
-    while found.is_none() && parker.park(by) {
-        found = poll(&waker);
+    let mut is_over = poll(&waker);
+    while !is_over && parker.park(by) {
+        is_over = poll(&waker);
     }
     let _thread_is_ending = PARKER.try_with(|kept| kept.replace(Some(parker)));
-    found
+    is_over
 }

@@ -42,11 +42,11 @@ impl WaitList {
     /// Sleeps until `ready` holds or the deadline passes, and returns whether it holds.
     pub(crate) fn wait_until(&self, topic: Topic, by: Deadline, ready: impl Fn() -> bool) -> bool {
         let mut waiter = self.waiter(topic);
-        let poll = |waker: &Waker| {
+        let poll = &mut |waker: &Waker| {
             waiter.register(waker);
-            ready().then_some(())
+            ready()
         };
-        ready() || wait::sleep_on(by, poll).is_some() || ready()
+        ready() || wait::sleep_on(by, poll) || ready()
     }
 
     /// The caller must have fenced since it changed the state.

@@ -5,14 +5,14 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, OnceLock};
 use std::task::Waker;
 use std::time::{Duration, SystemTime};
-use std::{env, fs, iter, process, thread};
+use std::{env, fs, iter, process};
 
 use super::store::{
     Claim, Finish, JobStore, NAMESPACE_SEPARATOR, Record, Renewal, Run, StoreError,
 };
 use crate::failure::{Cause, Failure, FailureKind};
 use crate::time::Tick;
-use crate::util::{Error, ErrorKind, acts_on_terminal, unwind};
+use crate::util::{Error, ErrorKind, acts_on_terminal, spawn_named, unwind};
 
 const DEFAULT_LEASE: Duration = Duration::from_secs(30);
 pub(super) const SHORTEST_LEASE: Duration = Duration::from_millis(100);
@@ -151,13 +151,14 @@ impl ReplicaBuilder {
             return Err(Error::setting("lease", lease, "be from 100ms to a day"));
         }
         let (client, requests) = mpsc::channel();
-        let builder = thread::Builder::new().name("steadypool-store".to_owned());
-        builder.spawn(move || serve(store, &requests)).map_err(|error| {
-            Error::new(
-                ErrorKind::System,
-                format_args!("no thread could be started for the replica: {error}"),
-            )
-        })?;
+        spawn_named("steadypool-store", Box::new(move || serve(store, &requests))).map_err(
+            |error| {
+                Error::new(
+                    ErrorKind::System,
+                    format_args!("no thread could be started for the replica: {error}"),
+                )
+            },
+        )?;
         let namespace = self.namespace.map(Into::into);
         Ok(Replica { name: name.into(), namespace, lease, client: Arc::new(client) })
     }

@@ -13,14 +13,25 @@ thread_local! {
 
 /// Runs `code` here if `needed` bytes are sure to be left, and else on a new stack of `size`.
 pub(super) fn maybe_grow(needed: usize, size: usize, code: impl FnOnce()) {
-    let ([low, high], here) = (BOUNDS.get(), sys::stack_pointer());
-    if (low.saturating_add(needed)..high).contains(&here) {
+    if has_left(needed) {
         return code();
     }
+    let mut code = Some(code);
+    grow(size, &mut || code.take().expect("it is called once")());
+}
+
+#[inline]
+fn has_left(bytes: usize) -> bool {
+    let [low, high] = BOUNDS.get();
+    (low.saturating_add(bytes)..high).contains(&sys::stack_pointer())
+}
+
+#[cold]
+fn grow(size: usize, code: &mut dyn FnMut()) {
     // What is left may well be enough.
     let Ok(stack) = DefaultStack::new(size) else { return code() };
     let top = stack.base().get();
-    BOUNDS.set([top - size, top]);
-    let _restore = Defer(|| BOUNDS.set([low, high]));
+    let outer = BOUNDS.replace([top - size, top]);
+    let _restore = Defer(|| BOUNDS.set(outer));
     corosensei::on_stack(stack, code);
 }
