@@ -35,6 +35,8 @@ mod sigpipe;
 #[cfg(all(feature = "stacks", target_os = "linux", target_arch = "x86_64"))]
 mod stacks;
 mod starvation;
+#[cfg(all(feature = "stacks", target_os = "linux", target_arch = "x86_64"))]
+mod symbols;
 mod watchdog;
 mod whole_pools;
 

@@ -2,15 +2,14 @@
 
 use std::sync::Arc;
 
-use serde_json::Value;
-
-use super::running;
-use crate::inspect::{Dump, Stacks, json};
+use super::{Request, running};
+use crate::inspect::json::{self, ToValue, Value};
+use crate::inspect::{Dump, Stacks};
 use crate::job::Job;
 use crate::pool::{Core, Limits, scaling};
 
-pub(super) fn run(request: Value) -> Result<Value, String> {
-    match text(&request, "command")? {
+pub(super) fn run(request: Request) -> Result<Value, String> {
+    match &*request.text("command")? {
         "dump" => dump(&request),
         "resize" => resize(&request),
         "job" => job(&request),
@@ -24,18 +23,14 @@ pub(super) fn run(request: Value) -> Result<Value, String> {
 ///
 /// `awaits` gets the stacks of futures even with those of no thread. It is a field of its own,
 /// which an older library ignores.
-fn dump(request: &Value) -> Result<Value, String> {
-    let stacks = match optional_text(request, "stacks")? {
+fn dump(request: &Request) -> Result<Value, String> {
+    let stacks = match request.optional_text("stacks")?.as_deref() {
         Some("none") => Stacks::None,
         Some("blocked") | None => Stacks::Blocked,
         Some("all") => Stacks::All,
         Some(bad) => return Err(format!("stacks is {bad:?}, but must be none, blocked or all")),
     };
-    let awaits = match &request["awaits"] {
-        Value::Null => false,
-        Value::Bool(awaits) => *awaits,
-        bad => return Err(format!("awaits is {}, but must be true or false", json::to_line(bad))),
-    };
+    let awaits = request.flag("awaits")?;
     let (mut pools, mut rendered) = (Vec::new(), Vec::new());
     for pool in pools_named(request)? {
         let dump = Dump::with_awaits(&pool, stacks, awaits);
@@ -44,14 +39,14 @@ fn dump(request: &Value) -> Result<Value, String> {
         pools.push(json::Pool::new(&dump, Some(sampled)));
         rendered.push(dump.to_string());
     }
-    Ok(json::Snapshot::new(pools, rendered.join("\n\n")).into())
+    Ok(json::Snapshot::new(pools, rendered.join("\n\n")).to_value())
 }
 
 /// `{"command": "resize", "pool": NAME, "core": N, "max": N, "queue_capacity": N}`, any of the
 /// numbers.
-fn resize(request: &Value) -> Result<Value, String> {
-    let (core, max) = (number(request, "core")?, number(request, "max")?);
-    let capacity = number(request, "queue_capacity")?;
+fn resize(request: &Request) -> Result<Value, String> {
+    let (core, max) = (request.number("core")?, request.number("max")?);
+    let capacity = request.number("queue_capacity")?;
     let pools = pools_named(request)?;
     let [pool] = &pools[..] else {
         return Err(format!("name one of the process's {} pools: {}", pools.len(), names(&pools)));
@@ -65,12 +60,12 @@ fn resize(request: &Value) -> Result<Value, String> {
     let Limits { core_threads, max_threads, queue_capacity, .. } = pool.workers.limits();
     let change = format!("now has core {core_threads}, max {max_threads}, queue {queue_capacity}");
     notice(pool, &format!("{change}, by way of the control socket"));
-    Ok(format!("pool {:?} {change}", pool.name()).into())
+    Ok(Value::String(format!("pool {:?} {change}", pool.name())))
 }
 
 /// `{"command": "job", "action": "pause" | "resume" | "run", "name": NAME, "pool": NAME}`
-fn job(request: &Value) -> Result<Value, String> {
-    let (name, action) = (text(request, "name")?, text(request, "action")?);
+fn job(request: &Request) -> Result<Value, String> {
+    let (name, action) = (&*request.text("name")?, &*request.text("action")?);
     let pools = pools_named(request)?;
     let with_status = |pool| Job::all_of(pool).into_iter().map(move |it| (pool, it.status(), it));
     let jobs = Vec::from_iter(pools.iter().map(Arc::as_ref).flat_map(with_status));
@@ -94,28 +89,29 @@ fn job(request: &Value) -> Result<Value, String> {
         other => return Err(format!("action is {other:?}, but must be pause, resume or run")),
     };
     notice(pool, &format!("had a request on the control socket: {} {done}", status.job));
-    Ok(format!("job {name:?} {done}").into())
+    Ok(Value::String(format!("job {name:?} {done}")))
 }
 
 /// `{"command": "find", "task": NAME | WORKER | CALL_SITE | ID, "pool": NAME}`
 ///
 /// The reply has the `count` of the running tasks that match, and the first few as `tasks`.
-fn find(request: &Value) -> Result<Value, String> {
-    let found = running::find(&pools_named(request)?, text(request, "task")?);
-    let shown = |(id, text)| serde_json::json!({ "id": id, "text": text });
+fn find(request: &Request) -> Result<Value, String> {
+    let found = running::find(&pools_named(request)?, &request.text("task")?);
+    let shown =
+        |(id, text)| Value::Object(vec![("id", Value::String(id)), ("text", Value::String(text))]);
     let tasks = Vec::from_iter(found.first.into_iter().map(shown));
-    Ok(serde_json::json!({ "count": found.count, "tasks": tasks }))
+    Ok(Value::Object(vec![("count", found.count.to_value()), ("tasks", Value::Array(tasks))]))
 }
 
 /// `{"command": "cancel", "id": ID, "pool": NAME}`, with an id from `find`.
-fn cancel(request: &Value) -> Result<Value, String> {
-    let (id, pools) = (text(request, "id")?, pools_named(request)?);
+fn cancel(request: &Request) -> Result<Value, String> {
+    let (id, pools) = (&*request.text("id")?, pools_named(request)?);
     let cancelled = pools.iter().find_map(|pool| Some((pool, running::cancel(pool, id)?)));
     let (pool, task) =
         cancelled.ok_or_else(|| format!("{id:?} is not running now, so nothing was cancelled"))?;
     let done = format!("{}{task} was asked to stop", if task.periodic { "a run of " } else { "" });
     notice(pool, &format!("had a request on the control socket: {done}"));
-    Ok(done.into())
+    Ok(Value::String(done))
 }
 
 /// Tells the pool's reporter of a change.
@@ -124,9 +120,9 @@ fn notice(pool: &Core, message: &str) {
 }
 
 /// The pools of the name that the request gives, or all if it gives none.
-fn pools_named(request: &Value) -> Result<Vec<Arc<Core>>, String> {
+fn pools_named(request: &Request) -> Result<Vec<Arc<Core>>, String> {
     let pools = Core::all();
-    let Some(name) = optional_text(request, "pool")? else { return Ok(pools) };
+    let Some(name) = request.optional_text("pool")? else { return Ok(pools) };
     let named: Vec<_> = pools.iter().filter(|pool| pool.name() == name).cloned().collect();
     if named.is_empty() {
         return Err(format!("there is no pool {name:?}; there are {}", names(&pools)));
@@ -136,19 +132,4 @@ fn pools_named(request: &Value) -> Result<Vec<Arc<Core>>, String> {
 
 fn names(pools: &[Arc<Core>]) -> String {
     format!("{:?}", Vec::from_iter(pools.iter().map(|pool| pool.name())))
-}
-
-fn text<'a>(request: &'a Value, field: &str) -> Result<&'a str, String> {
-    request[field].as_str().ok_or_else(|| format!("the request needs a string {field:?}"))
-}
-
-fn optional_text<'a>(request: &'a Value, field: &str) -> Result<Option<&'a str>, String> {
-    (!request[field].is_null()).then(|| text(request, field)).transpose()
-}
-
-fn number(request: &Value, field: &str) -> Result<Option<usize>, String> {
-    let value = &request[field];
-    let whole = value.as_u64().and_then(|number| number.try_into().ok());
-    let refusal = || format!("{field} is {}, but must be a whole number", json::to_line(value));
-    (!value.is_null()).then(|| whole.ok_or_else(refusal)).transpose()
 }

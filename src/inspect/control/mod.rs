@@ -4,27 +4,26 @@
 //! are served on threads of their own, so no client can hold up a pool.
 
 mod commands;
+mod request;
 mod running;
 mod socket_file;
 
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::sync::{Arc, Mutex, Weak};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use serde_json::{Value, json};
-
+use self::request::Request;
 use self::socket_file::SocketFile;
-use crate::inspect::json::to_line;
+use crate::inspect::json::Value;
 use crate::pool::Core;
-use crate::util::{PerProcess, exit, unpoisoned, unwind};
+use crate::util::{PerProcess, exit, spawn_named, unpoisoned, unwind};
 
-const MAX_REQUEST_BYTES: usize = 4096;
-/// The time for a whole request to arrive, and for a whole reply to be read.
-const READ_TIMEOUT: Duration = Duration::from_secs(1);
+/// The time for a whole reply to be read.
 const WRITE_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_CLIENTS: usize = 8;
+const ACCEPT_AGAIN_AFTER: Duration = Duration::from_millis(100);
 
 static OPEN: PerProcess<Mutex<Option<Arc<SocketFile>>>> = PerProcess::new();
 
@@ -37,8 +36,7 @@ pub(crate) fn open() -> io::Result<()> {
     let mut open = unpoisoned(OPEN.lock());
     if open.is_none() {
         let (listener, file) = SocketFile::bind()?;
-        let thread = thread::Builder::new().name("steadypool-ctl".to_owned());
-        thread.spawn(move || accept(&listener))?;
+        spawn_named("steadypool-ctl", Box::new(move || accept(&listener)))?;
         let file = open.insert(Arc::new(file));
         exit::register(Arc::<SocketFile>::downgrade(file));
         Core::all().iter().for_each(|pool| pool.sampler.start());
@@ -52,43 +50,23 @@ fn accept(listener: &UnixListener) {
     for stream in listener.incoming() {
         let Ok(stream) = stream.map(Arc::new) else {
             // Most likely the process is out of descriptors, so back off before retrying.
-            thread::sleep(READ_TIMEOUT / 10);
+            thread::sleep(ACCEPT_AGAIN_AFTER);
             continue;
         };
         clients.retain(|client| client.strong_count() > 0);
         clients.push(Arc::downgrade(&stream));
         let served = Arc::clone(&stream);
-        let answer = move || reply(&served, read_request(&served).and_then(commands::run));
-        let thread = thread::Builder::new().name("steadypool-req".to_owned());
-        if clients.len() > MAX_CLIENTS || thread.spawn(|| _ = unwind::contain(answer)).is_err() {
+        let answer = move || reply(&served, Request::read(&served).and_then(commands::run));
+        let serve = Box::new(|| _ = unwind::contain(answer));
+        if clients.len() > MAX_CLIENTS || spawn_named("steadypool-req", serve).is_err() {
             reply(&stream, Err("the process is busy with other requests".to_owned()));
         }
     }
 }
 
-fn read_request(mut stream: &UnixStream) -> Result<Value, String> {
-    let began = Instant::now();
-    let (mut request, mut length) = (vec![0; MAX_REQUEST_BYTES], 0);
-    while !request[..length].contains(&b'\n') {
-        if length == MAX_REQUEST_BYTES {
-            return Err(format!("the request is longer than {MAX_REQUEST_BYTES} bytes"));
-        }
-        // A timeout of zero is refused, which ends the loop as well.
-        let timeout = stream.set_read_timeout(Some(READ_TIMEOUT.saturating_sub(began.elapsed())));
-        match timeout.and_then(|()| stream.read(&mut request[length..])) {
-            Ok(0) => break,
-            Ok(read) => length += read,
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-            Err(_) => return Err(format!("no whole request came within {READ_TIMEOUT:?}")),
-        }
-    }
-    let line = request[..length].split(|&byte| byte == b'\n').next().unwrap_or_default();
-    serde_json::from_slice(line).map_err(|error| format!("the request is not JSON: {error}"))
-}
-
 fn reply(mut stream: &UnixStream, outcome: Result<Value, String>) {
-    let reply = outcome.map_or_else(|error| json!({ "error": error }), |ok| json!({ "ok": ok }));
-    let line = to_line(&reply) + "\n";
+    let member = outcome.map_or_else(|error| ("error", Value::String(error)), |ok| ("ok", ok));
+    let line = Value::Object(vec![member]).to_line() + "\n";
     let began = Instant::now();
     let _the_client_has_gone = line.as_bytes().chunks(16 << 10).try_for_each(|chunk| {
         stream.set_write_timeout(Some(WRITE_TIMEOUT.saturating_sub(began.elapsed())))?;

@@ -1,16 +1,19 @@
 //! Stacks on Linux x86-64: copy the thread's stack while it holds still, then unwind the copy.
 
 mod blocked;
+mod cfi;
+mod elf_file;
 mod module;
 mod prologue;
 mod signal;
+mod symbols;
 mod sys;
 #[cfg(test)]
 mod tests;
 mod walk;
 
 use super::{Note, RawStack};
-pub(super) use module::frames_at;
+pub(super) use symbols::frames_at;
 pub(crate) use sys::OsThread;
 
 const RUNNING: Note = Note::Borrowed("it is running on a CPU, not blocked");

@@ -16,7 +16,7 @@ pub fn print(target: &Target, json: bool, signal: bool) -> Result<()> {
         // Untyped, so that fields which this command does not know get through.
         let mut reply: Map<String, Value> = process.dump(target.pool.as_deref(), stacks)?;
         reply.remove("text");
-        return output::print([to_line(&reply.into())]);
+        return output::print([to_line(&Value::from(reply))]);
     }
     let snapshot: Snapshot = process.dump(target.pool.as_deref(), stacks)?;
     let empty = if snapshot.pools.is_empty() { " has no pools" } else { "" };

@@ -6,12 +6,14 @@
 
 #![allow(missing_docs, reason = "each field is described where its value comes from")]
 
+mod value;
+
 use std::fmt::{self, Display, Formatter};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use serde_json::{Map, Value};
-
-use crate::util::{Escaped, acts_on_terminal};
+pub use self::value::to_line;
+pub(super) use self::value::{ToValue, Value};
+use crate::util::Escaped;
 use crate::{Dump, WorkerState};
 
 /// Grows when a reply changes in a way that an older client would misread.
@@ -24,14 +26,14 @@ impl Dump {
     /// assert!(steadypool::Pool::new(2).dump().to_json().contains(r#""lifecycle":"running""#));
     /// ```
     pub fn to_json(&self) -> String {
-        to_line(&Pool::new(self, None).into())
+        Pool::new(self, None).to_value().to_line()
     }
 }
 
 #[cfg(feature = "serde")]
 impl serde::Serialize for Dump {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        Value::from(Pool::new(self, None)).serialize(serializer)
+        Pool::new(self, None).to_value().serialize(serializer)
     }
 }
 
@@ -56,9 +58,9 @@ macro_rules! objects {
             pub(super) fn new($($parameters)*) -> Self { Self { $($key: $value,)* } }
         }
 
-        impl From<$name> for Value {
-            fn from(it: $name) -> Self {
-                object([$((stringify!($($option)?), stringify!($key), it.$key.into()),)*])
+        impl ToValue for $name {
+            fn to_value(&self) -> Value {
+                object(&[$((stringify!($($option)?), stringify!($key), &self.$key),)*])
             }
         }
     )*};
@@ -261,12 +263,12 @@ macro_rules! worker_states {
             }
         }
 
-        impl From<State> for Value {
-            fn from(state: State) -> Self {
-                match state {
-                    $(State::$name $({ $($key,)* })? => serde_json::json!({
-                        "state": $tag, $($(stringify!($key): Value::from($key),)*)?
-                    }),)*
+        impl ToValue for State {
+            fn to_value(&self) -> Value {
+                match self {
+                    $(State::$name $({ $($key,)* })? => object(&[
+                        ("", "state", &text($tag)), $($(("", stringify!($key), $key),)*)?
+                    ]),)*
                     State::Unknown => Value::Null,
                 }
             }
@@ -311,9 +313,9 @@ impl Display for Text {
     }
 }
 
-impl From<Text> for Value {
-    fn from(text: Text) -> Self {
-        text.0.into()
+impl ToValue for Text {
+    fn to_value(&self) -> Value {
+        self.0.to_value()
     }
 }
 
@@ -321,30 +323,26 @@ pub fn text(value: impl ToString) -> Text {
     Text(value.to_string())
 }
 
-/// JSON allows some characters in strings that a terminal would act on; here they are escaped too.
-pub fn to_line(value: &Value) -> String {
-    let mut line = String::new();
-    for c in value.to_string().chars() {
-        if acts_on_terminal(c) { line += &format!("\\u{:04x}", u32::from(c)) } else { line.push(c) }
-    }
-    line
-}
-
 /// Builds an object from each field's serde option, key and value.
-fn object<const N: usize>(fields: [(&str, &str, Value); N]) -> Value {
-    let mut object = Map::new();
-    for field in fields {
-        match field {
-            ("default", _, Value::Null) => {}
-            ("flatten", _, Value::Object(inner)) => object.extend(inner),
-            (_, key, value) => object.extend([(key.to_owned(), value)]),
+fn object(fields: &[(&str, &'static str, &dyn ToValue)]) -> Value {
+    let mut members = Vec::new();
+    for &(option, key, value) in fields {
+        match (option, value.to_value()) {
+            ("default", Value::Null) => {}
+            ("flatten", Value::Object(inner)) => members.extend(inner),
+            (_, value) => members.push((key, value)),
         }
     }
-    object.into()
+    Value::Object(members)
 }
 
-fn list<T, U>(items: &[T], each: impl Fn(&T) -> U) -> Vec<U> {
-    items.iter().map(each).collect()
+/// A plain loop, which is much less code for each type than `map` and `collect`.
+fn list<T, U>(items: &[T], each: fn(&T) -> U) -> Vec<U> {
+    let mut list = Vec::with_capacity(items.len());
+    for item in items {
+        list.push(each(item));
+    }
+    list
 }
 
 fn bounded(size: usize) -> Option<u64> {
