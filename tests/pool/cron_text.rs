@@ -56,6 +56,7 @@ fn a_cron_expression_brings_its_zone() {
         "30 2 * * * Europe/Berlin",
         "30 02 * * * europe/berlin",
         "0 30 2 * * ? Europe/Berlin",
+        "30 2 * * * Europe/Berlin /usr/bin/backup --all",
         "CRON_TZ=Europe/Berlin 30 2 * * *",
         "cron_tz='Europe/Berlin'\n30 2 * * * /usr/bin/backup",
         "TZ=Europe/Berlin 30 2 * * * Europe/Berlin",

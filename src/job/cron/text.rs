@@ -30,13 +30,14 @@ impl<'a> Pasted<'a> {
 
     fn add_line(&mut self, line: &[&'a str]) {
         for (index, &word) in line.iter().enumerate() {
-            let is_last = index + 1 == line.len();
-            if self.may_have_command() && is_command(&line[index..]) {
+            let rest = &line[index + 1..];
+            let is_last = rest.is_empty() || (self.may_have_command() && is_command(rest));
+            if is_last && word.starts_with(char::is_alphabetic) && zone::is_name(word) {
+                self.zones.push(word);
+            } else if self.may_have_command() && is_command(&line[index..]) {
                 return;
             } else if let Some(zone) = assigned_zone(word) {
                 self.zones.push(zone.trim_matches(QUOTES));
-            } else if is_last && word.starts_with(char::is_alphabetic) && zone::is_name(word) {
-                self.zones.push(word);
             } else if let Some(list) = self.words.last_mut()
                 && (list.ends_with(',') || word.starts_with(','))
             {
