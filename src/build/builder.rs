@@ -8,7 +8,7 @@ use std::panic::Location;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{control, exit};
+use super::control;
 use crate::api::{Pool, Spawner};
 use crate::failure::Failure;
 use crate::inspect::Watchdog;
@@ -18,7 +18,7 @@ use crate::registry::Registry;
 use crate::report::{Handler, Reporter};
 use crate::task::{Environment, Interrupts, Outcomes, TaskHooks};
 use crate::time::{Alarm, Clock, ManualClock, Tick};
-use crate::util::{Error, thread, unwind};
+use crate::util::{Error, exit, thread, unwind};
 
 /// Configures a [`Pool`]. `Duration::MAX` means never, here as everywhere.
 ///
@@ -271,7 +271,7 @@ impl Builder {
         let (jobs, watchdog) = (Box::<Jobs>::default(), Box::<Watchdog>::default());
         let core = Core::new(self.settings, limits, env, vec![jobs, watchdog]);
         Watchdog::report_refusals(&core);
-        exit::register(&core);
+        exit::register(Arc::<Core>::downgrade(&core));
         #[cfg(feature = "metrics")]
         core.extension::<Watchdog>().metrics.start(&core);
         // Nothing is in progress, so this leaves it to the first callback to start the watchdog.

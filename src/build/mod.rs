@@ -2,7 +2,6 @@
 
 mod builder;
 mod control;
-mod exit;
 #[cfg(feature = "tokio")]
 mod futures;
 mod hooks;

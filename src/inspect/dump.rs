@@ -190,6 +190,9 @@ impl Dump {
 /// Says so when the process exits with accepted tasks unfinished.
 impl ExitHook for Core {
     fn at_exit(&self) {
+        if self.settings.jobs_end_quietly && !has_tasks(self) {
+            return;
+        }
         let mut dump = Dump::of(self, Stacks::None);
         let unfinished = dump.stats.scheduled + dump.stats.queued + dump.stats.running;
         // These have been reported, or are about to be.
@@ -203,6 +206,13 @@ impl ExitHook for Core {
         let tasks = Count(unfinished, "task");
         stderr::write(format_args!("the process exits with {tasks} unfinished{jobs} in {dump}"));
     }
+}
+
+/// Whether any task is unfinished, but for the runs of always-on jobs, which are not meant to end.
+fn has_tasks(core: &Core) -> bool {
+    let ((stats, views), (futures, always_on)) = (core.observe(), core.futures.counts());
+    let is_busy = |view: &View| view.tasks().count() > usize::from(view.role == Role::AlwaysOn);
+    stats.scheduled + stats.queued > 0 || futures > always_on || views.iter().any(is_busy)
 }
 
 fn queue_by_site(core: &Core, now: Tick) -> Vec<QueuedTasks> {
