@@ -53,6 +53,11 @@ impl TaskInfo {
         Self { site, name: None, periodic: false, stall_after: None }
     }
 
+    /// Whether it may run for ever. Any other task ends in its time, or is reported.
+    pub(crate) fn is_endless(&self) -> bool {
+        self.stall_after == Some(Duration::MAX)
+    }
+
     /// Whether the two differ at most in their call sites.
     pub(crate) fn is_described_like(&self, other: &Self) -> bool {
         (self.name(), self.periodic, self.stall_after)

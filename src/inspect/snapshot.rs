@@ -114,19 +114,24 @@ impl<'a> Snapshot<'a> {
         let most = if thread.role == Role::Handler { HANDLER_STALL } else { Duration::MAX };
         let default = self.core.registry().stall_after.min(most);
         let threshold = |it: &Frame| it.task().and_then(|task| task.stall_after).unwrap_or(default);
+        let is_overdue = |it: &&Frame| {
+            it.age >= threshold(it) || ignored_cancel(it).is_some_and(|it| it >= default)
+        };
         // A callback inside a task is part of that task, which may have been given longer.
         let has_task = thread.tasks().next().is_some();
         let frames = thread.frames.iter().filter(|frame| frame.task().is_some() == has_task);
-        frames
-            .filter(|it| it.is_notable() && !it.activity.is_async())
-            .find(|it| it.age >= threshold(it))
+        frames.filter(|it| it.is_notable() && !it.activity.is_async()).find(is_overdue)
     }
 
     fn stall<'t>(&self, thread: &'t View, wanted: Wanted<'_>) -> Option<Finding<'t>> {
         let Some(frame) = self.overdue(thread) else { return self.overrun(thread) };
-        wanted(id_of(Stalled, thread, frame), frame.age).then(|| {
-            let (age, doing) = (frame.age, doing(&state_of(thread, frame)));
-            let cause = Cause::new(Stalled, format!("it began at least {age:.1?} ago{doing}"));
+        let (event, age) = match ignored_cancel(frame) {
+            Some(age) => ("an operator asked it to stop", age),
+            None => ("it began", frame.age),
+        };
+        wanted(id_of(Stalled, thread, frame), age).then(|| {
+            let doing = doing(&state_of(thread, frame));
+            let cause = Cause::new(Stalled, format!("{event} at least {age:.1?} ago{doing}"));
             let keeps = if thread.role == Role::Worker { "worker" } else { "thread" };
             let next = format!("it keeps its {keeps}, and is reported again at twice the age");
             self.finding(thread, frame, cause, &next)
@@ -165,7 +170,7 @@ impl<'a> Snapshot<'a> {
     pub(super) fn is_long_for_a_shutdown(&self, waited: Duration, task: &TaskInfo) -> bool {
         waited >= HOLDS_UP_AFTER
             && self.core.registry().stall_after != Duration::MAX
-            && (task.stall_after == Some(Duration::MAX) || !self.core.lifecycle.is_in_background())
+            && (task.is_endless() || !self.core.lifecycle.is_in_background())
     }
 
     /// Each pool in a cycle finds it, so that all of them are unhealthy. Only the first reports it.
@@ -237,6 +242,11 @@ impl<'a> Snapshot<'a> {
         let failure = failure.noting(|it| it.worker = Some(on.name.clone()));
         Finding { thread: Some(on), ..Finding::of(failure) }
     }
+}
+
+/// How long a task that is never too old has gone on after an operator's cancel.
+fn ignored_cancel(frame: &Frame) -> Option<Duration> {
+    frame.since_cancel().filter(|_| frame.task().is_some_and(TaskInfo::is_endless))
 }
 
 pub(super) fn id_of(kind: FailureKind, thread: &View, frame: &Frame) -> FindingId {

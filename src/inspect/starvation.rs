@@ -208,13 +208,8 @@ fn expects_a_worker<'t>(
     pool: &Snapshot<'_>,
     mut tasks: impl Iterator<Item = &'t TaskInfo>,
 ) -> bool {
-    tasks.any(|task| task.stall_after.is_some() && !is_endless(task))
+    tasks.any(|task| task.stall_after.is_some() && !task.is_endless())
         && pool.workers().all(|worker| pool.overdue(worker).is_none())
-}
-
-/// Any other task ends in its time, or is reported itself.
-fn is_endless(task: &TaskInfo) -> bool {
-    task.stall_after == Some(Duration::MAX)
 }
 
 /// Each running task that may keep its key for ever, with its thread unless it is a future, and the
@@ -224,7 +219,7 @@ fn behind_keys<'t>(
 ) -> impl Iterator<Item = (FindingId, Option<&'t View>, TaskInfo, Site)> {
     let frames = pool.threads.iter().flat_map(|on| on.frames.iter().map(move |it| (on, it)));
     let closures = frames.filter_map(|(thread, frame)| match &frame.activity {
-        Activity::Task(task, id) if is_endless(task) => {
+        Activity::Task(task, id) if task.is_endless() => {
             let next = pool.core.keys.next_behind_endless(*id)?;
             Some((id_of(QueueStuck, thread, frame), Some(thread), task.clone(), next))
         }
@@ -240,7 +235,7 @@ fn behind_keys<'t>(
 fn at_the_entrance(pool: &Snapshot<'_>) -> Option<FindingId> {
     let is_hopeless = pool.stats.blocked_submitters > 0
         && pool.core.workers.is_saturated()
-        && pool.workers().all(|worker| worker.tasks().next().is_some_and(is_endless));
+        && pool.workers().all(|worker| worker.tasks().next().is_some_and(TaskInfo::is_endless));
     is_hopeless.then(|| (QueueStuck, 1, [pool.core.queue.popped(); 2]))
 }
 
@@ -249,6 +244,6 @@ fn for_a_place(pool: &Snapshot<'_>) -> Option<FindingId> {
     let futures = &pool.core.futures;
     let is_hopeless = futures.waiting() > 0
         && !pool.cohorts.is_empty()
-        && pool.cohorts.iter().all(|cohort| is_endless(&cohort.oldest.info()));
+        && pool.cohorts.iter().all(|cohort| cohort.oldest.info().is_endless());
     is_hopeless.then(|| futures.left_if_full())?.map(|left| (QueueStuck, 4, [left; 2]))
 }

@@ -224,12 +224,10 @@ pub(crate) fn cancel(core: &Core, task: &TaskRef) -> bool {
     true
 }
 
-/// Settles a task for `cause`, unless it is running or has ended.
-pub(crate) fn give_up(core: &Core, task: TaskRef, cause: &Cause) {
+/// Settles a task for `cause`, unless it is running or has ended. Returns whether it has.
+pub(crate) fn give_up(core: &Core, task: TaskRef, cause: &Cause) -> bool {
     let _hold = Hold::new(core);
-    if let Some(task) = task.claim(Claim::Any) {
-        withdraw(core, task, cause);
-    }
+    task.claim(Claim::Any).map(|task| withdraw(core, task, cause)).is_some()
 }
 
 pub(crate) fn cancel_cause() -> Cause {

@@ -74,6 +74,8 @@ pub(crate) struct Frame {
     pub(crate) has_overrun: bool,
     /// It is a task that an operator has cancelled.
     is_cancelled: bool,
+    /// Its age at the first sample after that.
+    cancelled_at: Option<Duration>,
     /// It is ending, and would not see a cancel.
     is_sealed: bool,
     /// What operators know it by, once one has asked.
@@ -92,6 +94,7 @@ impl Frame {
             age: Duration::ZERO,
             has_overrun: false,
             is_cancelled: false,
+            cancelled_at: None,
             is_sealed: false,
             #[cfg(all(feature = "control", unix))]
             number: None,
@@ -104,6 +107,14 @@ impl Frame {
             self.confirmed = Some((Instant::now(), thread.and_then(|it| it.cpu_time())));
         }
         self.age = self.age.max(now.since(*self.since.get_or_insert(now)));
+        if self.is_cancelled {
+            self.cancelled_at.get_or_insert(self.age);
+        }
+    }
+
+    /// It has gone on for at least this long since an operator cancelled it.
+    pub(crate) fn since_cancel(&self) -> Option<Duration> {
+        Some(self.age.saturating_sub(self.cancelled_at?))
     }
 
     pub(crate) fn task(&self) -> Option<&TaskInfo> {

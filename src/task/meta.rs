@@ -28,7 +28,7 @@ pub(crate) struct Details {
     pub(crate) stall_after: Option<Duration>,
     pub(crate) carried: Vec<Carried>,
     pub(crate) observer: Option<Arc<dyn Observer>>,
-    /// The task that opened its scope, if anything can stop that.
+    /// The task that opened its scope.
     pub(crate) parent: Option<Arc<Parent>>,
     /// A task with options lives in a cell, even if it has no handle.
     pub(crate) options: Option<Options>,

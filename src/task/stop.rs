@@ -11,7 +11,7 @@ use super::{
 };
 use crate::failure::{Cause, FailureKind};
 use crate::report::Reporter;
-use crate::util::{AtomicBool, AtomicU64, Link, Ordering, WaitList, Waiter, wait};
+use crate::util::{AtomicBool, AtomicU64, Link, Ordering, Topic, WaitList, Waiter, wait};
 
 /// Why a task is asked to stop. Of several reasons, the first here counts.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -45,12 +45,19 @@ impl Stop {
     }
 }
 
-/// A task that has opened a scope. A cancel or a time limit of its own reaches that scope's tasks.
+/// A task that has opened a scope. A cancel, be it its owner's or an operator's, or a time limit of
+/// its own reaches that scope's tasks.
 ///
 /// Scopes nest to any depth, so each parent remembers the stops that it found between itself and
 /// the outermost one, for as long as no other task below that is asked to stop.
 pub(crate) struct Parent {
-    task: Link<TaskRef>,
+    /// What those who wait for its stop are listed under.
+    topic: Topic,
+    /// The nearest parent above it that has another topic or pool. It is dropped before `task`,
+    /// which keeps that alive too, so that a long chain is never dropped from here.
+    next_topic: Option<Arc<Self>>,
+    /// If it has a cell, as each task of a parent's scope does.
+    task: Link<Option<TaskRef>>,
     /// A future has none.
     frame: Option<RunningFrame>,
     env: Arc<Environment>,
@@ -70,6 +77,9 @@ pub(crate) struct Parent {
 /// these counts as a request below every root.
 static OPERATORS_CANCELS: atomic::AtomicU64 = atomic::AtomicU64::new(0);
 
+/// Woken by every cancel of an operator's. It is also the id of any task that has no cell.
+const OPERATORS: Topic = 0;
+
 const OWN_STOPS: [Option<Stop>; 3] = [None, Some(Stop::Cancel), Some(Stop::TimeLimit)];
 
 fn first(one: Option<Stop>, other: Option<Stop>) -> Option<Stop> {
@@ -77,22 +87,32 @@ fn first(one: Option<Stop>, other: Option<Stop>) -> Option<Stop> {
 }
 
 impl Parent {
-    /// The running task or, if nothing could stop that, the nearest one above it.
+    /// The running task.
     pub(crate) fn current() -> Option<Arc<Self>> {
-        with_task(|task| {
-            let details = task.meta().details();
-            let is_job = details.is_some_and(|details| details.periodic);
-
-            if task.state().reader() == Reader::Nobody && !is_job && !has_limit(task) {
-                return details?.parent.clone();
-            }
-            let above = details.and_then(|details| details.parent.as_ref());
-            let root = above.map(|above| Arc::clone(above.root.as_ref().unwrap_or(above)));
-            let has_limit = has_limit(task) || above.is_some_and(|above| above.has_limit);
-            let (task, (begun, ended, memo)) = (Link::new(task.clone()), Default::default());
-            let (env, frame) = (with_env(Arc::clone)?, with_runner(Runner::frame));
-            Some(Arc::new(Self { task, frame, env, root, has_limit, begun, ended, memo }))
-        })?
+        let (env, task) = (with_env(Arc::clone)?, with_task(TaskRef::clone));
+        let above = task.as_ref().and_then(|task| task.meta().details()?.parent.as_ref());
+        let root = above.map(|above| Arc::clone(above.root.as_ref().unwrap_or(above)));
+        let has_limit =
+            task.as_ref().is_some_and(has_limit) || above.is_some_and(|it| it.has_limit);
+        let topic = task.as_ref().map_or(OPERATORS, topic_of);
+        let next_topic = match above {
+            Some(it) if it.topic == topic && Arc::ptr_eq(&it.env, &env) => it.next_topic.clone(),
+            other => other.cloned(),
+        };
+        let (task, frame) = (Link::new(task), with_runner(Runner::frame));
+        let (begun, ended, memo) = Default::default();
+        Some(Arc::new(Self {
+            topic,
+            next_topic,
+            task,
+            frame,
+            env,
+            root,
+            has_limit,
+            begun,
+            ended,
+            memo,
+        }))
     }
 
     /// Why the tasks of its scopes must stop.
@@ -104,9 +124,10 @@ impl Parent {
 
     /// To the tasks of its scopes it is all one who has cancelled it.
     fn own_stop(&self) -> Option<Stop> {
+        let task = self.task.as_ref();
         let by_operator = self.frame.as_ref().is_some_and(RunningFrame::is_cancelled_by_operator)
-            || self.task.polls().is_some_and(PollState::is_cancelled_by_operator);
-        first(self.task.state().stop(), by_operator.then_some(Stop::Cancel))
+            || task.and_then(TaskRef::polls).is_some_and(PollState::is_cancelled_by_operator);
+        first(task.and_then(|task| task.state().stop()), by_operator.then_some(Stop::Cancel))
     }
 
     /// The first stop of this task and of those above it, but for `root`.
@@ -115,6 +136,9 @@ impl Parent {
         let by_operators = OPERATORS_CANCELS.load(Ordering::Acquire);
         let ended = root.ended.load(Ordering::Acquire) + by_operators;
         let begun = root.begun.load(Ordering::Relaxed) + by_operators;
+        if begun == 0 {
+            return None;
+        }
         let (mut stop, mut outdated) = (None, Vec::new());
         for parent in self.and_above().take_while(|parent| parent.root.is_some()) {
             let memo = parent.memo.load(Ordering::Relaxed);
@@ -145,12 +169,21 @@ impl Parent {
 
     /// Places in the lists that are woken when [`stop`](Self::stop) may have changed.
     pub(crate) fn waiters(&self) -> impl Iterator<Item = Waiter<'_>> {
-        self.and_above().map(|it| it.env.interrupts.sleepers.waiter(it.task.state().id()))
+        let topics = iter::successors(Some(self), |parent| parent.next_topic.as_deref());
+        topics.map(|it| it.env.interrupts.sleepers.waiter(it.topic))
     }
 
     fn and_above(&self) -> impl Iterator<Item = &Self> {
-        iter::successors(Some(self), |parent| parent.task.meta().parent())
+        iter::successors(Some(self), |parent| parent.task.as_ref()?.meta().parent())
     }
+}
+
+/// Tasks that only an operator can stop share one topic, so that a wait inside any number of their
+/// scopes is listed once.
+fn topic_of(task: &TaskRef) -> Topic {
+    let is_job = task.meta().details().is_some_and(|details| details.periodic);
+    let has_owner = task.state().reader() != Reader::Nobody || is_job;
+    if has_owner || has_limit(task) { task.state().id() } else { OPERATORS }
 }
 
 fn has_limit(task: &TaskRef) -> bool {
@@ -220,6 +253,7 @@ impl Interrupts {
     pub(crate) fn wake_for_operator(&self, task: crate::registry::TaskId) {
         OPERATORS_CANCELS.fetch_add(1, Ordering::Release);
         self.reporter.wake(self.sleepers.take(Some(task)));
+        self.reporter.wake(self.sleepers.take(Some(OPERATORS)));
     }
 
     pub(crate) fn end_retries(&self) {
@@ -255,7 +289,7 @@ impl Interrupts {
 
     /// Places in the lists that are woken when [`stop`](Self::stop) may have changed for `task`.
     pub(crate) fn waiters<'a>(&'a self, task: Option<&'a TaskRef>) -> Vec<Waiter<'a>> {
-        let own = self.sleepers.waiter(task.map_or(0, |task| task.state().id()));
+        let own = self.sleepers.waiter(task.map_or(OPERATORS, |task| task.state().id()));
         let parent = task.and_then(|task| task.meta().parent());
         parent.into_iter().flat_map(Parent::waiters).chain([own]).collect()
     }

@@ -1,16 +1,17 @@
 //! Finding a running task for an operator, and cancelling it.
 //!
 //! A name or a worker may mean another task a moment later. So a task that is found gets a number,
-//! which goes when its attempt ends and is never given again, and a cancel takes only that.
+//! which goes when its attempt or its wait for the next ends, and a cancel takes only that.
 
+use std::hash::{BuildHasher, RandomState};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use crate::failure::TaskInfo;
 use crate::inspect::{Snapshot, at_least};
-use crate::pool::Core;
-use crate::task::PollState;
+use crate::pool::{Core, dispatch};
+use crate::task::{PollState, Stop, TaskRef};
 use crate::util::Line;
 
 const MOST_SHOWN: usize = 20;
@@ -48,6 +49,12 @@ pub(super) fn find(pools: &[Arc<Core>], wanted: &str) -> Found {
                 }
             }
         }
+        for (number, task) in between_attempts(pool) {
+            let task = task.info();
+            if wanted_number == Some(number) || is(&task, wanted) {
+                found.add(number, &task, "between attempts", pool, Duration::ZERO);
+            }
+        }
         let mut futures = pool.futures.all();
         futures.retain(|future| is(&future.info(), wanted));
         futures.extend(wanted_number.and_then(|number| pool.futures.numbered(number, |_| ())));
@@ -72,9 +79,22 @@ pub(super) fn cancel(pool: &Core, id: &str) -> Option<TaskInfo> {
         future.wake_driver();
         return Some(future.info());
     }
-    let (task, id) = pool.registry().statuses().iter().find_map(|it| it.cancel(number))?;
-    pool.env.interrupts.wake_for_operator(id);
-    Some(task)
+    if let Some((task, id)) = pool.registry().statuses().iter().find_map(|it| it.cancel(number)) {
+        pool.env.interrupts.wake_for_operator(id);
+        return Some(task);
+    }
+    let (_, task) = between_attempts(pool).find(|&(other, _)| other == number)?;
+    dispatch::give_up(pool, task.clone(), &Stop::Operator.cause()).then(|| task.info())
+}
+
+/// The tasks that wait for a retry. Nothing has room for their numbers, which are therefore made
+/// from the task and its time, and are too long to be anyone else's.
+fn between_attempts(pool: &Core) -> impl Iterator<Item = (u64, TaskRef)> {
+    static SEED: LazyLock<RandomState> = LazyLock::new(RandomState::new);
+    const LEAST: u64 = 10_u64.pow(14);
+    let number = |due: u64, task| LEAST + SEED.hash_one((due, task)) % (9 * LEAST);
+    let retries = pool.timers.retries().into_iter();
+    retries.map(move |(due, task)| (number(due.0, task.state().id()), task))
 }
 
 /// A call site may lack its column.

@@ -4,9 +4,10 @@ use std::path::Path;
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use steadypool::{Cancelled, FailureKind, JobState, Retry, Schedule, is_cancelled, sleep};
+use steadypool::{Cancelled, FailureKind, JobState, Retry, Schedule, Spawner, is_cancelled, sleep};
 
 use super::{ask, served};
+use crate::scenes::*;
 use crate::support::*;
 
 fn find(socket: &Path, task: &str) -> Value {
@@ -115,6 +116,94 @@ fn a_cancel_reaches_the_tasks_of_a_scope() {
         cancel(socket, "outer");
         assert_eq!(kind_of(outer), FailureKind::Cancelled);
         assert_eq!(rig.settle().cancelled, 3);
+    });
+}
+
+#[test]
+fn so_does_that_of_a_task_that_has_no_handle_however_deep_the_scopes_nest() {
+    fn nest(pool: &Spawner, depth: usize, nap: &(impl Fn() -> Result<(), Cancelled> + Sync)) {
+        _ = pool.scope(|scope| match depth {
+            0 => (0..3).for_each(|_| scope.execute(nap)),
+            _ => scope.execute(|| nest(pool, depth - 1, nap)),
+        });
+    }
+    served(|rig, socket| {
+        for (has_cell, depth) in [(false, 0), (true, 0), (false, 5), (true, 5)] {
+            let (started, pool, before) = (Gate::new(), rig.spawner(), rig.stats());
+            let (nap, outer) = (nap(&started), rig.task("outer"));
+            let outer = if has_cell { outer.key(1) } else { outer };
+            outer.execute(move || nest(&pool, depth, &nap));
+            started.await_arrivals(1);
+            cancel(socket, "outer");
+            assert_eq!(rig.settle().cancelled - before.cancelled, 3);
+        }
+    });
+}
+
+#[test]
+fn a_task_that_waits_for_a_retry_gets_no_more_attempts() {
+    let stderr = served(|rig, socket| {
+        let retry = || Retry::attempts(9).backoff(HOUR, HOUR);
+        let handles = ["save", "other"].map(|name| rig.task(name).retry(retry()).submit(fail));
+        rig.settle();
+        assert_contains(&find(socket, "save")["tasks"][0]["text"], &["between attempts"]);
+        let outdated = id_of(socket, "save");
+        rig.step(HOUR);
+        assert_contains(cancel_id(socket, &outdated).unwrap_err(), &["nothing was cancelled"]);
+
+        let id = id_of(socket, "save");
+        assert_eq!(id_of(socket, id.as_str().unwrap()), id);
+        cancel_id(socket, &id).unwrap();
+        let [save, other] = handles;
+        assert_contains(save.join().unwrap_err(), &["cancelled", "an operator"]);
+        assert_eq!((rig.stats().cancelled, rig.stats().scheduled), (1, 1));
+        other.cancel();
+    });
+    assert_contains(stderr, &["was cancelled after attempt 2", "no route"]);
+}
+
+#[test]
+fn a_job_goes_on_after_a_run_is_cancelled_between_attempts() {
+    served(|rig, socket| {
+        let retry = Retry::attempts(9).backoff(HOUR, HOUR);
+        let job = rig.task("sync").retry(retry).schedule(Schedule::every(10 * HOUR), fail).unwrap();
+        for run in 1..=2 {
+            job.run_now();
+            rig.settle();
+            cancel(socket, "sync");
+            assert_eq!((job.status().runs, job.status().state), (run, JobState::Active));
+        }
+        job.cancel();
+    });
+}
+
+#[test]
+fn what_may_run_for_ever_is_reported_if_it_ignores_a_cancel() {
+    served(|_, socket| {
+        for is_job in [true, false] {
+            let (rig, gate) = (watched(1), Gate::new());
+            let job =
+                is_job.then(|| rig.schedule("deaf", Schedule::always(), gate.task()).unwrap());
+            (!is_job).then(|| rig.task("deaf").stall_after(Duration::MAX).execute(gate.task()));
+            gate.await_arrivals(1);
+            rig.clock.advance(HOUR);
+            cancel(socket, "deaf");
+            rig.clock.advance(MINUTE - SECOND);
+            assert!(reports(&rig).is_empty() && rig.health().is_healthy());
+            rig.clock.advance(SECOND);
+            assert_contains(
+                &reports(&rig)[0],
+                &["deaf", "operator asked it to stop at least 60.0s"],
+            );
+            assert!(!rig.health().is_healthy());
+            rig.clock.advance(MINUTE);
+            assert_eq!(
+                Vec::from_iter(reports(&rig).iter().map(|it| it.kind())),
+                [FailureKind::Stalled; 2]
+            );
+            job.inspect(|job| job.cancel());
+            gate.open();
+        }
     });
 }
 
