@@ -14,7 +14,7 @@ use crate::registry::TaskId;
 use crate::report::Reporter;
 use crate::task::TaskRef;
 use crate::time::Tick;
-use crate::util::{Mutex, Ordering, WaitList};
+use crate::util::{Mutex, Ordering, WaitList, shrink_if_sparse};
 
 /// The positions of a future that is not listed. Any other is an index, plus `LISTED`.
 const NO_PLACE: u32 = 0;
@@ -294,6 +294,7 @@ impl State {
         let entry = list.tasks[index as usize].take();
         if !self.numbers.is_empty() {
             self.numbers.remove(&task.state().id());
+            shrink_if_sparse(&mut self.numbers);
         }
         set_position(task, HAS_PLACE);
         (list.live, self.listed) = (list.live - 1, self.listed - 1);

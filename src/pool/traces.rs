@@ -6,7 +6,7 @@ use crate::failure::LazyStack;
 use crate::registry::TaskId;
 use crate::stack::Stack;
 use crate::task::{TaskRef, TaskState};
-use crate::util::{Deadline, Mutex, WaitList};
+use crate::util::{Deadline, Mutex, WaitList, shrink_if_sparse};
 
 #[derive(Default)]
 pub(crate) struct Traces {
@@ -50,7 +50,10 @@ impl Traces {
     }
 
     pub(crate) fn forget(&self, task: &TaskRef) {
-        let _dropped_after_the_unlock = self.known.lock().remove(&task.state().id());
+        let _dropped_after_the_unlock;
+        let mut known = self.known.lock();
+        _dropped_after_the_unlock = known.remove(&task.state().id());
+        shrink_if_sparse(&mut known);
     }
 
     /// Follows the outcome of a future, which will not answer any more.

@@ -70,6 +70,7 @@ impl Threads {
     }
 }
 
+/// The innermost entry in a thread's status. Dropping this removes it.
 #[must_use]
 pub(crate) struct Shown(Arc<Status>);
 

@@ -5,9 +5,9 @@
 //!
 //! # Rule
 //!
-//! 1. A [`Loan`] is made only by [`block_on`], lives only in the statuses of that thread, and is
-//!    used only under their locks. `block_on` takes it out of each before it touches the state
-//!    again, returns or unwinds.
+//! 1. A [`Loan`] is made only by the [`Borrowers`] of a [`block_on`], lives only in the statuses of
+//!    that thread, and is used only under their locks. `block_on` has it taken out of each before it
+//!    touches the state again, returns or unwinds.
 
 #![allow(unsafe_code)]
 
@@ -138,16 +138,22 @@ struct Borrowers {
 
 impl Borrowers {
     fn lend(&mut self, state: NonNull<dyn Wait>) {
-        let sleep = *self.sleep.get_or_insert_with(|| {
+        if self.statuses.capacity() == 0 {
             self.statuses = BORROWERS.try_with(Cell::take).unwrap_or_default();
-            let serial = SLEEPS.with(|sleeps| sleeps.replace(sleeps.get() + 1));
-            let (is_timed, helps) = (self.by != Deadline::Never, self.helps);
-            Sleep { thread: thread::current().id(), serial, is_timed, helps }
-        });
+        }
         if self.statuses.is_empty() {
             with_statuses(|all| self.statuses.extend(all.iter().map(|(_, it)| Arc::clone(it))));
         }
-        self.statuses.iter().for_each(|status| status.lend(sleep, Loan(state)));
+        for status in &self.statuses {
+            // Only now, since `thread::current` panics late in the end of a thread, which then has
+            // no statuses.
+            let sleep = *self.sleep.get_or_insert_with(|| {
+                let serial = SLEEPS.with(|sleeps| sleeps.replace(sleeps.get() + 1));
+                let (is_timed, helps) = (self.by != Deadline::Never, self.helps);
+                Sleep { thread: thread::current().id(), serial, is_timed, helps }
+            });
+            status.lend(sleep, Loan(state));
+        }
     }
 
     #[inline]

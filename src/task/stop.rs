@@ -45,16 +45,16 @@ impl Stop {
     }
 }
 
-/// A task that has opened a scope. A cancel, be it its owner's or an operator's, or a time limit of
-/// its own reaches that scope's tasks.
+/// A task that has opened a scope, or waits for what may be a scope's tasks. Its time limit reaches
+/// those, and so does a cancel, be it its owner's or an operator's.
 ///
 /// Scopes nest to any depth, so each parent remembers the stops that it found between itself and
 /// the outermost one, for as long as no other task below that is asked to stop.
 pub(crate) struct Parent {
     /// What those who wait for its stop are listed under.
     topic: Topic,
-    /// The nearest parent above it that has another topic or pool. It is dropped before `task`,
-    /// which keeps that alive too, so that a long chain is never dropped from here.
+    /// The nearest parent above it that has another topic or pool. `task` keeps that alive too and
+    /// is dropped later, so a long chain is only ever freed through `Link`.
     next_topic: Option<Arc<Self>>,
     /// If it has a cell, as each task of a parent's scope does.
     task: Link<Option<TaskRef>>,
@@ -136,6 +136,7 @@ impl Parent {
         let by_operators = OPERATORS_CANCELS.load(Ordering::Acquire);
         let ended = root.ended.load(Ordering::Acquire) + by_operators;
         let begun = root.begun.load(Ordering::Relaxed) + by_operators;
+        // Nothing below the root has ever been asked to stop.
         if begun == 0 {
             return None;
         }
@@ -191,7 +192,8 @@ fn has_limit(task: &TaskRef) -> bool {
 }
 
 impl TaskRef {
-    /// Every `request` that the task stop is made through this, which outdates its parents' memos.
+    /// Every `request` that the task stop is made through this, but for an operator's. It outdates
+    /// the memos of the task's parents.
     pub(crate) fn ask_to_stop<R>(&self, request: impl FnOnce(&State) -> R) -> R {
         let root = self.meta().parent().map(Parent::root);
         // Relaxed: the request is a release, so whoever sees that sees this.

@@ -153,7 +153,8 @@ fn take_notes_below(depth: u32) -> Vec<Note> {
     NOTES.try_with(take).unwrap_or_default()
 }
 
-/// Leaves with the note that belongs to `payload`. No location is better than a wrong one.
+/// As [`leave`], after a panic, and finds the note that belongs to its `payload`. No location is
+/// better than a wrong one.
 #[cold]
 fn identify(payload: Box<dyn Any + Send>, depth: u32) -> Box<Panic> {
     let mut notes = take_notes_below(depth);

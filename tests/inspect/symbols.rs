@@ -23,14 +23,20 @@ extern "C" fn wait_for_ever() {
     }
 }
 
-/// The whole stack of `task`, once it has come to `wait_for_ever`. The task never ends.
-fn stack_of(task: impl FnOnce() + Send + 'static) -> Stack {
+/// The stack of `task`, once it has come to `wait_for_ever`. The task never ends.
+fn partial_stack_of(task: impl FnOnce() + Send + 'static) -> Stack {
     let (rig, mut stack) = (Box::leak(Box::new(watched(1))), Stack::default());
     rig.execute(task);
     wait_until("the task waits", || {
-        stack = rig.dump().workers[0].stack().cloned().unwrap_or_default();
+        stack = rig.dump().workers.first().and_then(|it| it.stack()).cloned().unwrap_or_default();
         stack.frames.iter().any(|frame| frame.function.contains("wait_for_ever"))
     });
+    stack
+}
+
+/// The same, if it is whole.
+fn stack_of(task: impl FnOnce() + Send + 'static) -> Stack {
+    let stack = partial_stack_of(task);
     assert_eq!(stack.note, None, "{stack:#?}");
     stack
 }
@@ -131,6 +137,61 @@ fn a_program_that_was_replaced_on_disk_keeps_its_names() {
         let stack = stack_of(|| wait_for_ever());
         assert_contains(format!("{stack:?}"), &["tests/inspect/symbols.rs:"]);
     });
+}
+
+#[test]
+fn a_debug_file_that_is_written_over_is_read_afresh() {
+    let script = format!("{RUSTC} -g && {STRIP} && cp lib.debug spare");
+    in_folder(
+        |folder, _| run_in(folder, &script),
+        |folder| {
+            for (change, has_lines) in
+                [(":", true), (": > lib.debug", false), ("cp spare lib.debug", true)]
+            {
+                run_in(folder, change);
+                let frames = callers(&stack_of(load(folder)));
+                assert_eq!(frames.contains("inlined.rs:5"), has_lines, "{frames}");
+            }
+        },
+    );
+}
+
+#[test]
+fn names_come_back_after_the_process_has_been_out_of_descriptors() {
+    in_child(|| {
+        // SAFETY: it is given a valid struct, in a process of its own.
+        unsafe {
+            libc::setrlimit(libc::RLIMIT_NOFILE, &libc::rlimit { rlim_cur: 64, rlim_max: 64 })
+        };
+        let rig = Box::leak(Box::new(watched(1)));
+        rig.execute(|| wait_for_ever());
+        // A dump looks names up only when they are read, which the first must do with none to spare.
+        wait_until("a stack has no names", || {
+            let dump = rig.dump();
+            let _all = Vec::from_iter(std::iter::from_fn(|| fs::File::open("/dev/null").ok()));
+            let frames = dump
+                .workers
+                .first()
+                .and_then(|it| it.stack())
+                .map_or(&[][..], |stack| &stack.frames);
+            frames.iter().any(|frame| frame.function.contains("+0x"))
+        });
+        stack_of(|| wait_for_ever());
+    });
+}
+
+#[test]
+fn code_without_unwind_tables_has_its_names_and_no_false_callers() {
+    let flags = "-O2 -fno-asynchronous-unwind-tables -shared -fPIC -nostdlib";
+    let script = format!("cc {flags} -o lib.so \"$SOURCES\"/realigned.c");
+    in_folder(
+        |folder, _| run_in(folder, &script),
+        |folder| {
+            let stack = partial_stack_of(load(folder));
+            assert!(callers(&stack).starts_with("call_with_frame_pointer"), "{stack:#?}");
+            assert!(!stack.frames.iter().any(|it| it.function.starts_with("0x")), "{stack:#?}");
+        },
+    );
 }
 
 #[test]

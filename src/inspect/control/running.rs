@@ -88,7 +88,7 @@ pub(super) fn cancel(pool: &Core, id: &str) -> Option<TaskInfo> {
 }
 
 /// The tasks that wait for a retry. Nothing has room for their numbers, which are therefore made
-/// from the task and its time, and are too long to be anyone else's.
+/// from the task and its time, and have 15 digits so as not to meet those of [`fresh_number`].
 fn between_attempts(pool: &Core) -> impl Iterator<Item = (u64, TaskRef)> {
     static SEED: LazyLock<RandomState> = LazyLock::new(RandomState::new);
     const LEAST: u64 = 10_u64.pow(14);

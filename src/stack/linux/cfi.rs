@@ -92,7 +92,8 @@ impl<'a> Function<'a> {
         caller.set(X86_64::RA, Some(0));
         caller.set(X86_64::RSP, Some(cfa));
         for &(register, ref rule) in row.registers() {
-            // Compilers do not say when an epilogue has popped a register, which is then in place.
+            // Compilers do not say when an epilogue has popped a register. A slot below the stack
+            // pointer is taken to mean that, so the register has the caller's value again.
             let saved_at =
                 |place| if place < stack.sp { own.get(register) } else { stack.word_at(place) };
             let value = match *rule {

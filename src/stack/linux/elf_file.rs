@@ -1,68 +1,56 @@
 //! An ELF file on disk, and the other files that its debug information may have been moved to.
 
 use std::ffi::{CStr, OsStr};
-use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use elf::ElfBytes;
-use elf::abi::{ELFCOMPRESS_ZLIB, STT_FUNC};
+use elf::abi::ELFCOMPRESS_ZLIB;
 use elf::endian::NativeEndian;
 use elf::note::Note;
 
-use super::sys::map_for_good;
+use super::files::Files;
+use super::functions::Table;
 
 /// Where distributions install debug files.
 const DEBUG_ROOT: &str = "/usr/lib/debug";
 
-/// What is read from it stays in memory for the rest of the process's life.
-pub(super) struct ElfFile {
-    pub(super) path: PathBuf,
-    elf: ElfBytes<'static, NativeEndian>,
+pub(super) struct ElfFile<'a> {
+    path: PathBuf,
+    bytes: &'a [u8],
+    elf: ElfBytes<'a, NativeEndian>,
+    files: &'a Files,
 }
 
-/// A function in a symbol table.
-pub(super) struct Symbol {
-    pub(super) start: u64,
-    pub(super) size: u64,
-    pub(super) name: &'static [u8],
-}
-
-impl ElfFile {
-    pub(super) fn open(path: &Path) -> Option<Self> {
-        let bytes = map_for_good(&File::open(path).ok()?)?;
-        Some(Self {
-            path: path.canonicalize().unwrap_or(path.into()),
-            elf: ElfBytes::minimal_parse(bytes).ok()?,
-        })
+impl<'a> ElfFile<'a> {
+    pub(super) fn open(path: &Path, files: &'a Files) -> Option<Self> {
+        let bytes = files.map(path)?;
+        let elf = ElfBytes::minimal_parse(bytes).ok()?;
+        Some(Self { path: path.canonicalize().unwrap_or(path.into()), bytes, elf, files })
     }
 
-    pub(super) fn section(&self, name: &str) -> Option<&'static [u8]> {
+    pub(super) fn starts_with(&self, bytes: &[u8]) -> bool {
+        self.bytes.starts_with(bytes)
+    }
+
+    pub(super) fn section(&self, name: &str) -> Option<&'a [u8]> {
         let header = self.elf.section_header_by_name(name).ok()??;
         match self.elf.section_data(&header).ok()? {
             (bytes, None) => Some(bytes),
             (bytes, Some(packing)) if packing.ch_type == ELFCOMPRESS_ZLIB => {
                 let size = packing.ch_size as usize;
                 let unpacked = miniz_oxide::inflate::decompress_to_vec_zlib_with_limit(bytes, size);
-                Some(unpacked.ok()?.leak())
+                Some(self.files.keep(unpacked.ok()?))
             }
             _ => None,
         }
     }
 
-    /// Adds the functions of both its symbol tables.
-    pub(super) fn list_functions(&self, list: &mut Vec<Symbol>) {
-        for table in [self.elf.symbol_table(), self.elf.dynamic_symbol_table()] {
-            let Ok(Some((symbols, names))) = table else { continue };
-            for it in symbols {
-                if it.st_symtype() == STT_FUNC
-                    && !it.is_undefined()
-                    && let Ok(name) = names.get_raw(it.st_name as usize)
-                {
-                    list.push(Symbol { start: it.st_value, size: it.st_size, name });
-                }
-            }
-        }
+    /// The full table, unless it has been stripped, and the loader's.
+    pub(super) fn symbol_tables(&self) -> impl Iterator<Item = Table<'a>> + use<'a> {
+        [self.elf.symbol_table(), self.elf.dynamic_symbol_table()]
+            .into_iter()
+            .filter_map(|it| it.ok()?)
     }
 
     /// The file that `objcopy --only-keep-debug` has made of it, wherever GDB would look.
@@ -78,39 +66,46 @@ impl ElfFile {
             ]);
         }
         places.retain(|place| *place != self.path);
-        first_with_build_id(&places, self.build_id())
+        // One that is left over from another build would give wrong names.
+        let build = |file: &Self| (file.build_id(), file.code_range());
+        self.first_of(&places, &|file| build(file) == build(self))
     }
 
     /// The file to which `dwz` has moved what several have in common.
     pub(super) fn supplement(&self) -> Option<Self> {
         let (name, id) = self.link(".gnu_debugaltlink")?;
-        first_with_build_id(&[self.path.parent()?.join(name), place_by_build_id(id)?], Some(id))
+        let places = [self.path.parent()?.join(name), place_by_build_id(id)?];
+        self.first_of(&places, &|file| file.build_id() == Some(id))
     }
 
     /// The file that `split-debuginfo = "packed"` puts beside it.
     pub(super) fn package(&self) -> Option<Self> {
-        Self::open(&self.path.with_added_extension("dwp"))
+        Self::open(&self.path.with_added_extension("dwp"), self.files)
+    }
+
+    fn first_of(&self, places: &[PathBuf], is_it: &dyn Fn(&Self) -> bool) -> Option<Self> {
+        places.iter().find_map(|place| Self::open(place, self.files).filter(is_it))
     }
 
     /// The name of a file, and what follows that in the section.
-    fn link(&self, section: &str) -> Option<(&'static OsStr, &'static [u8])> {
+    fn link(&self, section: &str) -> Option<(&'a OsStr, &'a [u8])> {
         let bytes = self.section(section)?;
         let name = CStr::from_bytes_until_nul(bytes).ok()?.to_bytes();
         Some((OsStr::from_bytes(name), &bytes[name.len() + 1..]))
     }
 
-    fn build_id(&self) -> Option<&'static [u8]> {
+    /// It tells most builds apart where the linker has given them no id.
+    fn code_range(&self) -> Option<(u64, u64)> {
+        self.elf.section_header_by_name(".text").ok()?.map(|it| (it.sh_addr, it.sh_size))
+    }
+
+    fn build_id(&self) -> Option<&'a [u8]> {
         let header = self.elf.section_header_by_name(".note.gnu.build-id").ok()??;
         match self.elf.section_data_as_notes(&header).ok()?.next()? {
             Note::GnuBuildId(id) => Some(id.0),
             _ => None,
         }
     }
-}
-
-/// One that is left over from another build would give wrong names.
-fn first_with_build_id(places: &[PathBuf], id: Option<&[u8]>) -> Option<ElfFile> {
-    places.iter().find_map(|place| ElfFile::open(place).filter(|file| file.build_id() == id))
 }
 
 fn place_by_build_id(id: &[u8]) -> Option<PathBuf> {

@@ -3,6 +3,8 @@
 mod blocked;
 mod cfi;
 mod elf_file;
+mod files;
+mod functions;
 mod module;
 mod prologue;
 mod signal;

@@ -35,28 +35,27 @@ impl<'a> Module<'a> {
     }
 
     pub(super) fn identity(&self) -> Identity {
-        let index = self.eh_frame_hdr.and_then(|start| self.bytes_from(start));
-        let index = index.map_or(&[][..], |(bytes, _)| &bytes[..bytes.len().min(COMPARED)]);
-        let path = OsStr::from_bytes(self.name.to_bytes()).into();
-        Identity { path, bias: self.bias, index: index.to_vec() }
+        let first = self.segments.first().map_or(&[][..], |segment| segment.bytes);
+        let (path, head) =
+            (OsStr::from_bytes(self.name.to_bytes()), &first[..first.len().min(HEAD)]);
+        Identity { path: path.into(), bias: self.bias, head: head.to_vec() }
     }
 }
 
-/// So much of `.eh_frame_hdr` tells one build from another: it has the number of functions, and
-/// where the first 500 and the unwind tables lie.
-const COMPARED: usize = 4096;
+/// So much of a file has the sizes of its parts, and the id that the linker has given the build.
+const HEAD: usize = 4096;
 
 /// Tells a module from any other that has been loaded, and outlasts it.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(PartialEq, Eq)]
 pub(super) struct Identity {
     pub(super) path: PathBuf,
     pub(super) bias: u64,
-    /// The start of `.eh_frame_hdr`, and perhaps of what follows it.
-    index: Vec<u8>,
+    /// The start of its first segment, and so of its file.
+    pub(super) head: Vec<u8>,
 }
 
 impl Identity {
-    pub(super) fn has_index(&self, section: &[u8]) -> bool {
-        self.index.starts_with(&section[..section.len().min(COMPARED)])
+    pub(super) fn is_program(&self) -> bool {
+        self.path.as_os_str().is_empty()
     }
 }

@@ -7,16 +7,13 @@
 //!    `pthread_t`, which dangles once the thread has ended.
 //! 3. A module stays mapped while `dl_iterate_phdr` visits it. Its memory is borrowed only for the
 //!    visit, and only from segments that are readable and not writable.
-//! 4. A file that is mapped is never unmapped. It is taken not to change, as the loader takes it.
 
 #![allow(unsafe_code)]
 
 use std::ffi::{CStr, c_int, c_void};
-use std::fs::File;
-use std::os::fd::AsRawFd;
 use std::panic::{self, AssertUnwindSafe};
 use std::time::Duration;
-use std::{io, ptr, slice};
+use std::{io, slice};
 
 use super::module::{Module, Segment};
 use crate::util::sys::stack_bounds;
@@ -65,16 +62,6 @@ impl OsThread {
             0 => Ok(Duration::new(time.tv_sec as u64, time.tv_nsec as u32)),
             _ => Err(io::Error::last_os_error()),
         }
-    }
-}
-
-/// Debug information can take gigabytes, of which a stack needs little.
-pub(super) fn map_for_good(file: &File) -> Option<&'static [u8]> {
-    let (size, file) = (file.metadata().ok()?.len() as usize, file.as_raw_fd());
-    // SAFETY: the kernel chooses the place, and rule 4 keeps what is there alive and constant.
-    unsafe {
-        let start = libc::mmap(ptr::null_mut(), size, libc::PROT_READ, libc::MAP_PRIVATE, file, 0);
-        (start != libc::MAP_FAILED).then(|| slice::from_raw_parts(start.cast(), size))
     }
 }
 

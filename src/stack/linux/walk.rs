@@ -53,25 +53,32 @@ impl Frame {
                     function.caller(self.address(), &own, stack)
                 })
             }
-            None => self.caller_by_convention(stack),
+            None => self.caller_by_convention(module, stack),
         }?;
         let (ip, sp) = (registers.get(X86_64::RA)?, registers.get(X86_64::RSP)?);
         let is_in_call = !function.is_some_and(|it| it.is_signal_trampoline());
         (sp > self.sp || ip == 0).then_some(Self { ip, sp, registers, is_in_call })
     }
 
-    /// For code that has no unwind tables. Innermost, that is most often a stub with no frame of
-    /// its own; further out, only the chain of frame pointers can tell.
-    fn caller_by_convention(&self, stack: &Snapshot) -> Option<Registers> {
+    /// For code that has no unwind tables. Innermost, that is often a stub with no frame of its own.
+    /// Otherwise only the chain of frame pointers can tell.
+    fn caller_by_convention(&self, module: &Module<'_>, stack: &Snapshot) -> Option<Registers> {
+        let returning_from = |slot: u64, bp| {
+            let ip = stack.word_at(slot).filter(|&ip| follows_a_call(ip))?;
+            Some(Registers::new(ip, slot + 8, bp))
+        };
         let bp = self.registers.get(X86_64::RBP);
-        Some(match bp {
-            _ if !self.is_in_call => Registers::new(stack.word_at(self.sp)?, self.sp + 8, bp),
-            Some(0) => Registers::new(0, self.sp, None),
-            _ => {
-                let (bp, outer) = (bp?, stack.word_at(bp?)?);
-                Registers::new(stack.word_at(bp + 8)?, bp + 16, Some(outer))
-            }
-        })
+        if !self.is_in_call
+            && let caller @ Some(_) = returning_from(self.sp, bp)
+        {
+            return caller;
+        }
+        // Where a module has tables for all else, this is the assembly that starts a thread.
+        if self.is_in_call && bp == Some(0) && module.eh_frame_hdr.is_some() {
+            return Some(Registers::new(0, self.sp, None));
+        }
+        let outer = stack.word_at(bp?)?;
+        returning_from(bp? + 8, Some(outer))
     }
 
     /// Works the frame pointer out from the size of the frame. Scanning the stack for one would

@@ -122,9 +122,12 @@ impl<L: MaybeMeta, B: Callable<Output = R>, R: TaskOutput<M>, M> Typed for Cell<
         let (was_reported, cause) =
             overrun.as_ref().map_or((false, discard.cause), |it| (it.0, &it.1));
         let discard = Discard { cause, ..discard };
-        // A scope hears of each task that a stop of its owner's skips, whoever has the handle.
-        let stop = meta.inherited_stop().filter(|_| !state.cancel_asked());
-        let is_skipped = stop.is_some_and(|stop| stop.cause().says_the_same_as(discard.cause));
+        // A scope hears of each task that an operator or a stop of its owner's skips, whoever has
+        // the handle.
+        let is_cause = |stop: Stop| stop.cause().says_the_same_as(discard.cause);
+        let is_skipped = !state.cancel_asked()
+            && (meta.inherited_stop().is_some_and(is_cause)
+                || (meta.observer().is_some() && is_cause(Stop::Operator)));
         let reader = if is_skipped { Reader::Nobody } else { state.reader() };
         // SAFETY: rule 2.
         let mut body = unsafe { self.take_body() };

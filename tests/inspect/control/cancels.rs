@@ -163,6 +163,19 @@ fn a_task_that_waits_for_a_retry_gets_no_more_attempts() {
 }
 
 #[test]
+fn a_scope_fails_if_a_task_with_a_handle_is_cancelled_between_attempts() {
+    served(|rig, socket| {
+        let ended = rig.scope(|scope| {
+            let _unread =
+                scope.task("save").retry(Retry::attempts(9).backoff(HOUR, HOUR)).submit(fail);
+            wait_until("it waits for a retry", || rig.stats().scheduled == 1);
+            cancel(socket, "save");
+        });
+        assert_contains(ended.unwrap_err(), &["an operator asked it to stop"]);
+    });
+}
+
+#[test]
 fn a_job_goes_on_after_a_run_is_cancelled_between_attempts() {
     served(|rig, socket| {
         let retry = Retry::attempts(9).backoff(HOUR, HOUR);
