@@ -6,12 +6,12 @@ use std::sync::Arc;
 use std::task::Waker;
 
 use super::{Candidates, Helper, help_until};
-use crate::failure::Failure;
+use crate::failure::{Failure, FailureKind};
 use crate::pool::ANY_TASK;
 use crate::pool::shutdown::OpenScope;
 use crate::registry;
 use crate::report::{Reporter, Unread};
-use crate::task::{Awaited, JoinError, Meta, Observer, Parent, TaskRef};
+use crate::task::{Awaited, JoinError, Meta, Observer, Parent, TaskRef, note_scope_cancelled};
 use crate::util::{AtomicUsize, Deadline, Mutex, Ordering, push_and_prune};
 
 pub(crate) struct ScopeLatch {
@@ -84,7 +84,11 @@ impl ScopeLatch {
     /// The failures that were not read from handles.
     pub(crate) fn take_failures(&self) -> Vec<JoinError> {
         let failures = std::mem::take(&mut self.state.lock().failures);
-        failures.into_iter().filter(JoinError::is_unread).collect()
+        let failures = Vec::from_iter(failures.into_iter().filter(JoinError::is_unread));
+        if failures.iter().any(|it| it.kind() == FailureKind::Cancelled) {
+            note_scope_cancelled();
+        }
+        failures
     }
 
     /// Returns whether that was the last. Release, and Acquire in `wait`: all that a task did comes

@@ -145,7 +145,9 @@ impl Machine {
         failure.or_else(|| {
             Some(self.failure(match self.always_on_run()?.stop_request {
                 Some(_) => Cause::new(FailureKind::Cancelled, "it was asked to stop"),
-                None => Cause::new(FailureKind::RunEnded, "it is always on, and was not stopped"),
+                None => {
+                    Cause::new(FailureKind::RunEnded, "it is always on, and has ended by itself")
+                }
             }))
         })
     }

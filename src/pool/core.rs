@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::{Arc, RwLock, Weak};
 
+use super::retried::Retried;
 use super::{
     Capacity, DEFAULT_CAPACITY, Ending, Futures, Keys, LifecycleState, Limits, OwnThreads, Sampler,
     Settings, Threads, Timers, Traces, Workers,
@@ -43,6 +44,7 @@ pub(crate) struct Core {
     pub(crate) futures: Futures,
     pub(crate) traces: Traces,
     pub(crate) keys: Keys,
+    pub(crate) retried: Retried,
     pub(crate) timers: Timers,
     pub(crate) workers: Workers,
     pub(super) threads: Threads,
@@ -91,6 +93,7 @@ impl Core {
             queue: Lanes::default(),
             capacity: Capacity::new(reporter),
             keys,
+            retried: Retried::default(),
             timers: Timers::new(Arc::clone(&alarm)),
             workers: Workers::new(limits),
             threads,

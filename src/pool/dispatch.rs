@@ -150,6 +150,9 @@ fn begin_attempt(core: &Core, task: &TaskRef) -> Result<(), Cause> {
 pub(super) fn retry(core: &Core, task: ClaimedTask, delay: Duration) -> Option<Finished> {
     let again = task.task().clone();
     timekeeping::clear_deadline(core, &again);
+    if !again.state().is_retried() {
+        core.retried.add(&again);
+    }
     // A closure's attempt has given its place back. A future keeps its own.
     let place = (!again.is_future()).then(|| core.capacity.force());
     if again.is_future() {
@@ -159,6 +162,7 @@ pub(super) fn retry(core: &Core, task: ClaimedTask, delay: Duration) -> Option<F
         requeue(core, task.unclaim());
     } else if let Err((task, refusal)) = core.timers.retry(core.clock().now().plus(delay), task) {
         let cause = Cause::new(FailureKind::Abandoned, refusal.to_string());
+        core.retried.remove(&again);
         return Some(settle_unrun(core, task, &cause));
     }
     place.into_iter().for_each(Reservation::fill);
@@ -182,6 +186,9 @@ pub(super) fn publish(core: &Core, finished: Finished) {
         core.futures.leave(finished.task());
     }
     let Err(finished) = finished.publish_quietly() else { return };
+    if finished.task().state().is_retried() {
+        core.retried.remove(finished.task());
+    }
     timekeeping::clear_deadline(core, finished.task());
     if let Some(next) = core.keys.release(finished.task()) {
         requeue(core, next);

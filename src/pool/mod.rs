@@ -10,6 +10,7 @@ mod futures;
 mod keys;
 mod lifecycle;
 mod refusal;
+mod retried;
 mod sampler;
 mod settings;
 mod shutdown_report;

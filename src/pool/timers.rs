@@ -110,16 +110,6 @@ impl Timers {
         self.tasks.load(Ordering::Acquire)
     }
 
-    /// The tasks that wait for their next attempt, and when each is due.
-    #[cfg(all(feature = "control", unix))]
-    pub(crate) fn retries(&self) -> Vec<(Tick, TaskRef)> {
-        let retry = |(due, timer): (Tick, &Timer)| match timer {
-            Timer::Retry(task) => Some((due, task.clone())),
-            _ => None,
-        };
-        self.pending.lock().wheel.iter().filter_map(retry).collect()
-    }
-
     /// When the timer in `slot` is due, unless it has fired.
     pub(crate) fn deadline(&self, slot: &TimerSlot) -> Option<Tick> {
         let pending = self.pending.lock_or_back_off();

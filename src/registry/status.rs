@@ -381,16 +381,20 @@ impl Status {
 
 #[cfg(all(feature = "control", unix))]
 impl Status {
-    /// Returns the tasks under way, outermost first, each with its number and age. One that has no
-    /// number gets a `fresh` one.
-    pub(crate) fn number_tasks(&self, fresh: fn() -> u64) -> Vec<(u64, TaskInfo, Duration)> {
+    /// Returns the tasks under way, outermost first, each with its number, id and age. One that has
+    /// no number gets a `fresh` one.
+    pub(crate) fn number_tasks(
+        &self,
+        fresh: fn() -> u64,
+    ) -> Vec<(u64, TaskInfo, TaskId, Duration)> {
         let before = self.bottom_key();
         let mut stack = self.current_stack();
         // If the worker has moved on meanwhile, its bottom frame may mix up two tasks.
         let is_sound = |key| key == before || matches!(key, FrameKey::Nested(_));
         let numbered = |(key, frame): (_, &mut Frame)| {
-            let task = frame.task().filter(|_| is_sound(key))?.clone();
-            Some((*frame.number.get_or_insert_with(fresh), task, frame.age))
+            let Activity::Task(task, id) = &frame.activity else { return None };
+            is_sound(key)
+                .then(|| (*frame.number.get_or_insert_with(fresh), task.clone(), *id, frame.age))
         };
         stack.frames().filter_map(numbered).collect()
     }

@@ -204,8 +204,9 @@ impl State {
     #[inline]
     pub(super) fn finish_quietly(&self) -> bool {
         // Release: publishes the outcome, and ends the caller's use of the cell.
-        let finish =
-            |state| (state & (HANDLE | WAKER) == HANDLE).then(|| (state | DONE) - REFERENCE);
+        let finish = |state| {
+            (state & (HANDLE | WAKER | RETRIED) == HANDLE).then(|| (state | DONE) - REFERENCE)
+        };
         self.0.try_update(Ordering::Release, Ordering::Relaxed, finish).is_ok()
     }
 
@@ -273,10 +274,10 @@ impl State {
         self.load() & (DONE | HANDLE) == DONE | HANDLE
     }
 
-    /// Whether finishing needs no waker called and no outcome dropped.
+    /// Whether finishing needs no waker called, no outcome dropped and no retries forgotten.
     #[inline]
     pub(super) fn is_quiet(&self) -> bool {
-        self.load() & (HANDLE | WAKER) == HANDLE
+        self.load() & (HANDLE | WAKER | RETRIED) == HANDLE
     }
 
     #[inline]
@@ -294,6 +295,11 @@ impl State {
     #[inline]
     pub(crate) fn is_claimed(&self) -> bool {
         self.load() & CLAIMED != 0
+    }
+
+    #[inline]
+    pub(crate) fn is_retried(&self) -> bool {
+        self.load() & RETRIED != 0
     }
 
     /// Whether no attempt has begun, and the task is not being settled.

@@ -327,14 +327,27 @@ impl Interrupts {
 /// crawler.cancel();
 /// ```
 pub fn is_cancelled() -> bool {
-    let stop = with_env(|env| {
+    running_stop().inspect(|&stop| note_seen(stop)).is_some()
+}
+
+/// A scope is telling the running task that some of its tasks were cancelled. If that task was too,
+/// and not by its owner, it has now seen so. No report would show that its work is undone.
+pub(crate) fn note_scope_cancelled() {
+    let stop = running_stop().filter(|stop| matches!(stop, Stop::Operator | Stop::ParentsCancel));
+    stop.inspect(|&stop| note_seen(stop));
+}
+
+#[inline]
+fn running_stop() -> Option<Stop> {
+    with_env(|env| {
         let stop = with_task(|task| env.interrupts.stop_here(Some(task)));
         stop.unwrap_or_else(|| env.interrupts.stop_here(None))
-    });
-    let Some(stop) = stop.flatten() else { return false };
+    })?
+}
+
+fn note_seen(stop: Stop) {
     with_runner(|runner| runner.stop_seen.update(|earlier| earlier.or(Some(stop))));
     with_task(|task| task.polls().map(|polls| polls.note_stop_seen(stop)));
-    true
 }
 
 /// Sleeps on the pool's clock, and wakes early if the running task is asked to stop. Outside a task

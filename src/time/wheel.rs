@@ -171,12 +171,6 @@ impl<T> Wheel<T> {
         node.value.as_ref().is_some_and(is_it).then_some(Tick(node.deadline))
     }
 
-    /// Every timer with its deadline, in no order.
-    #[cfg(all(feature = "control", unix))]
-    pub(crate) fn iter(&self) -> impl Iterator<Item = (Tick, &T)> {
-        self.nodes.iter().filter_map(|node| Some((Tick(node.deadline), node.value.as_ref()?)))
-    }
-
     /// No timer is due before this.
     pub(crate) fn next_due(&self) -> Tick {
         self.first_occupied().map_or(Tick::NEVER, |head| Tick(self.nodes[head as usize].deadline))

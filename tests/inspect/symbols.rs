@@ -100,6 +100,11 @@ fn so_does_a_compressed_debug_file_beside_a_stripped_library() {
 }
 
 #[test]
+fn so_do_sections_that_are_compressed_in_gnus_way() {
+    assert_shows_lines(&format!("{RUSTC} -g && objcopy --compress-debug-sections=zlib-gnu lib.so"));
+}
+
+#[test]
 fn a_debug_file_of_another_build_is_ignored() {
     let other = "objcopy --only-keep-debug lib.so other.debug";
     let script = format!(

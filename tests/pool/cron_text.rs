@@ -95,6 +95,7 @@ fn an_error_names_the_cause() {
         ("30 2 * * * +02:00", "ends in \"+02:00\""),
         ("CRON_TZ=Mars/Olympus @daily", "the time zone is \"Mars/Olympus\""),
         ("TZ=UTC 30 2 * * * Asia/Tokyo", "two time zones"),
+        ("30 2 * * * UTC echo hi", "has \"echo hi\" after its time zone"),
         ("61 2 * * * UTC", "bad minute field"),
         ("30 2 * * UTC", "has 4 fields"),
     ] {

@@ -107,9 +107,8 @@ fn find(request: &Request) -> Result<Value, String> {
 fn cancel(request: &Request) -> Result<Value, String> {
     let (id, pools) = (&*request.text("id")?, pools_named(request)?);
     let cancelled = pools.iter().find_map(|pool| Some((pool, running::cancel(pool, id)?)));
-    let (pool, task) = cancelled.ok_or_else(|| {
-        format!("{id:?} has ended or has moved on to another attempt, so nothing was cancelled")
-    })?;
+    let (pool, task) =
+        cancelled.ok_or_else(|| format!("{id:?} is not running now, so nothing was cancelled"))?;
     let done = format!("{}{task} was asked to stop", if task.periodic { "a run of " } else { "" });
     notice(pool, &format!("had a request on the control socket: {done}"));
     Ok(Value::String(done))

@@ -57,9 +57,12 @@ impl Request {
         self.get(field).map_or(Ok(false), read)
     }
 
-    /// A null counts as absent.
+    /// A null counts as absent. Of a field that is repeated the last counts, as in most readers.
     fn get(&self, field: &str) -> Option<RawJsonValue<'_, '_>> {
-        self.0.value().to_member(field).ok()?.optional().filter(|it| !it.kind().is_null())
+        let is_it =
+            |(key, _): &(RawJsonValue, _)| key.to_unquoted_string_str().is_ok_and(|it| it == field);
+        let (_, value) = self.0.value().to_object().ok()?.filter(is_it).last()?;
+        (!value.kind().is_null()).then_some(value)
     }
 }
 

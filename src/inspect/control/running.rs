@@ -1,9 +1,10 @@
 //! Finding a running task for an operator, and cancelling it.
 //!
 //! A name or a worker may mean another task a moment later. So a task that is found gets a number,
-//! which goes when its attempt or its wait for the next ends, and a cancel takes only that.
+//! which is never given again, and a cancel takes only that. It goes when the attempt ends or, for a
+//! task that is being retried, with the last attempt.
 
-use std::hash::{BuildHasher, RandomState};
+use std::collections::HashSet;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
@@ -12,9 +13,11 @@ use crate::failure::TaskInfo;
 use crate::inspect::{Snapshot, at_least};
 use crate::pool::{Core, dispatch};
 use crate::task::{PollState, Stop, TaskRef};
-use crate::util::Line;
+use crate::util::{Deadline, Line, fence};
 
 const MOST_SHOWN: usize = 20;
+/// How long a cancel waits for a task that is passing from one attempt to the next.
+const PATIENCE: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub(super) struct Found {
@@ -38,25 +41,29 @@ impl Found {
 pub(super) fn find(pools: &[Arc<Core>], wanted: &str) -> Found {
     let (mut found, wanted_number) = (Found::default(), number_in(wanted));
     for pool in pools {
+        let mut retried = pool.retried.all();
+        retried.retain(|(task, number)| {
+            (number.is_some() && *number == wanted_number) || is(&task.info(), wanted)
+        });
+        for (task, _) in &retried {
+            if let Some(number) = pool.retried.number(task, fresh_number) {
+                found.add(number, &task.info(), "being retried", pool, Duration::ZERO);
+            }
+        }
+        let retried_ids = HashSet::<_>::from_iter(retried.iter().map(|(it, _)| it.state().id()));
         for status in pool.registry().statuses() {
             let thread = status.name();
-            for (number, task, age) in status.number_tasks(fresh_number) {
-                if wanted_number == Some(number)
+            for (number, task, id, age) in status.number_tasks(fresh_number) {
+                let is_wanted = wanted_number == Some(number)
                     || is_shown_as(&thread, wanted)
-                    || is(&task, wanted)
-                {
+                    || is(&task, wanted);
+                if is_wanted && !retried_ids.contains(&id) {
                     found.add(number, &task, &format!("on {}", Line(&thread)), pool, age);
                 }
             }
         }
-        for (number, task) in between_attempts(pool) {
-            let task = task.info();
-            if wanted_number == Some(number) || is(&task, wanted) {
-                found.add(number, &task, "between attempts", pool, Duration::ZERO);
-            }
-        }
         let mut futures = pool.futures.all();
-        futures.retain(|future| is(&future.info(), wanted));
+        futures.retain(|it| is(&it.info(), wanted) && !retried_ids.contains(&it.state().id()));
         futures.extend(wanted_number.and_then(|number| pool.futures.numbered(number, |_| ())));
         // There may be a million, and each number takes memory.
         found.count += futures.drain(futures.len().min(MOST_SHOWN)..).count();
@@ -75,26 +82,50 @@ pub(super) fn find(pools: &[Arc<Core>], wanted: &str) -> Found {
 pub(super) fn cancel(pool: &Core, id: &str) -> Option<TaskInfo> {
     let number = number_in(id)?;
     if let Some(future) = pool.futures.numbered(number, PollState::cancel_for_operator) {
-        pool.env.interrupts.wake_for_operator(future.state().id());
-        future.wake_driver();
+        wake_future(pool, &future);
         return Some(future.info());
     }
-    if let Some((task, id)) = pool.registry().statuses().iter().find_map(|it| it.cancel(number)) {
-        pool.env.interrupts.wake_for_operator(id);
-        return Some(task);
+    if let Some((task, _)) = pool.retried.all().into_iter().find(|it| it.1 == Some(number)) {
+        return cancel_retried(pool, &task).then(|| task.info());
     }
-    let (_, task) = between_attempts(pool).find(|&(other, _)| other == number)?;
-    dispatch::give_up(pool, task.clone(), &Stop::Operator.cause()).then(|| task.info())
+    cancel_frame(pool, number)
 }
 
-/// The tasks that wait for a retry. Nothing has room for their numbers, which are therefore made
-/// from the task and its time, and have 15 digits so as not to meet those of [`fresh_number`].
-fn between_attempts(pool: &Core) -> impl Iterator<Item = (u64, TaskRef)> {
-    static SEED: LazyLock<RandomState> = LazyLock::new(RandomState::new);
-    const LEAST: u64 = 10_u64.pow(14);
-    let number = |due: u64, task| LEAST + SEED.hash_one((due, task)) % (9 * LEAST);
-    let retries = pool.timers.retries().into_iter();
-    retries.map(move |(due, task)| (number(due.0, task.state().id()), task))
+fn wake_future(pool: &Core, future: &TaskRef) {
+    pool.env.interrupts.wake_for_operator(future.state().id());
+    future.wake_driver();
+}
+
+fn cancel_frame(pool: &Core, number: u64) -> Option<TaskInfo> {
+    let (task, id) = pool.registry().statuses().iter().find_map(|it| it.cancel(number))?;
+    pool.env.interrupts.wake_for_operator(id);
+    Some(task)
+}
+
+/// Settles `task` if it waits, and otherwise asks its attempt to stop. Returns whether it has.
+fn cancel_retried(pool: &Core, task: &TaskRef) -> bool {
+    let give_up = || dispatch::give_up(pool, task.clone(), &Stop::Operator.cause());
+    if let Some(polls) = task.polls().filter(|_| !task.state().is_done()) {
+        polls.cancel_for_operator();
+        // Pairs with the fence of a task that is let go for a retry, and then looks for a cancel.
+        fence(Ordering::SeqCst);
+        give_up();
+        wake_future(pool, task);
+        return true;
+    }
+    let cancel_attempt = || {
+        let statuses = pool.registry().statuses();
+        let mut running = statuses.iter().flat_map(|status| status.number_tasks(fresh_number));
+        cancel_frame(pool, running.find(|&(_, _, id, _)| id == task.state().id())?.0)
+    };
+    let by = Deadline::after(PATIENCE);
+    while !task.state().is_done() && !by.has_passed() {
+        if give_up() || cancel_attempt().is_some() {
+            return true;
+        }
+        std::thread::yield_now();
+    }
+    false
 }
 
 /// A call site may lack its column.

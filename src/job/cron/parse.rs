@@ -62,6 +62,15 @@ fn fault_without_zone(words: &[String]) -> String {
     let (fields, rest) =
         words.split_at(words.len() - words.iter().rev().take_while(may_be_zone).count());
     if !rest.is_empty() && dialect::read(fields).is_ok() {
+        if let [zone, command @ ..] = rest
+            && zone::is_name(zone)
+            && !command.is_empty()
+        {
+            return format!(
+                "has {:?} after its time zone; leave out any command",
+                command.join(" ")
+            );
+        }
         let last = rest.join(" ");
         return format!("ends in {last:?}, but its time zone must be {}", zone::CHOICES);
     }

@@ -34,16 +34,22 @@ impl<'a> ElfFile<'a> {
     }
 
     pub(super) fn section(&self, name: &str) -> Option<&'a [u8]> {
-        let header = self.elf.section_header_by_name(name).ok()??;
-        match self.elf.section_data(&header).ok()? {
-            (bytes, None) => Some(bytes),
-            (bytes, Some(packing)) if packing.ch_type == ELFCOMPRESS_ZLIB => {
-                let size = packing.ch_size as usize;
-                let unpacked = miniz_oxide::inflate::decompress_to_vec_zlib_with_limit(bytes, size);
-                Some(self.files.keep(unpacked.ok()?))
+        let data =
+            |name: &str| self.elf.section_data(&self.elf.section_header_by_name(name).ok()??).ok();
+        let (packed, size) = match data(name) {
+            Some((bytes, None)) => return Some(bytes),
+            Some((bytes, Some(it))) => {
+                (it.ch_type == ELFCOMPRESS_ZLIB).then_some((bytes, it.ch_size))?
             }
-            _ => None,
-        }
+            // GNU's own way to compress a section changes its name.
+            None => {
+                let (bytes, _) = data(&name.replacen(".debug", ".zdebug", 1))?;
+                let (size, packed) = bytes.strip_prefix(b"ZLIB")?.split_first_chunk()?;
+                (packed, u64::from_be_bytes(*size))
+            }
+        };
+        let bytes = miniz_oxide::inflate::decompress_to_vec_zlib_with_limit(packed, size as usize);
+        Some(self.files.keep(bytes.ok()?))
     }
 
     /// The full table, unless it has been stripped, and the loader's.

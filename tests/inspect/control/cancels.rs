@@ -135,7 +135,7 @@ fn so_does_that_of_a_task_that_has_no_handle_however_deep_the_scopes_nest() {
             outer.execute(move || nest(&pool, depth, &nap));
             started.await_arrivals(1);
             cancel(socket, "outer");
-            assert_eq!(rig.settle().cancelled - before.cancelled, 3);
+            assert_eq!(rig.settle().cancelled - before.cancelled, 4 + depth as u64);
         }
     });
 }
@@ -146,20 +146,96 @@ fn a_task_that_waits_for_a_retry_gets_no_more_attempts() {
         let retry = || Retry::attempts(9).backoff(HOUR, HOUR);
         let handles = ["save", "other"].map(|name| rig.task(name).retry(retry()).submit(fail));
         rig.settle();
-        assert_contains(&find(socket, "save")["tasks"][0]["text"], &["between attempts"]);
-        let outdated = id_of(socket, "save");
-        rig.step(HOUR);
-        assert_contains(cancel_id(socket, &outdated).unwrap_err(), &["nothing was cancelled"]);
-
+        assert_contains(&find(socket, "save")["tasks"][0]["text"], &["being retried"]);
         let id = id_of(socket, "save");
+        rig.step(HOUR);
         assert_eq!(id_of(socket, id.as_str().unwrap()), id);
         cancel_id(socket, &id).unwrap();
         let [save, other] = handles;
         assert_contains(save.join().unwrap_err(), &["cancelled", "an operator"]);
         assert_eq!((rig.stats().cancelled, rig.stats().scheduled), (1, 1));
+        assert_contains(cancel_id(socket, &id).unwrap_err(), &["nothing was cancelled"]);
         other.cancel();
     });
     assert_contains(stderr, &["was cancelled after attempt 2", "no route"]);
+}
+
+#[test]
+fn a_task_is_caught_however_fast_its_attempts_follow_each_other() {
+    served(|rig, socket| {
+        for _ in 0..20 {
+            let before = rig.stats().retries;
+            let handle = rig
+                .task("spin")
+                .retry(Retry::attempts(u32::MAX).backoff(Duration::ZERO, Duration::ZERO))
+                .submit(fail);
+            wait_until("it has been retried", || rig.stats().retries > before + 1);
+            cancel(socket, "spin");
+            handle.join().unwrap_err();
+        }
+    });
+}
+
+#[cfg(feature = "tokio")]
+#[test]
+fn so_is_a_future() {
+    served(|rig, socket| {
+        let runtime = tokio::runtime::Runtime::new().unwrap();
+        let _inside = runtime.enter();
+        for backoff in [Duration::ZERO, HOUR].repeat(10) {
+            let retry = Retry::attempts(u32::MAX).backoff(backoff, backoff);
+            let handle = rig.task("spin").retry(retry).spawn(async || fail());
+            wait_until("it is being retried", || {
+                find(socket, "spin").to_string().contains("retried")
+            });
+            cancel(socket, "spin");
+            assert_eq!(kind_of(handle), FailureKind::Cancelled);
+        }
+    });
+}
+
+#[test]
+fn a_task_that_has_ended_after_retries_is_forgotten() {
+    served(|rig, socket| {
+        let retry = || Retry::attempts(2).backoff(Duration::ZERO, Duration::ZERO);
+        let handle = rig.task("save").retry(retry()).submit(fail);
+        rig.task("save").retry(retry()).execute(fail);
+        assert_eq!(rig.settle().retries, 2);
+        assert_eq!(find(socket, "save")["count"], 0);
+        handle.join().unwrap_err();
+    });
+}
+
+#[test]
+fn a_retry_that_is_queued_never_runs() {
+    served(|rig, socket| {
+        let handle = rig.task("save").retry(Retry::attempts(9).backoff(HOUR, HOUR)).submit(fail);
+        rig.settle();
+        let busy = rig.occupy(2);
+        rig.clock.advance(HOUR);
+        cancel(socket, "save");
+        assert_eq!(handle.join().unwrap_err().failure().earlier_attempts().len(), 1);
+        busy.open();
+    });
+}
+
+#[test]
+fn a_run_that_ignores_the_error_of_its_cancelled_scope_is_no_success_and_no_failure() {
+    served(|rig, socket| {
+        for schedule in [Schedule::every(HOUR), Schedule::always()] {
+            let (started, pool) = (Gate::new(), rig.spawner());
+            let nap = nap(&started);
+            let body =
+                move || _ = pool.scope(|scope| scope.execute(&nap)).map_err(|it| it.to_string());
+            let job = rig.schedule("import", schedule, body).unwrap();
+            job.run_now();
+            started.await_arrivals(1);
+            cancel(socket, "import");
+            wait_until("the run has ended", || job.status().runs == 1);
+            assert_eq!((job.status().failures, job.status().last_success), (0, None));
+            job.cancel();
+        }
+    });
 }
 
 #[test]

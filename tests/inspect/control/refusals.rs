@@ -59,6 +59,7 @@ fn a_malformed_request_is_refused_with_the_reason() {
             (&[b'['; 4000], "not JSON"),
             (br#"{"command": "du"#, "not JSON"),
             (b"[1]\n", "needs a string \"command\""),
+            (br#"{"command": "dump", "command": "last"}"#, "no command \"last\""),
             (br#"{"command": "explode"}"#, "no command \"explode\""),
             (br#"{"command": "dump", "stacks": "some"}"#, "must be none, blocked or all"),
             (br#"{"command": "dump", "stacks": false}"#, "needs a string \"stacks\""),
