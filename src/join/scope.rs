@@ -87,7 +87,7 @@ pool_and_spawner! {
     ///
     /// A cancel or a time limit of the calling task reaches the scope's tasks: those that have not
     /// started are skipped, and the rest see [`is_cancelled`](crate::is_cancelled). So does an
-    /// operator's cancel, and the calling task then counts as cancelled with them.
+    /// operator's cancel, and if that ends any of them the calling task counts as cancelled too.
     ///
     /// A graceful shutdown waits for a scope that was open when it began, or that a running task
     /// opens, and takes its tasks from any thread, delays aside. If `body` itself drops or closes

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::failure::{Cause, FailureKind, Span};
 use crate::task::{
-    Body, Claim, ClaimedTask, Discard, Finished, HandBack, PollState, Runner, Stop, Task, TaskRef,
+    Body, Claim, ClaimedTask, Discard, Finished, HandBack, Runner, Stop, Task, TaskRef,
 };
 use crate::time::on_clock_thread;
 use crate::util::{ONE_STEP, Ordering, fence, fence_after_rmw, with_stack};
@@ -170,7 +170,7 @@ pub(super) fn retry(core: &Core, task: ClaimedTask, delay: Duration) -> Option<F
     fence(Ordering::SeqCst);
     if again.state().cancel_asked() {
         cancel(core, &again);
-    } else if again.polls().is_some_and(PollState::is_cancelled_by_operator) {
+    } else if again.state().is_cancelled_by_operator() {
         give_up(core, again, &Stop::Operator.cause());
     } else if let Some(stop) = again.meta().inherited_stop() {
         give_up(core, again, &stop.cause());
@@ -231,10 +231,12 @@ pub(crate) fn cancel(core: &Core, task: &TaskRef) -> bool {
     true
 }
 
-/// Settles a task for `cause`, unless it is running or has ended. Returns whether it has.
-pub(crate) fn give_up(core: &Core, task: TaskRef, cause: &Cause) -> bool {
+/// Settles a task for `cause`, unless it is running or has ended.
+pub(crate) fn give_up(core: &Core, task: TaskRef, cause: &Cause) {
     let _hold = Hold::new(core);
-    task.claim(Claim::Any).map(|task| withdraw(core, task, cause)).is_some()
+    if let Some(task) = task.claim(Claim::Any) {
+        withdraw(core, task, cause);
+    }
 }
 
 pub(crate) fn cancel_cause() -> Cause {

@@ -257,18 +257,11 @@ impl Futures {
         Some((*state.numbers.entry(task.state().id()).or_insert_with(fresh), since))
     }
 
-    /// Finds a future by its number. Its attempt cannot end until `visit` has returned.
-    pub(crate) fn numbered(
-        &self,
-        number: u64,
-        visit: fn(&crate::task::PollState),
-    ) -> Option<TaskRef> {
+    pub(crate) fn numbered(&self, number: u64) -> Option<TaskRef> {
         let state = self.state.lock();
         let (&id, _) = state.numbers.iter().find(|&(_, &other)| other == number)?;
         let mut listed = state.lists.values().flat_map(|list| list.tasks.iter().flatten());
-        let task = listed.find(|task| task.state().id() == id)?;
-        visit(task.polls()?);
-        Some(task.clone())
+        listed.find(|task| task.state().id() == id).cloned()
     }
 }
 

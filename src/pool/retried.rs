@@ -28,8 +28,12 @@ impl Retried {
 
 #[cfg(all(feature = "control", unix))]
 impl Retried {
-    pub(crate) fn all(&self) -> Vec<(TaskRef, Option<u64>)> {
-        self.0.lock().values().cloned().collect()
+    pub(crate) fn all(&self) -> HashMap<TaskId, TaskRef> {
+        self.0.lock().iter().map(|(&id, (task, _))| (id, task.clone())).collect()
+    }
+
+    pub(crate) fn numbered(&self, number: u64) -> Option<TaskRef> {
+        self.0.lock().values().find(|it| it.1 == Some(number)).map(|(task, _)| task.clone())
     }
 
     /// Returns the task's number, a `fresh` one if it has none, unless it has ended.

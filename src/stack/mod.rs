@@ -86,7 +86,7 @@ impl RawStack {
     }
 
     fn all_frames(&self) -> Vec<StackFrame> {
-        self.addresses.iter().flat_map(|&address| platform::frames_at(address)).collect()
+        platform::frames_at(&self.addresses)
     }
 }
 

@@ -33,7 +33,7 @@ impl OsThread {
     }
 }
 
-pub(super) fn frames_at(_address: u64) -> Vec<StackFrame> {
+pub(super) fn frames_at(_addresses: &[u64]) -> Vec<StackFrame> {
     Vec::new()
 }
 

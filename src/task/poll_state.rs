@@ -17,10 +17,8 @@ const STOPS: [Option<Stop>; 5] =
 const TRACE_ASKED: u32 = 1 << 3;
 /// The future awaits the end of its own pool.
 const CLOSING_POOL: u32 = 1 << 4;
-/// An operator has cancelled the future. It holds for any further attempt too.
-const CANCELLED_BY_OPERATOR: u32 = 1 << 5;
 /// The remaining bits count the calls of `cancelled` that are being awaited.
-const LISTENER: u32 = 1 << 6;
+const LISTENER: u32 = 1 << 5;
 
 #[repr(C)]
 pub(crate) struct FutureMeta {
@@ -80,7 +78,7 @@ impl PollState {
 
     /// Whether the future has heard of a stop, or is waiting to.
     pub(crate) fn heeds_stops(&self) -> bool {
-        self.flags() & !(TRACE_ASKED | CLOSING_POOL | CANCELLED_BY_OPERATOR) != 0
+        self.flags() & !(TRACE_ASKED | CLOSING_POOL) != 0
     }
 
     pub(crate) fn note_closing_pool(&self) {
@@ -89,16 +87,6 @@ impl PollState {
 
     pub(super) fn is_closing_pool(&self) -> bool {
         self.flags() & CLOSING_POOL != 0
-    }
-
-    #[cfg(all(feature = "control", unix))]
-    pub(crate) fn cancel_for_operator(&self) {
-        self.flags.fetch_or(CANCELLED_BY_OPERATOR, Ordering::Relaxed);
-    }
-
-    #[inline]
-    pub(crate) fn is_cancelled_by_operator(&self) -> bool {
-        self.flags() & CANCELLED_BY_OPERATOR != 0
     }
 
     pub(crate) fn add_listener(&self) {

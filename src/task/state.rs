@@ -37,8 +37,10 @@ const IN_BLOCK: usize = 1 << 13;
 const FUTURE: usize = 1 << 14;
 /// A future's driver has set `CLAIMED` and left the claim here, for whoever ends the attempt.
 const CLAIMED_IN_PLACE: usize = 1 << 15;
+/// An operator has asked the task to stop. It holds for any further attempt too.
+const CANCELLED_BY_OPERATOR: usize = 1 << 16;
 /// The remaining bits count references to the cell.
-const REFERENCE: usize = 1 << 16;
+const REFERENCE: usize = 1 << 17;
 
 /// What a cell has between its header and its body. Each value is the bits that say so.
 #[derive(Clone, Copy)]
@@ -199,6 +201,17 @@ impl State {
         claim(self.0.update(Ordering::AcqRel, Ordering::Relaxed, cancel)) != 0
     }
 
+    /// Returns false if the task has ended. Release: as for a cancel.
+    #[cfg(all(feature = "control", unix))]
+    pub(crate) fn cancel_for_operator(&self) -> bool {
+        self.unless_done(|state| state | CANCELLED_BY_OPERATOR)
+    }
+
+    #[inline]
+    pub(crate) fn is_cancelled_by_operator(&self) -> bool {
+        self.load() & CANCELLED_BY_OPERATOR != 0
+    }
+
     /// Sets `DONE` and gives up the caller's reference in one step, if nothing else is left to do.
     /// The handle's reference then keeps the cell alive.
     #[inline]
@@ -247,8 +260,8 @@ impl State {
     #[inline]
     pub(super) fn retain(&self) {
         // Relaxed: the caller's own reference keeps the cell alive.
-        if self.0.fetch_add(REFERENCE, Ordering::Relaxed) > usize::MAX / 2 {
-            // That is 32,768 tokens even on a 32-bit target. Wrapping round would free a live
+        if self.0.fetch_add(REFERENCE, Ordering::Relaxed) > usize::MAX / 8 * 7 {
+            // That is 28,672 tokens even on a 32-bit target. Wrapping round would free a live
             // cell.
             std::process::abort();
         }

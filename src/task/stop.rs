@@ -126,7 +126,7 @@ impl Parent {
     fn own_stop(&self) -> Option<Stop> {
         let task = self.task.as_ref();
         let by_operator = self.frame.as_ref().is_some_and(RunningFrame::is_cancelled_by_operator)
-            || task.and_then(TaskRef::polls).is_some_and(PollState::is_cancelled_by_operator);
+            || task.is_some_and(|task| task.state().is_cancelled_by_operator());
         first(task.and_then(|task| task.state().stop()), by_operator.then_some(Stop::Cancel))
     }
 
@@ -271,7 +271,7 @@ impl Interrupts {
     pub(crate) fn stop(&self, task: Option<&TaskRef>, is_frame_cancelled: bool) -> Option<Stop> {
         let polls = task.and_then(TaskRef::polls);
         let by_operator =
-            is_frame_cancelled || polls.is_some_and(PollState::is_cancelled_by_operator);
+            is_frame_cancelled || task.is_some_and(|it| it.state().is_cancelled_by_operator());
         let own = task.into_iter().flat_map(|it| [it.state().stop(), it.meta().inherited_stop()]);
         let is_spared = || polls.is_some_and(PollState::is_closing_pool);
         // Such a run is cancelled by the very shutdown that it has begun.
@@ -318,8 +318,9 @@ impl Interrupts {
 /// Once it has returned `true` for any reason but a cancel, the task has been cut short, and counts
 /// as timed out or abandoned whatever it returns. Its handle gives what it returned, and it is
 /// reported; but an error after its own [time limit](crate::TaskBuilder::time_limit) comes inside
-/// the time-out, which is then read or reported like any failure. A task that an operator has cut
-/// short counts as cancelled unless it fails, and the log has the request in place of a report.
+/// the time-out, which is then read or reported like any failure. After a cancel that is not its
+/// own owner's, it counts as cancelled unless it fails. The log has an operator's request in place
+/// of a report.
 ///
 /// ```
 /// let pool = steadypool::Pool::new(1);

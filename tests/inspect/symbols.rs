@@ -151,7 +151,7 @@ fn a_debug_file_that_is_written_over_is_read_afresh() {
         |folder, _| run_in(folder, &script),
         |folder| {
             for (change, has_lines) in
-                [(":", true), (": > lib.debug", false), ("cp spare lib.debug", true)]
+                [(":", true), (": > lib.debug", false), ("mv spare lib.debug", true)]
             {
                 run_in(folder, change);
                 let frames = callers(&stack_of(load(folder)));

@@ -1,10 +1,9 @@
 //! Finding a running task for an operator, and cancelling it.
 //!
 //! A name or a worker may mean another task a moment later. So a task that is found gets a number,
-//! which is never given again, and a cancel takes only that. It goes when the attempt ends or, for a
-//! task that is being retried, with the last attempt.
+//! which is never given again, and a cancel takes only that. It goes when the attempt ends, unless
+//! the task had already failed one: then it lasts as long as the task.
 
-use std::collections::HashSet;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
@@ -12,12 +11,10 @@ use std::time::Duration;
 use crate::failure::TaskInfo;
 use crate::inspect::{Snapshot, at_least};
 use crate::pool::{Core, dispatch};
-use crate::task::{PollState, Stop, TaskRef};
-use crate::util::{Deadline, Line, fence};
+use crate::task::{Stop, TaskRef};
+use crate::util::{Line, fence};
 
 const MOST_SHOWN: usize = 20;
-/// How long a cancel waits for a task that is passing from one attempt to the next.
-const PATIENCE: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub(super) struct Found {
@@ -35,97 +32,89 @@ impl Found {
             self.first.push((format!("@{number}"), text));
         }
     }
+
+    /// Returns those of `tasks` that may be shown, and only counts the rest. There may be a million,
+    /// and each number takes memory.
+    fn first_of(&mut self, mut tasks: Vec<TaskRef>) -> Vec<TaskRef> {
+        self.count += tasks.drain(tasks.len().min(MOST_SHOWN)..).count();
+        tasks
+    }
 }
 
 /// Finds the tasks that have `wanted` as their name, thread, call site or id.
 pub(super) fn find(pools: &[Arc<Core>], wanted: &str) -> Found {
-    let (mut found, wanted_number) = (Found::default(), number_in(wanted));
-    for pool in pools {
-        let mut retried = pool.retried.all();
-        retried.retain(|(task, number)| {
-            (number.is_some() && *number == wanted_number) || is(&task.info(), wanted)
-        });
-        for (task, _) in &retried {
-            if let Some(number) = pool.retried.number(task, fresh_number) {
-                found.add(number, &task.info(), "being retried", pool, Duration::ZERO);
-            }
-        }
-        let retried_ids = HashSet::<_>::from_iter(retried.iter().map(|(it, _)| it.state().id()));
-        for status in pool.registry().statuses() {
-            let thread = status.name();
-            for (number, task, id, age) in status.number_tasks(fresh_number) {
-                let is_wanted = wanted_number == Some(number)
-                    || is_shown_as(&thread, wanted)
-                    || is(&task, wanted);
-                if is_wanted && !retried_ids.contains(&id) {
-                    found.add(number, &task, &format!("on {}", Line(&thread)), pool, age);
-                }
-            }
-        }
-        let mut futures = pool.futures.all();
-        futures.retain(|it| is(&it.info(), wanted) && !retried_ids.contains(&it.state().id()));
-        futures.extend(wanted_number.and_then(|number| pool.futures.numbered(number, |_| ())));
-        // There may be a million, and each number takes memory.
-        found.count += futures.drain(futures.len().min(MOST_SHOWN)..).count();
-        let now = Snapshot::of(pool).watched;
-        for future in futures {
-            if let Some((number, since)) = pool.futures.number(&future, fresh_number) {
-                let age = since.map_or(Duration::ZERO, |since| now.since(since));
-                found.add(number, &future.info(), "a future", pool, age);
+    let mut found = Found::default();
+    pools.iter().for_each(|pool| find_in(pool, wanted, &mut found));
+    found
+}
+
+fn find_in(pool: &Core, wanted: &str, found: &mut Found) {
+    let wanted_number = number_in(wanted);
+    // Holding them keeps their ids from going to other tasks.
+    let retried = pool.retried.all();
+    let lasting_number = |id| pool.retried.number(retried.get(&id)?, fresh_number);
+    let mut waiting = retried.clone();
+    waiting.retain(|_, task| is(&task.info(), wanted));
+
+    for status in pool.registry().statuses() {
+        let thread = status.name();
+        for (number, task, id, age) in status.number_tasks(fresh_number) {
+            // One that has gone from worker to worker meanwhile is seen twice.
+            let is_named =
+                is(&task, wanted) && (waiting.remove(&id).is_some() || !retried.contains_key(&id));
+            if is_named || wanted_number == Some(number) || is_shown_as(&thread, wanted) {
+                let place = format!("on {}", Line(&thread));
+                found.add(lasting_number(id).unwrap_or(number), &task, &place, pool, age);
             }
         }
     }
-    found
+
+    let mut futures = pool.futures.all();
+    futures.retain(|future| is(&future.info(), wanted));
+    futures.iter().for_each(|future| _ = waiting.remove(&future.state().id()));
+    futures.extend(wanted_number.and_then(|number| pool.futures.numbered(number)));
+    let now = Snapshot::of(pool).watched;
+    for future in found.first_of(futures) {
+        let (number, since) = pool.futures.number(&future, fresh_number).unzip();
+        if let Some(number) = lasting_number(future.state().id()).or(number) {
+            let age = since.flatten().map_or(Duration::ZERO, |since| now.since(since));
+            found.add(number, &future.info(), "a future", pool, age);
+        }
+    }
+
+    let mut waiting = Vec::from_iter(waiting.into_values());
+    waiting.extend(wanted_number.and_then(|number| pool.retried.numbered(number)));
+    for task in found.first_of(waiting) {
+        if let Some(number) = pool.retried.number(&task, fresh_number) {
+            found.add(number, &task.info(), "being retried", pool, Duration::ZERO);
+        }
+    }
 }
 
 /// Asks the task that has this id to stop, if it still runs in `pool`.
 pub(super) fn cancel(pool: &Core, id: &str) -> Option<TaskInfo> {
     let number = number_in(id)?;
-    if let Some(future) = pool.futures.numbered(number, PollState::cancel_for_operator) {
-        wake_future(pool, &future);
-        return Some(future.info());
-    }
-    if let Some((task, _)) = pool.retried.all().into_iter().find(|it| it.1 == Some(number)) {
-        return cancel_retried(pool, &task).then(|| task.info());
-    }
-    cancel_frame(pool, number)
+    let Some(task) = pool.futures.numbered(number).or_else(|| pool.retried.numbered(number)) else {
+        return cancel_frame(pool, number);
+    };
+    task.state().cancel_for_operator().then_some(())?;
+    // Pairs with the fence of a task that is let go for a retry, and then looks for a cancel.
+    fence(Ordering::SeqCst);
+    dispatch::give_up(pool, task.clone(), &Stop::Operator.cause());
+    pool.env.interrupts.wake_for_operator(task.state().id());
+    task.wake_driver();
+    // The watchdog goes by the frame, to tell whether a closure ignores the request.
+    let statuses = pool.registry().statuses();
+    let mut frames = statuses.iter().flat_map(|status| status.number_tasks(fresh_number));
+    frames.find(|it| it.2 == task.state().id()).and_then(|(number, ..)| cancel_frame(pool, number));
+    Some(task.info())
 }
 
-fn wake_future(pool: &Core, future: &TaskRef) {
-    pool.env.interrupts.wake_for_operator(future.state().id());
-    future.wake_driver();
-}
-
+/// A running closure may have no cell, and then its frame is all that there is to mark.
 fn cancel_frame(pool: &Core, number: u64) -> Option<TaskInfo> {
     let (task, id) = pool.registry().statuses().iter().find_map(|it| it.cancel(number))?;
     pool.env.interrupts.wake_for_operator(id);
     Some(task)
-}
-
-/// Settles `task` if it waits, and otherwise asks its attempt to stop. Returns whether it has.
-fn cancel_retried(pool: &Core, task: &TaskRef) -> bool {
-    let give_up = || dispatch::give_up(pool, task.clone(), &Stop::Operator.cause());
-    if let Some(polls) = task.polls().filter(|_| !task.state().is_done()) {
-        polls.cancel_for_operator();
-        // Pairs with the fence of a task that is let go for a retry, and then looks for a cancel.
-        fence(Ordering::SeqCst);
-        give_up();
-        wake_future(pool, task);
-        return true;
-    }
-    let cancel_attempt = || {
-        let statuses = pool.registry().statuses();
-        let mut running = statuses.iter().flat_map(|status| status.number_tasks(fresh_number));
-        cancel_frame(pool, running.find(|&(_, _, id, _)| id == task.state().id())?.0)
-    };
-    let by = Deadline::after(PATIENCE);
-    while !task.state().is_done() && !by.has_passed() {
-        if give_up() || cancel_attempt().is_some() {
-            return true;
-        }
-        std::thread::yield_now();
-    }
-    false
 }
 
 /// A call site may lack its column.

@@ -29,8 +29,8 @@ impl<'a> ElfFile<'a> {
         Some(Self { path: path.canonicalize().unwrap_or(path.into()), bytes, elf, files })
     }
 
-    pub(super) fn starts_with(&self, bytes: &[u8]) -> bool {
-        self.bytes.starts_with(bytes)
+    pub(super) fn has_at(&self, offset: u64, bytes: &[u8]) -> bool {
+        self.bytes.get(offset as usize..).is_some_and(|rest| rest.starts_with(bytes))
     }
 
     pub(super) fn section(&self, name: &str) -> Option<&'a [u8]> {

@@ -16,6 +16,8 @@ pub(super) struct Module<'a> {
 
 pub(super) struct Segment<'a> {
     pub(super) start: u64,
+    /// Where it lies in the file.
+    pub(super) offset: u64,
     pub(super) bytes: &'a [u8],
     pub(super) is_code: bool,
 }
@@ -35,10 +37,11 @@ impl<'a> Module<'a> {
     }
 
     pub(super) fn identity(&self) -> Identity {
-        let first = self.segments.first().map_or(&[][..], |segment| segment.bytes);
+        let (head_offset, first) =
+            self.segments.first().map_or((0, &[][..]), |it| (it.offset, it.bytes));
         let (path, head) =
             (OsStr::from_bytes(self.name.to_bytes()), &first[..first.len().min(HEAD)]);
-        Identity { path: path.into(), bias: self.bias, head: head.to_vec() }
+        Identity { path: path.into(), bias: self.bias, head: head.to_vec(), head_offset }
     }
 }
 
@@ -50,8 +53,9 @@ const HEAD: usize = 4096;
 pub(super) struct Identity {
     pub(super) path: PathBuf,
     pub(super) bias: u64,
-    /// The start of its first segment, and so of its file.
+    /// The start of its first read-only segment, which as a rule is that of its file.
     pub(super) head: Vec<u8>,
+    pub(super) head_offset: u64,
 }
 
 impl Identity {

@@ -36,35 +36,47 @@ self_cell::self_cell! {
     }
 }
 
-/// The one that was used last comes last.
+/// Oldest first.
 static KNOWN: PerProcess<Mutex<Vec<(Identity, Loaded)>>> = PerProcess::new();
 
-/// The function at `address`, after those that were inlined into it there.
-pub(in crate::stack) fn frames_at(address: u64) -> Vec<StackFrame> {
-    let Some(module) = with_module(address, |module| module.identity()) else {
-        return vec![StackFrame { function: format!("{address:#x}"), place: None }];
-    };
-    let mut known = unpoisoned(KNOWN.lock());
-    let earlier = known.iter().position(|(other, _)| *other == module).map(|at| known.remove(at).1);
-    let loaded = earlier.filter(|it| it.borrow_owner().are_current()).unwrap_or_else(|| {
-        Loaded::new(Files::default(), |files| file_of(&module, files).map(Symbols::new))
-    });
-    let offset = address.wrapping_sub(module.bias);
-    let frames = loaded.with_dependent(|files, symbols| {
+/// The function at each address, after those that were inlined into it there.
+pub(in crate::stack) fn frames_at(addresses: &[u64]) -> Vec<StackFrame> {
+    // Before the lock, which the loader's must not follow.
+    let modules =
+        Vec::from_iter(addresses.iter().map(|&it| with_module(it, |module| module.identity())));
+    let (mut known, mut frames) = (unpoisoned(KNOWN.lock()), Vec::new());
+    known.retain(|(_, loaded)| loaded.borrow_owner().are_current());
+    for (&address, module) in addresses.iter().zip(modules) {
+        let Some(module) = module else {
+            frames.push(StackFrame { function: format!("{address:#x}"), place: None });
+            continue;
+        };
+        let index = known.iter().position(|(other, _)| *other == module).unwrap_or_else(|| {
+            if known.len() == MODULES_KEPT {
+                known.remove(0);
+            }
+            let loaded =
+                Loaded::new(Files::default(), |files| file_of(&module, files).map(Symbols::new));
+            known.push((module, loaded));
+            known.len() - 1
+        });
+        let (module, loaded) = &known[index];
+        frames.extend(frames_in(module, loaded, address.wrapping_sub(module.bias)));
+    }
+    frames
+}
+
+fn frames_in(module: &Identity, loaded: &Loaded, offset: u64) -> Vec<StackFrame> {
+    loaded.with_dependent(|files, symbols| {
         let outermost = || match symbols.as_ref().and_then(|it| it.functions.name_at(offset)) {
             Some(name) => demangle(name),
-            None => unnamed(&module, offset),
+            None => unnamed(module, offset),
         };
         match symbols.as_ref().and_then(|it| it.frames_at(offset, files, &outermost)) {
             Some(frames) if !frames.is_empty() => frames,
             _ => vec![StackFrame { function: outermost(), place: None }],
         }
-    });
-    if known.len() == MODULES_KEPT {
-        known.remove(0);
-    }
-    known.push((module, loaded));
-    frames
+    })
 }
 
 /// The loader has no path for the program. The kernel keeps that even once it is replaced on disk,
@@ -74,9 +86,9 @@ fn file_of<'a>(module: &Identity, files: &'a Files) -> Option<ElfFile<'a>> {
         true => vec!["/proc/self/exe".into(), env::args_os().next().unwrap_or_default().into()],
         false => vec![module.path.clone()],
     };
-    paths
-        .iter()
-        .find_map(|path| ElfFile::open(path, files).filter(|it| it.starts_with(&module.head)))
+    paths.iter().find_map(|path| {
+        ElfFile::open(path, files).filter(|it| it.has_at(module.head_offset, &module.head))
+    })
 }
 
 /// The module and the offset that the `addr2line` command would need.

@@ -110,7 +110,12 @@ unsafe extern "C" fn phdr_callback(
             let start = start_of(header);
             // SAFETY: rule 3.
             let bytes = unsafe { slice::from_raw_parts(start as _, header.p_filesz as usize) };
-            Segment { start, bytes, is_code: header.p_flags & libc::PF_X != 0 }
+            Segment {
+                start,
+                offset: header.p_offset,
+                bytes,
+                is_code: header.p_flags & libc::PF_X != 0,
+            }
         })
         .collect();
     let eh_frame_hdr = headers.iter().find(|header| header.p_type == libc::PT_GNU_EH_FRAME);

@@ -180,6 +180,6 @@ fn an_ended_thread() {
 fn an_address_with_no_symbol_is_named_by_its_module() {
     let code = OsThread::current as fn() -> OsThread as usize as u64;
     let tables = super::sys::with_module(code, |module| module.eh_frame_hdr);
-    let frames = super::frames_at(tables.flatten().unwrap());
+    let frames = super::frames_at(&[tables.flatten().unwrap()]);
     assert!(frames[0].function.contains("+0x"), "{frames:?}");
 }

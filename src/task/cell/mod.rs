@@ -190,7 +190,9 @@ impl<L: MaybeMeta, B: Callable<Output = R>, R: TaskOutput<M>, M> Cell<L, B, M> {
         let (mut retry, mut cut) =
             (None, result.is_ok().then(|| attempt.cut_short(None)).flatten());
         if let Some(attempts) = body.as_mut().and_then(B::attempts) {
-            let is_wanted = !state.cancel_asked() && meta.inherited_stop().is_none();
+            let is_wanted = !state.cancel_asked()
+                && !state.is_cancelled_by_operator()
+                && meta.inherited_stop().is_none();
             let may_retry = is_wanted && attempt.executor.allows_retries();
             match cut {
                 Some(failure) => cut = Some(attempts.close(failure)),

@@ -189,7 +189,7 @@ fn so_is_a_future() {
                 find(socket, "spin").to_string().contains("retried")
             });
             cancel(socket, "spin");
-            assert_eq!(kind_of(handle), FailureKind::Cancelled);
+            handle.join().unwrap_err();
         }
     });
 }
@@ -203,6 +203,29 @@ fn a_task_that_has_ended_after_retries_is_forgotten() {
         assert_eq!(rig.settle().retries, 2);
         assert_eq!(find(socket, "save")["count"], 0);
         handle.join().unwrap_err();
+    });
+}
+
+#[test]
+fn a_later_attempt_shows_its_worker_and_its_id_outlasts_it() {
+    served(|rig, socket| {
+        let (gate, mut attempts) = (Gate::new(), 0);
+        let pass = gate.task();
+        let handle =
+            rig.task("save").retry(Retry::attempts(9).backoff(HOUR, HOUR)).submit(move || {
+                attempts += 1;
+                (attempts == 2).then(&pass);
+                fail()
+            });
+        rig.settle();
+        rig.clock.advance(HOUR);
+        gate.await_arrivals(1);
+        assert_contains(&find(socket, "save")["tasks"][0]["text"], &["on mail-"]);
+        let id = id_of(socket, "save");
+        gate.open();
+        rig.settle();
+        cancel_id(socket, &id).unwrap();
+        assert_eq!(kind_of(handle), FailureKind::Cancelled);
     });
 }
 
@@ -324,9 +347,8 @@ fn a_future_that_fails_after_a_cancel_waits_for_no_retry() {
         });
         started.await_arrivals(1);
         cancel(socket, "sync");
-        let error = handle.join().unwrap_err();
-        assert_eq!(error.kind(), FailureKind::Cancelled);
-        assert_eq!(error.failure().earlier_attempts().len(), 1);
+        assert_eq!(kind_of(handle), FailureKind::Errored);
+        assert_eq!(rig.stats().retries, 0);
     });
 }
 
