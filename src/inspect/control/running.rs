@@ -4,6 +4,7 @@
 //! which is never given again, and a cancel takes only that. It goes when the attempt ends, unless
 //! the task had already failed one: then it lasts as long as the task.
 
+use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
@@ -51,7 +52,8 @@ pub(super) fn find(pools: &[Arc<Core>], wanted: &str) -> Found {
 fn find_in(pool: &Core, wanted: &str, found: &mut Found) {
     let wanted_number = number_in(wanted);
     // Holding them keeps their ids from going to other tasks.
-    let retried = pool.retried.all();
+    let retried = pool.retried.all().into_iter().map(|task| (task.state().id(), task));
+    let retried = HashMap::<_, _>::from_iter(retried);
     let lasting_number = |id| pool.retried.number(retried.get(&id)?, fresh_number);
     let mut waiting = retried.clone();
     waiting.retain(|_, task| is(&task.info(), wanted));
@@ -59,7 +61,7 @@ fn find_in(pool: &Core, wanted: &str, found: &mut Found) {
     for status in pool.registry().statuses() {
         let thread = status.name();
         for (number, task, id, age) in status.number_tasks(fresh_number) {
-            // One that has gone from worker to worker meanwhile is seen twice.
+            // A retried task is listed once, even if it has moved to a later worker meanwhile.
             let is_named =
                 is(&task, wanted) && (waiting.remove(&id).is_some() || !retried.contains_key(&id));
             if is_named || wanted_number == Some(number) || is_shown_as(&thread, wanted) {

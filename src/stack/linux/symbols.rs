@@ -41,7 +41,7 @@ static KNOWN: PerProcess<Mutex<Vec<(Identity, Loaded)>>> = PerProcess::new();
 
 /// The function at each address, after those that were inlined into it there.
 pub(in crate::stack) fn frames_at(addresses: &[u64]) -> Vec<StackFrame> {
-    // Before the lock, which the loader's must not follow.
+    // Looked up first, so that the loader's lock is never taken under ours.
     let modules =
         Vec::from_iter(addresses.iter().map(|&it| with_module(it, |module| module.identity())));
     let (mut known, mut frames) = (unpoisoned(KNOWN.lock()), Vec::new());
