@@ -323,14 +323,16 @@ pub fn text(value: impl ToString) -> Text {
     Text(value.to_string())
 }
 
-/// Builds an object from each field's serde option, key and value.
+/// Builds an object from each field's serde option, key and value. Its keys are in order.
 fn object(fields: &[(&str, &'static str, &dyn ToValue)]) -> Value {
-    let mut members = Vec::new();
+    let mut members = Vec::<(&str, Value)>::new();
+    let mut add =
+        |(key, value)| members.insert(members.partition_point(|it| it.0 < key), (key, value));
     for &(option, key, value) in fields {
         match (option, value.to_value()) {
             ("default", Value::Null) => {}
-            ("flatten", Value::Object(inner)) => members.extend(inner),
-            (_, value) => members.push((key, value)),
+            ("flatten", Value::Object(inner)) => inner.into_iter().for_each(&mut add),
+            (_, value) => add((key, value)),
         }
     }
     Value::Object(members)
