@@ -10,13 +10,16 @@ use crate::failure::FailureKind::{self, Deadlocked, QueueStuck, ShutdownHeldUp, 
 use crate::failure::{Cause, Failure, TaskInfo};
 use crate::pool::{Census, Cohort, Core, Lifecycle, overfull};
 use crate::registry::{Activity, Frame, Role, View};
-use crate::report::HANDLER_STALL;
+use crate::report::{HANDLER_STALL, LOGGER};
 use crate::task::{Stats, TaskRef};
 use crate::time::Tick;
 use crate::util::Count;
 
 /// A task that a shutdown has waited this long for is holding it up.
 const HOLDS_UP_AFTER: Duration = Duration::from_secs(10);
+
+/// To write a report is to name the frames of its stack, which the first time can take a second.
+const LEAST_FOR_LOGGER: Duration = Duration::from_secs(3);
 
 /// Tells one spell of trouble from the next: its kind, its thread, and that thread's frames.
 pub(super) type FindingId = (FailureKind, usize, [u64; 2]);
@@ -113,7 +116,11 @@ impl<'a> Snapshot<'a> {
         // All other reports wait behind the handler, so it has less time.
         let most = if thread.role == Role::Handler { HANDLER_STALL } else { Duration::MAX };
         let default = self.core.registry().stall_after.min(most);
-        let threshold = |it: &Frame| it.task().and_then(|task| task.stall_after).unwrap_or(default);
+        let threshold = |it: &Frame| match &it.activity {
+            Activity::Task(task, _) => task.stall_after.unwrap_or(default),
+            Activity::Callback(LOGGER, _) => default.max(LEAST_FOR_LOGGER),
+            _ => default,
+        };
         let is_overdue = |it: &&Frame| {
             it.age >= threshold(it) || ignored_cancel(it).is_some_and(|it| it >= default)
         };

@@ -56,15 +56,8 @@ impl Reporter {
         match folded {
             None if self.avoids_logger(&failure) => stderr::write(failure),
             None => {
-                let registry = Arc::clone(&self.registry);
-                return self.logging.run(move || {
-                    // Naming a stack's frames can take a while, for which the logger is not to blame.
-                    failure.stack();
-                    let _shown = registry.show(Activity::Callback(LOGGER, None));
-                    sink::write(Level::Error, &failure, &failure);
-                    strike_off();
-                    drop(failure);
-                });
+                return self
+                    .log(move || (sink::write(Level::Error, &failure, &failure), strike_off()).0);
             }
             // With no thread to close windows on time, each report closes those that have ended.
             Some((due, _)) if alarm.ring_by(due).is_err() => self.write_summaries(now),

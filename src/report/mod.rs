@@ -51,7 +51,7 @@ const FAILURES_SHOWN: usize = 10;
 
 /// A report that blames one of these goes around it.
 const HANDLER: &str = "the failure handler";
-const LOGGER: &str = "the logger";
+pub(crate) const LOGGER: &str = "the logger";
 
 /// What failed, in words. One that ends in "of" is followed by a task.
 type Culprit = &'static str;
