@@ -1,7 +1,9 @@
 //! A `tracing` subscriber, which counts open spans and passes reports to the ledger.
 
 use std::fmt::Debug;
+use std::sync::Barrier;
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::Relaxed};
+use std::thread;
 
 use tracing::field::Field;
 use tracing::level_filters::LevelFilter;
@@ -21,6 +23,25 @@ struct Witness;
 pub fn install() {
     let subscriber = Registry::default().with(Witness);
     tracing::subscriber::set_global_default(subscriber).expect("the only subscriber");
+    make_room();
+}
+
+/// The registry keeps some kilobytes for each of as many threads as have had spans at once. The pool
+/// opens those of jobs, where that would look like a leak.
+fn make_room() {
+    const THREADS: usize = 128;
+    let all_in = Barrier::new(THREADS);
+    let hold_a_span = || {
+        let _span = enter();
+        all_in.wait();
+    };
+    switch(true);
+    thread::scope(|scope| {
+        for thread in [(); THREADS].map(|()| scope.spawn(hold_a_span)) {
+            thread.join().expect("it does not panic");
+        }
+    });
+    switch(false);
 }
 
 /// While it is off, the pool takes the paths of a process with no subscriber.
