@@ -80,10 +80,12 @@ impl Tally {
         }
         match (before.is_unrecorded, now.is_unrecorded) {
             (false, true) => _ = self.unrecorded.insert(job.id(), job.info()),
-            (true, false) => _ = self.unrecorded.remove(&job.id()),
+            (true, false) => {
+                self.unrecorded.remove(&job.id());
+                shrink_if_sparse(&mut self.unrecorded);
+            }
             _ => {}
         }
-        shrink_if_sparse(&mut self.unrecorded);
         #[cfg(feature = "metrics")]
         self.figures.note(job.info().name().unwrap_or_default(), before, now);
     }

@@ -8,7 +8,6 @@ use crate::schema::{self, Survey};
 use crate::store::PostgresStore;
 use crate::stored::{StoredJob, StoredRun};
 
-/// For operators. A `namespace` of `None` is the default one.
 /// What [`PostgresStore::resume`] has done. See the example of [`PostgresStore::pause`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use = "it may tell of missed ticks that no replica will report"]
@@ -21,6 +20,7 @@ pub struct Resumed {
     pub uncounted_from: Option<std::time::SystemTime>,
 }
 
+/// For operators. A `namespace` of `None` is the default one.
 impl PostgresStore {
     /// Returns the jobs of all namespaces, by namespace and name, but for the
     /// [retired](Self::retire) ones.
